@@ -1,0 +1,26 @@
+# Compiles and links build/pyperfd.
+
+.PHONY: all
+all: $(BUILD)/pyperfd ## build build/pyperfd
+
+COMPILE = $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MD -MP -c -o $@ $<
+LINK = $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^
+
+.SECONDEXPANSION:
+
+$(BUILD)/obj/%.o: %.c | $$(GENERATED)
+	@mkdir -p $(@D)
+	$(COMPILE)
+
+$(BUILD)/obj/generated/%.o: $(BUILD)/generated/%.c | $$(GENERATED)
+	@mkdir -p $(@D)
+	$(COMPILE)
+
+$(ARCHIVE): $$(ARCHIVE_OBJECTS)
+	rm -f $@
+	$(AR) qcs $@ $^
+
+$(BUILD)/pyperfd: $(BUILD)/obj/daemon/main.o $(ARCHIVE)
+	$(LINK) $(LDLIBS)
+
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -1,0 +1,50 @@
+/* Scope-bound cleanup, and the few macros that every file wants. */
+#pragma once
+
+#include <errno.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/param.h> /* MIN, MAX */
+#include <unistd.h>
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#define _printf_(format_index, first) __attribute__((format(printf, format_index, first)))
+#define _unused_ __attribute__((unused))
+
+#define _cleanup_(function) __attribute__((cleanup(function)))
+#define _cleanup_free_ _cleanup_(freep)
+#define _cleanup_close_ _cleanup_(closep)
+
+/* Defines DESTRUCTORp, for use with _cleanup_(). */
+#define DEFINE_CLEANUP(type, destructor)                                                                     \
+	static inline void destructor##p(type *pointer)                                                      \
+	{                                                                                                    \
+		if (*pointer)                                                                                \
+			destructor(*pointer);                                                                \
+	}
+
+/* Moves a value out of a variable, so that the variable's cleanup leaves it alone. */
+#define TAKE(variable, empty)                                                                                \
+	({                                                                                                   \
+		typeof(variable) taken_ = (variable);                                                        \
+		(variable) = (empty);                                                                        \
+		taken_;                                                                                      \
+	})
+#define TAKE_PTR(pointer) TAKE(pointer, NULL)
+#define TAKE_FD(fd) TAKE(fd, -1)
+
+static inline void freep(void *pointer)
+{
+	free(*(void **)pointer);
+}
+
+static inline void closep(const int *fd)
+{
+	if (*fd >= 0)
+		close(*fd);
+}
+
+DEFINE_CLEANUP(FILE *, fclose)

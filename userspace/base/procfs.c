@@ -1,0 +1,101 @@
+#include "base/procfs.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+
+static int open_entry(pid_t pid, const char *name, int flags)
+{
+	char path[128];
+	int fd;
+
+	snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
+	fd = open(path, flags | O_CLOEXEC);
+	return fd < 0 ? -errno : fd;
+}
+
+int procfs_read(pid_t pid, const char *name, size_t limit, struct buffer *out)
+{
+	_cleanup_close_ int fd = open_entry(pid, name, O_RDONLY);
+	char chunk[4096];
+
+	if (fd < 0)
+		return fd;
+
+	while (limit) {
+		ssize_t size = read(fd, chunk, MIN(sizeof(chunk), limit));
+
+		if (size < 0)
+			return -errno;
+		if (size == 0)
+			break;
+		buffer_append(out, chunk, size);
+		limit -= size;
+	}
+	return buffer_status(out);
+}
+
+const char *procfs_field(const char *text, const char *key)
+{
+	size_t length = strlen(key);
+
+	while (strncmp(text, key, length) != 0 || text[length] != ':') {
+		text = strchr(text, '\n');
+		if (!text)
+			return NULL;
+		text++;
+	}
+
+	text += length + 1;
+	return text + strspn(text, " \t");
+}
+
+int procfs_read_memory(pid_t pid, uint64_t address, void *out, size_t size)
+{
+	struct iovec local = { out, size }, remote = { (void *)(uintptr_t)address, size };
+	ssize_t done;
+
+	if (address != (uintptr_t)address)
+		return -EFAULT;
+
+	done = process_vm_readv(pid, &local, 1, &remote, 1, 0);
+	if (done < 0)
+		return -errno;
+	return (size_t)done == size ? 0 : -EFAULT;
+}
+
+int procfs_open_root(pid_t pid)
+{
+	return open_entry(pid, "root", O_PATH | O_DIRECTORY);
+}
+
+int procfs_open_in_root(int root_fd, const char *path)
+{
+	struct open_how how = {
+		.flags = O_PATH | O_CLOEXEC,
+		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
+	};
+	_cleanup_close_ int fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+
+	return fd < 0 ? -errno : procfs_reopen_regular(fd);
+}
+
+int procfs_reopen_regular(int path_fd)
+{
+	struct stat status;
+	char path[32];
+	int fd;
+
+	if (fstat(path_fd, &status) < 0)
+		return -errno;
+	if (!S_ISREG(status.st_mode))
+		return -EINVAL;
+
+	/* Without O_NONBLOCK, a lease that the target holds on the file would make this wait. */
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", path_fd);
+	fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	return fd < 0 ? -errno : fd;
+}

@@ -1,0 +1,57 @@
+/*
+ * An ELF file that some process maps. Files are shared through a cache by identity and counted by reference;
+ * a reference keeps the file readable after its process has gone. The contents are untrusted and may change
+ * underneath, so they are read, never mapped.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/cleanup.h"
+
+struct object_cache;
+struct object_file;
+
+/* One executable mapping, as /proc/PID/maps or the kernel's side-band records describe it. */
+struct mapped_file {
+	pid_t pid;
+	uint64_t start, end, offset;
+	dev_t device;
+	uint64_t inode;
+	const char *path; /* as the process sees it, or "[vdso]" */
+};
+
+int object_cache_new(struct object_cache **ret);
+/* Every reference must have been dropped. */
+void object_cache_free(struct object_cache *cache);
+DEFINE_CLEANUP(struct object_cache *, object_cache_free)
+
+/* Closes the files that nothing refers to and brings what was learnt about the rest back under its budget. */
+void object_cache_trim(struct object_cache *cache);
+
+/*
+ * Returns a reference to the mapped file itself, even if it was deleted or replaced since. Cheap, since it
+ * runs for every mapping: nothing but the headers is read. If the process has gone already, a cached file or
+ * one at that path serves, provided that it is the same file. -ENOEXEC if it is not ELF.
+ */
+int object_file_open(struct object_cache *cache, const struct mapped_file *mapping, struct object_file **ret);
+struct object_file *object_file_ref(struct object_file *file);
+void object_file_unref(struct object_file *file);
+DEFINE_CLEANUP(struct object_file *, object_file_unref)
+
+/* Nonzero, and never given to another file or to other contents of this one. */
+uint64_t object_file_id(const struct object_file *file);
+uint64_t object_file_size(const struct object_file *file);
+uint16_t object_file_machine(const struct object_file *file); /* EM_* */
+unsigned object_file_pointer_size(const struct object_file *file);
+const char *object_file_build_id(struct object_file *file); /* lower-case hex, or "" */
+
+/* What to add to the file's addresses to get those of the process that has this executable mapping. */
+int object_file_bias(const struct object_file *file, const struct mapped_file *mapping, uint64_t *ret);
+
+/* A symbol that the file itself defines, from .dynsym or else .symtab. -ENOENT if there is none. */
+int object_file_lookup(struct object_file *file, const char *name, uint64_t *ret_address, uint64_t *ret_size);
+int object_file_section(struct object_file *file, const char *name, uint64_t *ret_address,
+			uint64_t *ret_size);
+/* Reads all of `size` bytes at one of the file's addresses, or fails. */
+int object_file_read(struct object_file *file, uint64_t address, void *out, size_t size);

@@ -1,0 +1,18 @@
+/* Decodes the parts of a code object. Every input is untrusted. */
+#pragma once
+
+#include "base/buffer.h"
+
+/* Appends, as UTF-8 without NULs, `size` bytes of a str's data whose characters are `kind` (1, 2, 4) bytes.
+ */
+void python_text_decode(const void *data, size_t size, unsigned kind, struct buffer *out);
+
+/*
+ * The line of the instruction `offset` bytes into the bytecode of CPython 3.`minor`, or 0 if it has none or
+ * the table is damaged. A negative offset, which a frame has before its first instruction, gives
+ * `first_line`.
+ */
+uint32_t python_line(unsigned minor, const void *table, size_t size, uint32_t first_line, int32_t offset);
+
+/* Appends the likely name of the module in that file: "numpy.linalg.linalg", "app". Touches no file. */
+void python_module_name(const char *path, struct buffer *out);

@@ -1,0 +1,31 @@
+/* Recognises CPython in an ELF file, by its contents alone: the process may not have started running it yet.
+ */
+#pragma once
+
+#include "base/failure.h"
+#include "native/object_file.h"
+#include "python_layout.h"
+
+/* The layouts built into the program, and those that the user added. */
+struct layout_set;
+
+/* `directory` holds the user's JSON files; NULL is the default one, which may be missing. */
+int layout_set_new(const char *directory, struct layout_set **ret, struct failure *failure);
+void layout_set_free(struct layout_set *set);
+DEFINE_CLEANUP(struct layout_set *, layout_set_free)
+
+/* A plain value that points to nothing the caller must free. */
+struct interpreter {
+	char version[32]; /* "3.13.1", "3.14.0t", "PyPy" */
+	bool supported;	  /* if not, `problem` says why and nothing after it is set */
+	char problem[256];
+	struct python_layout layout;
+	struct python_globals globals; /* the file's addresses */
+	uint64_t eval_start, eval_end; /* the evaluation loop, likewise */
+};
+
+/*
+ * Returns 1 if the file holds a Python implementation, supported or not, and 0 if it does not. Quick to say
+ * no: it is asked about every file that any process maps.
+ */
+int interpreter_identify(const struct layout_set *layouts, struct object_file *file, struct interpreter *ret);
