@@ -1,0 +1,54 @@
+# `make lint` checks every source file; FILES='a.c b.py' checks a few. `make format` takes FILES too.
+
+FILES ?= $(wildcard $(shell git ls-files --cached --others --exclude-standard 2>/dev/null || \
+	find . -type f -not -path './$(BUILD)/*' -printf '%P\n'))
+LINTED = $(filter-out tests/fuzz/corpus/%,$(FILES))
+scripts_for = $(shell awk 'FNR == 1 && /^.!.*$(1)/ { print FILENAME } { nextfile }' $(LINTED) /dev/null)
+
+C_FILES = $(filter %.c %.h,$(LINTED))
+SHELL_FILES = $(sort $(filter %.sh %.bash,$(LINTED)) $(call scripts_for,sh$$))
+PYTHON_FILES = $(sort $(filter %.py,$(LINTED)) $(call scripts_for,python))
+TYPED_FILES = $(filter-out tests/e2e/%,$(foreach file,$(PYTHON_FILES), \
+	$(if $(filter test_% conftest.py,$(notdir $(file))),,$(file))))
+# Runs a command on a list of files, unless that is empty.
+on_files = $(if $(strip $(2)),@echo '$(1)' && $(1) $(2))
+
+.PHONY: lint lint-format lint-tidy lint-shell lint-python format
+lint: lint-format lint-shell lint-python lint-tidy ## formatters and linters, on everything or on FILES
+
+lint-format:
+	$(call on_files,clang-format --dry-run --Werror,$(C_FILES))
+
+lint-shell:
+	$(call on_files,shellcheck --external-sources,$(SHELL_FILES))
+
+# Each folder of scripts stands alone, and two may hold a module of the same name.
+lint-python:
+	$(call on_files,$(PYTHON) -m black --quiet --check --diff --line-length 110,$(PYTHON_FILES))
+	$(call on_files,$(PYTHON) -m flake8,$(PYTHON_FILES))
+	@set -e; $(foreach folder,$(sort $(dir $(TYPED_FILES))),echo mypy $(folder); \
+		$(PYTHON) -m mypy --strict --scripts-are-modules --no-error-summary --cache-dir $(BUILD)/mypy \
+		$(foreach file,$(TYPED_FILES),$(if $(filter $(folder),$(dir $(file))),$(file)));)
+
+.SECONDEXPANSION:
+
+# One stamp for each file, so that a second run checks only what has changed.
+TIDY_FLAGS = $(ALL_CPPFLAGS) -std=gnu11 -Wall -Wextra -Wshadow
+$(BUILD)/tidy/%.ok: %.c .clang-tidy | $$(GENERATED)
+	@mkdir -p $(@D)
+	@echo clang-tidy $<
+	@clang-tidy --quiet $< -- $(TIDY_FLAGS) -fno-caret-diagnostics
+	@$(CLANG) $(TIDY_FLAGS) -MM -MP -MT $@ -MF $(@:.ok=.d) $<
+	@touch $@
+
+lint-tidy:
+	@$(MAKE) --no-print-directory --silent --keep-going $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES))) \
+		tidy-done
+.PHONY: tidy-done
+tidy-done:
+
+format: ## reformat everything, or FILES
+	$(call on_files,clang-format -i,$(C_FILES))
+	$(call on_files,$(PYTHON) -m black --quiet --line-length 110,$(PYTHON_FILES))
+
+-include $(shell find $(BUILD)/tidy -name '*.d' 2>/dev/null)

@@ -1,0 +1,35 @@
+# The end-to-end tests, and `make test`. TESTS names test files, and PYTEST_FLAGS goes to pytest:
+#   make test-e2e TESTS=tests/e2e/test_merge.py PYTEST_FLAGS='-k order'
+# Other files under mk/ add what the tests need as prerequisites of e2e-programs.
+
+TESTS ?= tests/e2e
+PYTEST = $(PYTHON) -m pytest
+
+# tests/e2e/targets/libNAME.c becomes a shared library, and any other NAME.c a program. They are built as
+# packagers build extensions, and never with sanitizers. HELPER_FLAGS and HELPER_LIBS may be set per target.
+HELPERS_DIR := $(BUILD)/targets
+HELPER_NAMES := $(basename $(notdir $(wildcard tests/e2e/targets/*.c)))
+HELPERS := $(addprefix $(HELPERS_DIR)/,$(addsuffix .so,$(filter lib%,$(HELPER_NAMES))) \
+	$(filter-out lib%,$(HELPER_NAMES)))
+BUILD_HELPER = $(CC) $(TARGET_FLAGS) -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -O2 -g -fomit-frame-pointer -pthread \
+	$(HELPER_FLAGS) $(TARGET_LDFLAGS) -o $@ $<
+
+$(HELPERS_DIR)/lib%.so: tests/e2e/targets/lib%.c
+	@mkdir -p $(@D)
+	$(BUILD_HELPER) -shared -fPIC $(HELPER_LIBS)
+
+$(HELPERS_DIR)/%: tests/e2e/targets/%.c
+	@mkdir -p $(@D)
+	$(BUILD_HELPER) $(HELPER_LIBS)
+
+.PHONY: test test-e2e test-sanitize helpers e2e-programs
+helpers: $(HELPERS)
+e2e-programs: $(BUILD)/pyperfd helpers
+
+test: test-unit test-e2e ## the unit and end-to-end tests (as root)
+
+test-e2e: e2e-programs ## end-to-end tests of the real binary (as root); TESTS=FILE runs one file
+	$(PYTEST) $(TESTS) --pyperfd=$(BUILD)/pyperfd $(PYTEST_FLAGS)
+
+test-sanitize: ## end-to-end tests of a build with ASan and UBSan (as root)
+	$(MAKE) BUILD=$(BUILD)/sanitize SANITIZE=1 test-e2e PYTEST_FLAGS='-m "portable or sanitize" $(PYTEST_FLAGS)'

@@ -1,0 +1,77 @@
+"""Options and fixtures of the end-to-end tests. harness/__init__.py shows how a test reads."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import ROOT, Interpreter, Launcher, PidNamespace, Pyperfd  # noqa: E402
+
+SYSTEM_PYTHON = "/usr/bin/python3"
+
+collect_ignore = ["targets"]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--pyperfd", default=str(ROOT / "build" / "pyperfd"), help="the binary under test")
+    parser.addoption("--python", action="append", help=f"an interpreter to profile (default {SYSTEM_PYTHON})")
+    parser.addoption("--helpers", help="what make built of targets/*.c (default: targets/ beside the binary)")
+    parser.addoption("--btf", help="passed to every recording, for a kernel without BTF")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "portable: also runs on every interpreter and in every guest")
+    config.addinivalue_line("markers", "sanitize: also runs on the sanitizer build, as portable tests do")
+    binary = Path(config.getoption("pyperfd")).absolute()
+    os.environ["PYPERFD_TEST_HELPERS"] = os.path.abspath(
+        config.getoption("helpers") or binary.parent / "targets"
+    )
+
+
+def pytest_generate_tests(metafunc):
+    if "python" in metafunc.fixturenames:
+        paths = metafunc.config.getoption("python") or [SYSTEM_PYTHON]
+        interpreters = [Interpreter.at(os.path.abspath(path)) for path in paths]
+        metafunc.parametrize("python", interpreters, ids=[each.name for each in interpreters], scope="module")
+
+
+@pytest.fixture(scope="session")
+def system_python():
+    """Debian's interpreter, whatever --python says. It is the one that has NumPy."""
+    return Interpreter.at(SYSTEM_PYTHON)
+
+
+@pytest.fixture(scope="session")
+def helpers():
+    """The folder of compiled helpers: targets/libNAME.c is libNAME.so there, and targets/NAME.c is NAME."""
+    return Path(os.environ["PYPERFD_TEST_HELPERS"])
+
+
+@pytest.fixture
+def launcher(tmp_path):
+    with Launcher(tmp_path) as launcher:
+        yield launcher
+
+
+@pytest.fixture
+def namespace(tmp_path):
+    """A launcher into a fresh PID namespace. Anything host-wide runs as pyperfd.inside(namespace)."""
+    with PidNamespace(tmp_path) as namespace:
+        yield namespace
+
+
+@pytest.fixture(scope="module")
+def module_pyperfd(pytestconfig, tmp_path_factory):
+    """For a fixture whose one recording serves several tests."""
+    btf = pytestconfig.getoption("btf")
+    with Launcher(tmp_path_factory.mktemp("module")) as launcher:
+        yield Pyperfd(
+            os.path.abspath(pytestconfig.getoption("pyperfd")), launcher, ["--btf", btf] if btf else []
+        )
+
+
+@pytest.fixture
+def pyperfd(module_pyperfd, launcher):
+    return module_pyperfd.inside(launcher)

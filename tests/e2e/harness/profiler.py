@@ -1,0 +1,91 @@
+"""Drives the binary under test."""
+
+import contextlib
+import json
+import os
+import tempfile
+from pathlib import Path
+
+from .folded import Profile
+
+
+def is_sampling(process):
+    """pyperfd opens its perf events last, and does not sleep again until it is in its event loop."""
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        descriptors = [os.readlink(path) for path in (process.proc / "fd").iterdir()]
+        return "anon_inode:[perf_event]" in descriptors and process.status("State").startswith("S")
+    return False
+
+
+class Recording:
+    """A pyperfd that writes a folded profile and its statistics."""
+
+    def __init__(self, launch, directory, arguments, **options):
+        directory = Path(tempfile.mkdtemp(prefix="recording-", dir=directory))
+        self.output, self.stats = directory / "profile.folded", directory / "stats.json"
+        self.process = launch("-f", "folded", "-o", self.output, "--stats", self.stats, *arguments, **options)
+
+    def wait(self, status=0):
+        """The profile, once pyperfd has ended by itself."""
+        self.process.wait(status)
+        profile = Profile.read(self.output)
+        profile.stats = json.loads(self.stats.read_text())
+        profile.stderr = self.process.stderr
+        profile.facts = self.process.facts
+        print(profile.stderr, profile.stats, profile.describe(), sep="\n")  # shown if the test fails
+        return profile
+
+    def stop(self):
+        """The profile, after Ctrl-C."""
+        self.process.stop()
+        return self.wait()
+
+
+class Pyperfd:
+    """Stands for the binary's path in a command line. Keyword options are those of Launcher.start()."""
+
+    def __init__(self, path, launcher, common_arguments=()):
+        self.path = str(path)
+        self.launcher = launcher
+        self.common_arguments = list(common_arguments)
+
+    def __fspath__(self):
+        return self.path
+
+    __str__ = __fspath__
+
+    def inside(self, launcher):
+        """The same binary, started by another launcher such as a PidNamespace."""
+        return Pyperfd(self.path, launcher, self.common_arguments)
+
+    def run(self, *arguments, status=0, **options):
+        """The finished process, with `stdout`, `stderr` and `returncode`. status=None accepts any."""
+        return self.launcher.run([self.path, *arguments], status, **options)
+
+    def start(self, *arguments, **options):
+        """The process, once it is sampling."""
+        process = self.launcher.start([self.path, *arguments], **options)
+        process.wait_for(lambda: is_sampling(process), "sampling to begin")
+        return process
+
+    def start_recording(self, *arguments, **options):
+        """A Recording that has begun to sample. The arguments name the target."""
+        return Recording(self.start, self.launcher.directory, [*self.common_arguments, *arguments], **options)
+
+    def record(self, *arguments, status=0, **options):
+        """The profile of a recording that ends by itself."""
+        arguments = [*self.common_arguments, *arguments]
+        return Recording(self.run, self.launcher.directory, arguments, status=status, **options).wait(status)
+
+    def record_command(self, command, *arguments, **options):
+        """`pyperfd ARGUMENTS -- COMMAND`."""
+        return self.record(*arguments, "--", *command, **options)
+
+    def record_target(self, target, *arguments):
+        """Attaches with --pid to a target from start_ready(), releases it, and records until it exits."""
+        recording = self.start_recording("--pid", target.pid, *arguments)
+        target.release()
+        target.wait()
+        profile = recording.wait()
+        profile.facts = target.facts
+        return profile

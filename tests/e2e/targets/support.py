@@ -1,0 +1,44 @@
+"""The targets' side of the harness. Like every portable target, it is written for Python 3.6."""
+
+import os
+import sys
+import time
+
+
+def ready():
+    """Tells Launcher.start_ready(), then waits to be released. Under `-- COMMAND` it returns at once."""
+    os.write(1, b"ready\n")
+    os.read(0, 1)
+
+
+def report(**facts):
+    """Hands the test values that the target knows to be true; they arrive as `facts`."""
+    import json
+
+    os.write(1, json.dumps(facts).encode() + b"\n")
+
+
+def cpu_time():
+    """CPU seconds used by the calling thread."""
+    return time.clock_gettime(time.CLOCK_THREAD_CPUTIME_ID)
+
+
+def burn(seconds):
+    """Runs bytecode for that much CPU time, and returns how much it took."""
+    start = cpu_time()
+    while cpu_time() - start < seconds:
+        for _ in range(5000):
+            pass
+    return cpu_time() - start
+
+
+def seconds_argument(default=1.0):
+    return float(sys.argv[1]) if len(sys.argv) > 1 else default
+
+
+def load_helper(name, hold_gil=False):
+    """targets/libNAME.c, through ctypes, so that one build serves every interpreter."""
+    import ctypes
+
+    path = os.path.join(os.environ["PYPERFD_TEST_HELPERS"], "lib{}.so".format(name))
+    return (ctypes.PyDLL if hold_gil else ctypes.CDLL)(path)
