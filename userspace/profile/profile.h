@@ -8,6 +8,12 @@
 
 #include "base/cleanup.h"
 
+/* Longer text is cut and ends in "...". A deeper stack keeps its leaf end, under "[truncated]". */
+#define PROFILE_MAX_TEXT 4096
+#define PROFILE_MAX_DEPTH 4096
+/* A profile of this size is full: it takes no new frames or stacks, and soon after no new processes. */
+#define PROFILE_MAX_BYTES ((size_t)32 << 20)
+
 enum profile_mode {
 	PROFILE_CPU,
 	PROFILE_WALL,
@@ -99,6 +105,63 @@ int profile_add_frame(struct profile *profile, const struct frame *frame, uint32
  */
 int profile_add_sample(struct profile *profile, const struct sample *sample);
 
+/* Ids and indexes run from 0 to the count. What is handed out lasts as long as the profile. */
+uint32_t profile_process_count(const struct profile *profile);
+const struct profile_process *profile_process(const struct profile *profile, uint32_t id);
+uint32_t profile_frame_count(const struct profile *profile);
+const struct frame *profile_frame(const struct profile *profile, uint32_t id);
+
+/* Stacks are stored folded into each other, so a reader lends the room to spell one out. */
+struct sample_room {
+	struct sample sample;
+	uint32_t frames[PROFILE_MAX_DEPTH];
+};
+
+size_t profile_sample_count(const struct profile *profile);
+/* The result lives in `room`. Its time is never 0, though its depth may be. */
+const struct sample *profile_sample(const struct profile *profile, size_t index, struct sample_room *room);
+/* The same as profile_sample()->process, without the cost of the stack. */
+uint32_t profile_sample_process(const struct profile *profile, size_t index);
+
+/* The time of all samples. */
+uint64_t profile_total(const struct profile *profile);
+size_t profile_memory(const struct profile *profile);
+
+/* The value of the label with this key, or NULL. */
+const char *profile_process_label(const struct profile_process *process, const char *key);
+
+/* What profile_merge() takes over. A zeroed one takes everything. */
+struct profile_filter {
+	/*
+	 * Optional, and asked once about each process; false leaves it out. It may change `process`, which is
+	 * a copy: processes that it makes equal, say by clearing their PID, name and labels, become one.
+	 */
+	bool (*pick)(void *context, uint32_t id, struct profile_process *process);
+	void *context;
+	bool drop_threads;
+};
+
+/*
+ * Adds the samples of `from`, and widens the time of `into` to cover both; a start of 0 covers nothing. The
+ * periods may differ, but not the modes (-EINVAL). `filter` may be NULL.
+ */
+int profile_merge(struct profile *into, const struct profile *from, const struct profile_filter *filter);
+/* The same, into a new profile. */
+int profile_copy(const struct profile *from, const struct profile_filter *filter, struct profile **ret);
+
+/* Turns times into whole numbers of periods, rounded so that the total is kept. Start from { .period = N }.
+ */
+struct period_counter {
+	uint64_t period;
+	uint64_t nanoseconds;
+};
+
+uint64_t period_counter_add(struct period_counter *counter, uint64_t nanoseconds);
+
+/* "cpu", "wall", "off-cpu". */
+const char *profile_mode_name(enum profile_mode mode);
+/* "held", "released"; "" for GIL_UNKNOWN. */
+const char *gil_state_name(enum gil_state state);
 /* "gil", "lock", "sleep", "network", "disk", "run queue", "other"; "" for WAIT_NONE. */
 const char *wait_reason_name(enum wait_reason reason);
 /* "[gil wait]", "[lock wait]", "[sleep]", "[network wait]", "[disk wait]", "[run queue]", "[wait]". */

@@ -1,0 +1,17 @@
+/* Where --output and --format send a profile: a file, standard output, or a directory with a file a process.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "daemon/options.h"
+
+/* Finds out beforehand whether output_write() can work. -EINVAL is a usage error. */
+int output_check(const struct options *options, struct failure *failure);
+
+/* Appends to `where` what was written, in words: "profile.html", "3 files in out/". */
+int output_write(const struct options *options, const struct profile *profile, struct buffer *where,
+		 struct failure *failure);
+
+/* The same two steps for any other file that the user named, such as that of --stats. */
+int output_check_file(const char *path, struct failure *failure);
+int output_write_text(const char *path, const char *text, struct failure *failure);

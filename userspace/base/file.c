@@ -1,0 +1,144 @@
+#include "base/file.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/text.h"
+
+int file_read(int directory_fd, const char *path, size_t limit, struct buffer *out)
+{
+	_cleanup_close_ int fd = openat(directory_fd, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	size_t start = out->size;
+	char chunk[16384];
+	ssize_t size;
+	int r = 0;
+
+	if (fd < 0)
+		return -errno;
+
+	while (r == 0 && (size = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof(chunk)))) != 0) {
+		if (size < 0) {
+			r = -errno;
+		} else if ((size_t)size > limit - (out->size - start)) {
+			r = -EFBIG;
+		} else {
+			buffer_append(out, chunk, size);
+			r = buffer_status(out);
+		}
+	}
+	if (r < 0)
+		buffer_truncate(out, start);
+	return r;
+}
+
+static const char *choose_hidden_name(struct file_draft *draft)
+{
+	snprintf(draft->hidden_name, sizeof(draft->hidden_name), FILE_DRAFT_PREFIX "%016" PRIx64,
+		 hash_number(clock_now(CLOCK_MONOTONIC)));
+	return draft->hidden_name;
+}
+
+int file_draft_open(struct file_draft *draft, int directory_fd, const char *path, mode_t mode)
+{
+	const char *name = text_base_name(path);
+	_cleanup_free_ char *parent = name == path ? strdup(".") : strndup(path, name - path);
+	int fd;
+
+	if (!parent)
+		return -ENOMEM;
+	if (!*name)
+		return -EISDIR;
+	if (strlen(name) > NAME_MAX)
+		return -ENAMETOOLONG;
+
+	*draft = (struct file_draft){ .parent_fd = -1, .name = strdup(name) };
+	if (!draft->name)
+		return -ENOMEM;
+
+	draft->parent_fd = openat(directory_fd, parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (draft->parent_fd < 0)
+		return -errno;
+
+	fd = openat(draft->parent_fd, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
+	if (fd < 0 && errno == EOPNOTSUPP)
+		fd = openat(draft->parent_fd, choose_hidden_name(draft),
+			    O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
+	if (fd < 0) {
+		draft->hidden_name[0] = '\0';
+		return -errno;
+	}
+
+	draft->stream = fdopen(fd, "w");
+	if (!draft->stream) {
+		close(fd);
+		return -ENOMEM;
+	}
+	return 0;
+}
+
+static int link_as(const struct file_draft *draft, const char *name)
+{
+	char self[32];
+
+	snprintf(self, sizeof(self), "/proc/self/fd/%d", fileno(draft->stream));
+	return linkat(AT_FDCWD, self, draft->parent_fd, name, AT_SYMLINK_FOLLOW) < 0 ? -errno : 0;
+}
+
+int file_draft_commit(struct file_draft *draft)
+{
+	int r = file_flush(draft->stream);
+
+	if (r < 0)
+		return r;
+	if (fdatasync(fileno(draft->stream)) < 0)
+		return -errno;
+
+	if (!draft->hidden_name[0]) {
+		/* Linking cannot replace a file; renaming can. */
+		r = link_as(draft, draft->name);
+		if (r != -EEXIST)
+			return r;
+		r = link_as(draft, choose_hidden_name(draft));
+		if (r < 0)
+			return r;
+	}
+
+	if (renameat(draft->parent_fd, draft->hidden_name, draft->parent_fd, draft->name) < 0)
+		return -errno;
+	draft->hidden_name[0] = '\0';
+	return 0;
+}
+
+void file_draft_clear(struct file_draft *draft)
+{
+	if (!draft->name)
+		return;
+
+	if (draft->hidden_name[0])
+		unlinkat(draft->parent_fd, draft->hidden_name, 0);
+	fclosep(&draft->stream);
+	closep(&draft->parent_fd);
+	free(draft->name);
+	*draft = (struct file_draft){};
+}
+
+int file_write(int directory_fd, const char *path, mode_t mode, const void *data, size_t size)
+{
+	_cleanup_(file_draft_clear) struct file_draft draft = {};
+	int r = file_draft_open(&draft, directory_fd, path, mode);
+
+	if (r < 0)
+		return r;
+	if (size && fwrite(data, size, 1, draft.stream) != 1)
+		return -errno;
+	return file_draft_commit(&draft);
+}
+
+int file_flush(FILE *stream)
+{
+	if (fflush(stream) != 0)
+		return -errno;
+	return ferror(stream) ? -EIO : 0;
+}

@@ -1,0 +1,123 @@
+#include "base/text.h"
+
+#include <string.h>
+
+#define NOT_A_CHARACTER UINT32_MAX
+
+static bool is_continuation(char byte)
+{
+	return (byte & 0xc0) == 0x80;
+}
+
+/* Returns the size of the first character, or 1 with NOT_A_CHARACTER for a byte that starts none. */
+static size_t decode(const char *text, size_t size, uint32_t *ret)
+{
+	static const uint32_t lowest[] = { [2] = 0x80, [3] = 0x800, [4] = 0x10000 };
+	uint32_t first = (unsigned char)text[0], code;
+	size_t length = 2 + (first >= 0xe0) + (first >= 0xf0);
+
+	*ret = first < 0x80 ? first : NOT_A_CHARACTER;
+	if (first < 0xc0 || first > 0xf4 || length > size)
+		return 1;
+
+	code = first & (0x7f >> length);
+	for (size_t i = 1; i < length; i++) {
+		if (!is_continuation(text[i]))
+			return 1;
+		code = code << 6 | (text[i] & 0x3f);
+	}
+	if (code < lowest[length] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
+		return 1;
+
+	*ret = code;
+	return length;
+}
+
+bool text_is_utf8(const char *text, size_t size)
+{
+	uint32_t code = 0;
+
+	for (size_t i = 0; i < size && code != NOT_A_CHARACTER;)
+		i += decode(text + i, size - i, &code);
+	return code != NOT_A_CHARACTER;
+}
+
+static bool needs_no_escape(_unused_ uint32_t code)
+{
+	return false;
+}
+
+/* C0 and C1 controls, line separators, and Unicode's bidirectional controls. */
+static bool upsets_terminal(uint32_t code)
+{
+	return code < 0x20 || (code >= 0x7f && code <= 0x9f) || code == 0x61c || code == 0x200e ||
+	       code == 0x200f || (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+}
+
+static bool upsets_json(uint32_t code)
+{
+	return upsets_terminal(code) || code == '"' || code == '\\' || code == '<';
+}
+
+static void append_escaped(struct buffer *out, const char *text, size_t size, bool (*upsets)(uint32_t))
+{
+	bool json = upsets == upsets_json;
+	size_t plain = 0, length;
+	uint32_t code;
+
+	for (size_t i = 0; i < size; i += length) {
+		length = decode(text + i, size - i, &code);
+		if (code != NOT_A_CHARACTER && !upsets(code))
+			continue;
+
+		buffer_append(out, text + plain, i - plain);
+		plain = i + length;
+		if (code == NOT_A_CHARACTER)
+			buffer_printf(out, "%sx%02x", json ? "\\\\" : "\\", (unsigned char)text[i]);
+		else if (code < 0x80 && !json)
+			buffer_printf(out, "\\x%02x", code);
+		else
+			buffer_printf(out, "\\u%04x", code);
+	}
+	buffer_append(out, text + plain, size - plain);
+}
+
+void text_append_utf8(struct buffer *out, const char *text, size_t size)
+{
+	append_escaped(out, text, size, needs_no_escape);
+}
+
+void text_append_printable(struct buffer *out, const char *text)
+{
+	append_escaped(out, text, strlen(text), upsets_terminal);
+}
+
+void text_append_json(struct buffer *out, const char *text)
+{
+	buffer_puts(out, "\"");
+	append_escaped(out, text, strlen(text), upsets_json);
+	buffer_puts(out, "\"");
+}
+
+size_t text_prefix_size(const char *text, size_t limit)
+{
+	size_t size = strnlen(text, limit);
+
+	for (int i = 0; i < 3 && size > 0 && is_continuation(text[size]); i++)
+		size--;
+	return size;
+}
+
+const char *text_base_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
+bool text_ends_with(const char *text, const char *ending)
+{
+	size_t size = strlen(text), ending_size = strlen(ending);
+
+	return size >= ending_size && strcmp(text + size - ending_size, ending) == 0;
+}

@@ -1,0 +1,26 @@
+/* Text from targets is any run of bytes. These make it fit for where it is going. */
+#pragma once
+
+#include "base/buffer.h"
+
+bool text_is_utf8(const char *text, size_t size);
+
+/* Appends valid UTF-8. Each byte that is not part of a character becomes "\xNN", so names stay distinct. */
+void text_append_utf8(struct buffer *out, const char *text, size_t size);
+
+/*
+ * Appends valid UTF-8 that a terminal or a log shows as it is, on one line: control characters and the marks
+ * that reorder text become "\xNN" or "\uNNNN".
+ */
+void text_append_printable(struct buffer *out, const char *text);
+
+/* Appends a JSON string with its quotes. It is also safe inside an HTML <script> element. */
+void text_append_json(struct buffer *out, const char *text);
+
+/* The length of the longest start of `text` that has at most `limit` bytes and splits no character. */
+size_t text_prefix_size(const char *text, size_t limit);
+
+/* What follows the last slash. */
+const char *text_base_name(const char *path);
+
+bool text_ends_with(const char *text, const char *ending);

@@ -1,0 +1,39 @@
+/*
+ * Profiles as gzipped pprof, and back. The sample types are samples/count and cpu/nanoseconds, or
+ * wall/nanoseconds, or off_cpu/nanoseconds; the period has the type of the last. docs/reference.md has the
+ * rest.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "profile/profile.h"
+
+/* A zeroed one gives everything in one piece, as pprof_read() wants it. */
+struct pprof_options {
+	/*
+	 * For pushing, where identity goes in the request: no "pid", "tid", "process" or process labels on
+	 * samples. The text labels "thread", "wait" and "gil" stay.
+	 */
+	bool anonymous;
+	/* Limits, or 0 for none. A deeper stack keeps its leaf end, under "[truncated]". */
+	size_t max_depth;
+	size_t max_samples;
+	size_t max_bytes; /* before compression; a piece always takes its first sample */
+};
+
+/*
+ * Appends one piece: as many samples from index `*cursor` on as the limits allow. It moves the cursor, which
+ * equals profile_sample_count() after the last piece. An empty profile is one valid piece. `options` and
+ * `cursor` may be NULL.
+ */
+int pprof_encode(const struct profile *profile, const struct pprof_options *options, size_t *cursor,
+		 struct buffer *out);
+int pprof_write(const struct profile *profile, FILE *out);
+
+#define PPROF_MAX_READ_BYTES ((size_t)128 << 20) /* after decompression */
+
+/*
+ * Reads what pyperfd wrote, gzipped or not. Fails with -EBADMSG if it is damaged, -EPROTONOSUPPORT if another
+ * program or a later version of the conventions wrote it, and -EFBIG if it is too large.
+ */
+int pprof_read(const void *data, size_t size, struct profile **ret);
