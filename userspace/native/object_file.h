@@ -49,7 +49,10 @@ const char *object_file_build_id(struct object_file *file); /* lower-case hex, o
 /* What to add to the file's addresses to get those of the process that has this executable mapping. */
 int object_file_bias(const struct object_file *file, const struct mapped_file *mapping, uint64_t *ret);
 
-/* A symbol that the file itself defines, from .dynsym or else .symtab. -ENOENT if there is none. */
+/*
+ * A symbol that the file itself defines, from .dynsym or else .symtab. -ENOENT if there is none. It reads
+ * through the names of both tables, which takes milliseconds in a large library. `ret_size` may be NULL.
+ */
 int object_file_lookup(struct object_file *file, const char *name, uint64_t *ret_address, uint64_t *ret_size);
 int object_file_section(struct object_file *file, const char *name, uint64_t *ret_address,
 			uint64_t *ret_size);
