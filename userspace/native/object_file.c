@@ -50,7 +50,7 @@ int object_file_bias(const struct object_file *file, const struct mapped_file *m
 {
 	const struct elf_segment *best = NULL;
 
-	ARRAY_FOREACH(segment, &file->image.segments)
+	ARRAY_FOREACH(segment, &((struct object_file *)file)->image.segments)
 		if (overlap(segment, mapping) && (!best || explains_better(segment, best, mapping)))
 			best = segment;
 	if (!best)
