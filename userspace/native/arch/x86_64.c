@@ -1,0 +1,32 @@
+#include "native/machine.h"
+
+/* The return from a handler leaves rsp at a ucontext_t. */
+#define RT_SIGNAL SIGNAL_RULE(160, 168, 120, 128, 104)
+
+static const struct landmark landmarks[] = {
+	/* mov $__NR_rt_sigreturn, %rax; syscall */
+	LANDMARK("\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05", RT_SIGNAL),
+	/* The child in musl's clone: xor %ebp, %ebp; pop %rdi; call *%r9; mov %eax, %edi */
+	LANDMARK("\x31\xed\x5f\x41\xff\xd1\x89\xc7", ROOT_RULE),
+};
+
+const struct machine machine_x86_64 = {
+	.id = EM_X86_64,
+	.pointer_size = 8,
+	.sp = 7,
+	.fp = 6,
+	.aux = 3,
+	.link = 5, /* rdi, where vfork() keeps its return address while the child uses the stack */
+	.calls_push = true,
+	.at_entry = { .base = UNWIND_SP, .cfa_offset = 8, .ra = SLOT(-8) },
+	.guess = { .base = UNWIND_FP,
+		   .flags = UNWIND_GUESS,
+		   .cfa_offset = 16,
+		   .ra = SLOT(-8),
+		   .fp = SLOT(-16) },
+	.plt_header_size = 16,
+	.plt_stub_size = 16,
+	.plt_frameless_size = 7,
+	.landmarks = landmarks,
+	.landmark_count = ARRAY_SIZE(landmarks),
+};

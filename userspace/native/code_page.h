@@ -1,0 +1,23 @@
+/*
+ * The rules for one page of code while they are being worked out: one for each byte. Every source of rules
+ * paints the ranges that it knows, the least trusted first.
+ */
+#pragma once
+
+#include "native/object_cache.h"
+#include "unwind_rule.h"
+
+struct code_page {
+	struct object_file *file;
+	const struct machine *machine;
+	uint64_t start, end;
+	struct unwind_rule rules[CODE_PAGE_SIZE];
+};
+
+/* The range is one of the file's addresses; what lies outside the page is ignored. */
+static inline void code_page_paint(struct code_page *page, uint64_t start, uint64_t end,
+				   struct unwind_rule rule)
+{
+	for (uint64_t at = MAX(start, page->start); at < MIN(end, page->end); at++)
+		page->rules[at - page->start] = rule;
+}

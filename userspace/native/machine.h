@@ -1,0 +1,53 @@
+/* What reading unwind data needs to know about a processor and its ABI. Each has one file under arch/. */
+#pragma once
+
+#include "native/code_page.h"
+
+#define SLOT(bytes) ((bytes) / UNWIND_SLOT_UNIT)
+
+/* The rule of a signal trampoline, from where the kernel's signal frame has each register. */
+#define SIGNAL_RULE(sp_at, pc_at, fp_at, aux_at, link_at)                                                    \
+	{                                                                                                    \
+		.base = UNWIND_SP, .flags = UNWIND_SIGNAL, .cfa_offset = (sp_at), .ra = SLOT(pc_at),         \
+		.fp = SLOT(fp_at), .aux = SLOT(aux_at), .extra = SLOT(link_at)                               \
+	}
+#define ROOT_RULE                                                                                            \
+	{                                                                                                    \
+		.base = UNWIND_ROOT                                                                          \
+	}
+
+/* Code that is known by its bytes, because its unwind data is missing or misleading in some C library. */
+struct landmark {
+	const char *code;
+	size_t size;
+	struct unwind_rule rule;
+};
+
+#define MAX_LANDMARK_SIZE 16
+#define LANDMARK(bytes, ...)                                                                                 \
+	{                                                                                                    \
+		bytes, sizeof(bytes) - 1, __VA_ARGS__                                                        \
+	}
+
+struct machine {
+	uint16_t id; /* EM_* */
+	uint8_t pointer_size;
+	/* DWARF's numbers for the registers of include/unwind_rule.h. */
+	uint8_t sp, fp, aux, link;
+	bool calls_push; /* a call leaves its return address on the stack, not in the link register */
+
+	struct unwind_rule at_entry; /* holds at a function's first instruction */
+	struct unwind_rule guess;
+
+	/* .plt: a header that enters the dynamic linker, then stubs. Only the start of a stub is frameless.
+	 */
+	uint8_t plt_header_size, plt_stub_size, plt_frameless_size;
+
+	const struct landmark *landmarks;
+	size_t landmark_count;
+
+	/* Optional: the machine's own source of rules, which DWARF's overrides. */
+	int (*paint)(struct code_page *page);
+};
+
+extern const struct machine machine_x86_64, machine_aarch64, machine_riscv64, machine_arm;

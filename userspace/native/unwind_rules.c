@@ -1,0 +1,193 @@
+#include "native/unwind_rules.h"
+
+#include <string.h>
+
+#include "native/cfi_program.h"
+#include "native/elf_symbols.h"
+#include "native/machine.h"
+
+/* How far start-up code without unwind data is taken to reach. */
+#define PROGRAM_ENTRY_SIZE 48
+#define LOADER_ENTRY_SIZE 80
+
+static const struct machine *find_machine(uint16_t id)
+{
+	static const struct machine *const machines[] = { &machine_x86_64, &machine_aarch64, &machine_riscv64,
+							  &machine_arm };
+
+	for (size_t i = 0; i < ARRAY_SIZE(machines); i++)
+		if (machines[i]->id == id)
+			return machines[i];
+	return NULL;
+}
+
+struct unwind_rule unwind_rule_guess(uint16_t machine)
+{
+	const struct machine *found = find_machine(machine);
+
+	return found ? found->guess : (struct unwind_rule){};
+}
+
+static bool find_in_page(const struct code_page *page, const char *name, uint64_t *ret_start,
+			 uint64_t *ret_end)
+{
+	struct elf_section section;
+
+	if (!elf_image_find_data(&page->file->image, name, &section))
+		return false;
+
+	*ret_start = section.address;
+	*ret_end = section.address + section.extent.size;
+	return *ret_start<page->end && * ret_end> page->start;
+}
+
+/* Only GNU's linkers for x86_64 describe the stubs that they make. */
+static void paint_stubs(struct code_page *page)
+{
+	static const char *const jumps_only[] = { ".plt.sec", ".plt.got", ".iplt" };
+	const struct machine *machine = page->machine;
+	uint64_t start, end;
+
+	for (size_t i = 0; i < ARRAY_SIZE(jumps_only); i++)
+		if (find_in_page(page, jumps_only[i], &start, &end))
+			code_page_paint(page, start, end, machine->at_entry);
+
+	if (!find_in_page(page, ".plt", &start, &end))
+		return;
+
+	code_page_paint(page, start, end, (struct unwind_rule){});
+	start += machine->plt_header_size;
+	for (uint64_t at = MAX(start, page->start); at < MIN(end, page->end); at++)
+		if ((at - start) % machine->plt_stub_size < machine->plt_frameless_size)
+			code_page_paint(page, at, at + 1, machine->at_entry);
+}
+
+static bool exports(const struct elf_image *image, const char *name)
+{
+	struct elf_symbol symbol;
+
+	return elf_symbols_lookup(image, ".dynsym", name, &symbol);
+}
+
+/* Many libraries name an entry point too, which is merely the start of their code. */
+static uint64_t entry_size_limit(const struct elf_image *image)
+{
+	if (exports(image, "_rtld_global")) /* glibc's dynamic linker */
+		return LOADER_ENTRY_SIZE;
+	if (exports(image, "_dlstart") ||
+	    !elf_image_segment(image, PT_DYNAMIC)) /* musl's, or a static program */
+		return PROGRAM_ENTRY_SIZE;
+	return elf_image_segment(image, PT_INTERP) && !exports(image, "__libc_start_main")
+		       ? PROGRAM_ENTRY_SIZE
+		       : 0;
+}
+
+/* Nothing calls an entry point, whether or not its unwind data says so. It runs up to the next function. */
+static int paint_entry_point(struct code_page *page)
+{
+	const struct elf_image *image = &page->file->image;
+	uint64_t start = image->machine == EM_ARM ? image->entry & ~UINT64_C(1) : image->entry, end, first;
+	struct cfi_table table;
+	struct fde fde;
+	int r;
+
+	if (!start || start >= page->end || start + LOADER_ENTRY_SIZE <= page->start)
+		return 0;
+
+	r = cfi_table_open(&table, page->file, CFI_EH_FRAME);
+	if (r < 0)
+		return r;
+
+	end = start + entry_size_limit(image);
+	first = cfi_table_search(&table, start);
+	for (uint64_t i = first; i < MIN(first + 2, table.count); i++) {
+		cfi_table_get(&table, i, &fde);
+		if (fde.start > start)
+			end = MIN(end, fde.start);
+		else if (fde.end > start && end > start)
+			end = fde.end;
+	}
+	code_page_paint(page, start, end, (struct unwind_rule)ROOT_RULE);
+	return 0;
+}
+
+static void paint_landmarks_in(struct code_page *page, uint64_t address, const char *code, size_t size)
+{
+	for (size_t i = 0; i < page->machine->landmark_count; i++) {
+		const struct landmark *landmark = &page->machine->landmarks[i];
+		/* A handler returns to the trampoline's start, and callers are looked up one byte earlier. */
+		size_t before = landmark->rule.flags & UNWIND_SIGNAL ? 1 : 0;
+
+		for (const char *hit = code;
+		     (hit = memmem(hit, code + size - hit, landmark->code, landmark->size)); hit++) {
+			uint64_t start = address + (hit - code);
+
+			code_page_paint(page, start - before, start + landmark->size, landmark->rule);
+		}
+	}
+}
+
+static void paint_landmarks(struct code_page *page)
+{
+	struct elf_image *image = &page->file->image;
+	char code[CODE_PAGE_SIZE + 2 * MAX_LANDMARK_SIZE];
+
+	ARRAY_FOREACH(segment, &image->segments) {
+		uint64_t start = MAX(page->start - MIN(page->start, MAX_LANDMARK_SIZE), segment->address);
+		uint64_t end = MIN(page->end + MAX_LANDMARK_SIZE, segment->address + segment->extent.size);
+
+		if (segment->type == PT_LOAD && (segment->flags & PF_X) && start < end &&
+		    elf_image_read(image, start, code, end - start) == 0)
+			paint_landmarks_in(page, start, code, end - start);
+	}
+}
+
+static int paint_page(struct code_page *page)
+{
+	int r;
+
+	code_page_paint(page, page->start, page->end, page->machine->guess);
+	r = page->machine->paint ? page->machine->paint(page) : 0;
+	if (r < 0)
+		return r;
+
+	paint_stubs(page);
+	r = cfi_paint(page, CFI_DEBUG_FRAME);
+	if (r < 0)
+		return r;
+	r = cfi_paint(page, CFI_EH_FRAME);
+	if (r < 0)
+		return r;
+
+	paint_landmarks(page);
+	return paint_entry_point(page);
+}
+
+int unwind_rules_compile(struct object_file *file, uint64_t address, unwind_rows *rows)
+{
+	const struct machine *machine = find_machine(file->image.machine);
+	_cleanup_free_ struct code_page *page = calloc(1, sizeof(*page));
+
+	if (!page)
+		return -ENOMEM;
+
+	if (machine && machine->pointer_size == file->image.pointer_size &&
+	    address < UINT64_MAX - 2 * CODE_PAGE_SIZE && object_file_intact(file)) {
+		int r;
+
+		page->file = file;
+		page->machine = machine;
+		page->start = address;
+		page->end = address + CODE_PAGE_SIZE;
+		r = paint_page(page);
+		if (r < 0)
+			return r;
+	}
+
+	rows->count = 0;
+	for (size_t i = 0; i < CODE_PAGE_SIZE; i++)
+		if ((i == 0 || memcmp(&page->rules[i], &page->rules[i - 1], sizeof(page->rules[i])) != 0) &&
+		    array_push(rows, (struct unwind_row){ i, page->rules[i] }) < 0)
+			return -ENOMEM;
+	return 0;
+}
