@@ -22,6 +22,8 @@ $(HELPERS_DIR)/%: tests/e2e/targets/%.c
 	@mkdir -p $(@D)
 	$(BUILD_HELPER) $(HELPER_LIBS)
 
+$(HELPERS_DIR)/framed: HELPER_FLAGS = -fno-omit-frame-pointer -fno-optimize-sibling-calls
+
 .PHONY: test test-e2e test-sanitize helpers e2e-programs
 helpers: $(HELPERS)
 e2e-programs: $(BUILD)/pyperfd helpers

@@ -18,6 +18,7 @@ def pytest_addoption(parser):
     parser.addoption("--pyperfd", default=str(ROOT / "build" / "pyperfd"), help="the binary under test")
     parser.addoption("--python", action="append", help=f"an interpreter to profile (default {SYSTEM_PYTHON})")
     parser.addoption("--helpers", help="what make built of targets/*.c (default: targets/ beside the binary)")
+    parser.addoption("--rate", type=int, default=999, help="Hz for portable tests; less suits an emulator")
     parser.addoption("--btf", help="passed to every recording, for a kernel without BTF")
 
 
@@ -47,6 +48,12 @@ def system_python():
 def helpers():
     """The folder of compiled helpers: targets/libNAME.c is libNAME.so there, and targets/NAME.c is NAME."""
     return Path(os.environ["PYPERFD_TEST_HELPERS"])
+
+
+@pytest.fixture(scope="session")
+def rate(pytestconfig):
+    """The sampling frequency of portable tests."""
+    return pytestconfig.getoption("rate")
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ def test_attach(pyperfd, python, launcher):
     profile = pyperfd.record_target(target, "-F", 999)
 """
 
-from .folded import Frame, Profile, Stack, calls, has, leaf_is
+from .folded import Frame, Profile, Stack, calls, first_of, has, leaf_is
 from .interpreter import Interpreter
 from .namespace import PidNamespace
 from .processes import TIMEOUT, Launcher, Process, wait_until
@@ -29,6 +29,7 @@ __all__ = [
     "Pyperfd",
     "Stack",
     "calls",
+    "first_of",
     "has",
     "leaf_is",
     "line_of",

@@ -90,12 +90,17 @@ def calls(*functions):
     return condition
 
 
+def first_of(functions):
+    """A key: which of these functions the stack has, or None."""
+    return lambda stack: next((function for function in stack.functions if function in functions), None)
+
+
 def leaf_is(function):
     return lambda stack: stack.leaf is not None and stack.leaf.function == function
 
 
 class Profile:
-    """Stacks with their counts. A recording also has `stats` (--stats), `stderr`, and the target's `facts`."""
+    """Stacks with their counts. A recording also has `stats`, `stderr`, and its target's `facts`."""
 
     def __init__(self, stacks):
         self.stacks = list(stacks)
@@ -133,6 +138,19 @@ class Profile:
         assert self.total >= samples, f"too few samples: {self.describe()}"
         share = self.share(condition)
         assert share >= at_least, f"{share:.2%} of {self.total}; others: {self.without(condition).describe()}"
+
+    def expect_split(self, truth, key, points):
+        """
+        Asserts that key(stack) divides the samples as `truth` divides its time, within that many points.
+        A recording of under 1,000 samples is allowed its larger sampling error.
+        """
+        assert self.total >= 20, f"too few samples: {self.describe()}"
+        tolerance = points / 100 * max(1, 1000 / self.total) ** 0.5
+        counts = self.counts_by(key)
+        found = {name: round(counts[name] / self.total, 4) for name in truth}
+        expected = {name: round(time / sum(truth.values()), 4) for name, time in truth.items()}
+        errors = [abs(found[name] - expected[name]) for name in truth]
+        assert max(errors) <= tolerance, f"{found} should be {expected}: {self.describe()}"
 
     def counts_by(self, key):
         counts = collections.Counter()

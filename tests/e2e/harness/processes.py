@@ -93,6 +93,13 @@ class Process:
         self.popen.send_signal(signal_number)
         return self.wait(status)
 
+    @contextlib.contextmanager
+    def paused(self):
+        self.popen.send_signal(signal.SIGSTOP)
+        self.wait_for(lambda: self.status("State").startswith("T"), "it to stop")
+        yield
+        self.popen.send_signal(signal.SIGCONT)
+
     def kill(self):
         """Ends the whole process group."""
         with contextlib.suppress(ProcessLookupError):

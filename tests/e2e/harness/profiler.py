@@ -89,3 +89,14 @@ class Pyperfd:
         profile = recording.wait()
         profile.facts = target.facts
         return profile
+
+    def record_work(self, command, *arguments, **options):
+        """Starts a target, and records with --pid what it does between support.ready() and support.done()."""
+        target = self.launcher.start_ready(command, **options)
+        recording = self.start_recording("--pid", target.pid, *arguments)
+        target.release()
+        target.wait_for_line("done")
+        profile = recording.stop()
+        target.release()
+        profile.facts = target.wait().facts
+        return profile

@@ -11,6 +11,12 @@ def ready():
     os.read(0, 1)
 
 
+def done():
+    """Ends what Pyperfd.record_work() records, so that the profile holds neither start-up nor exit."""
+    os.write(1, b"done\n")
+    os.read(0, 1)
+
+
 def report(**facts):
     """Hands the test values that the target knows to be true; they arrive as `facts`."""
     import json
@@ -21,6 +27,10 @@ def report(**facts):
 def cpu_time():
     """CPU seconds used by the calling thread."""
     return time.clock_gettime(time.CLOCK_THREAD_CPUTIME_ID)
+
+
+def thread_id():
+    return int(os.path.basename(os.readlink("/proc/thread-self")))
 
 
 def burn(seconds):

@@ -1,0 +1,33 @@
+"""Who holds the GIL, and when the garbage collector runs."""
+
+import pytest
+from harness import TARGETS, calls, has, line_of
+
+GARBAGE = TARGETS / "garbage.py"
+
+
+@pytest.mark.sanitize
+def test_gil_keeps_only_the_samples_of_its_holder(pyperfd, python):
+    profile = pyperfd.record_work([python, TARGETS / "workers.py", 0.4], "-F", 999, "--gil")
+    profile.expect(has("in_python"), 0.95)
+    assert profile.count(has("spin_native")) == 0
+    assert profile.count(has("in_python")) / 999 == pytest.approx(
+        profile.facts["times"]["in_python"], rel=0.15
+    )
+    stats = profile.stats
+    assert profile.total == stats["samples_written"] == stats["samples_taken"] - stats["samples_filtered"]
+    assert stats["samples_filtered"] > 2 * profile.total
+
+
+@pytest.mark.sanitize
+def test_garbage_collection_is_a_frame_under_the_line_that_set_it_off(pyperfd, python):
+    profile = pyperfd.record_work([python, GARBAGE, 1], "-F", 999)
+    line = line_of(GARBAGE, "# sets off the collector")
+    collecting = profile.under("[gc]")
+    collecting.expect(calls("<module>", "allocate", "[gc]"), 0.99)
+    collecting.expect(lambda stack: stack.frame("allocate").line == line, 0.99)
+
+    facts = profile.facts
+    truth = {True: facts["collecting"], False: facts["allocating"] - facts["collecting"]}
+    profile.under("allocate").expect_split(truth, has("[gc]"), points=3)
+    profile.under("compute").expect(lambda stack: not has("[gc]")(stack), 1)

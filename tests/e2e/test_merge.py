@@ -1,0 +1,90 @@
+"""Python and native frames come out in the order in which they were called."""
+
+import pytest
+from harness import TARGETS, calls, has, leaf_is
+
+CROSSING = TARGETS / "crossing.py"
+TRUE_ORDER = "<module> main cross_first first between cross_second second cross_third third bottom".split()
+TRUE_ORDER.append("spin_native")
+PYTHON_ORDER = [name for name in TRUE_ORDER if not name.startswith(("cross_", "spin_"))]
+
+
+def own_functions(stack):
+    """The frames of the target and its helper, and any marker, but not the clock that ends their loops."""
+    frames = [frame for frame in stack.frames if frame.kind == "marker" or frame.function in TRUE_ORDER]
+    return [frame.function for frame in frames]
+
+
+def is_true_so_far(stack):
+    functions = own_functions(stack)
+    return len(functions) >= 2 and functions == TRUE_ORDER[: len(functions)]
+
+
+def python_is_true_so_far(stack):
+    functions = [function for function in stack.python_functions if function != "cpu_time"]
+    return len(functions) >= 2 and functions == PYTHON_ORDER[: len(functions)]
+
+
+@pytest.mark.portable
+def test_three_crossings_come_out_in_true_order_from_the_first_sample(pyperfd, python, rate):
+    profile = pyperfd.record_work([python, CROSSING, 0.8, "steady"], "-F", rate)
+    if python.whole_native_stacks:
+        profile.expect(lambda stack: own_functions(stack) == TRUE_ORDER, 0.99)
+    else:
+        profile.expect(lambda stack: stack.python_functions == PYTHON_ORDER, 0.99)
+        profile.expect(calls("bottom", "spin_native"), 0.9)
+
+
+@pytest.mark.portable
+def test_order_holds_while_calls_cross_all_the_time(pyperfd, python, rate):
+    profile = pyperfd.record_work([python, CROSSING, 1, "busy"], "-F", rate)
+    profile.expect(is_true_so_far if python.whole_native_stacks else python_is_true_so_far, 0.99)
+    assert profile.count(has("third")) > 0
+
+
+def test_a_command_is_merged_from_its_first_second(pyperfd, python):
+    profile = pyperfd.record_command([python, CROSSING, 0.5, "steady"], "-F", 999)
+    spinning = profile.where(lambda stack: has("spin_native")(stack) or has("bottom")(stack))
+    spinning.expect(lambda stack: own_functions(stack) == TRUE_ORDER, 0.99, samples=400)
+
+
+def record_view(pyperfd, python, *arguments):
+    return pyperfd.record_work([python, CROSSING, 0.3, "steady"], "-F", 999, *arguments)
+
+
+@pytest.mark.sanitize
+def test_the_merged_view_hides_the_evaluation_loop_and_start_up(pyperfd, python):
+    profile = record_view(pyperfd, python, "--frames", "merged")
+    profile.expect(lambda stack: stack.functions[0] == "<module>", 0.99)
+    assert profile.count(has("_PyEval_EvalFrameDefault")) == 0
+    profile.expect(has("ffi_call"), 0.99)  # native code outside the interpreter stays
+
+
+@pytest.mark.sanitize
+def test_the_python_view_has_python_frames_alone(pyperfd, python):
+    profile = record_view(pyperfd, python, "--frames", "python")
+    profile.expect(lambda stack: stack.functions == PYTHON_ORDER, 0.99)
+    assert profile.count(lambda stack: stack.of_kind("native", "kernel")) == 0
+
+
+@pytest.mark.sanitize
+def test_the_full_view_hides_nothing(pyperfd, python):
+    profile = record_view(pyperfd, python, "--frames", "full")
+    profile.expect(lambda stack: own_functions(stack) == TRUE_ORDER, 0.99)
+    profile.expect(calls("__libc_start_main", "Py_RunMain", "PyEval_EvalCode", "<module>"), 0.99)
+    loop = "_PyEval_EvalFrameDefault"
+    profile.expect(calls(loop, "cross_first", loop, "cross_second", loop, "cross_third", loop), 0.99)
+
+
+@pytest.mark.sanitize
+def test_frame_pointer_unwinding_keeps_python_frames_and_the_leaf(pyperfd, python):
+    profile = record_view(pyperfd, python, "--unwind", "fp")
+    profile.expect(lambda stack: stack.python_functions == PYTHON_ORDER, 0.99)
+    profile.where(leaf_is("spin_native")).expect(calls("bottom", "spin_native"), 0.99, samples=200)
+    assert profile.stats["samples_slow_path"] == 0
+    assert profile.stats["unwind_pages"] == 0
+
+
+def test_frame_pointer_unwinding_is_whole_where_frame_pointers_are_kept(pyperfd, helpers):
+    profile = pyperfd.record_command([helpers / "framed"], "-F", 999, "--unwind", "fp")
+    profile.where(leaf_is("innermost")).expect(calls("main", "outermost", "middle", "innermost"), 0.99)

@@ -1,0 +1,59 @@
+"""Debian's stripped interpreter with NumPy, neither of which keeps frame pointers."""
+
+import pytest
+from harness import TARGETS, calls, has
+
+NUMPY_WORK = TARGETS / "numpy_work.py"
+TWO_BLAS_THREADS = {"OPENBLAS_NUM_THREADS": "2"}
+
+
+def in_library(name):
+    return lambda stack: any(name in (frame.file or "") for frame in stack.of_kind("native"))
+
+
+@pytest.mark.portable
+def test_numpy_with_the_gil_released_is_under_its_caller_in_any_thread(pyperfd, system_python, rate):
+    command = [system_python, NUMPY_WORK, 0.4, "sort"]
+    profile = pyperfd.record_work(command, "-F", rate, "--threads", env={"OPENBLAS_NUM_THREADS": "1"})
+    in_numpy = profile.where(in_library("_multiarray_umath"))
+    assert in_numpy.total > 0.7 * profile.total
+    in_numpy.where(lambda stack: stack.tid == stack.pid).expect(calls("<module>", "run_jobs", "sort"), 0.99)
+    in_numpy.where(lambda stack: stack.tid != stack.pid).expect(calls("in_thread", "run_jobs", "sort"), 0.99)
+
+
+@pytest.fixture(scope="module")
+def everything(module_pyperfd, system_python):
+    """From the first instruction to the last: the dynamic loader, imports, four kinds of work and the exit."""
+    command = [system_python, NUMPY_WORK, 0.2, "sort", "sine", "multiply", "allocate"]
+    arguments = ["-F", 999, "--frames", "full", "--threads"]
+    return module_pyperfd.record_command(command, *arguments, env=TWO_BLAS_THREADS)
+
+
+@pytest.mark.sanitize
+def test_native_stacks_reach_the_threads_root(everything):
+    def reaches_root(stack):
+        if not stack.frames or stack.of_kind("marker"):
+            return False
+        if stack.tid != stack.pid:
+            return [frame.file for frame in stack.frames[:2]] == ["libc.so.6"] * 2  # clone, start_thread
+        return stack.functions[0] == "_start" or (stack.frames[0].file or "").startswith("ld-linux")
+
+    # A thread that is exiting has given up its user stack.
+    everything.without(has("do_exit")).expect(reaches_root, 0.99, samples=1000)
+
+
+@pytest.mark.sanitize
+def test_blas_workers_are_native_stacks(everything):
+    python_threads = {stack.tid for stack in everything if stack.of_kind("python")}
+    assert len(python_threads) == 2
+    workers = everything.without(lambda stack: stack.tid in python_threads)
+    workers.expect(in_library("libopenblas"), 0.97)
+    assert workers.count(lambda stack: "dgemm" in stack.text) > 20
+
+
+@pytest.mark.sanitize
+def test_each_job_is_in_the_code_that_does_it(everything):
+    everything.under("multiply").expect(in_library("libopenblas"), 0.8)
+    everything.under("sine").expect(in_library("_multiarray_umath"), 0.9)
+    faults = everything.under("allocate").where(has("handle_mm_fault"))
+    faults.expect(calls("allocate", "ones", "handle_mm_fault"), 0.8)

@@ -1,0 +1,98 @@
+"""Stacks are whole from the places that are hard to unwind from, and as deep as promised."""
+
+import pytest
+from harness import TARGETS, calls, has, leaf_is
+
+LIMIT = 1024
+STEPS = ["step_outer", "step_sized", "step_inner", "step_leaf"]
+
+
+@pytest.fixture(scope="module")
+def shapes(module_pyperfd, python, rate):
+    return module_pyperfd.record_work([python, TARGETS / "native_shapes.py", 0.6], "-F", rate)
+
+
+def is_whole(stack):
+    return stack.functions[:1] == ["<module>"] and not stack.of_kind("marker")
+
+
+@pytest.mark.portable
+def test_every_sample_has_its_python_caller(shapes):
+    shapes.expect(lambda stack: stack.python_functions[:1] == ["<module>"], 0.99)
+
+
+@pytest.mark.portable
+def test_leaves_prologues_and_epilogues_unwind(shapes, python):
+    def has_every_caller(stack):
+        steps = [function for function in stack.functions if function in STEPS]
+        return is_whole(stack) and steps == STEPS[: len(steps)] and calls("short_calls", "step_outer")(stack)
+
+    profile = shapes.under("short_calls")
+    if python.whole_native_stacks:
+        profile.expect(has_every_caller, 0.99)
+    # An emulator takes interrupts only between basic blocks, yet must still land in the callees.
+    profile.expect(lambda stack: stack.leaf.function in STEPS[1:], 0.3)
+
+
+@pytest.mark.portable
+@pytest.mark.parametrize("caller", ["signal_handler", "signal_handler_on_other_stack"])
+def test_a_signal_handler_stands_on_what_it_interrupted(shapes, python, caller):
+    profile = shapes.under(caller)
+    if python.whole_native_stacks:
+        profile.expect(calls("<module>", caller, "interrupt_self", "on_signal", "spin_native"), 0.97)
+        profile.expect(is_whole, 0.97)
+    else:
+        profile.expect(calls("<module>", caller, "spin_native"), 0.9)
+
+
+@pytest.mark.portable
+def test_kernel_mode_samples_have_named_kernel_frames_under_their_caller(shapes, python):
+    profile = shapes.under("system_calls")
+    profile.expect(lambda stack: any("readv" in frame.name for frame in stack.of_kind("kernel")), 0.7)
+
+    def kernel_comes_last(stack):
+        kinds = [frame.kind for frame in stack.frames]
+        return set(kinds[kinds.index("kernel") :]) == {"kernel"}
+
+    in_kernel = profile.where(lambda stack: stack.of_kind("kernel"))
+    in_kernel.expect(kernel_comes_last, 1)
+    in_kernel.expect(lambda stack: not any(f.name.startswith("0x") for f in stack.of_kind("kernel")), 0.99)
+    in_kernel.expect(lambda stack: "readv" in stack.leaf.name and stack.leaf.kind == "native", 0.8)
+    if python.whole_native_stacks:
+        in_kernel.expect(is_whole, 0.99)
+
+
+def record_deep(pyperfd, python, python_frames, native_frames):
+    command = [python, TARGETS / "deep.py", 0.5, python_frames, native_frames]
+    profile = pyperfd.record_work(command, "-F", 499, "--frames", "full")
+    return profile.where(leaf_is("spin_native")), profile.stats
+
+
+@pytest.mark.sanitize
+def test_stacks_at_both_limits_are_whole(pyperfd, system_python):
+    profile, _ = record_deep(pyperfd, system_python, LIMIT, LIMIT)
+    profile.expect(lambda stack: stack.python_functions == ["<module>"] + ["recurse"] * (LIMIT - 1), 0.99)
+    profile.expect(lambda stack: len(stack.of_kind("native")) == LIMIT, 0.99)
+    profile.expect(calls("_start", "<module>", "recurse", "spin_at_depth", "descend"), 0.99)
+    profile.expect(lambda stack: not stack.of_kind("marker"), 0.99)
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("depth", [LIMIT + 1, 5000])
+def test_a_deeper_python_stack_keeps_its_leaf_end_and_is_marked(pyperfd, system_python, depth):
+    profile, stats = record_deep(pyperfd, system_python, depth, 100)
+    profile.expect(lambda stack: stack.python_functions == ["recurse"] * LIMIT, 0.99)
+    profile.expect(calls("[truncated]", *["recurse"] * LIMIT, "spin_at_depth"), 0.99)
+    assert stats["python_truncated"] >= profile.count(has("[truncated]"))
+    assert stats["native_truncated"] == 0
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("depth", [LIMIT + 1, 5000])
+def test_a_deeper_native_stack_keeps_its_leaf_end_and_is_marked(pyperfd, system_python, depth):
+    profile, stats = record_deep(pyperfd, system_python, 3, depth)
+    profile.expect(lambda stack: stack.python_functions == ["<module>", "recurse", "recurse"], 0.99)
+    profile.expect(lambda stack: len(stack.of_kind("native")) == LIMIT, 0.99)
+    profile.expect(calls("[truncated]", "descend", "spin_native"), 0.99)
+    assert stats["native_truncated"] >= profile.count(has("[truncated]"))
+    assert stats["python_truncated"] == 0

@@ -1,0 +1,86 @@
+"""--mode wall and --mode off-cpu: time spent waiting, by stack and by reason."""
+
+from pathlib import Path
+
+import pytest
+from harness import TARGETS, calls, first_of, has
+
+REASONS = ["[gil wait]", "[lock wait]", "[sleep]", "[network wait]", "[disk wait]", "[run queue]", "[wait]"]
+WAITS = {"sleeping": "[sleep]", "locking": "[lock wait]", "receiving": "[network wait]"}
+RATE = 499
+reason_of = first_of(REASONS)
+
+
+def record_waits(pyperfd, python, mode, unit):
+    command = [python, TARGETS / "waits.py", 3, unit]
+    return pyperfd.record_work(command, "-F", RATE, "--mode", mode, "--no-children")
+
+
+@pytest.fixture(scope="module", params=[0.1, 0.0002], ids=["long", "short"])
+def wall(module_pyperfd, python, request):
+    """Waits of fifty periods and more, or of a fraction of one."""
+    return record_waits(module_pyperfd, python, "wall", request.param)
+
+
+@pytest.mark.sanitize
+def test_wall_time_is_split_within_three_points(wall):
+    times = wall.facts["times"]
+    working = wall.under("main")
+    working.expect_split(times, first_of(times), points=3)
+    assert working.total / RATE == pytest.approx(sum(times.values()), rel=0.05)
+
+
+@pytest.mark.sanitize
+def test_each_wait_has_its_reason_as_the_leaf(wall):
+    for function, reason in WAITS.items():
+        blocked = wall.under(function).where(lambda stack: reason_of(stack) not in (None, "[run queue]"))
+        blocked.expect(lambda stack: stack.functions[-1] == reason, 0.98)
+        blocked.expect(calls("<module>", "main", function), 0.99)
+    wall.under("computing").expect(lambda stack: reason_of(stack) in (None, "[run queue]"), 0.98, samples=10)
+
+
+def test_off_cpu_time_is_wall_time_less_cpu_time(pyperfd, python):
+    profile = record_waits(pyperfd, python, "off-cpu", 0.02)
+    profile.expect(reason_of, 1)
+    times = dict(profile.facts["times"])
+    times["computing"] = max(0, times["computing"] - profile.facts["cpu"])
+    waiting = profile.under("main")
+    waiting.expect_split(times, first_of(times), points=3)
+    assert waiting.total / RATE == pytest.approx(sum(times.values()), rel=0.05)
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("mode", ["wall", "off-cpu"])
+def test_threads_blocked_since_before_the_start_are_there_and_never_woken(pyperfd, python, launcher, mode):
+    target = launcher.start_ready([python, TARGETS / "blocked.py"])
+    tids = target.facts["tids"]
+
+    def switches():
+        statuses = [Path(target.proc, "task", str(tid), "status").read_text() for tid in tids.values()]
+        return [line for status in statuses for line in status.split("\n") if "ctxt_switches" in line]
+
+    before = switches()
+    profile = pyperfd.record("--pid", target.pid, "-F", RATE, "-d", "1s", "--mode", mode, "--threads")
+    assert switches() == before
+
+    for function, reason in dict(WAITS, polling="[network wait]").items():
+        thread = profile.where(lambda stack: stack.tid == tids[function])
+        thread.expect(calls("_bootstrap", "run", function, reason), 0.99)
+        thread.expect(lambda stack: stack.leaf.file == "libc.so.6" and stack.of_kind("kernel"), 0.99)
+        assert thread.total >= 0.95 * RATE
+        assert thread.total == pytest.approx(profile.total / (len(tids) + 1), rel=0.03)
+
+
+@pytest.mark.parametrize(
+    "resource, reason", [("gil", "[gil wait]"), ("cpu", "[gil wait]"), ("disk", "[disk wait]")]
+)
+def test_contention_agrees_with_the_schedulers_account(pyperfd, system_python, resource, reason):
+    """On an idle machine two thirds is [gil wait], or [run queue]; on a busy one, what the kernel says."""
+    command = [system_python, TARGETS / "contention.py", 1.5, resource]
+    profile = pyperfd.record_work(command, "-F", 999, "--mode", "wall")
+    facts = profile.facts
+    truth = {None: facts["running"], "[run queue]": facts["queued"], reason: facts["blocked"]}
+    profile.under("contend").expect_split(truth, reason_of, points=3)
+    if resource != "disk":
+        assert profile.under("contend").share(reason_of) > 2 / 3 - 0.03
+    assert profile.under("contend").count(has("[run queue]" if resource == "cpu" else reason)) > 0
