@@ -14,12 +14,24 @@ int layout_set_new(const char *directory, struct layout_set **ret, struct failur
 void layout_set_free(struct layout_set *set);
 DEFINE_CLEANUP(struct layout_set *, layout_set_free)
 
+/* Byte offsets for reading dictionaries and instances, which only thread names need. Or PYTHON_ABSENT. */
+struct python_objects {
+	uint32_t interpreter_modules;
+	uint32_t type_flags, type_basic_size, type_dict_offset, type_shared_keys;
+	uint32_t dict_keys, dict_values;
+	uint32_t keys_index_size; /* dk_size up to 3.10, then dk_log2_index_bytes */
+	uint32_t keys_kind, keys_count, keys_indices;
+	uint32_t values_items, values_valid;
+};
+
 /* A plain value that points to nothing the caller must free. */
 struct interpreter {
 	char version[32]; /* "3.13.1", "3.14.0t", "PyPy" */
 	bool supported;	  /* if not, `problem` says why and nothing after it is set */
 	char problem[256];
+	bool debug, free_threaded;
 	struct python_layout layout;
+	struct python_objects objects;
 	struct python_globals globals; /* the file's addresses */
 	uint64_t eval_start, eval_end; /* the evaluation loop, likewise */
 };

@@ -1,0 +1,205 @@
+#include "python/interpreter.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+#include "python/layout.h"
+
+/* How much of .rodata is searched for the version of a CPython older than 3.11, and in what steps. */
+#define SEARCH_LIMIT (32 << 20)
+#define SEARCH_STEP (16 << 10)
+
+/* How _Py_DebugOffsets begins in every version. */
+struct debug_header {
+	char cookie[8];
+	uint64_t version;
+	uint64_t free_threaded;
+};
+
+/* Before Py_Version, each minor version is known by a symbol that it was the first to export. */
+static const struct {
+	const char *symbol;
+	unsigned minor;
+} first_exports[] = {
+	{ "PyCodec_Unregister", 10 }, { "PyThreadState_GetFrame", 9 },	 { "PyCode_NewWithPosOnlyArgs", 8 },
+	{ "_PyRuntime", 7 },	      { "_PyEval_EvalFrameDefault", 6 },
+};
+
+/* 0 if the file does not define it. */
+static uint64_t address_of(struct object_file *file, const char *symbol)
+{
+	uint64_t address;
+
+	return object_file_lookup(file, symbol, &address, NULL) < 0 ? 0 : address;
+}
+
+/* The one release of that minor version which the file's strings name. Otherwise `minor_version` again. */
+static uint32_t search_release(struct object_file *file, uint32_t minor_version)
+{
+	char prefix[VERSION_SIZE], chunk[SEARCH_STEP + VERSION_SIZE];
+	uint64_t address, size;
+	uint32_t found = 0;
+
+	if (object_file_section(file, ".rodata", &address, &size) < 0 || size > SEARCH_LIMIT)
+		return minor_version;
+	version_format(minor_version, prefix);
+
+	for (uint64_t done = 0; done < size; done += SEARCH_STEP) {
+		size_t length = MIN(size - done, sizeof(chunk));
+		const char *end = chunk + length;
+
+		if (object_file_read(file, address + done, chunk, length) < 0)
+			return minor_version;
+
+		for (const char *at = chunk; (at = memmem(at, end - at, prefix, strlen(prefix))); at++) {
+			uint32_t version = memchr(at, 0, MIN(end - at, VERSION_SIZE)) ? version_parse(at) : 0;
+
+			if (version >> 16 != minor_version >> 16)
+				continue;
+			if (found && found != version)
+				return minor_version;
+			found = version;
+		}
+	}
+	return found ?: minor_version;
+}
+
+/* 0 for a version before 3.6. */
+static uint32_t read_version(struct object_file *file)
+{
+	uint64_t address = address_of(file, "Py_Version");
+	uint32_t version;
+
+	if (address)
+		return object_file_read(file, address, &version, sizeof(version)) < 0 ? 0 : version;
+
+	for (size_t i = 0; i < ARRAY_SIZE(first_exports); i++)
+		if (address_of(file, first_exports[i].symbol))
+			return search_release(file, VERSION_OF(3, first_exports[i].minor));
+	return 0;
+}
+
+static struct build read_build(struct object_file *file)
+{
+	return (struct build){
+		.version = read_version(file),
+		.machine = object_file_machine(file),
+		.pointer_size = object_file_pointer_size(file),
+		.free_threaded = address_of(file, "_Py_DecRefShared"),
+		.debug = address_of(file, "_Py_NegativeRefcount"),
+		/* This option stopped widening every object in 3.13, and the symbol went with that. */
+		.trace_refs = address_of(file, "PyModule_Create2TraceRefs"),
+	};
+}
+
+static int apply_debug_offsets(struct object_file *file, uint64_t runtime, struct layout *layout)
+{
+	uint8_t bytes[DEBUG_OFFSETS_SIZE];
+	struct debug_header header;
+	int r = object_file_read(file, runtime, bytes, sizeof(bytes));
+
+	if (r < 0)
+		return r;
+
+	memcpy(&header, bytes, sizeof(header));
+	if (memcmp(header.cookie, "xdebugpy", sizeof(header.cookie)) != 0 ||
+	    header.version != layout->build.version || header.free_threaded != layout->build.free_threaded)
+		return -EBADMSG;
+	return layout_apply_published(layout, bytes);
+}
+
+static uint64_t inside(uint64_t base, uint32_t offset)
+{
+	return offset == PYTHON_ABSENT ? 0 : base + offset;
+}
+
+static struct python_globals find_globals(struct object_file *file, const struct offsets *offsets,
+					  uint64_t runtime)
+{
+	struct python_globals globals = {
+		.interpreters = inside(runtime, offsets->runtime_interpreters),
+		.code_type = address_of(file, "PyCode_Type"),
+		.gil = inside(runtime, offsets->runtime_gil),
+		.collecting = inside(runtime, offsets->runtime_collecting),
+	};
+
+	if (offsets->walker.minor == 6) {
+		globals.interpreters = address_of(file, "interp_head");
+		globals.current_thread = address_of(file, "_PyThreadState_Current");
+	}
+	return globals;
+}
+
+static _printf_(2, 3) void refuse(struct interpreter *interpreter, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(interpreter->problem, sizeof(interpreter->problem), format, arguments);
+	va_end(arguments);
+}
+
+static void describe_cpython(const struct layout_set *layouts, struct object_file *file,
+			     struct interpreter *out)
+{
+	struct build build = read_build(file);
+	uint64_t runtime = 0, runtime_size = 0, eval_size;
+	struct python_globals globals;
+	char number[VERSION_SIZE];
+	struct layout layout;
+
+	if (!build.version) {
+		strcpy(out->version, "before 3.6");
+		refuse(out, "CPython before 3.6 is not supported");
+		return;
+	}
+
+	version_format(build.version, number);
+	snprintf(out->version, sizeof(out->version), "%s%s", number, build.free_threaded ? "t" : "");
+
+	object_file_lookup(file, "_PyRuntime", &runtime, &runtime_size);
+	if (layout_set_choose(layouts, &build, runtime_size, &layout) < 0) {
+		refuse(out,
+		       "no layout is known for CPython %s%s; make one with offsets/generate.py and pass "
+		       "--layouts",
+		       out->version, build.trace_refs ? " built with Py_TRACE_REFS" : "");
+		return;
+	}
+
+	if (build.version >= VERSION_OF(3, 13) && runtime &&
+	    apply_debug_offsets(file, runtime, &layout) < 0) {
+		refuse(out, "the _Py_DebugOffsets of this CPython %s do not fit its layout", out->version);
+		return;
+	}
+
+	globals = find_globals(file, &layout.offsets, runtime);
+	if (!globals.code_type || !(runtime || globals.current_thread)) {
+		refuse(out, "this CPython %s has no symbols for its runtime state", out->version);
+		return;
+	}
+
+	out->supported = true;
+	out->layout = layout.offsets.walker;
+	out->objects = layout.offsets.objects;
+	out->debug = build.debug;
+	out->free_threaded = build.free_threaded;
+	out->globals = globals;
+	if (object_file_lookup(file, "_PyEval_EvalFrameDefault", &out->eval_start, &eval_size) == 0)
+		out->eval_end = out->eval_start + eval_size;
+}
+
+int interpreter_identify(const struct layout_set *layouts, struct object_file *file, struct interpreter *ret)
+{
+	/* Functions, because a program that merely uses libpython may hold copies of its variables. */
+	if (address_of(file, "Py_GetVersion")) {
+		*ret = (struct interpreter){ 0 };
+		describe_cpython(layouts, file, ret);
+		return 1;
+	}
+	if (address_of(file, "pypy_setup_home")) {
+		*ret = (struct interpreter){ .version = "PyPy",
+					     .problem = "PyPy is not supported, only CPython" };
+		return 1;
+	}
+	return 0;
+}

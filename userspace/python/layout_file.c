@@ -1,0 +1,228 @@
+/* Reads layout files, the program's own and the user's. docs/support.md describes the format. */
+#include <cjson/cJSON.h>
+#include <dirent.h>
+#include <elf.h>
+#include <limits.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "python/fields.h"
+
+#define DEFAULT_DIRECTORY "/etc/pyperfd/layouts"
+#define FORMAT 1
+#define FILE_LIMIT (1 << 20)
+
+DEFINE_CLEANUP(cJSON *, cJSON_Delete)
+DEFINE_CLEANUP(DIR *, closedir)
+
+static const struct target {
+	const char *name;
+	uint16_t machine;
+	uint8_t pointer_size;
+} targets[] = {
+	{ "x86_64", EM_X86_64, 8 },
+	{ "aarch64", EM_AARCH64, 8 },
+	{ "riscv64", EM_RISCV, 8 },
+	{ "arm", EM_ARM, 4 },
+};
+
+struct reader {
+	const char *name;
+	struct failure *failure;
+};
+
+static int reject(const struct reader *reader, const char *key, const char *problem)
+{
+	failure_set(reader->failure, -EINVAL, "cannot use the layout %s: \"%s\" %s", reader->name, key,
+		    problem);
+	failure_advise(reader->failure, "Remove the file, or make it again with offsets/generate.py.");
+	return -EINVAL;
+}
+
+static const struct field *find_field(const char *name, unsigned minor)
+{
+	FIELD_FOREACH(field)
+		if (!strcmp(field->name, name) && minor >= field->since && minor <= field->until)
+			return field;
+	return NULL;
+}
+
+static int read_offsets(const struct reader *reader, const cJSON *object, unsigned minor, int limit,
+			struct offsets *out)
+{
+	const cJSON *item;
+
+	memset(out, 0xff, sizeof(*out));
+	if (object && !cJSON_IsObject(object))
+		return reject(reader, object->string, "is not an object");
+
+	cJSON_ArrayForEach(item, object) {
+		const struct field *field = find_field(item->string, minor);
+
+		if (!field)
+			return reject(reader, item->string, "is not a field of that version");
+		if (!cJSON_IsNumber(item) || item->valuedouble != item->valueint || item->valueint < 0 ||
+		    item->valueint > limit)
+			return reject(reader, item->string, "is not a possible offset");
+		field_set(out, field, item->valueint);
+	}
+	return 0;
+}
+
+/* Completes a layout whose version and flags are set. */
+static int read_target(const struct reader *reader, const cJSON *object, struct layout *layout)
+{
+	unsigned minor = VERSION_MINOR(layout->build.version);
+	const struct target *target = targets;
+	const struct field *missing;
+	int r;
+
+	while (strcmp(target->name, object->string) != 0)
+		if (++target == targets + ARRAY_SIZE(targets))
+			return reject(reader, object->string, "is not a known target");
+
+	r = read_offsets(reader, cJSON_GetObjectItemCaseSensitive(object, "offsets"), minor, OFFSET_LIMIT,
+			 &layout->offsets);
+	if (r < 0)
+		return r;
+	r = read_offsets(reader, cJSON_GetObjectItemCaseSensitive(object, "published"), minor,
+			 DEBUG_OFFSETS_SIZE - sizeof(uint64_t), &layout->published);
+	if (r < 0)
+		return r;
+
+	missing = field_missing(layout);
+	if (missing)
+		return reject(reader, missing->name, "is missing");
+	if (layout->offsets.walker.str_kind_shift > 32 - 5)
+		return reject(reader, "str_kind_shift", "is not a possible bit number");
+
+	layout->build.machine = target->machine;
+	layout->build.pointer_size = target->pointer_size;
+	layout->offsets.walker.minor = minor;
+	layout->offsets.walker.pointer_size = target->pointer_size;
+	return 0;
+}
+
+static int read_build(const struct reader *reader, const cJSON *root, struct build *out)
+{
+	const char *version = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(root, "version"));
+	const struct {
+		const char *name;
+		bool *value;
+	} flags[] = {
+		{ "free_threaded", &out->free_threaded },
+		{ "debug", &out->debug },
+		{ "trace_refs", &out->trace_refs },
+	};
+
+	if (cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(root, "format")) != FORMAT)
+		return reject(reader, "format", "is not 1");
+
+	out->version = version_parse(version ?: "");
+	if (out->version < VERSION_OF(3, 6) || out->version >= VERSION_OF(4, 0))
+		return reject(reader, "version", "is not a release of Python 3 from 3.6.0 on");
+
+	for (size_t i = 0; i < ARRAY_SIZE(flags); i++) {
+		const cJSON *flag = cJSON_GetObjectItemCaseSensitive(root, flags[i].name);
+
+		if (!cJSON_IsBool(flag))
+			return reject(reader, flags[i].name, "is not true or false");
+		*flags[i].value = cJSON_IsTrue(flag);
+	}
+	return 0;
+}
+
+int layout_set_add(struct layout_set *set, const char *name, const char *json, bool from_user,
+		   struct failure *failure)
+{
+	const char *stop = json;
+	_cleanup_(cJSON_Deletep) cJSON *root = cJSON_ParseWithOpts(json, &stop, true);
+	const cJSON *list = cJSON_GetObjectItemCaseSensitive(root, "targets"), *target;
+	struct layout layout = { .from_user = from_user };
+	struct reader reader = { name, failure };
+	int r;
+
+	if (!root)
+		return failure_set(failure, -EINVAL, "cannot use the layout %s: invalid JSON at byte %td",
+				   name, stop - json);
+
+	r = read_build(&reader, root, &layout.build);
+	if (r < 0)
+		return r;
+	if (!cJSON_IsObject(list) || !list->child)
+		return reject(&reader, "targets", "names no target");
+
+	cJSON_ArrayForEach(target, list) {
+		r = read_target(&reader, target, &layout);
+		if (r < 0)
+			return r;
+		if (array_push(&set->layouts, layout) < 0)
+			return failure_set(failure, -ENOMEM, "cannot use the layout %s: %m", name);
+	}
+	return 0;
+}
+
+static int add_file(struct layout_set *set, const char *directory, const char *name, struct failure *failure)
+{
+	_cleanup_(buffer_clear) struct buffer text = { 0 };
+	char path[PATH_MAX + NAME_MAX];
+	int r;
+
+	snprintf(path, sizeof(path), "%s/%s", directory, name);
+	r = file_read(AT_FDCWD, path, FILE_LIMIT, &text);
+	if (r < 0)
+		return failure_set(failure, r, "cannot read the layout %s: %m", path);
+	return layout_set_add(set, path, buffer_text(&text), true, failure);
+}
+
+static int add_directory(struct layout_set *set, const char *directory, struct failure *failure)
+{
+	const char *path = directory ?: DEFAULT_DIRECTORY;
+	_cleanup_(closedirp) DIR *listing = opendir(path);
+
+	if (!listing && !directory && errno == ENOENT)
+		return 0;
+	if (!listing)
+		return failure_set(failure, -errno, "cannot read layouts from %s: %m", path);
+
+	for (const struct dirent *entry; (entry = readdir(listing));) {
+		const char *extension = strrchr(entry->d_name, '.');
+		int r;
+
+		if (entry->d_name[0] == '.' || !extension || strcmp(extension, ".json") != 0)
+			continue;
+		r = add_file(set, path, entry->d_name, failure);
+		if (r < 0)
+			return r;
+	}
+	return 0;
+}
+
+int layout_set_new(const char *directory, struct layout_set **ret, struct failure *failure)
+{
+	_cleanup_(layout_set_freep) struct layout_set *set = calloc(1, sizeof(*set));
+	int r;
+
+	if (!set)
+		return failure_set(failure, -ENOMEM, "cannot read the layouts: %m");
+
+	for (const char *const *json = builtin_layouts; *json; json++) {
+		r = layout_set_add(set, "built into pyperfd", *json, false, failure);
+		if (r < 0)
+			return r;
+	}
+
+	r = add_directory(set, directory, failure);
+	if (r < 0)
+		return r;
+
+	*ret = TAKE_PTR(set);
+	return 0;
+}
+
+void layout_set_free(struct layout_set *set)
+{
+	if (set)
+		array_clear(&set->layouts);
+	free(set);
+}

@@ -1,0 +1,232 @@
+#include "python/object.h"
+
+#include <string.h>
+
+#include "base/procfs.h"
+#include "python/code.h"
+
+/* Bits of tp_flags. */
+#define TYPE_INLINE_VALUES (1U << 2) /* from 3.13 */
+#define TYPE_MANAGED_DICT (1U << 4)  /* from 3.11 */
+#define TYPE_INT (1U << 24)
+#define TYPE_STR (1U << 28)
+#define TYPE_DICT (1U << 29)
+
+/* Bits of a str's state, counted from `kind`. */
+#define STR_KIND 7
+#define STR_COMPACT 8
+#define STR_ASCII 16
+
+#define TEXT_LIMIT 256 /* characters */
+
+static bool read_bytes(struct heap *heap, uint64_t address, void *out, size_t size)
+{
+	if (!heap->reads_left)
+		return false;
+	heap->reads_left--;
+	return procfs_read_memory(heap->pid, address, out, size) == 0;
+}
+
+/* Every supported architecture is little-endian, so a narrow number lands in the low bytes. */
+static uint64_t read_number(struct heap *heap, uint64_t base, uint32_t offset, size_t size)
+{
+	uint64_t number = 0;
+
+	return base && offset != PYTHON_ABSENT && read_bytes(heap, base + offset, &number, size) ? number : 0;
+}
+
+static uint64_t word_size(const struct heap *heap)
+{
+	return heap->interpreter->layout.pointer_size;
+}
+
+uint64_t heap_pointer(struct heap *heap, uint64_t base, uint32_t offset)
+{
+	return read_number(heap, base, offset, word_size(heap));
+}
+
+static uint64_t type_of(struct heap *heap, uint64_t object)
+{
+	return heap_pointer(heap, object, heap->interpreter->layout.object_type);
+}
+
+static bool has_flag(struct heap *heap, uint64_t type, uint32_t flag)
+{
+	return heap_pointer(heap, type, heap->interpreter->objects.type_flags) & flag;
+}
+
+bool heap_text(struct heap *heap, uint64_t object, size_t limit, struct buffer *out)
+{
+	const struct python_layout *layout = &heap->interpreter->layout;
+	uint8_t data[TEXT_LIMIT * 4];
+	uint64_t address, length;
+	unsigned state, kind;
+
+	if (!has_flag(heap, type_of(heap, object), TYPE_STR))
+		return false;
+
+	state = read_number(heap, object, layout->str_state, sizeof(uint32_t)) >> layout->str_kind_shift;
+	kind = state & STR_KIND;
+	if (kind != 1 && kind != 2 && kind != 4)
+		return false;
+
+	if (state & STR_COMPACT)
+		address = object + (state & STR_ASCII ? layout->str_ascii_data : layout->str_compact_data);
+	else
+		address = heap_pointer(heap, object, layout->str_compact_data);
+
+	length = heap_pointer(heap, object, layout->str_length);
+	length = MIN(length, MIN(limit, TEXT_LIMIT));
+	if (!read_bytes(heap, address, data, length * kind))
+		return false;
+	python_text_decode(data, length * kind, kind, out);
+	return buffer_status(out) == 0;
+}
+
+bool heap_integer(struct heap *heap, uint64_t object, uint64_t *ret)
+{
+	const struct python_layout *layout = &heap->interpreter->layout;
+	uint64_t type = type_of(heap, object), word = word_size(heap), value = 0, count, digit_size, bits;
+
+	if (!has_flag(heap, type, TYPE_INT))
+		return false;
+
+	/* tp_itemsize follows tp_basicsize. Digits have 30 bits in four bytes, or 15 in two. */
+	digit_size = heap_pointer(heap, type + word, heap->interpreter->objects.type_basic_size);
+	if (digit_size != 2 && digit_size != 4)
+		return false;
+	bits = digit_size / 2 * 15;
+
+	/* From 3.12 the count sits above three bits of flags, of which 2 means negative. */
+	count = heap_pointer(heap, object, layout->object_size);
+	if (layout->minor >= 12)
+		count = count & 2 ? UINT64_MAX : count >> 3;
+	if (count > 64 / bits + 1)
+		return false;
+
+	while (count--) {
+		if (value >> (64 - bits))
+			return false;
+		value = value << bits | read_number(heap, object + word + count * digit_size,
+						    layout->object_size, digit_size);
+	}
+	*ret = value;
+	return true;
+}
+
+/* The size in bytes of the hash index that lies between a keys object's header and its entries. */
+static uint64_t index_size(struct heap *heap, uint64_t keys)
+{
+	uint32_t offset = heap->interpreter->objects.keys_index_size;
+	uint64_t slots;
+
+	if (heap->interpreter->layout.minor >= 11)
+		return UINT64_C(1) << (read_number(heap, keys, offset, 1) & 63);
+
+	slots = heap_pointer(heap, keys, offset);
+	return slots * (slots <= UINT8_MAX ? 1 : slots <= UINT16_MAX ? 2 : 4);
+}
+
+/* `values` is 0 unless the table is split, which instances of one class use to share their keys. */
+static struct dict_cursor open_table(struct heap *heap, uint64_t keys, uint64_t values)
+{
+	const struct python_objects *objects = &heap->interpreter->objects;
+	uint64_t word = word_size(heap);
+	/* An entry is a hash, a key and a value. Tables of only strings leave the hash out from 3.11. */
+	uint64_t hash_size = read_number(heap, keys, objects->keys_kind, 1) ? 0 : word;
+
+	return (struct dict_cursor){
+		.entry = keys + objects->keys_indices + index_size(heap, keys) + hash_size,
+		.value = values ? values + objects->values_items : 0,
+		.left = heap_pointer(heap, keys, objects->keys_count),
+		.entry_size = hash_size + 2 * word,
+	};
+}
+
+struct dict_cursor heap_dict(struct heap *heap, uint64_t object)
+{
+	const struct python_objects *objects = &heap->interpreter->objects;
+
+	if (!has_flag(heap, type_of(heap, object), TYPE_DICT))
+		return (struct dict_cursor){ 0 };
+	return open_table(heap, heap_pointer(heap, object, objects->dict_keys),
+			  heap_pointer(heap, object, objects->dict_values));
+}
+
+bool heap_dict_next(struct heap *heap, struct dict_cursor *cursor, uint64_t *ret_key, uint64_t *ret_value)
+{
+	uint64_t word = word_size(heap);
+
+	while (cursor->left && cursor->entry && heap->reads_left) {
+		uint64_t key = heap_pointer(heap, cursor->entry, 0);
+		uint64_t value = heap_pointer(heap, cursor->value ?: cursor->entry + word, 0);
+
+		cursor->left--;
+		cursor->entry += cursor->entry_size;
+		cursor->value += cursor->value ? word : 0;
+		if (key && value) {
+			*ret_key = key;
+			*ret_value = value;
+			return true;
+		}
+	}
+	return false;
+}
+
+static uint64_t find(struct heap *heap, struct dict_cursor cursor, const char *name)
+{
+	_cleanup_(buffer_clear) struct buffer text = { 0 };
+	size_t length = strlen(name);
+	uint64_t key, value;
+
+	while (heap_dict_next(heap, &cursor, &key, &value)) {
+		buffer_truncate(&text, 0);
+		if (heap_pointer(heap, key, heap->interpreter->layout.str_length) == length &&
+		    heap_text(heap, key, length, &text) && !strcmp(buffer_text(&text), name))
+			return value;
+	}
+	return 0;
+}
+
+uint64_t heap_item(struct heap *heap, uint64_t dict, const char *key)
+{
+	return find(heap, heap_dict(heap, dict), key);
+}
+
+/* From 3.11 an instance has a dict only once something asked for it, and until then bare values. */
+static uint64_t managed_attribute(struct heap *heap, uint64_t object, uint64_t type, const char *name)
+{
+	const struct interpreter *interpreter = heap->interpreter;
+	const struct python_objects *objects = &interpreter->objects;
+	uint64_t word = word_size(heap), values = 0;
+	/* It lies before the collector's two words, which free-threaded builds do without. */
+	uint64_t dict = heap_pointer(heap, object - (interpreter->free_threaded ? 1 : 3) * word, 0);
+
+	if (interpreter->layout.minor == 12 && (dict & 1)) {
+		values = dict + 1;
+	} else if (dict) {
+		return heap_item(heap, dict, name);
+	} else if (interpreter->layout.minor == 11) {
+		values = heap_pointer(heap, object - 4 * word, 0);
+	} else if (has_flag(heap, type, TYPE_INLINE_VALUES)) {
+		values = object + heap_pointer(heap, type, objects->type_basic_size);
+		if (!read_number(heap, values, objects->values_valid, 1))
+			return 0;
+	}
+
+	if (!values)
+		return 0;
+	return find(heap, open_table(heap, heap_pointer(heap, type, objects->type_shared_keys), values),
+		    name);
+}
+
+uint64_t heap_attribute(struct heap *heap, uint64_t object, const char *name)
+{
+	uint64_t type = type_of(heap, object), offset;
+
+	if (heap->interpreter->layout.minor >= 11 && has_flag(heap, type, TYPE_MANAGED_DICT))
+		return managed_attribute(heap, object, type, name);
+
+	offset = heap_pointer(heap, type, heap->interpreter->objects.type_dict_offset);
+	return offset && offset <= INT32_MAX ? heap_item(heap, heap_pointer(heap, object, offset), name) : 0;
+}

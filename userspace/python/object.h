@@ -1,0 +1,37 @@
+/*
+ * Reads strings, integers, dictionaries and attributes out of a process that keeps running. Each object's
+ * type is checked first, so one that was freed or is being changed reads as absent. Private to this folder.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "python/interpreter.h"
+
+struct heap {
+	pid_t pid;
+	const struct interpreter *interpreter;
+	unsigned reads_left; /* what bounds every loop */
+};
+
+/* The pointer at `base + offset`. 0 if that is unreadable, or if the base or the offset is absent. */
+uint64_t heap_pointer(struct heap *heap, uint64_t base, uint32_t offset);
+
+/* Appends, as UTF-8, at most the first `limit` characters of a str. */
+bool heap_text(struct heap *heap, uint64_t object, size_t limit, struct buffer *out);
+/* An int from 0 to UINT64_MAX. */
+bool heap_integer(struct heap *heap, uint64_t object, uint64_t *ret);
+
+struct dict_cursor {
+	uint64_t entry; /* the address of the next entry's key */
+	uint64_t value; /* in a split table, the address of its value */
+	uint64_t left;
+	unsigned entry_size;
+};
+
+/* A cursor over anything but a dict is empty. */
+struct dict_cursor heap_dict(struct heap *heap, uint64_t object);
+bool heap_dict_next(struct heap *heap, struct dict_cursor *cursor, uint64_t *ret_key, uint64_t *ret_value);
+
+/* dict[key], and an attribute from the object's own __dict__. 0 if there is none. */
+uint64_t heap_item(struct heap *heap, uint64_t dict, const char *key);
+uint64_t heap_attribute(struct heap *heap, uint64_t object, const char *name);

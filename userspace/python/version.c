@@ -1,0 +1,53 @@
+#include <string.h>
+
+#include "python/layout.h"
+
+#define LEVEL_FINAL 0xf
+
+static const char *const level_names[16] = { [0xa] = "a", [0xb] = "b", [0xc] = "rc" };
+
+/* Consumes `prefix` and a number of at most `limit`. */
+static bool take_number(const char **text, const char *prefix, unsigned limit, unsigned *ret)
+{
+	size_t length = strlen(prefix), digits;
+	unsigned long number;
+
+	if (strncmp(*text, prefix, length) != 0)
+		return false;
+	digits = strspn(*text + length, "0123456789");
+	number = strtoul(*text + length, NULL, 10);
+	if (!digits || number > limit)
+		return false;
+
+	*text += length + digits;
+	*ret = number;
+	return true;
+}
+
+uint32_t version_parse(const char *text)
+{
+	unsigned major, minor, patch, serial = 0, level;
+
+	if (!take_number(&text, "", 255, &major) || !take_number(&text, ".", 255, &minor) ||
+	    !take_number(&text, ".", 255, &patch))
+		return 0;
+	for (level = 0; level < LEVEL_FINAL; level++)
+		if (level_names[level] && take_number(&text, level_names[level], 15, &serial))
+			break;
+
+	/* A build from between two releases ends in "+". */
+	if (*text && strcmp(text, "+") != 0)
+		return 0;
+	return VERSION_OF(major, minor) | patch << 8 | level << 4 | serial;
+}
+
+void version_format(uint32_t version, char out[static VERSION_SIZE])
+{
+	const char *level = level_names[(version >> 4) & 15];
+	int length = snprintf(out, VERSION_SIZE, "%u.%u", version >> 24, VERSION_MINOR(version));
+
+	if (version & 0xff)
+		length += snprintf(out + length, VERSION_SIZE - length, ".%u", (version >> 8) & 0xff);
+	if (level)
+		snprintf(out + length, VERSION_SIZE - length, "%s%u", level, version & 15);
+}
