@@ -1,0 +1,24 @@
+# Tests on other kernels and architectures, under QEMU. tests/guest/catalog.py lists the guests.
+#   make test-guest GUEST=riscv64 TESTS=tests/e2e/test_merge.py PYTEST_FLAGS='-k order'
+#   make guest-run GUEST=x86_64-5.10 CMD='pyperfd doctor'
+
+GUEST ?= x86_64-5.10
+CI_GUESTS := x86_64-5.10 x86_64-smp aarch64 aarch64-16k riscv64 armhf
+GUEST_TOOL = $(PYTHON) -m tests.guest --cache $(CACHE)/guests --build $(BUILD)
+GUEST_TESTS = $(if $(filter file,$(origin TESTS)),,$(TESTS)) $(PYTEST_FLAGS)
+
+.PHONY: test-guest test-guests guest-run
+test-guest: ## the portable end-to-end tests in one emulated machine, such as GUEST=aarch64
+	$(GUEST_TOOL) test $(GUEST) -- $(GUEST_TESTS)
+
+test-guests: ## the same in each guest that CI runs
+	$(GUEST_TOOL) test $(CI_GUESTS) -- $(GUEST_TESTS)
+
+guest-run: export GUEST_COMMAND = $(value CMD)
+guest-run: ## run CMD in GUEST, with this folder shared and pyperfd on the PATH
+	$(GUEST_TOOL) run $(GUEST) "$$GUEST_COMMAND"
+
+# Debian 11 has no libbpf 1. There the host's build runs on the host's libraries, which the guest mounts at /host.
+$(BUILD)/on-host-libraries/pyperfd: $(BUILD)/obj/daemon/main.o $(ARCHIVE)
+	@mkdir -p $(@D)
+	$(LINK) $(LDLIBS) -Wl,--dynamic-linker=/host/ld-linux-x86-64.so.2,--disable-new-dtags,-rpath=/host

@@ -1,0 +1,98 @@
+"""The command line that mk/guest.mk calls, from the top of the tree."""
+
+import argparse
+import shlex
+import signal
+import sys
+import tempfile
+import time
+from pathlib import Path
+from xml.etree import ElementTree
+
+from . import machine, programs
+from .catalog import GUESTS, Guest, Release
+from .kernel import external_btf
+from .userland import userland
+
+
+def run(options: argparse.Namespace, guest: Guest, command: str) -> int:
+    """The command finds pyperfd on its PATH, the helpers in $HELPERS, and in $BTF what the kernel lacks."""
+    shares = programs.host_libraries(guest)
+    lines = []
+    if not options.build.resolve().is_relative_to(Path.cwd()):
+        shares[options.build] = options.build
+    if not guest.ships_btf:
+        btf = external_btf(options.cache, guest.kernel)
+        shares[btf.parent] = btf.parent
+        lines.append(f"export BTF={shlex.quote(str(btf))}")
+    if not options.no_build:
+        # Reading the host's folders is slow, and the program is started often.
+        lines.append(f"cp {shlex.quote(str(programs.pyperfd(options.build, guest)))} /usr/sbin/")
+        lines.append(f"export HELPERS={shlex.quote(str(programs.helpers(options.build, guest)))}")
+    return machine.run(options.cache, guest, "\n".join([*lines, command]), shares, options.timeout)
+
+
+def default_tests(guest: Guest) -> list[str]:
+    """Only files that hold a portable test are named, since collecting the others would take long."""
+    files = sorted(Path("tests/e2e").glob("test_*.py"))
+    return [str(path) for path in files if "mark.portable" in path.read_text()]
+
+
+def test(options: argparse.Namespace, name: str, pytest_arguments: list[str]) -> tuple[int, int]:
+    """Returns how many tests passed and how many failed."""
+    guest = GUESTS[name]
+    if not any(argument.startswith("tests/") for argument in pytest_arguments):
+        pytest_arguments = [*default_tests(guest), *pytest_arguments]
+    Path("build").mkdir(exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir="build", suffix=".xml") as report:
+        command = 'python3 -m pytest -m portable --pyperfd=/usr/sbin/pyperfd --helpers="$HELPERS" ${BTF:+--btf="$BTF"} '
+        status = run(options, guest, command + shlex.join([f"--junitxml={report.name}", *pytest_arguments]))
+        cases = list(ElementTree.parse(report.name).iter("testcase")) if status in (0, 1) else []
+    outcomes = [{part.tag for part in case} for case in cases]
+    failed = sum(bool(outcome & {"failure", "error"}) for outcome in outcomes)
+    passed = sum(not outcome & {"failure", "error", "skipped"} for outcome in outcomes)
+    return passed, failed or int(status != 0)
+
+
+def test_all(options: argparse.Namespace, pytest_arguments: list[str]) -> int:
+    results = {}
+    for name in options.guests:
+        print(f"== {name}", flush=True)
+        start = time.monotonic()
+        results[name] = (*test(options, name, pytest_arguments), time.monotonic() - start)
+    for name, (passed, failed, seconds) in results.items():
+        print(f"{name}: {passed} passed, {failed} failed in {seconds:.0f} s")
+    passed, failed = (sum(int(result[column]) for result in results.values()) for column in (0, 1))
+    print(f"{passed} passed, {failed} failed")
+    return int(failed > 0)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python3 -m tests.guest")
+    parser.add_argument("--cache", type=lambda text: Path(text).resolve(), required=True)
+    parser.add_argument("--build", type=Path, default=Path("build"))
+    parser.add_argument("--no-build", action="store_true", help="boot without pyperfd and the helpers")
+    parser.add_argument("--timeout", type=float, default=1800, help="seconds for each guest")
+    actions = parser.add_subparsers(dest="action", required=True)
+    actions.add_parser("sysroot", help="print the path of a tree such as trixie-arm64").add_argument(
+        "release"
+    )
+    action = actions.add_parser("run", help="run a shell command in a guest")
+    action.add_argument("guest", choices=GUESTS)
+    action.add_argument("command")
+    action = actions.add_parser("test", help="run tests in guests; pytest gets what follows --")
+    action.add_argument("guests", nargs="+", choices=GUESTS)
+    split = [*sys.argv, "--"].index("--")
+    options = parser.parse_args(sys.argv[1:split])
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # unwinds, which stops QEMU
+
+    if options.action == "sysroot":
+        print(userland(options.cache, Release(*options.release.split("-"))) / "tree")
+        return 0
+    if options.action == "run":
+        return run(options, GUESTS[options.guest], options.command)
+    return test_all(options, sys.argv[split:][1:])
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,64 @@
+"""The guests: which Debian kernel boots which Debian userland on which emulated machine."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Release:
+    """A Debian suite for one architecture."""
+
+    suite: str
+    architecture: str
+
+    def __str__(self) -> str:
+        return f"{self.suite}-{self.architecture}"
+
+
+@dataclass(frozen=True)
+class Kernel:
+    release: Release
+    flavour: str
+
+
+@dataclass(frozen=True)
+class Board:
+    qemu: str
+    console: str
+    bus: str  # the suffix of QEMU's virtio devices
+
+
+@dataclass(frozen=True)
+class Guest:
+    userland: Release
+    kernel: Kernel
+    board: Board
+    cpus: int = 1
+    systemd: bool = False
+    ships_btf: bool = True
+
+
+BULLSEYE_AMD64 = Release("bullseye", "amd64")
+BOOKWORM_AMD64 = Release("bookworm", "amd64")
+BOOKWORM_ARM64 = Release("bookworm", "arm64")
+BOOKWORM_ARMHF = Release("bookworm", "armhf")
+TRIXIE_ARM64 = Release("trixie", "arm64")
+TRIXIE_RISCV64 = Release("trixie", "riscv64")
+
+PC = Board("qemu-system-x86_64 -M q35 -vga none", "ttyS0", "pci")
+ARMV8 = Board("qemu-system-aarch64 -M virt -cpu cortex-a72", "ttyAMA0", "device")
+# The architected pointer authentication cipher is very slow to emulate; QEMU's own behaves the same.
+ARMV8_PAC = Board("qemu-system-aarch64 -M virt -cpu max,pauth-impdef=on,sve=off,sme=off", "ttyAMA0", "device")
+ARMV7 = Board("qemu-system-arm -M virt,highmem=off -cpu cortex-a15", "ttyAMA0", "device")
+RISCV = Board("qemu-system-riscv64 -M virt", "ttyS0", "device")
+
+GUESTS = {
+    "x86_64-5.10": Guest(BULLSEYE_AMD64, Kernel(BULLSEYE_AMD64, "amd64"), PC),
+    "x86_64-smp": Guest(BULLSEYE_AMD64, Kernel(BULLSEYE_AMD64, "amd64"), PC, cpus=2),
+    "systemd": Guest(BOOKWORM_AMD64, Kernel(BOOKWORM_AMD64, "amd64"), PC, systemd=True),
+    "aarch64": Guest(BOOKWORM_ARM64, Kernel(BOOKWORM_ARM64, "arm64"), ARMV8),
+    "aarch64-pac": Guest(TRIXIE_ARM64, Kernel(TRIXIE_ARM64, "arm64"), ARMV8_PAC),
+    "aarch64-16k": Guest(TRIXIE_ARM64, Kernel(TRIXIE_ARM64, "arm64-16k"), ARMV8_PAC),
+    "riscv64": Guest(TRIXIE_RISCV64, Kernel(TRIXIE_RISCV64, "riscv64"), RISCV),
+    "armhf": Guest(BOOKWORM_ARMHF, Kernel(BOOKWORM_ARM64, "arm64"), ARMV8),
+    "armmp": Guest(BOOKWORM_ARMHF, Kernel(BOOKWORM_ARMHF, "armmp"), ARMV7, ships_btf=False),
+}

@@ -1,0 +1,73 @@
+"""A guest's kernel: `image`, and `initramfs` with busybox and the modules that reach the disk and the host."""
+
+import lzma
+import re
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from .archive import Archive
+from .cache import cached
+from .catalog import Kernel
+
+MODULES = "virtio_mmio virtio_pci virtio_blk 9pnet_virtio 9p crc32c_generic ext4".split()
+
+
+def copy_modules(tree: Path, destination: Path) -> None:
+    """Numbers the modules in the order of loading. One that has no file is built into the kernel."""
+    files = {
+        path.name.split(".")[0].replace("-", "_"): path for path in tree.glob("usr/lib/modules/**/*.ko*")
+    }
+    loaded: list[str] = []
+
+    def copy(name: str) -> None:
+        if name in loaded or name not in files:
+            return
+        module = files[name].read_bytes()
+        if files[name].suffix == ".xz":
+            module = lzma.decompress(module)
+        for needed in re.findall(rb"\0depends=([\w,-]+)", module):
+            for dependency in needed.decode().replace("-", "_").split(","):
+                copy(dependency)
+        loaded.append(name)
+        (destination / f"{len(loaded):02}-{name}.ko").write_bytes(module)
+
+    for name in MODULES:
+        copy(name)
+
+
+def cpio(folder: Path) -> bytes:
+    names = "\n".join(str(path.relative_to(folder)) for path in sorted(folder.rglob("*")))
+    return subprocess.check_output(["cpio", "--quiet", "-o", "-H", "newc"], input=names.encode(), cwd=folder)
+
+
+def kernel(cache: Path, which: Kernel) -> Path:
+    def make(folder: Path) -> None:
+        archive = Archive(cache, which.release)
+        package = archive.meant_by(f"linux-image-{which.flavour}")
+        (folder / "package").write_text(package)
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            tree, initramfs = Path(scratch, "tree"), Path(scratch, "initramfs")
+            archive.unpack([package, "busybox-static"], tree)
+            shutil.copy(next(tree.glob("boot/vmlinu[xz]-*")), folder / "image")
+            initramfs.mkdir()
+            shutil.copy(tree / "bin/busybox", initramfs)
+            copy_modules(tree, initramfs)
+            (folder / "initramfs").write_bytes(cpio(initramfs))
+
+    return cached(cache / f"linux-{which.release.suite}-{which.flavour}", MODULES, make)
+
+
+def external_btf(cache: Path, which: Kernel) -> Path:
+    """Makes BTF for a kernel that ships none from its debug package, as docs/platforms.md tells users to."""
+    package = (kernel(cache, which) / "package").read_text()
+
+    def make(folder: Path) -> None:
+        tree = folder / "tree"
+        Archive(cache, which.release).unpack([f"{package}-dbg"], tree, "./usr/lib/debug/boot/vmlinux-*")
+        vmlinux = next(tree.glob("usr/lib/debug/boot/vmlinux-*"))
+        subprocess.run(["pahole", f"--btf_encode_detached={folder / 'vmlinux.btf'}", vmlinux], check=True)
+        shutil.rmtree(tree)
+
+    return cached(cache / f"btf-{which.release.suite}-{which.flavour}", package, make) / "vmlinux.btf"

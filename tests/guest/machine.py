@@ -1,0 +1,94 @@
+"""Boots a guest, runs one shell command in it and relays the output. The guest has no network."""
+
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+from .catalog import Guest
+from .kernel import cpio, kernel
+from .userland import userland
+
+HERE = Path(__file__).parent
+# The guest's clock advances by 2^N ns an instruction. A busy host then cannot skew what a test measures, and
+# timers interrupt at any instruction, where QEMU would otherwise wait for a branch and never sample a prologue.
+INSTRUCTION_CLOCK = "shift=3"
+
+
+def write_initramfs(base: Path, shares: Mapping[Path, Path], job: Path) -> None:
+    """The kernel unpacks concatenated archives in turn, so what varies is appended to the cached part."""
+    extra = job / "extra"
+    extra.mkdir()
+    shutil.copy(HERE / "job.sh", extra)
+    shutil.copy(HERE / "job.service", extra)
+    shutil.copy(HERE / "init.sh", extra / "init")
+    (extra / "init").chmod(0o755)
+    lines = [f"share{index} {folder} loose\n" for index, folder in enumerate(shares)]
+    (extra / "shares").write_text("".join(lines) + "job /job none\n")
+    (job / "initramfs").write_bytes(base.read_bytes() + cpio(extra))
+
+
+def qemu_command(guest: Guest, image: Path, disk: Path, shares: Mapping[Path, Path], job: Path) -> list[str]:
+    board = guest.board
+    boot = (
+        f"console={board.console} quiet panic=-1 mitigations=off cryptomgr.notests nowatchdog no_timer_check"
+    )
+    if guest.systemd:
+        boot += " with_systemd=1 systemd.mask=getty.target"
+    command = [
+        *board.qemu.split(),
+        *f"-accel tcg -smp {guest.cpus} -m 1G".split(),
+        *(("-icount", INSTRUCTION_CLOCK) if guest.cpus == 1 else ()),  # with it, a second CPU never starts
+        *"-nic none -display none -monitor none -no-reboot".split(),
+        *("-serial", f"file:{job / 'console'}"),
+        *("-kernel", str(image), "-initrd", str(job / "initramfs"), "-append", boot),
+        *("-drive", f"if=none,id=root,format=raw,snapshot=on,file={disk}"),
+        *("-device", f"virtio-blk-{board.bus},drive=root"),
+    ]
+    tags = {f"share{index}": folder for index, folder in enumerate(shares.values())} | {"job": job}
+    for tag, folder in tags.items():
+        access = "" if folder in (job, Path.cwd()) else ",readonly=on"
+        command += ["-fsdev", f"local,id={tag},security_model=none,multidevs=remap,path={folder}{access}"]
+        command += ["-device", f"virtio-9p-{board.bus},fsdev={tag},mount_tag={tag}"]
+    return command
+
+
+def relay(qemu: "subprocess.Popen[bytes]", output: Path, timeout: float) -> None:
+    deadline = time.monotonic() + timeout
+    with output.open("rb") as stream:
+        running = True
+        while running:
+            time.sleep(0.2)
+            running = qemu.poll() is None and time.monotonic() < deadline
+            sys.stdout.buffer.write(stream.read())
+            sys.stdout.buffer.flush()
+
+
+def run(cache: Path, guest: Guest, command: str, shares: Mapping[Path, Path], timeout: float) -> int:
+    """Returns the command's status.
+
+    It runs as root in the current folder, which is the only one of the host's that it can change. `shares` maps
+    further folders of the guest to the host's. Changes to the guest's own disk are dropped.
+    """
+    linux, root = kernel(cache, guest.kernel), userland(cache, guest.userland)
+    shares = {Path.cwd(): Path.cwd(), **shares}
+    with tempfile.TemporaryDirectory(prefix="pyperfd-guest-") as folder:
+        job = Path(folder)
+        (job / "command").write_text(f"cd {shlex.quote(str(Path.cwd()))}\n{command}\n")
+        (job / "output").touch()
+        write_initramfs(linux / "initramfs", shares, job)
+        arguments = qemu_command(guest, linux / "image", root / "disk", shares, job)
+        with subprocess.Popen(arguments, stdin=subprocess.DEVNULL) as qemu:
+            try:
+                relay(qemu, job / "output", timeout)
+                problem = f"ran for over {timeout:g} s" if qemu.poll() is None else "stopped early"
+            finally:
+                qemu.kill()
+        if (job / "status").exists():
+            return int((job / "status").read_text())
+        console = (job / "console").read_text(errors="replace") if (job / "console").exists() else ""
+        raise SystemExit(f"{console[-8000:]}\nThe guest {problem}. The end of its console is above.")
