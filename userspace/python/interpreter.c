@@ -184,6 +184,7 @@ static void describe_cpython(const struct layout_set *layouts, struct object_fil
 	out->debug = build.debug;
 	out->free_threaded = build.free_threaded;
 	out->globals = globals;
+	out->runtime = runtime;
 	if (object_file_lookup(file, "_PyEval_EvalFrameDefault", &out->eval_start, &eval_size) == 0)
 		out->eval_end = out->eval_start + eval_size;
 }
@@ -202,4 +203,34 @@ int interpreter_identify(const struct layout_set *layouts, struct object_file *f
 		return 1;
 	}
 	return 0;
+}
+
+static void move(__u64 *address, uint64_t distance)
+{
+	if (*address)
+		*address += distance;
+}
+
+void interpreter_adopt_copies(struct interpreter *interpreter, uint64_t bias, struct object_file *program,
+			      uint64_t program_bias)
+{
+	struct python_globals *globals = &interpreter->globals;
+	uint64_t rebase = program_bias - bias, copy;
+
+	/* A program that is an interpreter itself has originals, not copies. */
+	if (address_of(program, "Py_GetVersion"))
+		return;
+
+	if ((copy = address_of(program, "PyCode_Type")))
+		globals->code_type = copy + rebase;
+	if ((copy = address_of(program, "_PyThreadState_Current")) && globals->current_thread)
+		globals->current_thread = copy + rebase;
+	if ((copy = address_of(program, "_PyRuntime")) && interpreter->runtime) {
+		uint64_t distance = copy + rebase - interpreter->runtime;
+
+		move(&globals->interpreters, distance);
+		move(&globals->gil, distance);
+		move(&globals->collecting, distance);
+		interpreter->runtime += distance;
+	}
 }

@@ -33,6 +33,7 @@ struct interpreter {
 	struct python_layout layout;
 	struct python_objects objects;
 	struct python_globals globals; /* the file's addresses */
+	uint64_t runtime;	       /* _PyRuntime, likewise */
 	uint64_t eval_start, eval_end; /* the evaluation loop, likewise */
 };
 
@@ -41,3 +42,11 @@ struct interpreter {
  * no: it is asked about every file that any process maps.
  */
 int interpreter_identify(const struct layout_set *layouts, struct object_file *file, struct interpreter *ret);
+
+/*
+ * A program that links to libpython and names one of its variables gets a copy, and that copy is the one in
+ * use. Given the process's executable, this moves such globals, so that adding `bias` leads to the copies.
+ * It changes the value, which therefore suits that process alone.
+ */
+void interpreter_adopt_copies(struct interpreter *interpreter, uint64_t bias, struct object_file *program,
+			      uint64_t program_bias);

@@ -1,0 +1,46 @@
+/* The memory that thread names are read from. The first byte picks the layout, and the rest lies at BASE. */
+#include <assert.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/text.h"
+#include "python/layout.h"
+#include "python/thread_name.h"
+
+#define BASE 0x10000000
+#define SIZE 0x10000
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void check_name(_unused_ void *context, _unused_ uint64_t ident, const char *name)
+{
+	assert(*name && text_is_utf8(name, strlen(name)));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	static struct layout_set *set;
+	static void *memory;
+	struct interpreter interpreter = { .supported = true, .globals.interpreters = BASE };
+	const struct layout *layout;
+	struct failure failure;
+
+	if (!set) {
+		memory = mmap((void *)BASE, SIZE, PROT_READ | PROT_WRITE,
+			      MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+		if (memory == MAP_FAILED || layout_set_new("tests/fuzz", &set, &failure) < 0)
+			abort();
+	}
+	if (size < 1 || size > SIZE)
+		return 0;
+
+	layout = &set->layouts.items[data[0] % set->layouts.count];
+	interpreter.free_threaded = layout->build.free_threaded;
+	interpreter.layout = layout->offsets.walker;
+	interpreter.objects = layout->offsets.objects;
+
+	memset(memory, 0, SIZE);
+	memcpy(memory, data + 1, size - 1);
+	python_thread_names(getpid(), &interpreter, 0, check_name, NULL);
+	return 0;
+}

@@ -1,0 +1,101 @@
+/* Whole standard libraries go through python_line() in tests/e2e/test_line_tables.py. These are the edges. */
+#include <setjmp.h>
+#include <stdarg.h>
+
+#include "python/code.h"
+
+#include <cmocka.h>
+
+#define LINE(minor, table, offset) python_line(minor, table, sizeof(table) - 1, 100, offset)
+
+static void expect_text(const void *data, size_t size, unsigned kind, const char *expected)
+{
+	_cleanup_(buffer_clear) struct buffer out = { 0 };
+
+	python_text_decode(data, size, kind, &out);
+	assert_string_equal(buffer_text(&out), expected);
+}
+
+static void text_of_each_width(_unused_ void **state)
+{
+	expect_text("caf\xe9", 4, 1, "café");
+	expect_text(u"функция計", 16, 2, "функция計");
+	expect_text(U"a𠮷", 8, 4, "a𠮷");
+}
+
+static void text_that_is_not_unicode_is_escaped(_unused_ void **state)
+{
+	expect_text("a\0b", 3, 1, "a\\x00b");
+	expect_text((uint16_t[]){ 0xdcff, 0xdcfe, 0xd800 }, 6, 2, "\\xff\\xfe\\ud800");
+	expect_text((uint32_t[]){ 0x110000 }, 4, 4, "\xef\xbf\xbd");
+	expect_text(u"ab", 3, 2, "a");
+	expect_text("abc", 3, 3, "");
+	expect_text("abc", 3, 0, "");
+}
+
+static void frame_that_has_not_started_is_on_the_first_line(_unused_ void **state)
+{
+	for (unsigned minor = 6; minor <= 15; minor++)
+		assert_int_equal(python_line(minor, NULL, 0, 7, -2), 7);
+}
+
+static void offset_past_the_table(_unused_ void **state)
+{
+	/* co_lnotab alone does not say where the code ends. */
+	assert_int_equal(LINE(9, "\x00\x01\x04\x02", 5000), 103);
+	assert_int_equal(LINE(10, "\x04\x01", 2), 101);
+	assert_int_equal(LINE(10, "\x04\x01", 4), 0);
+	assert_int_equal(LINE(12, "\xe9\x02", 2), 101);
+	assert_int_equal(LINE(12, "\xe9\x02", 4), 0);
+}
+
+static void damaged_table_gives_no_line(_unused_ void **state)
+{
+	assert_int_equal(LINE(12, "\xe8", 0), 0);
+	assert_int_equal(LINE(12, "\xe8\x7f", 0), 0);
+	assert_int_equal(LINE(12, "\xe8\x7e\x7f\x7f\x7f\x7f\x7f\x7f\x00", 0), 0);
+	assert_int_equal(LINE(12, "\x01\x80\x00", 0), 0);
+	assert_int_equal(LINE(12, "\xe8\x7f\x3f", 0), 0); /* before line 1 */
+	assert_int_equal(LINE(10, "\x02\x81", 0), 0);
+}
+
+static void module_names(_unused_ void **state)
+{
+	static const char *const cases[][2] = {
+		{ "/usr/lib/python3/dist-packages/numpy/linalg/linalg.py", "numpy.linalg.linalg" },
+		{ "/v/lib/python3.13t/site-packages/flask/__init__.py", "flask" },
+		{ "/usr/lib64/python3.9/json/decoder.py", "json.decoder" },
+		{ "/usr/lib/python3.11/os.py", "os" },
+		{ "/opt/lib/python311.zip/email/utils.pyc", "email.utils" },
+		{ "/usr/lib/python3-tools/bin/run.py", "run" },
+		{ "/home/a/python3/project/app.py", "app" },
+		{ "/srv/shop/__init__.py", "shop" },
+		{ "/x/site-packages/__init__.py", "__init__" },
+		{ "/usr/bin/gunicorn", "gunicorn" },
+		{ "<frozen importlib._bootstrap>", "importlib._bootstrap" },
+		{ "<string>", "<string>" },
+		{ "__init__.py", "__init__" },
+		{ "", "" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		_cleanup_(buffer_clear) struct buffer out = { 0 };
+
+		python_module_name(cases[i][0], &out);
+		assert_string_equal(buffer_text(&out), cases[i][1]);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(text_of_each_width),
+		cmocka_unit_test(text_that_is_not_unicode_is_escaped),
+		cmocka_unit_test(frame_that_has_not_started_is_on_the_first_line),
+		cmocka_unit_test(offset_past_the_table),
+		cmocka_unit_test(damaged_table_gives_no_line),
+		cmocka_unit_test(module_names),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
