@@ -1,0 +1,26 @@
+/* Owns the state directory, and writes the history from a thread, so that a slow disk never costs a sample.
+ */
+#pragma once
+
+#include "base/failure.h"
+#include "profile/profile.h"
+
+struct history_caps {
+	uint64_t bytes; /* 0 keeps no history */
+	uint64_t age;
+};
+
+struct archiver;
+
+/* Makes the directory if need be, and fails if another daemon has it. */
+int archiver_new(const char *state_directory, struct archiver **ret, struct failure *failure);
+/* Waits for the disk. */
+void archiver_free(struct archiver *archiver);
+DEFINE_CLEANUP(struct archiver *, archiver_free)
+
+/* Whether archiver_submit() would have to wait for the last profile to reach the disk. */
+bool archiver_busy(const struct archiver *archiver);
+
+/* Stores the profile unless it is empty, and applies the caps. A failure is logged, once for each spell. */
+void archiver_submit(struct archiver *archiver, const struct profile *profile,
+		     const struct history_caps *caps);

@@ -1,0 +1,42 @@
+/*
+ * The rolling history: a directory with one pprof file for each interval, named after its time, under a cap
+ * on size and age. Files with other names are never touched. docs/formats.md describes it.
+ */
+#pragma once
+
+#include <dirent.h>
+
+#include "base/array.h"
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "base/failure.h"
+#include "profile/profile.h"
+
+/* Its times are whole milliseconds. */
+struct stored_profile {
+	uint64_t start;
+	uint64_t duration;
+	uint64_t bytes; /* on the disk: whole blocks */
+};
+
+/* Start from zero. */
+struct store {
+	char *path;
+	DIR *directory;
+	ARRAY(struct stored_profile) profiles; /* oldest first */
+	uint64_t bytes;
+};
+
+/* Lists STATE_DIRECTORY/profiles. Its one writer also makes it, and clears away what a kill left. */
+int store_open(struct store *store, const char *state_directory, bool writer, struct failure *failure);
+void store_close(struct store *store);
+
+int store_read(const struct store *store, const struct stored_profile *stored, struct profile **ret);
+
+/* Makes room first, so `max_bytes` holds at all times. Fails with -EFBIG if the profile alone exceeds it. */
+int store_write(struct store *store, const struct profile_info *info, const struct buffer *pprof,
+		uint64_t max_bytes);
+/* Deletes the oldest profiles until both caps hold. */
+void store_trim(struct store *store, uint64_t max_bytes, uint64_t max_age);
+
+bool store_parse_name(const char *name, struct stored_profile *ret);
