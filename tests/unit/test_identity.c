@@ -1,6 +1,7 @@
 /* The text that a process's identity is read from: command lines, control groups and runtimes' files. */
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -44,7 +45,8 @@ static void applications_are_named(_unused_ void **state)
 		{ "python3|tool.pyz|", "tool" },
 		{ "python3|-um|http.server|8000|", "http.server" },
 		{ "python3|-mpytest|", "pytest" },
-		{ "/usr/bin/python3|/usr/bin/gunicorn|-w|4|-b|localhost:http|--preload|shop.wsgi:app|", "shop.wsgi" },
+		{ "/usr/bin/python3|/usr/bin/gunicorn|-w|4|-b|localhost:http|--preload|shop.wsgi:app|",
+		  "shop.wsgi" },
 		{ "python3|-m|gunicorn|-w4|--bind=unix:socket|shop|", "shop" },
 		{ "python3|gunicorn|-c|settings.py|", "gunicorn" },
 		{ "gunicorn: worker [shop.wsgi:app]||||", "shop.wsgi" },
@@ -98,16 +100,20 @@ static void control_groups_place_a_process(_unused_ void **state)
 		{ "0::/system.slice/cron.service\n", "cron.service", "", "", "" },
 		{ "0::/system.slice/run-u42.service\n", "", "", "", "" },
 		{ "0::/user.slice/user-1000.slice/session-3.scope\n", "", "", "", "" },
-		{ "0::/user.slice/user@1000.service/app.slice/sync.service\n", "sync.service", "sync", "", "" },
-		{ "4:memory:/other\n1:name=systemd:/system.slice/a.service\n0::/\n", "a.service", "a", "", "" },
+		{ "0::/user.slice/user@1000.service/app.slice/sync.service\n", "sync.service", "sync", "",
+		  "" },
+		{ "4:memory:/other\n1:name=systemd:/system.slice/a.service\n0::/\n", "a.service", "a", "",
+		  "" },
 		{ "0::/system.slice/docker-" ID ".scope\n", "", "", ID, "" },
 		{ "3:cpu,cpuacct:/docker/" ID "\n0::/\n", "", "", ID, "" },
 		{ "0::/system.slice/web.service/libpod-payload-" ID "\n", "web.service", "web", ID, "" },
 		{ "0::/machine.slice/libpod-conmon-" ID ".scope\n", "", "", "", "" },
 		{ "0::/kubepods/burstable/pod" UID "/" ID "\n", "", "", ID, UID },
-		{ "0::/../../kubepods-pod" SLICE_UID ".slice/cri-containerd-" ID ".scope\n", "", "", ID, UID },
-		{ "0::/system.slice/containerd.service/kubepods-pod" SLICE_UID ".slice:cri-containerd:" ID "\n", "",
-		  "", ID, UID },
+		{ "0::/../../kubepods-pod" SLICE_UID ".slice/cri-containerd-" ID ".scope\n", "", "", ID,
+		  UID },
+		{ "0::/system.slice/containerd.service/kubepods-pod" SLICE_UID ".slice:cri-containerd:" ID
+		  "\n",
+		  "", "", ID, UID },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
@@ -130,9 +136,10 @@ static void runtimes_name_a_container(_unused_ void **state)
 	assert_string_equal(container.namespace, "prod");
 	assert_string_equal(container.pod, "shop-7d9f");
 
-	container_parse_mounts("90 80 8:1 /var/lib/kubelet/pods/" UID "/etc-hosts /etc/hosts rw - ext4 /dev/sda1 rw\n"
-			       "91 80 8:1 /var/lib/kubelet/pods/" UID "/containers/web/5a3c /dev/termination-log rw\n",
-			       UID, &container);
+	container_parse_mounts(
+		"90 80 8:1 /var/lib/kubelet/pods/" UID "/etc-hosts /etc/hosts rw - ext4 /dev/sda1 rw\n"
+		"91 80 8:1 /var/lib/kubelet/pods/" UID "/containers/web/5a3c /dev/termination-log rw\n",
+		UID, &container);
 	assert_string_equal(container.name, "web");
 
 	container_parse_docker("{\"Name\": \"/billing\", \"Config\": {\"Labels\": null}}", &container);

@@ -1,6 +1,7 @@
 /* Times as people type them. The expected values are those of GNU date(1) in the same zone. */
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include <cmocka.h>
@@ -49,8 +50,9 @@ static void times_are_read(_unused_ void **state)
 
 static void what_is_doubtful_is_refused(_unused_ void **state)
 {
-	static const char *const texts[] = { "", "3", "25:00", "03:10pm", "01/02/2026", "2026-02-30",
-					     "26-03-01", "9999-01-01", "@", "@-1", "@1e99", "soon" };
+	static const char *const texts[] = { "",	   "3",		 "25:00",    "03:10pm",
+					     "01/02/2026", "2026-02-30", "26-03-01", "9999-01-01",
+					     "@",	   "@-1",	 "@1e99",    "soon" };
 	struct moment moment;
 
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)

@@ -1,6 +1,7 @@
 /* What rules do to a process, and how a wrong rule or a wrong file is refused. */
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -56,10 +57,11 @@ static void the_first_action_that_matches_decides(_unused_ void **state)
 
 static void later_rules_see_what_earlier_ones_did(_unused_ void **state)
 {
-	assert_true(admits("[{'rename': 'eu-${service_name}', 'labels': {'replica': '${pod}', 'pod': null}},"
-			   " {'match': {'service_name': 'eu-*', 'replica': '*-1'}, 'labels': {'user': '$${uid}'}},"
-			   " {'rename': '${namespace}', 'labels': {'empty': '${namespace}'}}]",
-			   "shop"));
+	assert_true(admits(
+		"[{'rename': 'eu-${service_name}', 'labels': {'replica': '${pod}', 'pod': null}},"
+		" {'match': {'service_name': 'eu-*', 'replica': '*-1'}, 'labels': {'user': '$${uid}'}},"
+		" {'rename': '${namespace}', 'labels': {'empty': '${namespace}'}}]",
+		"shop"));
 	assert_string_equal(labels_get(&identity.labels, "service_name"), "eu-shop");
 	assert_string_equal(labels_get(&identity.labels, "replica"), "shop-1");
 	assert_string_equal(labels_get(&identity.labels, "user"), "$33");
@@ -75,12 +77,14 @@ static void faults_are_placed(_unused_ void **state)
 		{ "[{'comment': '[,{\\\"', 'match': {}, 'action': 1}]", "f:1:36: [0].action: must be" },
 		{ "[{'match': {'pod': ['a', 3]}, 'action': 'drop'}]", "f:1:26: [0].match.pod[1]: must be" },
 		{ "[{'match': {'pod': []}, 'action': 'drop'}]", "f:1:13: [0].match.pod: must be" },
-		{ "[{'match': {'team': 'a'}, 'labels': {'team': 'b'}}]", "f:1:13: [0].match.team: a process has no" },
+		{ "[{'match': {'team': 'a'}, 'labels': {'team': 'b'}}]",
+		  "f:1:13: [0].match.team: a process has no" },
 		{ "[{'match': {}}]", "f:1:2: [0]: does nothing" },
 		{ "[{'rename': '${pod'}]", "f:1:3: [0].rename: \"${\" must" },
 		{ "[{'labels': {'__name__': 'x'}}]", "f:1:14: [0].labels.__name__: a label's name" },
 		{ "[{'labels': {'pid': 'x'}}]", "f:1:14: [0].labels.pid: this name is reserved" },
-		{ "[{'labels': {'service_name': null}}]", "f:1:14: [0].labels.service_name: this label cannot" },
+		{ "[{'labels': {'service_name': null}}]",
+		  "f:1:14: [0].labels.service_name: this label cannot" },
 		{ "[{'rename': 'a',\n  'rename': 'b'}]", "f:2:3: [0].rename: this key appears twice" },
 		{ "[\n{'rename': 'a\\u0000b'}]", "f:2:14: a string cannot" },
 		{ "[\n'caf\xe9']", "f:2:5: this is not UTF-8" },
