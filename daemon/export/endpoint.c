@@ -1,0 +1,139 @@
+#include "daemon/export/endpoint.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "daemon/export/libcurl.h"
+
+#define MAX_TENANT_SIZE 150 /* Pyroscope's limit */
+
+static bool has_part(CURLU *url, CURLUPart part)
+{
+	char *text = NULL;
+	bool found = curl.url_get(url, part, &text, 0) == CURLUE_OK;
+
+	curl.free(text);
+	return found;
+}
+
+/* What is wrong with it, or NULL. */
+static const char *url_fault(const char *text)
+{
+	const char *fault = NULL;
+	CURLU *url;
+
+	if (strncmp(text, "http://", 7) != 0 && strncmp(text, "https://", 8) != 0)
+		return "does not start with http:// or https://";
+
+	url = curl.url();
+	if (!url || curl.url_set(url, CURLUPART_URL, text, 0) != CURLUE_OK)
+		fault = "is malformed";
+	else if (has_part(url, CURLUPART_USER) || has_part(url, CURLUPART_PASSWORD))
+		fault = "holds credentials, which belong in a --credentials-file";
+	else if (strpbrk(text, "?#"))
+		fault = "has a query or a fragment";
+	curl.url_cleanup(url);
+	return fault;
+}
+
+static char *join_url(const char *base, const char *path)
+{
+	size_t size = strlen(base);
+	char *url;
+
+	if (text_ends_with(base, path))
+		return strdup(base);
+	while (base[size - 1] == '/')
+		size--;
+	return asprintf(&url, "%.*s%s", (int)size, base, path) < 0 ? NULL : url;
+}
+
+static bool is_tenant(const char *text)
+{
+	size_t size = 0;
+
+	while (isgraph((unsigned char)text[size]) && isascii(text[size]))
+		size++;
+	return size > 0 && size <= MAX_TENANT_SIZE && !text[size];
+}
+
+/* A URL may hold a secret by mistake, so no message repeats one. */
+static int check_options(const char *name, const struct backend_options *options, struct failure *failure)
+{
+	const char *fault = url_fault(options->url);
+
+	if (fault)
+		return failure_set(failure, -EINVAL, "the --%s URL %s", name, fault);
+	if (options->tenant && !is_tenant(options->tenant))
+		return failure_set(failure, -EINVAL,
+				   "the tenant must be 1 to %d ASCII characters without spaces",
+				   MAX_TENANT_SIZE);
+	if (options->ca_file && eaccess(options->ca_file, R_OK) < 0)
+		return failure_set(failure, -errno, "cannot read the CA file %s: %m", options->ca_file);
+	return 0;
+}
+
+static bool copy_optional(char **copy, const char *prefix, const char *text)
+{
+	if (!text || asprintf(copy, "%s%s", prefix, text) >= 0)
+		return true;
+	*copy = NULL;
+	return false;
+}
+
+int endpoint_new(enum backend_kind kind, const struct backend_options *options, struct endpoint **ret,
+		 struct failure *failure)
+{
+	_cleanup_(endpoint_freep) struct endpoint *endpoint = NULL;
+	const struct protocol *protocol = protocol_of(kind);
+	int r;
+
+	r = libcurl_load(failure);
+	if (r < 0)
+		return r;
+	r = check_options(protocol->name, options, failure);
+	if (r < 0)
+		return r;
+
+	endpoint = calloc(1, sizeof(*endpoint));
+	if (endpoint) {
+		endpoint->protocol = protocol;
+		endpoint->url = join_url(options->url, protocol->path);
+	}
+	if (!endpoint || !endpoint->url ||
+	    !copy_optional(&endpoint->tenant_header, "X-Scope-OrgID: ", options->tenant) ||
+	    !copy_optional(&endpoint->ca_file, "", options->ca_file) ||
+	    !copy_optional(&endpoint->credentials_file, "", options->credentials_file))
+		return failure_set(failure, -ENOMEM, "cannot set up %s: %m", protocol->name);
+
+	if (options->credentials_file) {
+		r = credentials_read(&endpoint->credentials, options->credentials_file, failure);
+		if (r < 0)
+			return r;
+	}
+
+	*ret = TAKE_PTR(endpoint);
+	return 0;
+}
+
+void endpoint_free(struct endpoint *endpoint)
+{
+	if (!endpoint)
+		return;
+
+	free(endpoint->url);
+	free(endpoint->tenant_header);
+	free(endpoint->ca_file);
+	free(endpoint->credentials_file);
+	credentials_clear(&endpoint->credentials);
+	free(endpoint);
+}
+
+void endpoint_refresh_credentials(struct endpoint *endpoint)
+{
+	struct failure ignored;
+
+	if (endpoint->credentials_file)
+		credentials_read(&endpoint->credentials, endpoint->credentials_file, &ignored);
+}

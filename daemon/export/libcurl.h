@@ -1,0 +1,38 @@
+/* The functions of libcurl that the exporter uses: curl.easy_init() is curl_easy_init(). */
+#pragma once
+
+#include <curl/curl.h>
+
+#include "base/failure.h"
+
+#define CURL_FUNCTIONS(X)                                                                                    \
+	X(global_init)                                                                                       \
+	X(free)                                                                                              \
+	X(url)                                                                                               \
+	X(url_set)                                                                                           \
+	X(url_get)                                                                                           \
+	X(url_cleanup)                                                                                       \
+	X(slist_append)                                                                                      \
+	X(slist_free_all)                                                                                    \
+	X(easy_init)                                                                                         \
+	X(easy_setopt)                                                                                       \
+	X(easy_getinfo)                                                                                      \
+	X(easy_strerror)                                                                                     \
+	X(easy_cleanup)                                                                                      \
+	X(multi_init)                                                                                        \
+	X(multi_add_handle)                                                                                  \
+	X(multi_remove_handle)                                                                               \
+	X(multi_perform)                                                                                     \
+	X(multi_poll)                                                                                        \
+	X(multi_wakeup)                                                                                      \
+	X(multi_info_read)                                                                                   \
+	X(multi_cleanup)
+
+extern struct curl_functions {
+#define MEMBER(name) typeof(curl_##name) *(name);
+	CURL_FUNCTIONS(MEMBER)
+#undef MEMBER
+} curl;
+
+/* Fills `curl` in, the first time. Only the main thread may call it. */
+int libcurl_load(struct failure *failure);

@@ -1,0 +1,282 @@
+/* OTLP/HTTP for profiles, as of opentelemetry-proto 1.10 and 1.11. Earlier releases number the fields
+ * otherwise. */
+#include <string.h>
+
+#include "daemon/export/otlp_dictionary.h"
+#include "daemon/export/protocol.h"
+#include "format/gzip.h"
+#include "format/protobuf.h"
+
+enum {
+	REQUEST_RESOURCE_PROFILES = 1,
+	REQUEST_DICTIONARY = 2
+};
+enum {
+	RESOURCE_PROFILES_RESOURCE = 1,
+	RESOURCE_PROFILES_SCOPE_PROFILES = 2
+};
+enum {
+	RESOURCE_ATTRIBUTES = 1
+};
+enum {
+	KEY_VALUE_KEY = 1,
+	KEY_VALUE_VALUE = 2
+};
+enum {
+	ANY_VALUE_INT = 3
+};
+enum {
+	SCOPE_PROFILES_SCOPE = 1,
+	SCOPE_PROFILES_PROFILES = 2
+};
+enum {
+	SCOPE_NAME = 1,
+	SCOPE_VERSION = 2
+};
+enum {
+	PROFILE_SAMPLE_TYPE = 1,
+	PROFILE_SAMPLES,
+	PROFILE_TIME,
+	PROFILE_DURATION,
+	PROFILE_PERIOD_TYPE,
+	PROFILE_PERIOD
+};
+enum {
+	VALUE_TYPE_TYPE = 1,
+	VALUE_TYPE_UNIT = 2
+};
+enum {
+	SAMPLE_STACK = 1,
+	SAMPLE_ATTRIBUTES = 2,
+	SAMPLE_VALUES = 4
+};
+enum {
+	RESPONSE_PARTIAL_SUCCESS = 1
+};
+enum {
+	PARTIAL_SUCCESS_REJECTED = 1,
+	PARTIAL_SUCCESS_MESSAGE = 2
+};
+enum {
+	STATUS_MESSAGE = 2
+};
+
+/* The only forms that Pyroscope files under process_cpu, wall and off_cpu. */
+static const struct {
+	const char *type;
+	const char *unit;
+	const char *period_type;
+} value_types[] = {
+	[PROFILE_CPU] = { "samples", "count", "cpu" },
+	[PROFILE_WALL] = { "wall", "nanoseconds", "wall" },
+	[PROFILE_OFF_CPU] = { "off_cpu", "nanoseconds", NULL },
+};
+
+/* The name that OpenTelemetry's semantic conventions have for a label, if any. */
+static const char *attribute_name(const char *key)
+{
+	static const struct label conventions[] = {
+		{ "service_name", "service.name" },
+		{ "host", "host.name" },
+		{ "python_version", "process.runtime.version" },
+		{ "container_id", "container.id" },
+		{ "namespace", "k8s.namespace.name" },
+		{ "pod", "k8s.pod.name" },
+		{ "container", "k8s.container.name" },
+		{ "pid", "process.pid" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(conventions); i++)
+		if (strcmp(conventions[i].key, key) == 0)
+			return conventions[i].value;
+	return key;
+}
+
+static void put_resource(struct buffer *out, const struct series *series)
+{
+	size_t resource = protobuf_begin(out, RESOURCE_PROFILES_RESOURCE);
+
+	for (const struct label *label = series->labels; label < series->labels + series->label_count;
+	     label++) {
+		size_t attribute = protobuf_begin(out, RESOURCE_ATTRIBUTES);
+
+		protobuf_put_text(out, KEY_VALUE_KEY, attribute_name(label->key));
+		if (strcmp(label->key, "pid") == 0) {
+			size_t value = protobuf_begin(out, KEY_VALUE_VALUE);
+
+			protobuf_put_number(out, ANY_VALUE_INT, strtoull(label->value, NULL, 10));
+			protobuf_end(out, value);
+		} else {
+			otlp_put_text_value(out, KEY_VALUE_VALUE, label->value);
+		}
+		protobuf_end(out, attribute);
+	}
+	protobuf_end(out, resource);
+}
+
+static void put_value_type(struct otlp_dictionary *dictionary, struct buffer *out, uint32_t field,
+			   const char *type, const char *unit)
+{
+	size_t value_type = protobuf_begin(out, field);
+
+	protobuf_put_number(out, VALUE_TYPE_TYPE, otlp_string(dictionary, type));
+	protobuf_put_number(out, VALUE_TYPE_UNIT, otlp_string(dictionary, unit));
+	protobuf_end(out, value_type);
+}
+
+static void put_profile_info(struct otlp_dictionary *dictionary, struct buffer *out,
+			     const struct profile_info *info)
+{
+	const char *period_type = value_types[info->mode].period_type;
+
+	put_value_type(dictionary, out, PROFILE_SAMPLE_TYPE, value_types[info->mode].type,
+		       value_types[info->mode].unit);
+	protobuf_put_fixed64(out, PROFILE_TIME, info->start);
+	protobuf_put_number(out, PROFILE_DURATION, info->duration);
+	if (period_type) {
+		put_value_type(dictionary, out, PROFILE_PERIOD_TYPE, period_type, "nanoseconds");
+		protobuf_put_number(out, PROFILE_PERIOD, info->period);
+	}
+}
+
+static void put_sample(struct otlp_dictionary *dictionary, struct buffer *out, const struct sample *sample,
+		       uint64_t value)
+{
+	const struct label attributes[] = {
+		{ "thread.name", sample->thread_name },
+		{ "wait", wait_reason_name(sample->wait) },
+		{ "gil", gil_state_name(sample->gil) },
+	};
+	size_t message = protobuf_begin(out, PROFILE_SAMPLES);
+	size_t list;
+
+	protobuf_put_number(out, SAMPLE_STACK, otlp_stack(dictionary, sample));
+
+	list = protobuf_begin(out, SAMPLE_ATTRIBUTES);
+	for (size_t i = 0; i < ARRAY_SIZE(attributes); i++)
+		if (attributes[i].value[0])
+			protobuf_put_varint(
+				out, otlp_attribute(dictionary, attributes[i].key, attributes[i].value));
+	protobuf_end(out, list);
+
+	list = protobuf_begin(out, SAMPLE_VALUES);
+	protobuf_put_varint(out, value);
+	protobuf_end(out, list);
+	protobuf_end(out, message);
+}
+
+/* Appends the samples that fit. Returns how much of the dictionary they need. */
+static struct otlp_extent put_samples(struct otlp_dictionary *dictionary, struct buffer *out, size_t *cursor)
+{
+	const struct profile_info *info = profile_info(dictionary->profile);
+	size_t end = MIN(profile_sample_count(dictionary->profile), *cursor + UPLOAD_MAX_SAMPLES);
+	struct period_counter counter = { .period = info->mode == PROFILE_CPU ? info->period : 1 };
+	struct otlp_extent needed = dictionary->extent;
+	struct sample_room room;
+
+	for (size_t first = *cursor; *cursor < end; ++*cursor) {
+		const struct sample *sample = profile_sample(dictionary->profile, *cursor, &room);
+		uint64_t value = period_counter_add(&counter, sample->nanoseconds);
+		size_t size_before = out->size;
+
+		if (value == 0)
+			continue;
+		put_sample(dictionary, out, sample, value);
+		if (*cursor > first && out->size + dictionary->extent.bytes > UPLOAD_MAX_PROFILE_BYTES) {
+			buffer_truncate(out, size_before);
+			break;
+		}
+		needed = dictionary->extent;
+	}
+	return needed;
+}
+
+static void put_request(struct otlp_dictionary *dictionary, struct buffer *out, const struct series *series,
+			size_t *cursor)
+{
+	size_t resource_profiles = protobuf_begin(out, REQUEST_RESOURCE_PROFILES);
+	size_t scope_profiles, message;
+	struct otlp_extent needed;
+
+	put_resource(out, series);
+	scope_profiles = protobuf_begin(out, RESOURCE_PROFILES_SCOPE_PROFILES);
+
+	message = protobuf_begin(out, SCOPE_PROFILES_SCOPE);
+	protobuf_put_text(out, SCOPE_NAME, "pyperfd");
+	protobuf_put_text(out, SCOPE_VERSION, PYPERFD_VERSION);
+	protobuf_end(out, message);
+
+	message = protobuf_begin(out, SCOPE_PROFILES_PROFILES);
+	put_profile_info(dictionary, out, profile_info(series->profile));
+	needed = put_samples(dictionary, out, cursor);
+	protobuf_end(out, message);
+
+	protobuf_end(out, scope_profiles);
+	protobuf_end(out, resource_profiles);
+
+	message = protobuf_begin(out, REQUEST_DICTIONARY);
+	otlp_dictionary_write(dictionary, &needed, out);
+	protobuf_end(out, message);
+}
+
+static int encode(const struct series *series, size_t *cursor, struct buffer *out)
+{
+	_cleanup_(otlp_dictionary_clear) struct otlp_dictionary dictionary = {};
+	_cleanup_(buffer_clear) struct buffer request = {};
+	_cleanup_(gzip_clear) struct gzip gzip = {};
+	int r = otlp_dictionary_init(&dictionary, series->profile);
+
+	if (r < 0)
+		return r;
+
+	put_request(&dictionary, &request, series, cursor);
+	if (dictionary.failed || request.failed)
+		return -ENOMEM;
+	return gzip_add(&gzip, request.data, request.size, true, out);
+}
+
+/* An absent field reads as empty, and so does one in a damaged message. */
+static struct protobuf_field find_field(struct protobuf_reader message, uint32_t number)
+{
+	struct protobuf_field field;
+
+	while (protobuf_next_field(&message, &field) > 0)
+		if (field.number == number)
+			return field;
+	return (struct protobuf_field){};
+}
+
+static void append_text_field(struct buffer *out, struct protobuf_reader message, uint32_t number)
+{
+	struct protobuf_reader text = find_field(message, number).bytes;
+
+	if (text.size)
+		buffer_append(out, text.data, text.size);
+}
+
+/* The specification lists the statuses to retry, and 500 is not among them. */
+static enum verdict judge(long status, const struct buffer *body, struct buffer *reason)
+{
+	struct protobuf_reader message = { (const uint8_t *)buffer_text(body), body->size };
+
+	if (status / 100 == 2) {
+		struct protobuf_reader partial = find_field(message, RESPONSE_PARTIAL_SUCCESS).bytes;
+
+		append_text_field(reason, partial, PARTIAL_SUCCESS_MESSAGE);
+		return find_field(partial, PARTIAL_SUCCESS_REJECTED).value ? VERDICT_REFUSED
+									   : VERDICT_ACCEPTED;
+	}
+
+	append_text_field(reason, message, STATUS_MESSAGE);
+	if (status == 429 || status == 502 || status == 503 || status == 504)
+		return VERDICT_RETRY;
+	return VERDICT_REFUSED;
+}
+
+const struct protocol otlp_protocol = {
+	.name = "otlp",
+	.path = "/v1development/profiles",
+	.headers = { "Content-Type: application/x-protobuf", "Content-Encoding: gzip" },
+	.encode = encode,
+	.judge = judge,
+};

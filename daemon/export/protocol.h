@@ -1,0 +1,37 @@
+/* What differs between the backends: where a request goes, what it holds, and what an answer means. */
+#pragma once
+
+#include "base/buffer.h"
+#include "daemon/export/exporter.h"
+#include "daemon/export/series.h"
+
+/*
+ * Pyroscope's default limits, which are the tightest, and hold for whatever reaches it through a Collector.
+ * A profile over its 2 MiB burst is told to come back later, for ever; the labels count too.
+ */
+#define UPLOAD_MAX_SAMPLES 16000
+#define UPLOAD_MAX_DEPTH 1000
+#define UPLOAD_MAX_PROFILE_BYTES (((size_t)2 << 20) - ((size_t)128 << 10))
+
+enum verdict {
+	VERDICT_ACCEPTED,
+	VERDICT_RETRY,
+	VERDICT_SUSPECT, /* the fault may be the server's or this upload's: retry, but not for ever */
+	VERDICT_REFUSED,
+};
+
+struct protocol {
+	const char *name;
+	const char *path;
+	const char *headers[3]; /* NULL ends the list */
+	/* Appends one request's body, with as many samples from `*cursor` on as fit, and moves the cursor. */
+	int (*encode)(const struct series *series, size_t *cursor, struct buffer *out);
+	/* Appends to `reason` what the answer's body has to say, in the backend's words. */
+	enum verdict (*judge)(long status, const struct buffer *body, struct buffer *reason);
+};
+
+extern const struct protocol pyroscope_protocol;
+extern const struct protocol parca_protocol;
+extern const struct protocol otlp_protocol;
+
+const struct protocol *protocol_of(enum backend_kind kind);

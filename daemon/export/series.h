@@ -1,0 +1,23 @@
+/*
+ * A backend stores a profile under its labels, and pays for each distinct set. So the processes of an
+ * interval that have equal labels are added together, and neither PIDs nor thread ids leave the host.
+ */
+#pragma once
+
+#include "profile/profile.h"
+
+/* The processes beyond this many series in one interval share the service name SERIES_OVERFLOW_NAME. */
+#define SERIES_MAX 512
+#define SERIES_OVERFLOW_NAME "[other]"
+/* Pyroscope takes 30: these, `pid`, `__name__`, `__delta__`, and three that samples may carry. */
+#define SERIES_MAX_LABELS 24
+
+struct series {
+	const struct profile *profile; /* one nameless process, with at least one sample */
+	struct label labels[SERIES_MAX_LABELS + 1];
+	size_t label_count;
+};
+
+/* Visits each series that has samples. `series` lasts for the call. With `per_process`, `pid` is a label. */
+int series_for_each(const struct profile *profile, bool per_process,
+		    void (*visit)(void *context, const struct series *series), void *context);

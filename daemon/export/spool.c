@@ -1,0 +1,286 @@
+#include "daemon/export/spool.h"
+
+#include <dirent.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "base/array.h"
+#include "base/file.h"
+#include "daemon/log.h"
+
+/* A small file takes a whole block, and the limit is on what the disk gives up. */
+#define BLOCK_SIZE 4096
+
+struct spool {
+	DIR *directory;
+	struct tally *tally;
+	ARRAY(struct upload *) uploads;
+	uint64_t max_bytes;
+	uint64_t max_age;
+	uint64_t bytes;
+	size_t memory_bytes;
+	uint64_t next_sequence;
+	uint64_t last_write_failure;
+};
+
+static uint64_t footprint(size_t size)
+{
+	return roundup((uint64_t)size, BLOCK_SIZE);
+}
+
+static struct upload *track(struct spool *spool, const struct upload_id *id, size_t size)
+{
+	struct upload *upload = calloc(1, sizeof(*upload));
+
+	if (!upload || array_push(&spool->uploads, upload) < 0) {
+		free(upload);
+		return NULL;
+	}
+	upload->id = *id;
+	upload->size = size;
+	spool->bytes += footprint(size);
+	tally_spooled(spool->tally, id->backend, +1, size);
+	return upload;
+}
+
+static void remove_at(struct spool *spool, size_t index)
+{
+	struct upload **slot = &spool->uploads.items[index];
+	struct upload *upload = *slot;
+
+	if (upload->memory)
+		spool->memory_bytes -= upload->size;
+	else
+		unlinkat(dirfd(spool->directory), spool_name(&upload->id).text, 0);
+	spool->bytes -= footprint(upload->size);
+	tally_spooled(spool->tally, upload->id.backend, -1, upload->size);
+
+	spool->uploads.count--;
+	memmove(slot, slot + 1, (spool->uploads.count - index) * sizeof(struct upload *));
+	free(upload->memory);
+	free(upload);
+}
+
+static void drop_at(struct spool *spool, size_t index, enum drop_reason reason)
+{
+	tally_dropped(spool->tally, spool->uploads.items[index]->id.backend, reason, NULL);
+	remove_at(spool, index);
+}
+
+void spool_remove(struct spool *spool, struct upload *upload)
+{
+	size_t index = 0;
+
+	while (spool->uploads.items[index] != upload)
+		index++;
+	remove_at(spool, index);
+}
+
+static int compare_age(const void *left, const void *right)
+{
+	const struct upload_id *a = &(*(struct upload *const *)left)->id;
+	const struct upload_id *b = &(*(struct upload *const *)right)->id;
+
+	return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->sequence, b->sequence);
+}
+
+/* Files of other names are somebody else's, and are left alone. */
+static int take_stock(struct spool *spool)
+{
+	int fd = dirfd(spool->directory);
+	struct dirent *entry;
+
+	while ((entry = readdir(spool->directory))) {
+		struct upload_id id;
+		struct stat status;
+
+		if (strncmp(entry->d_name, FILE_DRAFT_PREFIX, strlen(FILE_DRAFT_PREFIX)) == 0)
+			unlinkat(fd, entry->d_name, 0);
+		if (!spool_name_parse(entry->d_name, &id) ||
+		    fstatat(fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISREG(status.st_mode))
+			continue;
+
+		if ((uint64_t)status.st_size > SPOOL_HEADER_SIZE + SPOOL_MAX_BODY_SIZE) {
+			unlinkat(fd, entry->d_name, 0);
+			tally_dropped(spool->tally, id.backend, DROP_damaged, NULL);
+		} else if (!track(spool, &id, status.st_size)) {
+			return -ENOMEM;
+		}
+		spool->next_sequence = MAX(spool->next_sequence, id.sequence + 1);
+	}
+	if (spool->uploads.count)
+		qsort(spool->uploads.items, spool->uploads.count, sizeof(struct upload *), compare_age);
+	return 0;
+}
+
+int spool_open(const char *directory, struct tally *tally, struct spool **ret, struct failure *failure)
+{
+	_cleanup_(spool_closep) struct spool *spool = calloc(1, sizeof(*spool));
+	int r;
+
+	if (!spool)
+		return failure_set(failure, -ENOMEM, "cannot open the spool: %m");
+	spool->tally = tally;
+
+	if (mkdir(directory, 0700) < 0 && errno != EEXIST)
+		return failure_set(failure, -errno, "cannot create the spool %s: %m", directory);
+	spool->directory = opendir(directory);
+	if (!spool->directory)
+		return failure_set(failure, -errno, "cannot open the spool %s: %m", directory);
+
+	if (flock(dirfd(spool->directory), LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) {
+		failure_set(failure, -EBUSY, "another pyperfd is using the spool %s", directory);
+		failure_advise(failure, "Stop it, or give this one its own --state-dir.");
+		return -EBUSY;
+	}
+
+	r = take_stock(spool);
+	if (r < 0)
+		return failure_set(failure, r, "cannot read the spool %s: %m", directory);
+
+	*ret = TAKE_PTR(spool);
+	return 0;
+}
+
+static int write_file(struct spool *spool, const struct upload *upload, const void *contents)
+{
+	return file_write(dirfd(spool->directory), spool_name(&upload->id).text, 0600, contents,
+			  upload->size);
+}
+
+void spool_close(struct spool *spool)
+{
+	if (!spool)
+		return;
+
+	for (size_t i = 0; i < spool->uploads.count; i++) {
+		struct upload *upload = spool->uploads.items[i];
+
+		if (upload->memory && write_file(spool, upload, upload->memory) < 0) {
+			tally_dropped(spool->tally, upload->id.backend, DROP_disk, NULL);
+			tally_spooled(spool->tally, upload->id.backend, -1, upload->size);
+		}
+		free(upload->memory);
+		free(upload);
+	}
+	array_clear(&spool->uploads);
+	if (spool->directory)
+		closedir(spool->directory);
+	free(spool);
+}
+
+void spool_set_limits(struct spool *spool, uint64_t bytes, uint64_t age)
+{
+	spool->max_bytes = bytes;
+	spool->max_age = age;
+}
+
+static bool has_room(const struct spool *spool, uint64_t bytes, size_t uploads)
+{
+	return spool->bytes + bytes <= spool->max_bytes &&
+	       spool->uploads.count + uploads <= SPOOL_MAX_UPLOADS;
+}
+
+static void make_room(struct spool *spool, uint64_t bytes, size_t uploads)
+{
+	for (size_t i = 0; i < spool->uploads.count && !has_room(spool, bytes, uploads);) {
+		if (spool->uploads.items[i]->sending)
+			i++;
+		else
+			drop_at(spool, i, DROP_cap);
+	}
+}
+
+static void trim_memory(struct spool *spool)
+{
+	for (size_t i = 0; i < spool->uploads.count && spool->memory_bytes > SPOOL_MAX_MEMORY;) {
+		if (spool->uploads.items[i]->sending || !spool->uploads.items[i]->memory)
+			i++;
+		else
+			drop_at(spool, i, DROP_disk);
+	}
+}
+
+void spool_trim(struct spool *spool)
+{
+	uint64_t now = clock_now(CLOCK_REALTIME);
+	uint64_t oldest = now - MIN(now, spool->max_age);
+
+	/* The clock may have been set, so the order of arrival says nothing of these times. */
+	for (size_t i = 0; i < spool->uploads.count;) {
+		if (spool->uploads.items[i]->sending || spool->uploads.items[i]->id.time >= oldest)
+			i++;
+		else
+			drop_at(spool, i, DROP_age);
+	}
+	make_room(spool, 0, 0);
+}
+
+void spool_add(struct spool *spool, enum backend_kind backend, uint64_t time, const struct buffer *body)
+{
+	struct upload_id id = { .backend = backend, .time = time, .sequence = spool->next_sequence++ };
+	uint64_t needed = footprint(SPOOL_HEADER_SIZE + body->size);
+	_cleanup_(buffer_clear) struct buffer contents = {};
+	struct upload *upload;
+	int r;
+
+	/* What could never fit pushes nothing out. */
+	if (needed <= spool->max_bytes)
+		make_room(spool, needed, 1);
+	if (!has_room(spool, needed, 1)) {
+		tally_dropped(spool->tally, backend, DROP_cap, NULL);
+		return;
+	}
+
+	spool_file_encode(&id, body, &contents);
+	upload = buffer_status(&contents) < 0 ? NULL : track(spool, &id, contents.size);
+	if (!upload) {
+		tally_dropped(spool->tally, backend, DROP_overload, "out of memory");
+		return;
+	}
+
+	r = write_file(spool, upload, contents.data);
+	if (r < 0) {
+		errno = -r;
+		if (trouble_is_news(&spool->last_write_failure))
+			log_warning("cannot write to the spool: %m; keeping the newest uploads in memory");
+		upload->memory = TAKE_PTR(contents.data);
+		spool->memory_bytes += upload->size;
+		trim_memory(spool);
+	}
+}
+
+struct upload *spool_next(struct spool *spool, enum backend_kind backend)
+{
+	struct upload *best = NULL;
+
+	for (size_t i = 0; i < spool->uploads.count && (!best || best->strikes); i++) {
+		struct upload *upload = spool->uploads.items[i];
+
+		if (upload->id.backend == backend && !upload->sending &&
+		    (!best || upload->strikes < best->strikes))
+			best = upload;
+	}
+	return best;
+}
+
+int spool_load(struct spool *spool, struct upload *upload, struct buffer *out)
+{
+	int r;
+
+	if (upload->memory) {
+		buffer_append(out, upload->memory, upload->size);
+		return buffer_status(out);
+	}
+
+	r = file_read(dirfd(spool->directory), spool_name(&upload->id).text, upload->size, out);
+	if (r == -ENOMEM || r == -EMFILE || r == -ENFILE)
+		return r;
+	if (r == 0 && spool_file_is_valid(&upload->id, out->data, out->size))
+		return 0;
+
+	tally_dropped(spool->tally, upload->id.backend, DROP_damaged, r < 0 ? strerror(-r) : NULL);
+	spool_remove(spool, upload);
+	return -EBADMSG;
+}
