@@ -1,0 +1,16 @@
+/* The counters in Prometheus's text format. */
+#pragma once
+
+#include "base/buffer.h"
+#include "daemon/export/exporter.h"
+#include "profiler/counters.h"
+
+#define METRICS_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
+
+struct metrics {
+	struct profiler_counters profiler;
+	struct exporter_counters exporter;
+	uint64_t scrapes;
+};
+
+void metrics_write(const struct metrics *metrics, struct buffer *out);

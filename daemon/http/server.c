@@ -1,0 +1,361 @@
+/*
+ * A request for a profile suspends its connection. The profile under way is cut when the request arrives and
+ * again when its time is up, and every profile in between is added to it, so that any number of overlapping
+ * windows are exact and the daemon's own intervals lose nothing.
+ *
+ * One epoll descriptor stands for libmicrohttpd's own, a timer, and the suspended connections, which
+ * libmicrohttpd does not watch: a client that has hung up must not keep its place for minutes.
+ */
+#include "daemon/http/server.h"
+
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+
+#include "daemon/http/libmicrohttpd.h"
+#include "daemon/http/listen.h"
+#include "daemon/http/metrics.h"
+#include "daemon/http/scrape.h"
+
+#define MAX_SCRAPES 32
+#define MAX_SCRAPE_MEMORY ((size_t)48 << 20) /* of all together */
+#define MAX_CONNECTIONS 64U
+#define CONNECTION_MEMORY ((size_t)16 << 10) /* bounds the request line and the headers */
+#define IDLE_SECONDS 10U
+#define NEVER UINT64_MAX
+
+enum slot_state {
+	SLOT_FREE,
+	SLOT_GATHERING, /* the connection is suspended */
+	SLOT_ANSWERING,
+};
+
+struct slot {
+	enum slot_state state;
+	struct MHD_Connection *connection;
+	struct scrape scrape;
+	uint64_t end;	   /* CLOCK_MONOTONIC */
+	const char *error; /* why there will be no profile */
+};
+
+struct http_server {
+	struct http_server_options options;
+	struct MHD_Daemon *daemon;
+	int epoll_fd;
+	int timer_fd;
+	struct slot slots[MAX_SCRAPES];
+};
+
+/* Takes the body over. */
+static enum MHD_Result respond(struct MHD_Connection *connection, unsigned status, const char *type,
+			       struct buffer *body)
+{
+	struct MHD_Response *response;
+	enum MHD_Result result;
+
+	response = body->failed
+			   ? NULL
+			   : mhd.create_response_from_buffer(body->size, body->data, MHD_RESPMEM_MUST_FREE);
+	if (!response) {
+		buffer_clear(body);
+		return MHD_NO;
+	}
+	*body = (struct buffer){};
+
+	mhd.add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
+	mhd.add_response_header(response, "X-Content-Type-Options", "nosniff");
+	if (status == MHD_HTTP_METHOD_NOT_ALLOWED)
+		mhd.add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
+	/* `go tool pprof` shows the text of an error only with this header. */
+	if (status != MHD_HTTP_OK)
+		mhd.add_response_header(response, "X-Go-Pprof", "1");
+
+	result = mhd.queue_response(connection, status, response);
+	mhd.destroy_response(response);
+	return result;
+}
+
+static enum MHD_Result respond_text(struct MHD_Connection *connection, unsigned status, const char *text)
+{
+	struct buffer body = {};
+
+	buffer_printf(&body, "%s\n", text);
+	return respond(connection, status, "text/plain; charset=utf-8", &body);
+}
+
+static enum MHD_Result respond_metrics(struct http_server *server, struct MHD_Connection *connection)
+{
+	struct metrics metrics = {};
+	struct buffer body = {};
+
+	server->options.counters(server->options.context, &metrics.profiler, &metrics.exporter);
+	for (struct slot *slot = server->slots; slot < server->slots + MAX_SCRAPES; slot++)
+		metrics.scrapes += slot->state != SLOT_FREE;
+	metrics_write(&metrics, &body);
+	return respond(connection, MHD_HTTP_OK, METRICS_CONTENT_TYPE, &body);
+}
+
+static enum MHD_Result respond_profile(struct slot *slot)
+{
+	_cleanup_(buffer_clear) struct buffer body = {};
+
+	if (!slot->error && scrape_encode(&slot->scrape, &body) < 0)
+		slot->error = "the profile could not be encoded";
+	scrape_clear(&slot->scrape);
+
+	if (slot->error)
+		return respond_text(slot->connection, MHD_HTTP_SERVICE_UNAVAILABLE, slot->error);
+	return respond(slot->connection, MHD_HTTP_OK, "application/octet-stream", &body);
+}
+
+static int connection_fd(struct MHD_Connection *connection)
+{
+	return mhd.get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
+/* libmicrohttpd then calls handle_request() again. */
+static void end_scrape(struct http_server *server, struct slot *slot, const char *error)
+{
+	slot->state = SLOT_ANSWERING;
+	slot->error = error;
+	if (error)
+		scrape_clear(&slot->scrape);
+	epoll_ctl(server->epoll_fd, EPOLL_CTL_DEL, connection_fd(slot->connection), NULL);
+	mhd.resume_connection(slot->connection);
+}
+
+/* NULL if it is absent. One without a value, or with a NUL in it, reads as empty, which none may be. */
+static const char *parameter(struct MHD_Connection *connection, const char *key)
+{
+	const char *value;
+	size_t size;
+
+	if (mhd.lookup_connection_value_n(connection, MHD_GET_ARGUMENT_KIND, key, strlen(key), &value,
+					  &size) != MHD_YES)
+		return NULL;
+	return value && strlen(value) == size ? value : "";
+}
+
+static struct slot *find_free_slot(struct http_server *server)
+{
+	for (struct slot *slot = server->slots; slot < server->slots + MAX_SCRAPES; slot++)
+		if (slot->state == SLOT_FREE)
+			return slot;
+	return NULL;
+}
+
+static enum MHD_Result start_scrape(struct http_server *server, struct MHD_Connection *connection,
+				    void **state)
+{
+	struct scrape_query query = {
+		.seconds = parameter(connection, "seconds"),
+		.pid = parameter(connection, "pid"),
+		.service = parameter(connection, "service"),
+	};
+	struct slot *slot = find_free_slot(server);
+	struct epoll_event hangup = { .events = EPOLLRDHUP, .data.ptr = slot };
+	struct scrape scrape;
+	const char *complaint = scrape_init(&scrape, &query);
+
+	if (complaint)
+		return respond_text(connection, MHD_HTTP_BAD_REQUEST, complaint);
+	if (!slot)
+		return respond_text(connection, MHD_HTTP_TOO_MANY_REQUESTS,
+				    "too many profiles are being taken");
+	if (server->options.cut(server->options.context) < 0 ||
+	    epoll_ctl(server->epoll_fd, EPOLL_CTL_ADD, connection_fd(connection), &hangup) < 0)
+		return respond_text(connection, MHD_HTTP_SERVICE_UNAVAILABLE,
+				    "the profile could not be started");
+
+	*slot = (struct slot){
+		.state = SLOT_GATHERING,
+		.connection = connection,
+		.scrape = scrape,
+		.end = clock_now(CLOCK_MONOTONIC) + scrape.seconds * NS_PER_SECOND,
+	};
+	*state = slot;
+	mhd.suspend_connection(connection);
+	return MHD_YES;
+}
+
+/* `*state` is NULL at the end of the headers, the server at the end of the request, and then a scrape's slot.
+ */
+static enum MHD_Result
+handle_request(void *context, struct MHD_Connection *connection, const char *path, const char *method,
+	       _unused_ const char *version, _unused_ const char *body,
+	       size_t *body_size, /* NOLINT(readability-non-const-parameter): the library's type */
+	       void **state)
+{
+	struct http_server *server = context;
+
+	if (!*state) {
+		if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0)
+			return respond_text(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "use GET");
+		*state = server;
+		return MHD_YES;
+	}
+	if (*body_size)
+		return MHD_NO;
+	if (*state != server)
+		return respond_profile(*state);
+
+	if (strcmp(path, "/debug/pprof/profile") == 0)
+		return start_scrape(server, connection, state);
+	if (strcmp(path, "/metrics") == 0)
+		return respond_metrics(server, connection);
+	if (strcmp(path, "/healthz") == 0)
+		return respond_text(connection, MHD_HTTP_OK, "ok");
+	return respond_text(connection, MHD_HTTP_NOT_FOUND,
+			    "pyperfd serves /debug/pprof/profile, /metrics and /healthz");
+}
+
+static void handle_end(void *server, _unused_ struct MHD_Connection *connection, void **state,
+		       _unused_ enum MHD_RequestTerminationCode code)
+{
+	struct slot *slot = *state;
+
+	if (!*state || *state == server)
+		return;
+	scrape_clear(&slot->scrape);
+	*slot = (struct slot){};
+}
+
+static int arm_timer(struct http_server *server)
+{
+	struct itimerspec timer = {};
+	MHD_UNSIGNED_LONG_LONG milliseconds;
+	uint64_t next = NEVER;
+
+	if (mhd.get_timeout(server->daemon, &milliseconds) == MHD_YES)
+		next = clock_now(CLOCK_MONOTONIC) + milliseconds * NS_PER_MS;
+	for (struct slot *slot = server->slots; slot < server->slots + MAX_SCRAPES; slot++)
+		if (slot->state == SLOT_GATHERING)
+			next = MIN(next, slot->end);
+
+	/* Setting a timer also clears its last expiry. */
+	if (next != NEVER)
+		timer.it_value =
+			(struct timespec){ (time_t)(next / NS_PER_SECOND), (long)(next % NS_PER_SECOND) };
+	return timerfd_settime(server->timer_fd, TFD_TIMER_ABSTIME, &timer, NULL) < 0 ? -errno : 0;
+}
+
+static void end_abandoned_scrapes(struct http_server *server)
+{
+	struct epoll_event events[MAX_SCRAPES + 2];
+	int count = epoll_wait(server->epoll_fd, events, ARRAY_SIZE(events), 0);
+
+	for (int i = 0; i < count; i++)
+		if (events[i].data.ptr)
+			end_scrape(server, events[i].data.ptr, "the client has hung up");
+}
+
+static void end_due_scrapes(struct http_server *server)
+{
+	uint64_t now = clock_now(CLOCK_MONOTONIC);
+	bool due = false;
+	int r;
+
+	for (struct slot *slot = server->slots; slot < server->slots + MAX_SCRAPES; slot++)
+		due |= slot->state == SLOT_GATHERING && slot->end <= now;
+	if (!due)
+		return;
+
+	r = server->options.cut(server->options.context);
+	for (struct slot *slot = server->slots; slot < server->slots + MAX_SCRAPES; slot++)
+		if (slot->state == SLOT_GATHERING && slot->end <= now)
+			end_scrape(server, slot, r < 0 ? "the profile could not be finished" : NULL);
+}
+
+int http_server_dispatch(struct http_server *server)
+{
+	end_abandoned_scrapes(server);
+	end_due_scrapes(server);
+	mhd.run(server->daemon);
+	return arm_timer(server);
+}
+
+void http_server_feed(struct http_server *server, const struct profile *profile)
+{
+	size_t memory = 0;
+
+	for (struct slot *slot = server->slots; slot < server->slots + MAX_SCRAPES; slot++) {
+		if (slot->state != SLOT_GATHERING)
+			continue;
+		if (scrape_add(&slot->scrape, profile) < 0 ||
+		    memory + scrape_memory(&slot->scrape) > MAX_SCRAPE_MEMORY)
+			end_scrape(server, slot, "the profiles being taken need too much memory");
+		memory += scrape_memory(&slot->scrape);
+	}
+}
+
+int http_server_fd(const struct http_server *server)
+{
+	return server->epoll_fd;
+}
+
+static int watch(struct http_server *server, int fd)
+{
+	return epoll_ctl(server->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){ .events = EPOLLIN });
+}
+
+int http_server_new(const struct http_server_options *options, struct http_server **ret,
+		    struct failure *failure)
+{
+	_cleanup_(http_server_freep) struct http_server *server = NULL;
+	int listen_fd, r;
+
+	r = libmicrohttpd_load(failure);
+	if (r < 0)
+		return r;
+
+	server = calloc(1, sizeof(*server));
+	if (!server)
+		return failure_set(failure, -ENOMEM, "cannot start the HTTP server: %m");
+	server->options = *options;
+	server->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	server->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+	if (server->epoll_fd < 0 || server->timer_fd < 0 || watch(server, server->timer_fd) < 0)
+		return failure_set(failure, -errno, "cannot start the HTTP server: %m");
+
+	/* The socket is libmicrohttpd's from here on. */
+	listen_fd = listen_on(options->address, failure);
+	if (listen_fd < 0)
+		return listen_fd;
+
+	struct MHD_OptionItem settings[] = {
+		{ MHD_OPTION_LISTEN_SOCKET, listen_fd, NULL },
+		{ MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS, NULL },
+		{ MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY, NULL },
+		{ MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, NULL },
+		{ MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)handle_end, server },
+		{ MHD_OPTION_END, 0, NULL },
+	};
+	server->daemon = mhd.start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
+					  handle_request, server, MHD_OPTION_ARRAY, settings, MHD_OPTION_END);
+	if (!server->daemon ||
+	    watch(server, mhd.get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd) < 0)
+		return failure_set(failure, -EIO, "cannot start the HTTP server on %s", options->address);
+
+	/* libmicrohttpd starts to watch its socket on the first run, so ask for one. */
+	timerfd_settime(server->timer_fd, 0, &(struct itimerspec){ .it_value.tv_nsec = 1 }, NULL);
+
+	*ret = TAKE_PTR(server);
+	return 0;
+}
+
+void http_server_free(struct http_server *server)
+{
+	if (!server)
+		return;
+
+	if (server->daemon) {
+		/* libmicrohttpd aborts if it is stopped with a connection suspended. */
+		for (struct slot *slot = server->slots; slot < server->slots + MAX_SCRAPES; slot++)
+			if (slot->state == SLOT_GATHERING)
+				end_scrape(server, slot, "pyperfd is stopping");
+		mhd.stop_daemon(server->daemon);
+	}
+	closep(&server->epoll_fd);
+	closep(&server->timer_fd);
+	free(server);
+}
