@@ -11,7 +11,8 @@ from .archive import Archive
 from .cache import cached
 from .catalog import Kernel
 
-MODULES = "virtio_mmio virtio_pci virtio_blk 9pnet_virtio 9p crc32c_generic ext4".split()
+MODULES = "virtio_mmio virtio_pci virtio_blk virtio_rng 9pnet_virtio 9p crc32c_generic ext4".split()
+SIGNED = b"~Module signature appended~\n"  # checking a signature takes seconds under emulation
 
 
 def copy_modules(tree: Path, destination: Path) -> None:
@@ -31,7 +32,7 @@ def copy_modules(tree: Path, destination: Path) -> None:
             for dependency in needed.decode().replace("-", "_").split(","):
                 copy(dependency)
         loaded.append(name)
-        (destination / f"{len(loaded):02}-{name}.ko").write_bytes(module)
+        (destination / f"{len(loaded):02}-{name}.ko").write_bytes(module.removesuffix(SIGNED))
 
     for name in MODULES:
         copy(name)
@@ -42,6 +43,14 @@ def cpio(folder: Path) -> bytes:
     return subprocess.check_output(["cpio", "--quiet", "-o", "-H", "newc"], input=names.encode(), cwd=folder)
 
 
+def unpacked(image: bytes) -> bytes:
+    """QEMU can boot the ELF file inside an x86 image, which saves emulating its decompression."""
+    if image[0x202:0x206] != b"HdrS":
+        return image
+    payload = (image[0x1F1] + 1) * 512 + int.from_bytes(image[0x248:0x24C], "little")
+    return lzma.LZMADecompressor().decompress(image[payload:])
+
+
 def kernel(cache: Path, which: Kernel) -> Path:
     def make(folder: Path) -> None:
         archive = Archive(cache, which.release)
@@ -50,7 +59,7 @@ def kernel(cache: Path, which: Kernel) -> Path:
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
             tree, initramfs = Path(scratch, "tree"), Path(scratch, "initramfs")
             archive.unpack([package, "busybox-static"], tree)
-            shutil.copy(next(tree.glob("boot/vmlinu[xz]-*")), folder / "image")
+            (folder / "image").write_bytes(unpacked(next(tree.glob("boot/vmlinu[xz]-*")).read_bytes()))
             initramfs.mkdir()
             shutil.copy(tree / "bin/busybox", initramfs)
             copy_modules(tree, initramfs)

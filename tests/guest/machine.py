@@ -48,6 +48,7 @@ def qemu_command(guest: Guest, image: Path, disk: Path, shares: Mapping[Path, Pa
         *("-kernel", str(image), "-initrd", str(job / "initramfs"), "-append", boot),
         *("-drive", f"if=none,id=root,format=raw,snapshot=on,file={disk}"),
         *("-device", f"virtio-blk-{board.bus},drive=root"),
+        *("-device", f"virtio-rng-{board.bus}"),  # or the first getrandom() spins for seconds
     ]
     tags = {f"share{index}": folder for index, folder in enumerate(shares.values())} | {"job": job}
     for tag, folder in tags.items():
