@@ -23,7 +23,7 @@ def test_numpy_with_the_gil_released_is_under_its_caller_in_any_thread(pyperfd, 
 
 @pytest.fixture(scope="module")
 def everything(module_pyperfd, system_python):
-    """From the first instruction to the last: the dynamic loader, imports, four kinds of work and the exit."""
+    """From first instruction to last: the dynamic loader, imports, four kinds of work and the exit."""
     command = [system_python, NUMPY_WORK, 0.2, "sort", "sine", "multiply", "allocate"]
     arguments = ["-F", 999, "--frames", "full", "--threads"]
     return module_pyperfd.record_command(command, *arguments, env=TWO_BLAS_THREADS)

@@ -116,6 +116,8 @@ class Launcher:
     def __init__(self, directory):
         self.directory = Path(directory)
         self.processes = []
+        # A shell's background job ignores Ctrl-C, and children would inherit that.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def popen(self, argv, **options):
         return subprocess.Popen(argv, **options)

@@ -1,0 +1,46 @@
+"""Intervals, units and Markdown tables."""
+
+import math
+import statistics
+
+
+def median_interval(values: list[float]) -> tuple[float, float, float]:
+    """The median with its 95% confidence interval, from order statistics, which assume no distribution."""
+    ordered, count = sorted(values), len(values)
+    outside = 0
+    while sum(math.comb(count, below) for below in range(outside + 2)) / 2**count <= 0.025:
+        outside += 1
+    return statistics.median(ordered), ordered[outside], ordered[-1 - outside]
+
+
+def number(value: float) -> str:
+    """To about three significant digits."""
+    return f"{value:,.{0 if abs(value) >= 100 else 1 if abs(value) >= 10 else 2}f}"
+
+
+def microseconds(seconds: float) -> str:
+    return number(seconds * 1e6)
+
+
+def milliseconds(seconds: float) -> str:
+    return number(seconds * 1e3)
+
+
+def mebibytes(size: float) -> str:
+    return f"{size / 2**20:.1f}"
+
+
+def percent(share: float) -> str:
+    return number(share * 100)
+
+
+class Table:
+    """Prints each row as it is measured."""
+
+    def __init__(self, title: str, *columns: str) -> None:
+        print(f"\n### {title}\n")
+        self.row(*columns)
+        self.row("---", *["--:"] * (len(columns) - 1))
+
+    def row(self, *cells: object) -> None:
+        print("|", " | ".join(map(str, cells)), "|", flush=True)

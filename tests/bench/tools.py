@@ -1,0 +1,242 @@
+"""The profilers under measurement: how each is started, switched off and on, ended and counted."""
+
+import contextlib
+import ctypes
+import fcntl
+import os
+import re
+import resource
+import signal
+import time
+from pathlib import Path
+from typing import Any
+
+from harness import Profile
+from harness.profiler import is_sampling
+from meters import Usage, bpf_map_bytes, fields, peak_rss
+from setting import Setting
+
+PERF_EVENT_IOC_ENABLE = 0x2400
+PERF_EVENT_IOC_DISABLE = 0x2401
+SYS_PIDFD_GETFD = 438
+
+
+def children_cpu() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+class Tool:
+    """One run of a profiler, sampling by the time it has been constructed. `target` is a PID or options."""
+
+    name: str
+    # Seconds: of warming up, of the steady measurement, of one on or off window, and of the pause before it.
+    warm_up, steady, window, settle = 0.5, 1.0, 0.05, 0.02
+    pairs = 9
+
+    def __init__(self, setting: Setting, launcher: Any, rate: int, *target: object) -> None:
+        self.setting, self.launcher, self.rate = setting, launcher, rate
+        self.output: Path = launcher.directory / "profile"
+        self.launched = time.monotonic()
+        self.process = launcher.start(self.command(*target))
+        self.process.wait_for(self.has_begun, "sampling to begin")
+        self.begun = time.monotonic()
+
+    def command(self, *target: object) -> list[object]:
+        raise NotImplementedError
+
+    def has_begun(self) -> bool:
+        raise NotImplementedError
+
+    def switch(self, on: bool, pid: int) -> None:
+        raise NotImplementedError
+
+    def achieved_rate(self) -> float:
+        """After finish()."""
+        raise NotImplementedError
+
+    def measure(self, seconds: float) -> Usage:
+        before = Usage.of(self.process.proc)
+        self.setting.sleep(seconds)
+        return Usage.of(self.process.proc) - before
+
+    def finish(self) -> None:
+        """Presses Ctrl-C, and sets `memory`, `sampled` (seconds), `finish_time` and `finish_cpu`."""
+        proc = self.process.proc
+        maps, rss = bpf_map_bytes(proc), peak_rss(proc)
+        cpu_before = children_cpu() + Usage.of(proc).own_cpu
+        self.ended = time.monotonic()
+        self.process.popen.send_signal(signal.SIGINT)
+        self.finish_time = 0.0
+        while self.process.returncode is None:
+            rss = max(rss, peak_rss(proc))
+            if not self.finish_time and self.output.exists():
+                self.finish_time = time.monotonic() - self.ended
+            time.sleep(0.002)
+        self.exit_time = time.monotonic() - self.ended
+        self.report()
+        self.finish_cpu = children_cpu() - cpu_before
+        self.memory = rss + maps
+        self.sampled = self.ended - self.begun
+
+    def report(self) -> None:
+        """Whatever more it takes to get stacks with names."""
+
+
+class EventTool(Tool):
+    """Driven by perf events, which the benchmark borrows, so as to switch them with everything kept warm."""
+
+    window, settle = 0.02, 0.001
+    pairs = 30
+
+    def has_begun(self) -> bool:
+        return bool(is_sampling(self.process))
+
+    def switch(self, on: bool, pid: int) -> None:
+        with contextlib.ExitStack() as stack:
+            owner = os.pidfd_open(self.process.popen.pid)
+            stack.callback(os.close, owner)
+            for path in (self.process.proc / "fd").iterdir():
+                if os.path.realpath(path).endswith("[perf_event]"):
+                    event = ctypes.CDLL(None).syscall(SYS_PIDFD_GETFD, owner, int(path.name), 0)
+                    stack.callback(os.close, event)
+                    fcntl.ioctl(event, PERF_EVENT_IOC_ENABLE if on else PERF_EVENT_IOC_DISABLE)
+
+
+class PollingTool(Tool):
+    """Switched off with SIGSTOP. It may catch up when continued, which the pause before a window absorbs."""
+
+    def switch(self, on: bool, pid: int) -> None:
+        self.process.popen.send_signal(signal.SIGCONT)
+        while not on:
+            self.process.popen.send_signal(signal.SIGSTOP)
+            self.process.wait_for(lambda: self.process.status("State").startswith("T"), "it to stop")
+            if fields(Path(f"/proc/{pid}/status"))["TracerPid"] == "0":
+                return
+            self.process.popen.send_signal(signal.SIGCONT)  # it was holding the target stopped
+            time.sleep(0.0003)
+
+    def figure(self, pattern: str, text: str) -> float:
+        match = re.search(pattern, text)
+        if not match:
+            raise RuntimeError(f"{self.name} did not report:\n{self.process.stdout}{self.process.stderr}")
+        return float(match[1].replace(",", ""))
+
+
+class Pyperfd(EventTool):
+    name = "pyperfd"
+    warm_up, steady = 1.0, 2.0
+    pairs = 100
+
+    def command(self, *target: object) -> list[object]:
+        options = ["--pid", *target] if isinstance(target[0], int) else list(target)
+        self.output.unlink(missing_ok=True)
+        return [self.setting.pyperfd, "-F", self.rate, "-f", "folded", "-o", self.output, *options]
+
+    def report(self) -> None:
+        self.process.wait()
+        self.profile = Profile.read(self.output)
+
+    def achieved_rate(self) -> float:
+        return float(self.profile.count(lambda stack: stack.of_kind("python")) / self.sampled)
+
+
+class Floor(EventTool):
+    name = "empty BPF program"
+    warm_up = 0.1
+    pairs = 70
+
+    def command(self, *target: object) -> list[object]:
+        return [self.setting.build / "bench" / "floor", self.rate]
+
+    def measure(self, seconds: float) -> Usage:
+        self.usage = super().measure(seconds)
+        return self.usage
+
+    def achieved_rate(self) -> float:
+        return self.usage.ticks / self.usage.elapsed
+
+
+class Perf(EventTool):
+    name = "perf, DWARF"
+    warm_up = 0.2
+
+    def command(self, *target: object) -> list[object]:
+        options = ["--event=cpu-clock", "--call-graph=dwarf", "--no-buildid", "--no-buildid-cache"]
+        return [
+            "perf",
+            "record",
+            *options,
+            "--no-bpf-event",
+            "-F",
+            self.rate,
+            "-o",
+            self.output,
+            "-p",
+            *target,
+        ]
+
+    def has_begun(self) -> bool:
+        return super().has_begun() and "poll" in (self.process.proc / "wchan").read_text()
+
+    def report(self) -> None:
+        script = self.launcher.run(["perf", "script", "--no-inline", "-F", "pid,ip,sym", "-i", self.output])
+        self.samples: int = script.stdout.count("\n\n")
+        self.output.unlink()
+
+    def achieved_rate(self) -> float:
+        return self.samples / self.sampled
+
+
+class PySpy(PollingTool):
+    name = "py-spy --native"
+
+    def command(self, *target: object) -> list[object]:
+        options = ["--native", "--format=raw", f"--rate={self.rate}", f"--output={self.output}"]
+        return [self.setting.py_spy, "record", *options, "--pid", *target]
+
+    def has_begun(self) -> bool:
+        return "Sampling process" in self.process.stdout
+
+    def achieved_rate(self) -> float:
+        return self.figure(r"Samples: (\d+)", self.process.stdout) / self.sampled
+
+
+class Austin(PollingTool):
+    name = "Austin (Python only)"
+
+    def command(self, *target: object) -> list[object]:
+        return [self.setting.austin, f"--interval={10**6 // self.rate}", "-o", self.output, "--pid", *target]
+
+    def has_begun(self) -> bool:
+        return "version" in self.process.stderr
+
+    def achieved_rate(self) -> float:
+        text = self.output.read_text(errors="replace")
+        return text.count("\nP") * 1e6 / self.figure(r"# duration: (\d+)", text)
+
+
+class CPythonSampler(PollingTool):
+    name = "CPython 3.15 sampler (Python only)"
+
+    def command(self, *target: object) -> list[object]:
+        options = ["--collapsed", "-r", self.rate, "-o", self.output]
+        return [self.setting.new_python, "-m", "profiling.sampling", "attach", *options, *target]
+
+    def has_begun(self) -> bool:
+        """It says nothing, but it does not sleep before then, and at a high rate hardly after."""
+        wchan = (self.process.proc / "wchan").read_text()
+        return "nanosleep" in wchan or Usage.of(self.process.proc).own_cpu > 1
+
+    def achieved_rate(self) -> float:
+        return self.figure(r"Sample rate: ([\d.,]+)", self.process.stdout)
+
+
+TOOLS: dict[str, type[Tool]] = {
+    "pyperfd": Pyperfd,
+    "floor": Floor,
+    "py-spy": PySpy,
+    "austin": Austin,
+    "cpython": CPythonSampler,
+    "perf": Perf,
+}
