@@ -4,6 +4,9 @@
 #include "base/buffer.h"
 #include "profile/profile.h"
 
+/* "Server.run", "dgemm", "0x1a2b0", "schedule", "[lost]". */
+void frame_append_name(struct buffer *out, const struct frame *frame);
+
 /* "Server.run (/app/server.py:88)", "dgemm (libblas.so)", "0x1a2b0 (libfoo.so)", "schedule_[k]", "[lost]". */
 void frame_append_label(struct buffer *out, const struct frame *frame);
 
@@ -12,6 +15,9 @@ void frame_append_label(struct buffer *out, const struct frame *frame);
  * "[lost]".
  */
 void frame_append_function_name(struct buffer *out, const struct frame *frame);
+
+/* The same as the label, but for narrow places: "Server.run (server.py:88)". */
+void frame_append_brief(struct buffer *out, const struct frame *frame);
 
 /* "process 4242:gunicorn" */
 void process_append_label(struct buffer *out, const struct profile_process *process);

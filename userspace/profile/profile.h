@@ -14,6 +14,10 @@
 /* A profile of this size is full: it takes no new frames or stacks, and soon after no new processes. */
 #define PROFILE_MAX_BYTES ((size_t)32 << 20)
 
+#define MARKER_TRUNCATED "[truncated]"
+#define MARKER_TOO_MANY_STACKS "[too many stacks]"
+#define MARKER_NO_FRAMES "[no frames]" /* stands for an empty stack, which viewers would drop */
+
 enum profile_mode {
 	PROFILE_CPU,
 	PROFILE_WALL,
@@ -118,7 +122,7 @@ struct sample_room {
 };
 
 size_t profile_sample_count(const struct profile *profile);
-/* The result lives in `room`. Its time is never 0, though its depth may be. */
+/* The result lives in `room`. Its time is never 0, nor is its depth. */
 const struct sample *profile_sample(const struct profile *profile, size_t index, struct sample_room *room);
 /* The same as profile_sample()->process, without the cost of the stack. */
 uint32_t profile_sample_process(const struct profile *profile, size_t index);
@@ -133,8 +137,9 @@ const char *profile_process_label(const struct profile_process *process, const c
 /* What profile_merge() takes over. A zeroed one takes everything. */
 struct profile_filter {
 	/*
-	 * Optional, and asked once about each process; false leaves it out. It may change `process`, which is
-	 * a copy: processes that it makes equal, say by clearing their PID, name and labels, become one.
+	 * Optional, and asked once about each process with samples; false leaves it out. It may change
+	 * `process`, which is a copy: processes that it makes equal, say by clearing their PID, name and
+	 * labels, become one.
 	 */
 	bool (*pick)(void *context, uint32_t id, struct profile_process *process);
 	void *context;

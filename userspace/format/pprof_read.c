@@ -1,0 +1,326 @@
+/* Reads the tables, then turns locations into frames, and then reads the samples. */
+#include "base/array.h"
+#include "format/gzip.h"
+#include "format/pprof.h"
+#include "format/pprof_schema.h"
+#include "format/protobuf.h"
+
+#define MAX_LABELS 256
+/* Far more than a full profile has, and few enough that a file of empty entries takes little memory. */
+#define MAX_TABLE_SIZE ((size_t)1 << 20)
+
+/* No entry of ours is longer, and ids would let a small file have a long one parsed over and over. */
+#define MAX_ENTRY_SIZE 128
+
+typedef ARRAY(struct protobuf_reader) message_list;
+
+/* An invalid reference is remembered in `damaged`, so that the lookups below always return something. */
+struct reader {
+	struct buffer texts;
+	ARRAY(size_t) strings; /* offsets into `texts` */
+	message_list mappings;
+	message_list functions;
+	message_list locations;
+	ARRAY(uint32_t) frames;	     /* of all locations in turn, each leaf first */
+	ARRAY(size_t) location_ends; /* in `frames`; the first entry is 0 */
+	struct profile *profile;
+	bool damaged;
+};
+
+static void reader_clear(struct reader *reader)
+{
+	buffer_clear(&reader->texts);
+	array_clear(&reader->strings);
+	array_clear(&reader->mappings);
+	array_clear(&reader->functions);
+	array_clear(&reader->locations);
+	array_clear(&reader->frames);
+	array_clear(&reader->location_ends);
+	profile_free(reader->profile);
+}
+
+static bool next_field(struct reader *reader, struct protobuf_reader *message, struct protobuf_field *ret)
+{
+	int r = protobuf_next_field(message, ret);
+
+	reader->damaged |= r < 0;
+	return !reader->damaged && r > 0;
+}
+
+static bool next_varint(struct reader *reader, struct protobuf_reader *packed, uint64_t *ret)
+{
+	int r = protobuf_next_varint(packed, ret);
+
+	reader->damaged |= r < 0;
+	return !reader->damaged && r > 0;
+}
+
+static struct protobuf_field field_of(struct reader *reader, struct protobuf_reader message, uint32_t number)
+{
+	struct protobuf_field field;
+
+	while (next_field(reader, &message, &field))
+		if (field.number == number)
+			return field;
+	return (struct protobuf_field){};
+}
+
+static uint64_t number_of(struct reader *reader, struct protobuf_reader message, uint32_t number)
+{
+	return field_of(reader, message, number).value;
+}
+
+static const char *text_of(struct reader *reader, struct protobuf_reader message, uint32_t number)
+{
+	uint64_t index = number_of(reader, message, number);
+
+	reader->damaged |= index >= reader->strings.count;
+	return reader->damaged ? "" : reader->texts.data + reader->strings.items[index];
+}
+
+/* Our ids are positions plus one. */
+static struct protobuf_reader entry_of(struct reader *reader, const message_list *table, uint64_t id)
+{
+	reader->damaged |= id == 0 || id > table->count || table->items[id - 1].size > MAX_ENTRY_SIZE;
+	return reader->damaged ? (struct protobuf_reader){} : table->items[id - 1];
+}
+
+static int add_string(struct reader *reader, struct protobuf_reader bytes)
+{
+	if (reader->strings.count >= MAX_TABLE_SIZE)
+		return -EFBIG;
+	if (array_push(&reader->strings, reader->texts.size) < 0)
+		return -ENOMEM;
+
+	buffer_append(&reader->texts, bytes.data, bytes.size);
+	buffer_append(&reader->texts, "", 1);
+	return buffer_status(&reader->texts);
+}
+
+static int add_entry(message_list *table, struct protobuf_reader bytes)
+{
+	return table->count < MAX_TABLE_SIZE ? array_push(table, bytes) : -EFBIG;
+}
+
+static int read_tables(struct reader *reader, struct protobuf_reader file)
+{
+	struct protobuf_field field;
+	int r = 0;
+
+	while (r == 0 && next_field(reader, &file, &field)) {
+		if (field.number == PPROF_STRING)
+			r = add_string(reader, field.bytes);
+		else if (field.number == PPROF_MAPPING)
+			r = add_entry(&reader->mappings, field.bytes);
+		else if (field.number == PPROF_FUNCTION)
+			r = add_entry(&reader->functions, field.bytes);
+		else if (field.number == PPROF_LOCATION)
+			r = add_entry(&reader->locations, field.bytes);
+	}
+	return r;
+}
+
+static int read_header(struct reader *reader, struct protobuf_reader file)
+{
+	const char *type = text_of(reader, field_of(reader, file, PPROF_PERIOD_TYPE).bytes, TYPE_NAME);
+	const char *conventions = text_of(reader, file, PPROF_COMMENT);
+	const struct profile_info info = {
+		.mode = PPROF_LOOKUP(pprof_types, type),
+		.period = number_of(reader, file, PPROF_PERIOD),
+		.start = number_of(reader, file, PPROF_TIME),
+		.duration = number_of(reader, file, PPROF_DURATION),
+	};
+
+	if (!reader->damaged && strcmp(conventions, PPROF_CONVENTIONS) != 0)
+		return -EPROTONOSUPPORT;
+	if (reader->damaged || info.mode >= ARRAY_SIZE(pprof_types) || !info.period ||
+	    (info.period | info.start | info.duration) > INT64_MAX)
+		return -EBADMSG;
+	return profile_new(&info, &reader->profile);
+}
+
+/* `frame` has what the location and its mapping say. */
+static int read_line(struct reader *reader, struct protobuf_reader line, struct frame frame)
+{
+	struct protobuf_reader function =
+		entry_of(reader, &reader->functions, number_of(reader, line, LINE_FUNCTION));
+	uint64_t module_size = number_of(reader, function, FUNCTION_MODULE_SIZE);
+	_cleanup_free_ char *module = NULL;
+	uint32_t id;
+	int r;
+
+	frame.name = text_of(reader, function, FUNCTION_NAME);
+	frame.file = text_of(reader, function, FUNCTION_FILE);
+	frame.first_line = number_of(reader, function, FUNCTION_FIRST_LINE);
+	frame.line = number_of(reader, line, LINE_NUMBER);
+
+	if (module_size) {
+		if (module_size > PROFILE_MAX_TEXT || strnlen(frame.name, module_size + 1) <= module_size)
+			return -EBADMSG;
+		frame.module = module = strndup(frame.name, module_size);
+		if (!module)
+			return -ENOMEM;
+		frame.name += module_size + 1;
+	}
+	if (number_of(reader, function, FUNCTION_UNNAMED))
+		frame.name = "";
+	else
+		frame.address = 0;
+
+	if (reader->frames.count >= 8 * MAX_TABLE_SIZE)
+		return -EFBIG;
+	r = profile_add_frame(reader->profile, &frame, &id);
+	return r < 0 ? r : array_push(&reader->frames, id);
+}
+
+static int read_location(struct reader *reader, struct protobuf_reader location)
+{
+	struct protobuf_reader mapping =
+		entry_of(reader, &reader->mappings, number_of(reader, location, LOCATION_MAPPING));
+	const char *file = text_of(reader, mapping, MAPPING_FILE);
+	struct frame frame = {
+		.kind = PPROF_LOOKUP(pprof_mappings, file),
+		.build_id = text_of(reader, mapping, MAPPING_BUILD_ID),
+		.address = number_of(reader, location, LOCATION_ADDRESS),
+	};
+	struct protobuf_field field;
+	int r = 0;
+
+	if (frame.kind >= ARRAY_SIZE(pprof_mappings)) {
+		frame.kind = FRAME_NATIVE;
+		frame.module = file;
+	}
+
+	while (r == 0 && next_field(reader, &location, &field)) {
+		if (field.number != LOCATION_LINE)
+			continue;
+		/* All but the last line are inlined. */
+		frame.inlined = field_of(reader, location, LOCATION_LINE).number;
+		r = read_line(reader, field.bytes, frame);
+	}
+	return r < 0 ? r : array_push(&reader->location_ends, reader->frames.count);
+}
+
+/* Writes the frames so that they end just before `end`, and returns their number. */
+static size_t read_stack(struct reader *reader, struct protobuf_reader ids, uint32_t *end)
+{
+	const size_t *ends = reader->location_ends.items;
+	size_t depth = 0;
+	uint64_t id;
+
+	while (next_varint(reader, &ids, &id)) {
+		if (id == 0 || id > reader->locations.count ||
+		    ends[id] - ends[id - 1] > PROFILE_MAX_DEPTH - depth) {
+			reader->damaged = true;
+			break;
+		}
+		for (size_t i = ends[id - 1]; i < ends[id]; i++, depth++)
+			*--end = reader->frames.items[i];
+	}
+	return depth;
+}
+
+/* Returns whether the label describes the sample, and is not one of its process's. */
+static bool read_own_label(const struct label *label, uint64_t number, struct profile_process *process,
+			   struct sample *sample)
+{
+	switch (PPROF_LOOKUP(pprof_keys, label->key)) {
+	case KEY_PID:
+		process->pid = (pid_t)number;
+		return true;
+	case KEY_TID:
+		sample->tid = (pid_t)number;
+		return true;
+	case KEY_PROCESS:
+		process->name = label->value;
+		return true;
+	case KEY_THREAD:
+		sample->thread_name = label->value;
+		return true;
+	case KEY_WAIT:
+		for (sample->wait = WAIT_NONE; sample->wait < WAIT_OTHER; sample->wait++)
+			if (strcmp(label->value, wait_reason_name(sample->wait)) == 0)
+				break;
+		return true;
+	case KEY_GIL:
+		sample->gil = strcmp(label->value, gil_state_name(GIL_HELD)) == 0 ? GIL_HELD : GIL_RELEASED;
+		return true;
+	default:
+		return false;
+	}
+}
+
+static int read_sample(struct reader *reader, struct protobuf_reader message)
+{
+	struct protobuf_reader values = field_of(reader, message, SAMPLE_VALUES).bytes;
+	uint32_t frames[PROFILE_MAX_DEPTH], *end = frames + PROFILE_MAX_DEPTH;
+	struct label labels[MAX_LABELS];
+	struct profile_process process = { .labels = labels };
+	struct protobuf_field field;
+	struct sample sample = {};
+	int r;
+
+	sample.depth = read_stack(reader, field_of(reader, message, SAMPLE_LOCATIONS).bytes, end);
+	sample.frames = end - sample.depth;
+	while (next_varint(reader, &values, &sample.nanoseconds))
+		continue; /* The time is the last value. */
+
+	while (next_field(reader, &message, &field)) {
+		struct label label;
+
+		if (field.number != SAMPLE_LABEL)
+			continue;
+
+		label.key = text_of(reader, field.bytes, LABEL_KEY);
+		label.value = text_of(reader, field.bytes, LABEL_TEXT);
+		if (read_own_label(&label, number_of(reader, field.bytes, LABEL_NUMBER), &process, &sample))
+			continue;
+		if (process.label_count == MAX_LABELS)
+			return -EFBIG;
+		labels[process.label_count++] = label;
+	}
+
+	r = profile_add_process(reader->profile, &process, &sample.process);
+	if (r == 0)
+		r = profile_add_sample(reader->profile, &sample);
+	return r == -EOVERFLOW ? -EBADMSG : MIN(r, 0);
+}
+
+static int read_profile(struct reader *reader, struct protobuf_reader file)
+{
+	struct protobuf_field field;
+	int r = read_tables(reader, file);
+
+	if (r == 0)
+		r = read_header(reader, file);
+	if (r == 0)
+		r = array_push(&reader->location_ends, 0);
+	for (size_t i = 0; i < reader->locations.count && r == 0; i++)
+		r = read_location(reader, reader->locations.items[i]);
+	while (r == 0 && next_field(reader, &file, &field))
+		if (field.number == PPROF_SAMPLE)
+			r = read_sample(reader, field.bytes);
+	return reader->damaged ? -EBADMSG : r;
+}
+
+int pprof_read(const void *data, size_t size, struct profile **ret)
+{
+	_cleanup_(buffer_clear) struct buffer expanded = {};
+	_cleanup_(reader_clear) struct reader reader = {};
+	int r;
+
+	if (gzip_detect(data, size)) {
+		r = gzip_expand(data, size, PPROF_MAX_READ_BYTES, &expanded);
+		if (r < 0)
+			return r;
+		data = expanded.data;
+		size = expanded.size;
+	}
+	if (size > PPROF_MAX_READ_BYTES)
+		return -EFBIG;
+
+	r = read_profile(&reader, (struct protobuf_reader){ data, size });
+	if (r == 0)
+		*ret = TAKE_PTR(reader.profile);
+	return r;
+}

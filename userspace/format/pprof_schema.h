@@ -1,0 +1,111 @@
+/* The field numbers of pprof's profile.proto, and the conventions that pyperfd's writer and reader share. */
+#pragma once
+
+#include <string.h>
+
+#include "profile/profile.h"
+
+/* The first comment of every file. The number goes up when an older reader would misread a file. */
+#define PPROF_CONVENTIONS "pyperfd format 1"
+
+enum {
+	PPROF_SAMPLE_TYPE = 1,
+	PPROF_SAMPLE = 2,
+	PPROF_MAPPING = 3,
+	PPROF_LOCATION = 4,
+	PPROF_FUNCTION = 5,
+	PPROF_STRING = 6,
+	PPROF_TIME = 9,
+	PPROF_DURATION = 10,
+	PPROF_PERIOD_TYPE = 11,
+	PPROF_PERIOD = 12,
+	PPROF_COMMENT = 13,
+};
+
+enum {
+	TYPE_NAME = 1,
+	TYPE_UNIT = 2
+};
+enum {
+	SAMPLE_LOCATIONS = 1,
+	SAMPLE_VALUES = 2,
+	SAMPLE_LABEL = 3
+};
+enum {
+	LABEL_KEY = 1,
+	LABEL_TEXT = 2,
+	LABEL_NUMBER = 3
+};
+enum {
+	LOCATION_ID = 1,
+	LOCATION_MAPPING = 2,
+	LOCATION_ADDRESS = 3,
+	LOCATION_LINE = 4
+};
+enum {
+	LINE_FUNCTION = 1,
+	LINE_NUMBER = 2
+};
+
+enum {
+	MAPPING_ID = 1,
+	MAPPING_LIMIT = 3,
+	MAPPING_FILE = 5,
+	MAPPING_BUILD_ID = 6,
+	MAPPING_HAS_FUNCTIONS = 7,
+	MAPPING_HAS_INLINE_FRAMES = 10,
+};
+
+enum {
+	FUNCTION_ID = 1,
+	FUNCTION_NAME = 2,
+	FUNCTION_FILE = 4,
+	FUNCTION_FIRST_LINE = 5,
+	/* Ours, and skipped by other readers: the length of the module in "module.qualname". */
+	FUNCTION_MODULE_SIZE = 100,
+	/* Ours too: set if the name was made up from the address. */
+	FUNCTION_UNNAMED = 101,
+};
+
+/* The labels that describe a sample. Any other is a label of its process. */
+enum sample_key {
+	KEY_PID,
+	KEY_TID,
+	KEY_PROCESS,
+	KEY_THREAD,
+	KEY_WAIT,
+	KEY_GIL,
+	KEY_OTHER
+};
+
+static const char *const pprof_keys[] = {
+	[KEY_PID] = "pid",	 [KEY_TID] = "tid",   [KEY_PROCESS] = "process",
+	[KEY_THREAD] = "thread", [KEY_WAIT] = "wait", [KEY_GIL] = "gil",
+};
+
+/* Frames of no library get a mapping that tells their kind. pprof opens no file whose name starts with "[".
+ */
+static const char *const pprof_mappings[] = {
+	[FRAME_PYTHON] = "[python]",
+	[FRAME_NATIVE] = "[unknown]",
+	[FRAME_KERNEL] = "[kernel]",
+	[FRAME_MARKER] = "[marker]",
+};
+
+static const char *const pprof_types[] = {
+	[PROFILE_CPU] = "cpu",
+	[PROFILE_WALL] = "wall",
+	[PROFILE_OFF_CPU] = "off_cpu",
+};
+
+/* The index of `name` in one of those tables, or the table's size. */
+#define PPROF_LOOKUP(table, name) pprof_lookup(table, ARRAY_SIZE(table), name)
+
+static inline size_t pprof_lookup(const char *const *table, size_t count, const char *name)
+{
+	size_t i = 0;
+
+	while (i < count && strcmp(table[i], name) != 0)
+		i++;
+	return i;
+}

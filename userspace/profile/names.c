@@ -1,0 +1,112 @@
+#include "profile/names.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+
+static const struct {
+	const char *name;
+	const char *marker;
+} waits[] = {
+	[WAIT_NONE] = { "", "" },
+	[WAIT_GIL] = { "gil", "[gil wait]" },
+	[WAIT_LOCK] = { "lock", "[lock wait]" },
+	[WAIT_SLEEP] = { "sleep", "[sleep]" },
+	[WAIT_NETWORK] = { "network", "[network wait]" },
+	[WAIT_DISK] = { "disk", "[disk wait]" },
+	[WAIT_RUN_QUEUE] = { "run queue", "[run queue]" },
+	[WAIT_OTHER] = { "other", "[wait]" },
+};
+
+const char *wait_reason_name(enum wait_reason reason)
+{
+	return waits[reason].name;
+}
+
+const char *wait_reason_marker(enum wait_reason reason)
+{
+	return waits[reason].marker;
+}
+
+const char *gil_state_name(enum gil_state state)
+{
+	static const char *const names[] = {
+		[GIL_UNKNOWN] = "", [GIL_HELD] = "held", [GIL_RELEASED] = "released"
+	};
+
+	return names[state];
+}
+
+const char *profile_mode_name(enum profile_mode mode)
+{
+	static const char *const names[] = {
+		[PROFILE_CPU] = "cpu",
+		[PROFILE_WALL] = "wall",
+		[PROFILE_OFF_CPU] = "off-cpu",
+	};
+
+	return names[mode];
+}
+
+const char *frame_kind_name(enum frame_kind kind)
+{
+	static const char *const names[] = {
+		[FRAME_PYTHON] = "python",
+		[FRAME_NATIVE] = "native",
+		[FRAME_KERNEL] = "kernel",
+		[FRAME_MARKER] = "marker",
+	};
+
+	return names[kind];
+}
+
+void frame_append_name(struct buffer *out, const struct frame *frame)
+{
+	if (*frame->name)
+		buffer_puts(out, frame->name);
+	else
+		buffer_printf(out, "0x%" PRIx64, frame->address);
+}
+
+void frame_append_label(struct buffer *out, const struct frame *frame)
+{
+	frame_append_name(out, frame);
+	if (frame->kind == FRAME_PYTHON)
+		buffer_printf(out, " (%s:%" PRIu32 ")", frame->file, frame->line);
+	else if (frame->kind == FRAME_NATIVE)
+		buffer_printf(out, " (%s)", *frame->module ? text_base_name(frame->module) : "unknown");
+	else if (frame->kind == FRAME_KERNEL)
+		buffer_puts(out, "_[k]");
+}
+
+void frame_append_function_name(struct buffer *out, const struct frame *frame)
+{
+	if (frame->kind == FRAME_PYTHON && *frame->module)
+		buffer_printf(out, "%s.", frame->module);
+
+	if (frame->kind == FRAME_NATIVE && !*frame->name)
+		frame_append_label(out, frame);
+	else
+		frame_append_name(out, frame);
+}
+
+void frame_append_brief(struct buffer *out, const struct frame *frame)
+{
+	if (frame->kind != FRAME_PYTHON) {
+		frame_append_label(out, frame);
+		return;
+	}
+
+	frame_append_name(out, frame);
+	buffer_printf(out, " (%s:%" PRIu32 ")", text_base_name(frame->file), frame->line);
+}
+
+void process_append_label(struct buffer *out, const struct profile_process *process)
+{
+	buffer_printf(out, "process %d:%s", process->pid, process->name);
+}
+
+void thread_append_label(struct buffer *out, const struct sample *sample)
+{
+	buffer_printf(out, "thread %d:%s", sample->tid, sample->thread_name);
+}

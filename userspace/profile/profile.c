@@ -1,0 +1,351 @@
+#include "profile/profile.h"
+
+#include <string.h>
+
+#include "base/intern.h"
+#include "base/text.h"
+#include "profile/stacks.h"
+
+/* A full profile still takes processes for a while, so that "[too many stacks]" has the right owner. */
+#define MAX_BYTES_FOR_PROCESSES (PROFILE_MAX_BYTES + PROFILE_MAX_BYTES / 8)
+#define NO_LIMIT SIZE_MAX
+
+/* All of a sample but its stack and its time. */
+struct owner {
+	const char *thread_name;
+	uint32_t process;
+	pid_t tid;
+	enum wait_reason wait;
+	enum gil_state gil;
+};
+
+/* Equal texts have equal addresses, so the structs that point to them serve as keys, padding zeroed. */
+struct profile {
+	struct profile_info info;
+	struct intern texts;
+	struct intern label_lists; /* of struct label[] */
+	struct intern processes;   /* of struct profile_process */
+	struct intern frames;	   /* of struct frame */
+	struct intern owners;	   /* of struct owner */
+	struct stack_tree stacks;
+	struct tally samples;
+	uint64_t total;
+};
+
+int profile_new(const struct profile_info *info, struct profile **ret)
+{
+	struct profile *profile;
+
+	if (!info->period)
+		return -EINVAL;
+
+	profile = calloc(1, sizeof(*profile));
+	if (!profile)
+		return -ENOMEM;
+
+	profile->info = *info;
+	*ret = profile;
+	return 0;
+}
+
+void profile_free(struct profile *profile)
+{
+	if (!profile)
+		return;
+
+	intern_clear(&profile->texts);
+	intern_clear(&profile->label_lists);
+	intern_clear(&profile->processes);
+	intern_clear(&profile->frames);
+	intern_clear(&profile->owners);
+	stack_tree_clear(&profile->stacks);
+	tally_clear(&profile->samples);
+	free(profile);
+}
+
+const struct profile_info *profile_info(const struct profile *profile)
+{
+	return &profile->info;
+}
+
+void profile_set_time(struct profile *profile, uint64_t start, uint64_t duration)
+{
+	profile->info.start = start;
+	profile->info.duration = duration;
+}
+
+size_t profile_memory(const struct profile *profile)
+{
+	return profile->texts.bytes + profile->label_lists.bytes + profile->processes.bytes +
+	       profile->frames.bytes + profile->owners.bytes + stack_tree_memory(&profile->stacks) +
+	       tally_memory(&profile->samples);
+}
+
+/* This and the other keep_*() fail with -ENOSPC for anything new once the profile has reached `limit`. */
+static int keep(struct profile *profile, size_t limit, struct intern *set, const void *key, size_t size,
+		uint32_t *ret_id)
+{
+	if (profile_memory(profile) < limit)
+		return MIN(intern_add(set, key, size, ret_id), 0);
+	return intern_find(set, key, size, ret_id) ? 0 : -ENOSPC;
+}
+
+static int keep_text(struct profile *profile, size_t limit, const char *text, const char **ret)
+{
+	_cleanup_(buffer_clear) struct buffer mended = {};
+	size_t size = text ? strnlen(text, PROFILE_MAX_TEXT + 1) : 0;
+	uint32_t id;
+	int r;
+
+	if (!size) {
+		*ret = "";
+		return 0;
+	}
+
+	if (size > PROFILE_MAX_TEXT || !text_is_utf8(text, size)) {
+		text_append_utf8(&mended, text, size);
+		if (mended.size > PROFILE_MAX_TEXT) {
+			buffer_truncate(&mended,
+					text_prefix_size(mended.data, PROFILE_MAX_TEXT - strlen("...")));
+			buffer_puts(&mended, "...");
+		}
+		if (buffer_status(&mended) < 0)
+			return -ENOMEM;
+		text = mended.data;
+		size = mended.size;
+	}
+
+	r = keep(profile, limit, &profile->texts, text, size, &id);
+	if (r < 0)
+		return r;
+
+	*ret = intern_key(&profile->texts, id);
+	return 0;
+}
+
+static int keep_labels(struct profile *profile, size_t limit, const struct label *labels, size_t count,
+		       const struct label **ret)
+{
+	_cleanup_free_ struct label *kept = calloc(count, sizeof(*kept));
+	uint32_t id;
+	int r = kept ? 0 : -ENOMEM;
+
+	for (size_t i = 0; i < count && r == 0; i++) {
+		r = keep_text(profile, limit, labels[i].key, &kept[i].key);
+		if (r == 0)
+			r = keep_text(profile, limit, labels[i].value, &kept[i].value);
+	}
+	if (r == 0)
+		r = keep(profile, limit, &profile->label_lists, kept, count * sizeof(*kept), &id);
+	if (r == 0)
+		*ret = intern_key(&profile->label_lists, id);
+	return r;
+}
+
+static int keep_process(struct profile *profile, size_t limit, const struct profile_process *process,
+			uint32_t *ret_id)
+{
+	struct profile_process key;
+	int r;
+
+	memset(&key, 0, sizeof(key));
+	key.pid = process->pid;
+	key.label_count = process->label_count;
+	r = keep_text(profile, limit, process->name, &key.name);
+	if (r == 0 && key.label_count)
+		r = keep_labels(profile, limit, process->labels, key.label_count, &key.labels);
+	return r < 0 ? r : keep(profile, limit, &profile->processes, &key, sizeof(key), ret_id);
+}
+
+int profile_add_process(struct profile *profile, const struct profile_process *process, uint32_t *ret_id)
+{
+	static const struct profile_process others = { .name = "[too many processes]" };
+	int r = keep_process(profile, MAX_BYTES_FOR_PROCESSES, process, ret_id);
+
+	return r == -ENOSPC ? keep_process(profile, NO_LIMIT, &others, ret_id) : r;
+}
+
+static int keep_frame(struct profile *profile, size_t limit, const struct frame *frame, uint32_t *ret_id)
+{
+	struct frame key;
+	int r;
+
+	memset(&key, 0, sizeof(key));
+	key.kind = frame->kind;
+	key.line = frame->line;
+	key.first_line = frame->first_line;
+	key.address = frame->address;
+	key.inlined = frame->inlined;
+	r = keep_text(profile, limit, frame->name, &key.name);
+	if (r == 0)
+		r = keep_text(profile, limit, frame->module, &key.module);
+	if (r == 0)
+		r = keep_text(profile, limit, frame->build_id, &key.build_id);
+	if (r == 0)
+		r = keep_text(profile, limit, frame->file, &key.file);
+	return r < 0 ? r : keep(profile, limit, &profile->frames, &key, sizeof(key), ret_id);
+}
+
+static int keep_marker(struct profile *profile, const char *name, uint32_t *ret_id)
+{
+	return keep_frame(profile, NO_LIMIT, &(struct frame){ .kind = FRAME_MARKER, .name = name }, ret_id);
+}
+
+int profile_add_frame(struct profile *profile, const struct frame *frame, uint32_t *ret_id)
+{
+	int r = keep_frame(profile, PROFILE_MAX_BYTES, frame, ret_id);
+
+	return r == -ENOSPC ? keep_marker(profile, MARKER_TOO_MANY_STACKS, ret_id) : r;
+}
+
+static int keep_owner(struct profile *profile, size_t limit, const struct sample *sample, uint32_t *ret_id)
+{
+	struct owner key;
+	int r;
+
+	memset(&key, 0, sizeof(key));
+	key.process = sample->process;
+	key.tid = sample->tid;
+	key.wait = sample->wait;
+	key.gil = sample->gil;
+	r = keep_text(profile, limit, sample->thread_name, &key.thread_name);
+	return r < 0 ? r : keep(profile, limit, &profile->owners, &key, sizeof(key), ret_id);
+}
+
+static int keep_sample(struct profile *profile, size_t limit, const struct sample *sample)
+{
+	uint32_t owner, stack;
+	int r = keep_owner(profile, limit, sample, &owner);
+
+	if (r < 0)
+		return r;
+
+	if (profile_memory(profile) < limit)
+		r = stack_tree_add(&profile->stacks, sample->frames, sample->depth, &stack);
+	else if (!stack_tree_find(&profile->stacks, sample->frames, sample->depth, &stack) ||
+		 !tally_has(&profile->samples, owner, stack))
+		r = -ENOSPC;
+	if (r == 0)
+		r = tally_add(&profile->samples, owner, stack, sample->nanoseconds);
+	if (r == 0)
+		profile->total += sample->nanoseconds;
+	return r;
+}
+
+/* Keeps the sample with a stack of `marker` and then the last `depth` of its own frames. */
+static int keep_marked_sample(struct profile *profile, size_t limit, struct sample sample, const char *marker,
+			      size_t depth)
+{
+	uint32_t frames[PROFILE_MAX_DEPTH];
+	int r = keep_marker(profile, marker, &frames[0]);
+
+	if (r < 0)
+		return r;
+
+	if (depth)
+		memcpy(&frames[1], &sample.frames[sample.depth - depth], depth * sizeof(*frames));
+	sample.frames = frames;
+	sample.depth = depth + 1;
+	return keep_sample(profile, limit, &sample);
+}
+
+int profile_add_sample(struct profile *profile, const struct sample *sample)
+{
+	const struct sample rest = { .process = sample->process, .nanoseconds = sample->nanoseconds };
+	int r;
+
+	if (!sample->nanoseconds)
+		return 0;
+	/* pprof's values are signed. */
+	if (sample->nanoseconds > INT64_MAX - profile->total)
+		return -EOVERFLOW;
+
+	if (sample->depth == 0)
+		r = keep_marked_sample(profile, PROFILE_MAX_BYTES, *sample, MARKER_NO_FRAMES, 0);
+	else if (sample->depth > PROFILE_MAX_DEPTH)
+		r = keep_marked_sample(profile, PROFILE_MAX_BYTES, *sample, MARKER_TRUNCATED,
+				       PROFILE_MAX_DEPTH - 1);
+	else
+		r = keep_sample(profile, PROFILE_MAX_BYTES, sample);
+	if (r != -ENOSPC)
+		return r;
+
+	r = keep_marked_sample(profile, NO_LIMIT, rest, MARKER_TOO_MANY_STACKS, 0);
+	return r < 0 ? r : 1;
+}
+
+uint32_t profile_process_count(const struct profile *profile)
+{
+	return intern_count(&profile->processes);
+}
+
+const struct profile_process *profile_process(const struct profile *profile, uint32_t id)
+{
+	return intern_key(&profile->processes, id);
+}
+
+uint32_t profile_frame_count(const struct profile *profile)
+{
+	return intern_count(&profile->frames);
+}
+
+const struct frame *profile_frame(const struct profile *profile, uint32_t id)
+{
+	return intern_key(&profile->frames, id);
+}
+
+size_t profile_sample_count(const struct profile *profile)
+{
+	return profile->samples.entries.count;
+}
+
+static const struct owner *owner_of(const struct profile *profile, size_t index)
+{
+	return intern_key(&profile->owners, profile->samples.entries.items[index].owner);
+}
+
+const struct sample *profile_sample(const struct profile *profile, size_t index, struct sample_room *room)
+{
+	const struct tally_entry *entry = &profile->samples.entries.items[index];
+	const struct owner *owner = owner_of(profile, index);
+	uint32_t *end = room->frames + PROFILE_MAX_DEPTH;
+	const uint32_t *frames = stack_tree_spell(&profile->stacks, entry->stack, end);
+
+	room->sample = (struct sample){
+		.process = owner->process,
+		.tid = owner->tid,
+		.thread_name = owner->thread_name,
+		.wait = owner->wait,
+		.gil = owner->gil,
+		.frames = frames,
+		.depth = end - frames,
+		.nanoseconds = entry->nanoseconds,
+	};
+	return &room->sample;
+}
+
+uint32_t profile_sample_process(const struct profile *profile, size_t index)
+{
+	return owner_of(profile, index)->process;
+}
+
+uint64_t profile_total(const struct profile *profile)
+{
+	return profile->total;
+}
+
+const char *profile_process_label(const struct profile_process *process, const char *key)
+{
+	for (size_t i = 0; i < process->label_count; i++)
+		if (strcmp(process->labels[i].key, key) == 0)
+			return process->labels[i].value;
+	return NULL;
+}
+
+uint64_t period_counter_add(struct period_counter *counter, uint64_t nanoseconds)
+{
+	uint64_t half = counter->period / 2, before = (counter->nanoseconds + half) / counter->period;
+
+	counter->nanoseconds += nanoseconds;
+	return (counter->nanoseconds + half) / counter->period - before;
+}

@@ -1,0 +1,200 @@
+#include "profile/ranking.h"
+
+#include <string.h>
+
+#include "base/intern.h"
+
+/* A profile stores equal texts at one address. */
+struct function_key {
+	uint64_t address;
+	const char *name;
+	const char *module;
+	const char *file;
+	uint32_t first_line;
+	uint32_t process;
+};
+
+struct function {
+	struct ranked ranked;
+	uint64_t best_line_time;
+	size_t last_sample; /* its index plus one */
+};
+
+/* A frame, in one process if those are kept apart. */
+struct line {
+	struct function *function;
+	uint64_t own;
+};
+
+struct builder {
+	const struct profile *profile;
+	const struct ranking_options *options;
+	struct intern functions;
+	struct intern lines;
+};
+
+static void builder_clear(struct builder *builder)
+{
+	intern_clear(&builder->functions);
+	intern_clear(&builder->lines);
+}
+
+static struct function *find_function(struct builder *builder, uint32_t process, const struct frame *frame)
+{
+	struct function *function;
+	struct function_key key;
+	uint32_t id;
+
+	memset(&key, 0, sizeof(key));
+	key.address = frame->address;
+	key.name = frame->name;
+	key.module = frame->module;
+	key.process = process;
+	if (frame->kind == FRAME_PYTHON) {
+		key.file = frame->file;
+		key.first_line = frame->first_line;
+	}
+	if (intern_add(&builder->functions, &key, sizeof(key), &id) < 0)
+		return NULL;
+
+	function = intern_value(&builder->functions, id);
+	if (!function->ranked.frame)
+		function->ranked = (struct ranked){ .frame = frame, .process = process };
+	return function;
+}
+
+static struct line *find_line(struct builder *builder, uint32_t process, uint32_t frame)
+{
+	const uint32_t key[] = { process, frame };
+	struct line *line;
+	uint32_t id;
+
+	if (intern_add(&builder->lines, key, sizeof(key), &id) < 0)
+		return NULL;
+
+	line = intern_value(&builder->lines, id);
+	if (!line->function)
+		line->function = find_function(builder, process, profile_frame(builder->profile, frame));
+	return line->function ? line : NULL;
+}
+
+static bool is_python(const struct builder *builder, uint32_t frame)
+{
+	return profile_frame(builder->profile, frame)->kind == FRAME_PYTHON;
+}
+
+/* The position of the frame that gets the sample as its own time. */
+static size_t charged_position(const struct builder *builder, const struct sample *sample)
+{
+	if (builder->options->python_only || sample->wait != WAIT_NONE)
+		for (size_t i = sample->depth; i-- > 0;)
+			if (is_python(builder, sample->frames[i]))
+				return i;
+	return sample->depth - 1;
+}
+
+static void add_total(struct ranked *ranked, const struct sample *sample)
+{
+	ranked->total += sample->nanoseconds;
+	if (sample->gil == GIL_HELD)
+		ranked->gil += sample->nanoseconds;
+}
+
+static int add_stack(struct builder *builder, const struct sample *sample, size_t index)
+{
+	uint32_t process = builder->options->by_process ? sample->process : 0;
+	size_t charged = charged_position(builder, sample);
+
+	for (size_t i = 0; i <= charged; i++) {
+		struct function *function;
+		struct line *line;
+
+		if (i < charged && builder->options->python_only && !is_python(builder, sample->frames[i]))
+			continue;
+
+		line = find_line(builder, process, sample->frames[i]);
+		if (!line)
+			return -ENOMEM;
+
+		function = line->function;
+		if (function->last_sample != index + 1)
+			add_total(&function->ranked, sample);
+		function->last_sample = index + 1;
+		if (i < charged)
+			continue;
+
+		function->ranked.own += sample->nanoseconds;
+		line->own += sample->nanoseconds;
+		if (line->own > function->best_line_time) {
+			function->best_line_time = line->own;
+			function->ranked.frame = profile_frame(builder->profile, sample->frames[i]);
+		}
+	}
+	return 0;
+}
+
+int ranking_build(struct ranking *ranking, const struct profile *profile,
+		  const struct ranking_options *options)
+{
+	_cleanup_(builder_clear) struct builder builder = {
+		.profile = profile,
+		.options = options,
+		.functions.value_size = sizeof(struct function),
+		.lines.value_size = sizeof(struct line),
+	};
+	struct sample_room room;
+
+	ranking_clear(ranking);
+	for (uint32_t id = 0; id < profile_process_count(profile); id++)
+		if (array_push(&ranking->processes, (struct ranked){ .process = id }) < 0)
+			return -ENOMEM;
+
+	for (size_t i = 0; i < profile_sample_count(profile); i++) {
+		const struct sample *sample = profile_sample(profile, i, &room);
+		struct ranked *process = &ranking->processes.items[sample->process];
+
+		if (add_stack(&builder, sample, i) < 0)
+			return -ENOMEM;
+		add_total(process, sample);
+		process->own += sample->wait == WAIT_NONE ? sample->nanoseconds : 0;
+		ranking->waits[sample->wait] += sample->nanoseconds;
+		ranking->gil += sample->gil == GIL_HELD ? sample->nanoseconds : 0;
+	}
+
+	for (uint32_t id = 0; id < intern_count(&builder.functions); id++) {
+		const struct function *function = intern_value(&builder.functions, id);
+
+		if (array_push(&ranking->functions, function->ranked) < 0)
+			return -ENOMEM;
+	}
+	array_sort(&ranking->functions, ranked_compare_own);
+	return 0;
+}
+
+void ranking_clear(struct ranking *ranking)
+{
+	array_clear(&ranking->functions);
+	array_clear(&ranking->processes);
+	*ranking = (struct ranking){};
+}
+
+int ranked_compare_own(const void *first, const void *second)
+{
+	const struct ranked *a = first, *b = second;
+
+	return a->own != b->own ? COMPARE(b->own, a->own) : COMPARE(b->total, a->total);
+}
+
+int ranked_compare_total(const void *first, const void *second)
+{
+	const struct ranked *a = first, *b = second;
+
+	return a->total != b->total ? COMPARE(b->total, a->total) : ranked_compare_own(a, b);
+}
+
+int ranked_compare_gil(const void *first, const void *second)
+{
+	const struct ranked *a = first, *b = second;
+
+	return a->gil != b->gil ? COMPARE(b->gil, a->gil) : ranked_compare_own(a, b);
+}

@@ -1,0 +1,43 @@
+/* Own and total time by function, for the closing summary and for `top`. */
+#pragma once
+
+#include "base/array.h"
+#include "profile/profile.h"
+
+/* A recursive function counts once in each sample. */
+struct ranked {
+	const struct frame *frame; /* the function's line with the most own time; NULL in a process's row */
+	uint32_t process;	   /* with `by_process`, and in a process's row */
+	uint64_t own;
+	uint64_t total;
+	uint64_t gil; /* the part of `total` in which the GIL was held */
+};
+
+typedef ARRAY(struct ranked) ranked_list;
+
+struct ranking_options {
+	bool by_process;
+	/*
+	 * Charges native and kernel time to the Python function that called for it. Waits always are, since
+	 * they all end in the same few functions.
+	 */
+	bool python_only;
+};
+
+/* Points into the profile. A zeroed one is empty. */
+struct ranking {
+	ranked_list functions; /* most own time first */
+	ranked_list processes; /* by id; `own` is the time on a CPU */
+	uint64_t waits[WAIT_OTHER + 1];
+	uint64_t gil;
+};
+
+int ranking_build(struct ranking *ranking, const struct profile *profile,
+		  const struct ranking_options *options);
+/* Suits _cleanup_(). */
+void ranking_clear(struct ranking *ranking);
+
+/* For array_sort(): the largest first. */
+int ranked_compare_own(const void *first, const void *second);
+int ranked_compare_total(const void *first, const void *second);
+int ranked_compare_gil(const void *first, const void *second);
