@@ -24,7 +24,7 @@ $(HELPERS_DIR)/%: tests/e2e/targets/%.c
 
 $(HELPERS_DIR)/framed: HELPER_FLAGS = -fno-omit-frame-pointer -fno-optimize-sibling-calls
 
-.PHONY: test test-e2e test-sanitize helpers e2e-programs
+.PHONY: test test-e2e test-sanitize helpers e2e-programs sanitize-programs
 helpers: $(HELPERS)
 e2e-programs: $(BUILD)/pyperfd helpers
 
@@ -32,6 +32,9 @@ test: test-unit test-e2e ## the unit and end-to-end tests (as root)
 
 test-e2e: e2e-programs ## end-to-end tests of the real binary (as root); TESTS=FILE runs one file
 	$(PYTEST) $(TESTS) --pyperfd=$(BUILD)/pyperfd $(PYTEST_FLAGS)
+
+sanitize-programs:
+	$(MAKE) BUILD=$(BUILD)/sanitize SANITIZE=1 $(BUILD)/sanitize/pyperfd
 
 test-sanitize: ## end-to-end tests of a build with ASan and UBSan (as root)
 	$(MAKE) BUILD=$(BUILD)/sanitize SANITIZE=1 test-e2e PYTEST_FLAGS='-m "portable or sanitize" $(PYTEST_FLAGS)'

@@ -22,6 +22,6 @@ fi
 
 if [[ " $* " == *"/tests.txt "* ]] && ! command -v micromamba >/dev/null; then
 	echo "setup: micromamba is not on PATH, and Debian does not package it." >&2
-	echo "  'make test-matrix' and 'make bench' need it for interpreters and profilers from conda-forge." >&2
+	echo "  The tests and the benchmark need it for interpreters and tools from conda-forge; 'make' does not." >&2
 	echo "  Install it as the Mamba project's manual describes." >&2
 fi
