@@ -321,7 +321,7 @@ void cfi_table_get(struct cfi_table *table, uint64_t number, struct fde *ret)
 		*ret = (struct fde){ .damaged = true, .start = start, .end = start };
 }
 
-bool cfi_function_start(struct object_file *file, uint64_t address, uint64_t *ret)
+bool cfi_find_function(struct object_file *file, uint64_t address, struct fde *ret)
 {
 	struct cfi_table table;
 	struct fde fde;
@@ -332,7 +332,7 @@ bool cfi_function_start(struct object_file *file, uint64_t address, uint64_t *re
 
 		cfi_table_get(&table, cfi_table_search(&table, address), &fde);
 		if (fde.start <= address && address < fde.end) {
-			*ret = fde.start;
+			*ret = fde;
 			return true;
 		}
 	}

@@ -53,5 +53,5 @@ uint64_t cfi_table_search(struct cfi_table *table, uint64_t address);
 uint64_t cfi_table_start(struct cfi_table *table, uint64_t number);
 void cfi_table_get(struct cfi_table *table, uint64_t number, struct fde *ret);
 
-/* Where the function around `address` starts, by the file's unwind data. */
-bool cfi_function_start(struct object_file *file, uint64_t address, uint64_t *ret);
+/* The entry that covers `address`, in either table. */
+bool cfi_find_function(struct object_file *file, uint64_t address, struct fde *ret);

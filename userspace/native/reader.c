@@ -144,3 +144,26 @@ bool reader_text(struct reader *reader, char *out, size_t size)
 	out[size - 1] = '\0';
 	return false;
 }
+
+bool reader_line(struct reader *reader, char *out, size_t size)
+{
+	size_t length = 0;
+
+	while (make_available(reader, 1)) {
+		const uint8_t *from = reader->window + (reader->position - reader->window_start);
+		const uint8_t *end = reader->window + reader->window_size;
+		const uint8_t *newline = memchr(from, '\n', end - from);
+		size_t part = (newline ?: end) - from, kept = MIN(part, size - 1 - length);
+
+		memcpy(out + length, from, kept);
+		length += kept;
+		reader->position += part + !!newline;
+		if (newline) {
+			out[length] = '\0';
+			return true;
+		}
+	}
+
+	reader->failed = true;
+	return false;
+}

@@ -46,3 +46,5 @@ static inline uint8_t reader_byte(struct reader *reader)
 
 /* Reads up to a NUL. Returns false, with the beginning in `out`, if the text does not fit. */
 bool reader_text(struct reader *reader, char *out, size_t size);
+/* Reads past the next newline, and keeps as much of the line as fits. Returns false if there is none. */
+bool reader_line(struct reader *reader, char *out, size_t size);

@@ -1,0 +1,9 @@
+/* The C names that Cython gives to functions. */
+#pragma once
+
+#include "base/buffer.h"
+
+bool cython_is_symbol(const char *symbol);
+
+/* Appends the qualified name within its module, such as "RandomState.seed", or returns false. */
+bool cython_demangle(const char *symbol, const char *path, struct buffer *out);

@@ -1,0 +1,278 @@
+#include "native/debug_file.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <lzma.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <zlib.h>
+
+#include "base/procfs.h"
+#include "base/text.h"
+#include "native/debuginfod.h"
+
+#define DEBUG_DIRECTORY "/usr/lib/debug"
+#define MAX_CHECKSUMMED_SIZE (UINT64_C(256) << 20)
+#define MAX_EMBEDDED_SIZE (UINT64_C(16) << 20)
+/* The dictionary of `xz -9`. Only as much of it is touched as there is output. */
+#define MAX_XZ_MEMORY (UINT64_C(66) << 20)
+
+struct debug_files {
+	struct memo memo;
+	struct object_file *trusted; /* from the host or a server, and so good for every process */
+	struct object_file *recent;  /* the last one from a target's root, held to keep it cached */
+	struct object_file *embedded;
+	uint64_t rejected_id; /* the last candidate whose checksum was wrong */
+	bool searched_host, asked_server, unpacked;
+};
+
+struct debug_link {
+	char name[NAME_MAX + 1];
+	uint32_t checksum;
+};
+
+static void debug_files_clear(struct memo *memo)
+{
+	struct debug_files *found = (struct debug_files *)memo;
+
+	object_file_unref(found->trusted);
+	object_file_unref(found->recent);
+	object_file_unref(found->embedded);
+}
+
+/* A debug package may be installed while the daemon runs. */
+static void debug_files_rest(struct memo *memo)
+{
+	((struct debug_files *)memo)->searched_host = false;
+}
+
+static const struct memo_type debug_files_type = {
+	.slot = MEMO_DEBUG_FILE,
+	.size = sizeof(struct debug_files),
+	.clear = debug_files_clear,
+	.rest = debug_files_rest,
+};
+
+/* Takes `fd`, which may be an error. An empty `build_id` asks for none in particular. */
+static struct object_file *adopt(struct object_file *file, int fd, const char *build_id)
+{
+	_cleanup_(object_file_unrefp) struct object_file *candidate = NULL;
+
+	if (fd < 0 || object_cache_adopt(file->cache, fd, &candidate) < 0 || candidate == file ||
+	    (build_id[0] && strcmp(candidate->image.build_id, build_id) != 0))
+		return NULL;
+	return TAKE_PTR(candidate);
+}
+
+static struct object_file *open_by_build_id(struct object_file *file, int root_fd, const char *build_id)
+{
+	char path[PATH_MAX];
+
+	if (!build_id[0])
+		return NULL;
+
+	snprintf(path, sizeof(path), DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", build_id, build_id + 2);
+	return adopt(file, procfs_open_in_root(root_fd, path), build_id);
+}
+
+static bool read_link(const struct elf_image *image, struct debug_link *link)
+{
+	struct elf_section section;
+	struct reader reader;
+
+	if (!elf_image_find_data(image, ".gnu_debuglink", &section))
+		return false;
+
+	reader_init(&reader, image->fd, section.extent);
+	if (!reader_text(&reader, link->name, sizeof(link->name)) || strchr(link->name, '/'))
+		return false;
+
+	reader_seek(&reader, reader.start + roundup(reader.position - reader.start, 4));
+	link->checksum = reader_unsigned(&reader, 4);
+	return !reader.failed;
+}
+
+static bool has_checksum(const struct elf_image *image, uint32_t expected)
+{
+	uint8_t chunk[32768];
+	uLong checksum = 0;
+
+	if (image->size > MAX_CHECKSUMMED_SIZE)
+		return false;
+
+	for (uint64_t at = 0; at < image->size; at += sizeof(chunk)) {
+		size_t size = MIN(sizeof(chunk), image->size - at);
+
+		if (read_exactly(image->fd, at, chunk, size) < 0)
+			return false;
+		checksum = crc32(checksum, chunk, size);
+	}
+	return checksum == expected;
+}
+
+/* Only a file without a build id needs the checksum, which takes reading all of the candidate. */
+static bool is_linked(const struct object_file *file, struct debug_files *found,
+		      const struct object_file *candidate, const struct debug_link *link)
+{
+	if (file->image.build_id[0] || candidate == found->recent)
+		return true;
+	if (candidate->id != found->rejected_id && has_checksum(&candidate->image, link->checksum))
+		return true;
+
+	found->rejected_id = candidate->id;
+	return false;
+}
+
+/* The places where GDB looks. The target chose the path, so on the host only the debug directory counts. */
+static struct object_file *open_by_link(struct object_file *file, struct debug_files *found, int root_fd,
+					const char *path, bool on_host)
+{
+	static const char *const places[][2] = { { DEBUG_DIRECTORY, "" }, { "", "" }, { "", ".debug/" } };
+	struct debug_link link;
+
+	if (!path || !read_link(&file->image, &link))
+		return NULL;
+
+	for (size_t i = 0; i < (on_host ? 1 : ARRAY_SIZE(places)); i++) {
+		_cleanup_(object_file_unrefp) struct object_file *candidate = NULL;
+		char place[2 * PATH_MAX];
+
+		snprintf(place, sizeof(place), "%s%.*s%s%s", places[i][0], (int)(text_base_name(path) - path),
+			 path, places[i][1], link.name);
+		candidate = adopt(file, procfs_open_in_root(root_fd, place), file->image.build_id);
+		if (candidate && is_linked(file, found, candidate, &link))
+			return TAKE_PTR(candidate);
+	}
+	return NULL;
+}
+
+static struct object_file *search_root(struct object_file *file, struct debug_files *found, int root_fd,
+				       const char *path, bool on_host)
+{
+	if (root_fd < 0)
+		return NULL;
+	return open_by_build_id(file, root_fd, file->image.build_id)
+		       ?: open_by_link(file, found, root_fd, path, on_host);
+}
+
+static int open_host_root(void)
+{
+	return open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+static struct object_file *download(struct object_file *file, const char *build_id)
+{
+	return build_id[0] ? adopt(file, debuginfod_fetch(build_id), build_id) : NULL;
+}
+
+struct object_file *debug_file_find(struct object_file *file, const struct debug_search *search)
+{
+	struct debug_files *found = object_file_memo(file, &debug_files_type);
+	struct object_file *local;
+
+	if (!found)
+		return NULL;
+
+	if (!found->trusted && !TAKE(found->searched_host, true)) {
+		_cleanup_close_ int host_fd = open_host_root();
+
+		found->trusted = search_root(file, found, host_fd, search->path, true);
+	}
+	if (found->trusted)
+		return object_file_ref(found->trusted);
+
+	local = search_root(file, found, search->root_fd, search->path, false);
+	if (local) {
+		object_file_unref(found->recent);
+		found->recent = object_file_ref(local);
+		return local;
+	}
+
+	if (search->debuginfod && !TAKE(found->asked_server, true))
+		found->trusted = download(file, file->image.build_id);
+	return object_file_ref(found->trusted);
+}
+
+static struct object_file *open_supplement(struct object_file *file, int root_fd, const char *path,
+					   const char *build_id)
+{
+	if (root_fd < 0)
+		return NULL;
+	return open_by_build_id(file, root_fd, build_id)
+		       ?: path ? adopt(file, procfs_open_in_root(root_fd, path), build_id)
+			       : NULL;
+}
+
+struct object_file *debug_file_supplement(struct object_file *file, const struct debug_search *search)
+{
+	char name[PATH_MAX], path[2 * PATH_MAX], build_id[2 * MAX_BUILD_ID_SIZE + 1];
+	_cleanup_close_ int host_fd = -1;
+	struct object_file *supplement;
+	struct elf_section section;
+	struct reader reader;
+	const char *shared;
+
+	if (!elf_image_find_data(&file->image, ".gnu_debugaltlink", &section))
+		return NULL;
+
+	reader_init(&reader, file->image.fd, section.extent);
+	reader_text(&reader, name, sizeof(name));
+	read_build_id(&reader, reader.end - reader.position, build_id);
+	if (!build_id[0])
+		return NULL;
+
+	/* Distributions keep these in one directory, and name it by an absolute path or by a relative one. */
+	shared = strstr(name, "/.dwz/");
+	if (shared && strstr(shared, "/../"))
+		return NULL;
+	snprintf(path, sizeof(path), "%s%s", shared ? DEBUG_DIRECTORY : "", shared ?: name);
+
+	host_fd = open_host_root();
+	supplement = open_supplement(file, host_fd, shared ? path : NULL, build_id)
+			     ?: open_supplement(file, search->root_fd, path, build_id);
+	return supplement || !search->debuginfod ? supplement : download(file, build_id);
+}
+
+/* Returns a descriptor of the contents. */
+static int unpack_xz(int fd, struct extent extent)
+{
+	_cleanup_(lzma_end) lzma_stream stream = LZMA_STREAM_INIT;
+	_cleanup_close_ int out_fd = memfd_create("symbols", MFD_CLOEXEC);
+	lzma_ret status = lzma_stream_decoder(&stream, MAX_XZ_MEMORY, 0);
+	uint8_t input[16384], output[32768];
+
+	if (out_fd < 0)
+		return -errno;
+
+	while (status == LZMA_OK && MAX(stream.total_in, stream.total_out) < MAX_EMBEDDED_SIZE) {
+		if (!stream.avail_in) {
+			stream.next_in = input;
+			stream.avail_in = MIN(sizeof(input), extent.size - stream.total_in);
+			if (read_exactly(fd, extent.offset + stream.total_in, input, stream.avail_in) < 0)
+				return -EIO;
+		}
+
+		stream.next_out = output;
+		stream.avail_out = sizeof(output);
+		status = lzma_code(&stream, LZMA_RUN);
+		if (write(out_fd, output, stream.next_out - output) != stream.next_out - output)
+			return -EIO;
+	}
+	return status == LZMA_STREAM_END ? TAKE_FD(out_fd) : -EBADMSG;
+}
+
+struct object_file *debug_file_embedded(struct object_file *file)
+{
+	struct debug_files *found = object_file_memo(file, &debug_files_type);
+	struct elf_section section;
+
+	if (!found)
+		return NULL;
+
+	if (!TAKE(found->unpacked, true) && object_file_intact(file) &&
+	    elf_image_find_data(&file->image, ".gnu_debugdata", &section)) {
+		found->embedded = adopt(file, unpack_xz(file->image.fd, section.extent), "");
+		found->memo.bytes = found->embedded ? found->embedded->image.size : 0;
+	}
+	return object_file_ref(found->embedded);
+}

@@ -1,0 +1,17 @@
+/*
+ * Finds the files that hold what was stripped from another. They are object files too, in the same cache, so
+ * what is learnt from a debug file inside one container is never applied to a process in another.
+ */
+#pragma once
+
+#include "native/object_cache.h"
+#include "native/symbols.h"
+
+/* Each returns a new reference, or NULL. */
+
+/* The separate debug file, by build id or .gnu_debuglink. */
+struct object_file *debug_file_find(struct object_file *file, const struct debug_search *search);
+/* The symbols in .gnu_debugdata, known as MiniDebugInfo. */
+struct object_file *debug_file_embedded(struct object_file *file);
+/* The DWARF that dwz moved out of `file`, to be shared with other files. */
+struct object_file *debug_file_supplement(struct object_file *file, const struct debug_search *search);

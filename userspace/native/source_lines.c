@@ -1,0 +1,251 @@
+#include "native/source_lines.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/intern.h"
+#include "native/cython.h"
+#include "native/debug_file.h"
+#include "native/demangle.h"
+
+/* Bytes of DWARF: of one file, of all running readers together, and read between two trims. */
+#define MAX_DWARF_SIZE (UINT64_C(12) << 20)
+#define MAX_DWARF_HELD MAX_DWARF_SIZE
+#define MAX_DWARF_READ (UINT64_C(96) << 20)
+/* What a reader counts for at least, since it is a process; and what one that hung counts for. */
+#define MIN_READER_COST (UINT64_C(512) << 10)
+#define HUNG_READER_COST (MAX_DWARF_READ / 2)
+/* Line tables grow about twentyfold when they are decoded. */
+#define READER_MEMORY ((size_t)96 << 20)
+
+#define ADDRESSES_PER_REQUEST 512
+#define MAX_REPLY_SIZE ((size_t)4 << 20)
+#define MAX_MEMO_SIZE ((size_t)8 << 20)
+
+struct position {
+	uint32_t name, file; /* in `texts` */
+	uint32_t line;
+};
+
+struct source_lines {
+	struct memo memo;
+	bool measured;
+	uint64_t size; /* 0 if there is no DWARF, or it cannot be used */
+
+	struct sandbox reader;
+	uint64_t reader_cost;
+
+	struct intern addresses; /* each with the number of its chain */
+	struct intern chains;	 /* arrays of struct position */
+	struct intern texts;
+};
+
+static void stop_reader(struct memo *memo)
+{
+	struct source_lines *lines = (struct source_lines *)memo;
+
+	sandbox_stop(&lines->reader);
+	lines->reader_cost = 0;
+}
+
+static void source_lines_clear(struct memo *memo)
+{
+	struct source_lines *lines = (struct source_lines *)memo;
+
+	stop_reader(memo);
+	intern_clear(&lines->addresses);
+	intern_clear(&lines->chains);
+	intern_clear(&lines->texts);
+}
+
+static const struct memo_type source_lines_type = {
+	.slot = MEMO_SOURCE_LINES,
+	.size = sizeof(struct source_lines),
+	.clear = source_lines_clear,
+	.rest = stop_reader,
+};
+
+/* Stops the readers that are cheapest to start again. */
+static void make_room(struct object_cache *cache, uint64_t cost)
+{
+	for (;;) {
+		struct source_lines *smallest = NULL;
+		struct object_file *file;
+		uint64_t held = 0;
+
+		MAP_FOREACH(file, &cache->files) {
+			struct source_lines *lines = (struct source_lines *)file->memos[MEMO_SOURCE_LINES];
+
+			if (!lines || !lines->reader_cost)
+				continue;
+			held += lines->reader_cost;
+			if (!smallest || lines->reader_cost < smallest->reader_cost)
+				smallest = lines;
+		}
+		if (!smallest || held + cost <= MAX_DWARF_HELD)
+			return;
+		stop_reader(&smallest->memo);
+	}
+}
+
+static bool start_reader(struct source_lines *lines, struct object_file *file,
+			 const struct debug_search *search)
+{
+	_cleanup_(object_file_unrefp) struct object_file *supplement = debug_file_supplement(file, search);
+	uint64_t size = lines->size + (supplement ? dwarf_reader_size(&supplement->image) : 0);
+	uint64_t cost = MAX(size, MIN_READER_COST);
+	struct sandbox_job job = {
+		.fds = { file->image.fd, supplement ? supplement->image.fd : -1 },
+		.memory = READER_MEMORY,
+		.open = dwarf_reader_open,
+		.answer = dwarf_reader_answer,
+	};
+
+	if (size > MAX_DWARF_SIZE)
+		lines->size = 0;
+	if (!lines->size || file->cache->dwarf_read + cost > MAX_DWARF_READ)
+		return false;
+
+	make_room(file->cache, cost);
+	if (sandbox_start(&lines->reader, &job) < 0)
+		return false;
+
+	file->cache->dwarf_read += cost;
+	lines->reader_cost = cost;
+	return true;
+}
+
+static const char *take_text(const char **at, const char *end)
+{
+	const char *text = *at, *nul = memchr(text, '\0', end - text);
+
+	*at = nul ? nul + 1 : end;
+	return nul ? text : "";
+}
+
+static int add_chain(struct source_lines *lines, const char *path, uint64_t address, const char *at,
+		     const char *end)
+{
+	_cleanup_(buffer_clear) struct buffer name = {};
+	struct position chain[MAX_INLINE_DEPTH];
+	uint32_t chain_id, address_id;
+	size_t length = 0;
+
+	while (at < end && length < MAX_INLINE_DEPTH) {
+		const char *symbol = take_text(&at, end), *file = take_text(&at, end);
+		struct position position = { .line = strtoul(take_text(&at, end), NULL, 10) };
+
+		buffer_truncate(&name, 0);
+		demangle(symbol, path, &name);
+		if (buffer_status(&name) < 0 ||
+		    intern_add_text(&lines->texts, buffer_text(&name), &position.name) < 0 ||
+		    intern_add_text(&lines->texts, file, &position.file) < 0)
+			return -ENOMEM;
+
+		/* A Cython function and the wrapper that it was inlined into are one function in the source.
+		 */
+		if (length && chain[length - 1].name == position.name && cython_is_symbol(symbol))
+			length--;
+		chain[length++] = position;
+	}
+
+	if (intern_add(&lines->chains, chain, length * sizeof(*chain), &chain_id) < 0 ||
+	    intern_add(&lines->addresses, &address, sizeof(address), &address_id) < 0)
+		return -ENOMEM;
+
+	*(uint32_t *)intern_value(&lines->addresses, address_id) = chain_id;
+	lines->memo.bytes = lines->addresses.bytes + lines->chains.bytes + lines->texts.bytes;
+	return 0;
+}
+
+static int ask_reader(struct source_lines *lines, const char *path, const uint64_t *addresses, size_t count)
+{
+	_cleanup_(buffer_clear) struct buffer reply = {};
+	size_t at = 0;
+	int r;
+
+	r = sandbox_ask(&lines->reader, addresses, count * sizeof(*addresses), MAX_REPLY_SIZE, &reply);
+	for (size_t i = 0; i < count && r == 0; i++) {
+		uint32_t size;
+
+		if (reply.size - at < sizeof(size))
+			return -EBADMSG;
+		memcpy(&size, reply.data + at, sizeof(size));
+		at += sizeof(size);
+		if (reply.size - at < size)
+			return -EBADMSG;
+
+		r = add_chain(lines, path, addresses[i], reply.data + at, reply.data + at + size);
+		at += size;
+	}
+	return r;
+}
+
+int source_lines_learn(struct object_file *file, const struct debug_search *search, const uint64_t *addresses,
+		       size_t count)
+{
+	struct source_lines *lines = object_file_memo(file, &source_lines_type);
+	_cleanup_(array_clear) ARRAY(uint64_t) unknown = {};
+	uint32_t id;
+
+	if (!lines)
+		return -ENOMEM;
+	if (!TAKE(lines->measured, true)) {
+		lines->size = dwarf_reader_size(&file->image);
+		lines->addresses.value_size = sizeof(uint32_t);
+	}
+
+	for (size_t i = 0; lines->size && i < count; i++)
+		if (!intern_find(&lines->addresses, &addresses[i], sizeof(*addresses), &id) &&
+		    array_push(&unknown, addresses[i]) < 0)
+			return -ENOMEM;
+
+	for (size_t i = 0; i < unknown.count && lines->memo.bytes < MAX_MEMO_SIZE;
+	     i += ADDRESSES_PER_REQUEST) {
+		uint64_t started = clock_now(CLOCK_MONOTONIC);
+		int r;
+
+		if (!lines->reader.pid && (!object_file_intact(file) || !start_reader(lines, file, search)))
+			break;
+
+		r = ask_reader(lines, search->path, unknown.items + i,
+			       MIN(unknown.count - i, ADDRESSES_PER_REQUEST));
+		if (r == -ENOMEM)
+			return r;
+		if (r < 0) {
+			stop_reader(&lines->memo);
+			lines->size = 0;
+			if (clock_now(CLOCK_MONOTONIC) - started > NS_PER_SECOND)
+				file->cache->dwarf_read += HUNG_READER_COST;
+			break;
+		}
+	}
+	return intern_count(&lines->addresses) > 0;
+}
+
+static const char *text_or_null(const struct source_lines *lines, uint32_t id)
+{
+	return intern_key_size(&lines->texts, id) ? intern_key(&lines->texts, id) : NULL;
+}
+
+size_t source_lines_get(struct object_file *file, uint64_t address, struct symbol chain[MAX_INLINE_DEPTH])
+{
+	const struct source_lines *lines = object_file_memo(file, &source_lines_type);
+	const struct position *positions;
+	size_t length;
+	uint32_t id;
+
+	if (!lines || !intern_find(&lines->addresses, &address, sizeof(address), &id))
+		return 0;
+
+	id = *(const uint32_t *)intern_value(&lines->addresses, id);
+	positions = intern_key(&lines->chains, id);
+	length = intern_key_size(&lines->chains, id) / sizeof(*positions);
+	for (size_t i = 0; i < length; i++)
+		chain[i] = (struct symbol){
+			.name = text_or_null(lines, positions[i].name),
+			.file = text_or_null(lines, positions[i].file),
+			.line = positions[i].line,
+		};
+	return length;
+}
