@@ -10,8 +10,8 @@
 
 #define ERASE_LINE "\r\033[K"
 
-static bool progress_shown;
-static int last_level = LOG_INFO;
+static _Thread_local bool progress_shown;
+static _Thread_local int last_level = LOG_INFO;
 
 /* systemd.exec(5): the variable is inherited, so it counts only if it describes this very stream. */
 static bool goes_to_journal(void)

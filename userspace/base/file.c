@@ -92,7 +92,7 @@ int file_draft_commit(struct file_draft *draft)
 
 	if (r < 0)
 		return r;
-	if (fdatasync(fileno(draft->stream)) < 0)
+	if (!draft->no_sync && fdatasync(fileno(draft->stream)) < 0)
 		return -errno;
 
 	if (!draft->hidden_name[0]) {

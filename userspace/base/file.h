@@ -18,6 +18,7 @@ int file_read(int directory_fd, const char *path, size_t limit, struct buffer *o
  */
 struct file_draft {
 	FILE *stream;
+	bool no_sync; /* set it after opening, for a file that may be lost or damaged if the power fails */
 	int parent_fd;
 	char *name;
 	char hidden_name[32];

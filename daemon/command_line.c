@@ -1,0 +1,214 @@
+/* getopt_long() would accept abbreviations, which a new option could make ambiguous in someone's script. */
+#include "daemon/command_line.h"
+
+#include <string.h>
+
+#include "base/buffer.h"
+
+#define HELP_COLUMN 26
+
+struct parser {
+	const struct command *commands;
+	const struct command *command;
+	char *const *next;
+	struct options *options;
+	struct failure *failure;
+};
+
+static const struct option_spec *find_in(const struct option_table *table, enum command_id id,
+					 const char *name, char letter)
+{
+	if (table && name)
+		return option_find(table, id, name);
+
+	for (size_t i = 0; table && i < table->count; i++)
+		if (table->specs[i].letter == letter && (table->specs[i].commands & id))
+			return &table->specs[i];
+	return NULL;
+}
+
+/* By `name`, or if that is NULL by `letter`. */
+static const struct option_spec *find(const struct command *command, const char *name, char letter)
+{
+	const struct option_spec *spec = find_in(command->own_options, command->id, name, letter);
+
+	return spec ? spec : find_in(&common_options, command->id, name, letter);
+}
+
+static int advise_help(const struct parser *parser)
+{
+	bool named = parser->command != parser->commands;
+
+	failure_advise(parser->failure, "See 'pyperfd %s%s--help'.", named ? parser->command->name : "",
+		       named ? " " : "");
+	return -EINVAL;
+}
+
+static int refuse_option(const struct parser *parser, const char *name, char letter)
+{
+	const char *dashes = name ? "--" : "-", *shown = name ? name : (char[]){ letter, '\0' };
+
+	failure_set(parser->failure, -EINVAL, "unknown option '%s%.100s'", dashes, shown);
+	for (const struct command *other = parser->commands; other->name; other++)
+		if (find(other, name, letter)) {
+			failure_set(parser->failure, -EINVAL,
+				    "%s%s is an option of 'pyperfd %s', not of 'pyperfd %s'", dashes, shown,
+				    other->name, parser->command->name);
+			break;
+		}
+	return advise_help(parser);
+}
+
+/* `attached` is the value that came in the same word, or NULL. */
+static int take_option(struct parser *parser, const struct option_spec *spec, const char *attached)
+{
+	struct option_use use = { spec, attached ? attached : "true" };
+
+	if (spec->argument && !attached) {
+		/* In "--output --threads" the value was forgotten. */
+		if (!*parser->next || strncmp(*parser->next, "--", 2) == 0) {
+			failure_set(parser->failure, -EINVAL, "--%s needs a value", spec->name);
+			failure_advise(parser->failure, "--%s %s: %s.", spec->name, spec->argument,
+				       spec->help);
+			return -EINVAL;
+		}
+		use.text = *parser->next++;
+	}
+	return array_push(&parser->options->given, use) < 0 ? failure_set(parser->failure, -ENOMEM, "%m") : 0;
+}
+
+static int parse_long(struct parser *parser, const char *word)
+{
+	const char *end = strchrnul(word, '=');
+	_cleanup_free_ char *name = strndup(word, end - word);
+	const struct option_spec *spec;
+
+	if (!name)
+		return failure_set(parser->failure, -ENOMEM, "%m");
+
+	spec = find(parser->command, name, 0);
+	return spec ? take_option(parser, spec, *end ? end + 1 : NULL) : refuse_option(parser, name, 0);
+}
+
+static int parse_letters(struct parser *parser, const char *letters)
+{
+	int r = 0;
+
+	for (; *letters && r == 0; letters++) {
+		const struct option_spec *spec = find(parser->command, NULL, *letters);
+
+		if (!spec)
+			return refuse_option(parser, NULL, *letters);
+		if (spec->argument)
+			return take_option(parser, spec, letters[1] ? letters + 1 : NULL);
+		r = take_option(parser, spec, NULL);
+	}
+	return r;
+}
+
+static bool takes_program(const struct command *command)
+{
+	return command->id & (COMMAND_RECORD | COMMAND_TOP | COMMAND_DAEMON);
+}
+
+static int parse_program(struct parser *parser)
+{
+	if (!takes_program(parser->command)) {
+		failure_set(parser->failure, -EINVAL, "'pyperfd %s' runs no command", parser->command->name);
+		return advise_help(parser);
+	}
+	if (!*parser->next) {
+		failure_set(parser->failure, -EINVAL, "no command after --");
+		return advise_help(parser);
+	}
+
+	parser->options->program = parser->next;
+	return 0;
+}
+
+static int refuse_word(const struct parser *parser, const char *word)
+{
+	failure_set(parser->failure, -EINVAL, "unexpected argument '%.100s'", word);
+	advise_help(parser);
+	if (*word && !word[strspn(word, "0123456789")])
+		failure_advise(parser->failure, "For a process, give --pid %.100s.", word);
+	else if (parser->command == parser->commands)
+		failure_advise(parser->failure, "To run a program, put -- before it. See 'pyperfd --help'.");
+	return -EINVAL;
+}
+
+int command_line_parse(const struct command *commands, char *const *argv, const struct command **ret_command,
+		       struct options *options, struct failure *failure)
+{
+	struct parser parser = { commands, commands, argv[0] ? argv + 1 : argv, options, failure };
+	int r = 0;
+
+	for (const struct command *command = commands; command->name && *parser.next; command++)
+		if (strcmp(command->name, *parser.next) == 0) {
+			parser.command = command;
+			parser.next++;
+			break;
+		}
+
+	options_init(options, parser.command->id);
+	while (r == 0 && *parser.next && !options->program) {
+		const char *word = *parser.next++;
+
+		if (word[0] != '-' || !word[1])
+			r = refuse_word(&parser, word);
+		else if (word[1] != '-')
+			r = parse_letters(&parser, word + 1);
+		else
+			r = word[2] ? parse_long(&parser, word + 2) : parse_program(&parser);
+	}
+
+	if (r == 0)
+		r = options_replay(options, &common_options, options, failure);
+	if (r == 0)
+		*ret_command = parser.command;
+	return r;
+}
+
+static void print_options(const struct command *command, const struct option_table *table, FILE *out)
+{
+	for (size_t i = 0; table && i < table->count; i++) {
+		const struct option_spec *spec = &table->specs[i];
+		int width;
+
+		if (find(command, spec->name, 0) != spec)
+			continue;
+
+		width = spec->letter ? fprintf(out, "  -%c, ", spec->letter) : fprintf(out, "      ");
+		width += fprintf(out, "--%s %s", spec->name, spec->argument ? spec->argument : "");
+		fprintf(out, "%*s%s\n", MAX(HELP_COLUMN - width, 1), "", spec->help);
+	}
+}
+
+static void print_usage(const struct command *commands, const struct command *command, FILE *out)
+{
+	int width = fprintf(out, "  pyperfd %s%s%s", command == commands ? "" : command->name,
+			    command == commands ? "" : " ", command->arguments);
+
+	fprintf(out, "%*s%s\n", MAX(38 - width, 2), "", command->summary);
+}
+
+void command_line_help(const struct command *commands, const struct command *command, FILE *out)
+{
+	fputs("Usage:\n", out);
+	for (const struct command *other = commands; other->name; other++)
+		if (command == commands || other == command)
+			print_usage(commands, other, out);
+	if (takes_program(command))
+		fputs("\nTARGET is --pid N, --cgroup PATH, --all, or -- COMMAND [ARG...] to run one.\n", out);
+
+	fputs("\nOptions:\n", out);
+	print_options(command, command->own_options, out);
+	print_options(command, &common_options, out);
+
+	if (command == commands)
+		fputs("\nExamples:\n"
+		      "  pyperfd --pid 4242 --duration 30 -o profile.html\n"
+		      "  pyperfd --mode wall -o profile.html -- python3 job.py\n"
+		      "\n'pyperfd top --help' and the like list each command's options.\n",
+		      out);
+}

@@ -1,0 +1,46 @@
+#include "base/file.h"
+#include "daemon/command_line.h"
+#include "daemon/dump.h"
+#include "daemon/log.h"
+#include "daemon/record.h"
+#include "daemon/service/commands.h"
+#include "daemon/top.h"
+
+static const struct command commands[] = {
+	{ "record", COMMAND_RECORD, "[OPTIONS] TARGET", "record one profile", NULL, command_record },
+	{ "top", COMMAND_TOP, "[OPTIONS] TARGET", "show a live view in the terminal", NULL, command_top },
+	{ "dump", COMMAND_DUMP, "--pid N [--json]", "print every thread's stack, now", NULL, command_dump },
+	{ "daemon", COMMAND_DAEMON, "[OPTIONS] [TARGET]", "profile continuously; the default is --all",
+	  &daemon_options, command_daemon },
+	{ "history", COMMAND_HISTORY, "[OPTIONS]", "merge profiles that the daemon has kept",
+	  &history_options, command_history },
+	{},
+};
+
+static int refuse(const struct failure *failure)
+{
+	log_failure(failure);
+	return EXIT_USAGE;
+}
+
+int main(_unused_ int argc, char **argv)
+{
+	_cleanup_(options_clear) struct options options = {};
+	const struct command *command;
+	struct failure failure;
+
+	if (command_line_parse(commands, argv, &command, &options, &failure) < 0)
+		return refuse(&failure);
+
+	if (options.help || options.version) {
+		if (options.help)
+			command_line_help(commands, command, stdout);
+		else
+			puts("pyperfd " PYPERFD_VERSION);
+		return file_flush(stdout) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+	}
+
+	if (options_finish(&options, &failure) < 0)
+		return refuse(&failure);
+	return command->run(&options);
+}

@@ -1,0 +1,158 @@
+#include "daemon/summary.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/intern.h"
+#include "base/text.h"
+#include "daemon/log.h"
+#include "profile/names.h"
+
+#define HOTTEST_COUNT 10
+#define MAX_NAME_SIZE 160
+
+#define COUNTER(name) offsetof(struct profiler_counters, name)
+
+static const struct {
+	size_t counter;
+	const char *text;
+} flaws[] = {
+	{ COUNTER(samples_lost), "lost, and shown as [lost]; a lower --frequency would help" },
+	{ COUNTER(stacks_dropped), "shown as [too many stacks]; --frames python makes fewer" },
+	{ COUNTER(python_walk_failed), "with part of the Python stack missing, at [python walk failed]" },
+	{ COUNTER(python_unreadable), "with an [unreadable] Python frame" },
+	{ COUNTER(python_truncated), "with too many Python frames, cut at [truncated]" },
+	{ COUNTER(native_unwind_failed), "with part of the native stack missing, at [unwind failed]" },
+	{ COUNTER(native_truncated), "with too many native frames, cut at [truncated]" },
+	{ COUNTER(samples_over_budget), "taken before the unwind rules for their native code were loaded" },
+	{ COUNTER(merges_inexact), "with Python and native frames in order, but not exactly interleaved" },
+};
+
+void summary_append_time(struct buffer *out, uint64_t nanoseconds)
+{
+	uint64_t milliseconds = (nanoseconds + NS_PER_MS / 2) / NS_PER_MS,
+		 seconds = (milliseconds + 500) / 1000;
+
+	if (milliseconds < 1000)
+		buffer_printf(out, "%" PRIu64 " ms", milliseconds);
+	else if (seconds < 120)
+		buffer_printf(out, "%.1f s", (double)milliseconds / 1000);
+	else if (seconds < 3600)
+		buffer_printf(out, "%" PRIu64 " min %02" PRIu64 " s", seconds / 60, seconds % 60);
+	else
+		buffer_printf(out, "%" PRIu64 " h %02" PRIu64 " min", seconds / 3600, seconds / 60 % 60);
+}
+
+void summary_append_waits(struct buffer *out, const struct ranking *ranking, uint64_t total)
+{
+	const char *separator = "";
+
+	for (enum wait_reason wait = WAIT_NONE; wait <= WAIT_OTHER; wait++) {
+		double percent = summary_percent(ranking->waits[wait], total);
+
+		if (percent >= 0.5)
+			buffer_printf(out, "%s%s %.0f%%", TAKE(separator, ", "),
+				      wait == WAIT_NONE ? "on CPU" : wait_reason_marker(wait), percent);
+	}
+}
+
+/* A process that called exec is in the profile more than once. */
+static size_t count_processes(const struct profile *profile, const struct ranking *ranking)
+{
+	_cleanup_(intern_clear) struct intern pids = {};
+	uint32_t index;
+
+	for (uint32_t id = 0; id < ranking->processes.count; id++) {
+		pid_t pid = profile_process(profile, id)->pid;
+
+		if (pid && ranking->processes.items[id].total)
+			intern_add(&pids, &pid, sizeof(pid), &index);
+	}
+	return intern_count(&pids);
+}
+
+static void print_headline(const struct profile *profile, const struct ranking *ranking)
+{
+	const struct profile_info *info = profile_info(profile);
+	_cleanup_(buffer_clear) struct buffer line = {};
+	size_t processes = count_processes(profile, ranking);
+
+	summary_append_time(&line, profile_total(profile));
+	buffer_printf(&line, " of %s time in ",
+		      info->mode == PROFILE_CPU ? "CPU" : profile_mode_name(info->mode));
+	summary_append_time(&line, info->duration);
+	if (info->mode == PROFILE_CPU)
+		buffer_printf(&line, ", %" PRIu64 " samples", profile_total(profile) / info->period);
+	if (processes > 1)
+		buffer_printf(&line, ", %zu processes", processes);
+	log_info("%s", buffer_text(&line));
+
+	if (info->mode != PROFILE_CPU) {
+		buffer_truncate(&line, 0);
+		summary_append_waits(&line, ranking, profile_total(profile));
+		log_detail("%s", buffer_text(&line));
+	}
+}
+
+static void print_hottest(const struct ranking *ranking, uint64_t total)
+{
+	log_detail("   own   total  function");
+	for (size_t i = 0; i < MIN(ranking->functions.count, HOTTEST_COUNT); i++) {
+		const struct ranked *function = &ranking->functions.items[i];
+		_cleanup_(buffer_clear) struct buffer name = {};
+		int size;
+
+		if (!function->own)
+			break;
+
+		frame_append_brief(&name, function->frame);
+		size = (int)text_prefix_size(buffer_text(&name), MAX_NAME_SIZE);
+		log_detail("%5.1f%%  %5.1f%%  %.*s%s", summary_percent(function->own, total),
+			   summary_percent(function->total, total), size, buffer_text(&name),
+			   (size_t)size < name.size ? "..." : "");
+	}
+}
+
+static void print_flaws(const struct profiler_counters *counters)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(flaws); i++) {
+		uint64_t count = *(const uint64_t *)((const char *)counters + flaws[i].counter);
+
+		if (count)
+			log_warning("%" PRIu64 " sample%s (%.1f%%) %s", count, count == 1 ? "" : "s",
+				    summary_percent(count, counters->samples_taken), flaws[i].text);
+	}
+	if (counters->processes_refused)
+		log_warning("%" PRIu64 " processes left out, because there were too many",
+			    counters->processes_refused);
+}
+
+static void explain_emptiness(const struct profile *profile, const struct profiler_counters *counters)
+{
+	log_warning("the profile is empty");
+	if (!counters)
+		return;
+
+	if (!counters->processes_seen)
+		log_detail("No Python process was found. 'pyperfd doctor --pid N' says what a process looks "
+			   "like.");
+	else if (counters->samples_filtered)
+		log_detail("No sample had the GIL. Without --gil there were %" PRIu64 ".",
+			   counters->samples_filtered);
+	else if (profile_info(profile)->mode == PROFILE_CPU)
+		log_detail("The target used next to no CPU. --mode wall shows where it waits.");
+}
+
+void summary_print(const struct profile *profile, const struct profiler_counters *counters)
+{
+	_cleanup_(ranking_clear) struct ranking ranking = {};
+
+	if (!profile_total(profile)) {
+		explain_emptiness(profile, counters);
+	} else if (ranking_build(&ranking, profile, &(struct ranking_options){}) == 0) {
+		print_headline(profile, &ranking);
+		print_hottest(&ranking, profile_total(profile));
+	}
+	if (counters)
+		print_flaws(counters);
+}

@@ -1,0 +1,48 @@
+/* What `top` draws, with ncurses. */
+#pragma once
+
+#include "base/failure.h"
+#include "profile/ranking.h"
+
+enum top_order {
+	TOP_BY_OWN,
+	TOP_BY_TOTAL,
+	TOP_BY_GIL
+};
+
+/* What the keys change. */
+struct top_view {
+	enum top_order order;
+	struct ranking_options ranking;
+	bool since_start;
+	bool paused;
+	size_t scroll;
+};
+
+struct top_content {
+	const struct profile *profile;
+	const struct ranking *ranking; /* with both lists in the order to show */
+	uint64_t samples_taken;
+	uint64_t samples_lost;
+	const char *notice; /* the latest, or "" */
+};
+
+enum top_request {
+	TOP_NOTHING,
+	TOP_REDRAW,
+	TOP_RESET,
+	TOP_QUIT
+};
+
+/* Whether the screen can be opened. It changes nothing. */
+int top_screen_check(struct failure *failure);
+int top_screen_open(struct failure *failure);
+/* Leaves the terminal as it was found. */
+void top_screen_close(void);
+
+/* Follows a change of the window's size. */
+void top_screen_resize(void);
+/* Also keeps the view from scrolling past the end. */
+void top_screen_draw(struct top_view *view, const struct top_content *content);
+/* Applies one key that is waiting. Returns TOP_NOTHING if there is none. */
+enum top_request top_screen_read_key(struct top_view *view);
