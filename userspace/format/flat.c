@@ -66,12 +66,12 @@ static int add_sample(struct flat *flat, const struct profile *profile, const st
 	for (size_t i = 0; i < sample->depth; i++)
 		frames[i] = frame_ids[sample->frames[i]];
 	r = stack_tree_add(&flat->stacks, frames, sample->depth, &stack);
-	return r < 0 ? r : tally_add(&flat->samples, owner, stack, sample->nanoseconds);
+	return r < 0 ? r : ledger_add(&flat->samples, owner, stack, sample->nanoseconds);
 }
 
 static int compare_entries(const void *first, const void *second)
 {
-	const struct tally_entry *a = first, *b = second;
+	const struct ledger_entry *a = first, *b = second;
 
 	return a->owner != b->owner ? COMPARE(a->owner, b->owner) : COMPARE(a->stack, b->stack);
 }
@@ -97,5 +97,5 @@ void flat_clear(struct flat *flat)
 	intern_clear(&flat->frames);
 	intern_clear(&flat->owners);
 	stack_tree_clear(&flat->stacks);
-	tally_clear(&flat->samples);
+	ledger_clear(&flat->samples);
 }

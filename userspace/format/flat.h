@@ -13,7 +13,7 @@ struct flat {
 	struct intern frames; /* by label */
 	struct intern owners; /* "process 1:a", or "process 1:a;thread 2:b" */
 	struct stack_tree stacks;
-	struct tally samples; /* sorted by owner, and closed to additions */
+	struct ledger samples; /* sorted by owner, and closed to additions */
 };
 
 int flat_build(struct flat *flat, const struct profile *profile);

@@ -57,7 +57,7 @@ static void write_stacks(const struct flat *flat, FILE *out)
 
 	fputs("],\n\"samples\":[", out);
 	for (size_t i = 0; i < flat->samples.entries.count; i++) {
-		const struct tally_entry *entry = &flat->samples.entries.items[i];
+		const struct ledger_entry *entry = &flat->samples.entries.items[i];
 
 		fprintf(out, "%s%" PRIu32 ",%" PRIu32 ",%" PRIu64, i ? "," : "", entry->owner, entry->stack,
 			entry->nanoseconds);

@@ -23,7 +23,7 @@ static int write_frame(const struct flat *flat, uint32_t id, FILE *out)
 	return r;
 }
 
-static int write_profile(const struct flat *flat, const char *name, const struct tally_entry *entries,
+static int write_profile(const struct flat *flat, const char *name, const struct ledger_entry *entries,
 			 size_t count, FILE *out)
 {
 	uint32_t frames[PROFILE_MAX_DEPTH], *end = frames + PROFILE_MAX_DEPTH;
@@ -52,7 +52,7 @@ static int write_profile(const struct flat *flat, const char *name, const struct
 /* speedscope opens on the profile that this names, and refuses a file that has none. */
 static int write_profiles(const struct flat *flat, size_t *ret_busiest, FILE *out)
 {
-	const struct tally_entry *entries = flat->samples.entries.items;
+	const struct ledger_entry *entries = flat->samples.entries.items;
 	size_t count = flat->samples.entries.count, end = 0;
 	uint64_t most = 0;
 	int r = count ? 0 : write_profile(flat, "no samples", NULL, 0, out);

@@ -28,7 +28,7 @@ struct profile {
 	struct intern frames;	   /* of struct frame */
 	struct intern owners;	   /* of struct owner */
 	struct stack_tree stacks;
-	struct tally samples;
+	struct ledger samples;
 	uint64_t total;
 };
 
@@ -59,7 +59,7 @@ void profile_free(struct profile *profile)
 	intern_clear(&profile->frames);
 	intern_clear(&profile->owners);
 	stack_tree_clear(&profile->stacks);
-	tally_clear(&profile->samples);
+	ledger_clear(&profile->samples);
 	free(profile);
 }
 
@@ -78,7 +78,7 @@ size_t profile_memory(const struct profile *profile)
 {
 	return profile->texts.bytes + profile->label_lists.bytes + profile->processes.bytes +
 	       profile->frames.bytes + profile->owners.bytes + stack_tree_memory(&profile->stacks) +
-	       tally_memory(&profile->samples);
+	       ledger_memory(&profile->samples);
 }
 
 /* This and the other keep_*() fail with -ENOSPC for anything new once the profile has reached `limit`. */
@@ -223,10 +223,10 @@ static int keep_sample(struct profile *profile, size_t limit, const struct sampl
 	if (profile_memory(profile) < limit)
 		r = stack_tree_add(&profile->stacks, sample->frames, sample->depth, &stack);
 	else if (!stack_tree_find(&profile->stacks, sample->frames, sample->depth, &stack) ||
-		 !tally_has(&profile->samples, owner, stack))
+		 !ledger_has(&profile->samples, owner, stack))
 		r = -ENOSPC;
 	if (r == 0)
-		r = tally_add(&profile->samples, owner, stack, sample->nanoseconds);
+		r = ledger_add(&profile->samples, owner, stack, sample->nanoseconds);
 	if (r == 0)
 		profile->total += sample->nanoseconds;
 	return r;
@@ -306,7 +306,7 @@ static const struct owner *owner_of(const struct profile *profile, size_t index)
 
 const struct sample *profile_sample(const struct profile *profile, size_t index, struct sample_room *room)
 {
-	const struct tally_entry *entry = &profile->samples.entries.items[index];
+	const struct ledger_entry *entry = &profile->samples.entries.items[index];
 	const struct owner *owner = owner_of(profile, index);
 	uint32_t *end = room->frames + PROFILE_MAX_DEPTH;
 	const uint32_t *frames = stack_tree_spell(&profile->stacks, entry->stack, end);

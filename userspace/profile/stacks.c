@@ -139,37 +139,37 @@ void stack_tree_clear(struct stack_tree *tree)
 	*tree = (struct stack_tree){};
 }
 
-int tally_add(struct tally *tally, uint32_t owner, uint32_t stack, uint64_t nanoseconds)
+int ledger_add(struct ledger *ledger, uint32_t owner, uint32_t stack, uint64_t nanoseconds)
 {
-	uint32_t number = index_find(&tally->index, ITEMS_OF(&tally->entries), owner, stack);
+	uint32_t number = index_find(&ledger->index, ITEMS_OF(&ledger->entries), owner, stack);
 
 	if (number) {
-		tally->entries.items[number - 1].nanoseconds += nanoseconds;
+		ledger->entries.items[number - 1].nanoseconds += nanoseconds;
 		return 0;
 	}
 
-	if (array_push(&tally->entries, (struct tally_entry){ owner, stack, nanoseconds }) < 0)
+	if (array_push(&ledger->entries, (struct ledger_entry){ owner, stack, nanoseconds }) < 0)
 		return -ENOMEM;
-	if (index_add(&tally->index, ITEMS_OF(&tally->entries), tally->entries.count - 1) < 0) {
-		tally->entries.count--;
+	if (index_add(&ledger->index, ITEMS_OF(&ledger->entries), ledger->entries.count - 1) < 0) {
+		ledger->entries.count--;
 		return -ENOMEM;
 	}
 	return 0;
 }
 
-bool tally_has(const struct tally *tally, uint32_t owner, uint32_t stack)
+bool ledger_has(const struct ledger *ledger, uint32_t owner, uint32_t stack)
 {
-	return index_find(&tally->index, ITEMS_OF(&tally->entries), owner, stack);
+	return index_find(&ledger->index, ITEMS_OF(&ledger->entries), owner, stack);
 }
 
-size_t tally_memory(const struct tally *tally)
+size_t ledger_memory(const struct ledger *ledger)
 {
-	return tally->entries.count * sizeof(struct tally_entry) + tally->index.size * sizeof(uint32_t);
+	return ledger->entries.count * sizeof(struct ledger_entry) + ledger->index.size * sizeof(uint32_t);
 }
 
-void tally_clear(struct tally *tally)
+void ledger_clear(struct ledger *ledger)
 {
-	array_clear(&tally->entries);
-	free(tally->index.slots);
-	*tally = (struct tally){};
+	array_clear(&ledger->entries);
+	free(ledger->index.slots);
+	*ledger = (struct ledger){};
 }

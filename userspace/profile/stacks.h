@@ -30,19 +30,19 @@ uint32_t *stack_tree_spell(const struct stack_tree *tree, uint32_t id, uint32_t 
 size_t stack_tree_memory(const struct stack_tree *tree);
 void stack_tree_clear(struct stack_tree *tree);
 
-struct tally_entry {
+struct ledger_entry {
 	uint32_t owner;
 	uint32_t stack;
 	uint64_t nanoseconds;
 };
 
 /* Time by owner and stack, in the order first seen. */
-struct tally {
-	ARRAY(struct tally_entry) entries;
+struct ledger {
+	ARRAY(struct ledger_entry) entries;
 	struct pair_index index;
 };
 
-int tally_add(struct tally *tally, uint32_t owner, uint32_t stack, uint64_t nanoseconds);
-bool tally_has(const struct tally *tally, uint32_t owner, uint32_t stack);
-size_t tally_memory(const struct tally *tally);
-void tally_clear(struct tally *tally);
+int ledger_add(struct ledger *ledger, uint32_t owner, uint32_t stack, uint64_t nanoseconds);
+bool ledger_has(const struct ledger *ledger, uint32_t owner, uint32_t stack);
+size_t ledger_memory(const struct ledger *ledger);
+void ledger_clear(struct ledger *ledger);
