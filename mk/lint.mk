@@ -33,7 +33,7 @@ lint-python:
 .SECONDEXPANSION:
 
 # One stamp for each file, so that a second run checks only what has changed.
-TIDY_FLAGS = $(ALL_CPPFLAGS) -std=gnu11 -Wall -Wextra -Wshadow
+TIDY_FLAGS = $(ALL_CPPFLAGS) -include mk/analyzer.h -std=gnu11 -Wall -Wextra -Wshadow
 $(BUILD)/tidy/%.ok: %.c .clang-tidy | $$(GENERATED)
 	@mkdir -p $(@D)
 	@echo clang-tidy $<
