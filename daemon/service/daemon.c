@@ -7,12 +7,13 @@
 
 #include "daemon/http/server.h"
 #include "daemon/log.h"
-#include "daemon/loop.h"
 #include "daemon/output.h"
 #include "daemon/service/commands.h"
 #include "daemon/service/config.h"
 #include "daemon/service/notify.h"
 #include "daemon/service/rules.h"
+#include "daemon/session.h"
+#include "daemon/stats.h"
 
 #define FLUSH_TIMEOUT (5 * NS_PER_SECOND)
 
@@ -20,11 +21,11 @@ struct daemon {
 	struct config *config;
 	struct config *sampling; /* the one whose options the profiler holds; perhaps an older one */
 
-	struct loop *loop;
-	struct loop_source *profiler_source;
+	struct session session;
+	struct stats stats;
 	struct loop_source *interval_timer;
+	struct loop_source *server_source;
 
-	struct profiler *profiler;
 	struct profiler_counters retired; /* the totals of profilers that a reload replaced */
 	struct profile *interval;	  /* what was collected early, for a scrape */
 
@@ -39,9 +40,9 @@ struct daemon {
 
 static void daemon_free(struct daemon *daemon)
 {
-	loop_free(daemon->loop);
+	session_clear(&daemon->session);
+	stats_clear(&daemon->stats);
 	http_server_free(daemon->server);
-	profiler_free(daemon->profiler);
 	profile_free(daemon->interval);
 	exporter_free(daemon->exporter);
 	archiver_free(daemon->archiver);
@@ -59,6 +60,8 @@ static bool admit(void *context, const struct candidate *candidate, struct admis
 	const struct labels *labels = &daemon->identity.labels;
 
 	identify(&daemon->identifier, candidate, &daemon->identity);
+	if (daemon->config->settings.host_name)
+		labels_set(&daemon->identity.labels, "host", daemon->config->settings.host_name);
 	if (!rules_apply(daemon->config->rules, &daemon->identity))
 		return false;
 
@@ -70,7 +73,7 @@ static bool admit(void *context, const struct candidate *candidate, struct admis
 
 static void count(const struct daemon *daemon, struct profiler_counters *ret)
 {
-	profiler_counters(daemon->profiler, ret);
+	profiler_counters(daemon->session.profiler, ret);
 #define ADD(name, description) ret->name += daemon->retired.name;
 	PROFILER_COUNTERS(ADD)
 #undef ADD
@@ -88,7 +91,7 @@ static int collect(void *context)
 {
 	_cleanup_(profile_freep) struct profile *profile = NULL;
 	struct daemon *daemon = context;
-	int r = profiler_collect(daemon->profiler, &profile);
+	int r = profiler_collect(daemon->session.profiler, &profile);
 
 	if (r < 0)
 		return r;
@@ -120,16 +123,6 @@ static int on_interval(void *context)
 	return archiver_busy(daemon->archiver) ? collect(daemon) : end_interval(daemon);
 }
 
-static int on_profiler(void *context)
-{
-	struct daemon *daemon = context;
-	int r = profiler_dispatch(daemon->profiler);
-
-	if (profiler_target_gone(daemon->profiler))
-		loop_quit(daemon->loop);
-	return r;
-}
-
 static int on_server(void *context)
 {
 	return http_server_dispatch(context);
@@ -141,21 +134,6 @@ static int on_watchdog(_unused_ void *context)
 	return 0;
 }
 
-static int on_deadline(void *context)
-{
-	loop_quit(context);
-	return 0;
-}
-
-static int load_profiler(struct daemon *daemon, struct profiler **ret, struct failure *failure)
-{
-	struct profiler_options *options = &daemon->config->options.profiler;
-
-	options->context = daemon;
-	options->admit = admit;
-	return profiler_new(options, ret, failure);
-}
-
 static int start_intervals(struct daemon *daemon)
 {
 	uint64_t interval = daemon->config->settings.interval;
@@ -163,45 +141,39 @@ static int start_intervals(struct daemon *daemon)
 	return loop_start_timer(daemon->interval_timer, interval, interval);
 }
 
-static int start_sampling(struct daemon *daemon, struct failure *failure)
+static struct profiler_options *profiler_options_of(struct daemon *daemon)
 {
-	int r = profiler_start(daemon->profiler, failure);
+	struct profiler_options *options = &daemon->config->options.profiler;
 
-	if (r < 0)
-		return r;
-
-	r = loop_add_fd(daemon->loop, profiler_fd(daemon->profiler), EPOLLIN, on_profiler, daemon,
-			&daemon->profiler_source);
-	if (r >= 0)
-		r = start_intervals(daemon);
-	return r < 0 ? failure_set(failure, r, "cannot start sampling: %m") : 0;
-}
-
-static int stop_sampling(struct daemon *daemon)
-{
-	loop_remove(TAKE_PTR(daemon->profiler_source));
-	profiler_stop(daemon->profiler);
-	return end_interval(daemon);
+	options->context = daemon;
+	options->admit = admit;
+	if (daemon->session.child.pid) {
+		options->pids = &daemon->session.child.pid;
+		options->pid_count = 1;
+	}
+	return options;
 }
 
 /* Takes `profiler` over. It was loaded while the old one still ran, so sampling pauses only for a moment. */
 static int replace_profiler(struct daemon *daemon, struct profiler *profiler)
 {
+	struct session *session = &daemon->session;
 	struct profiler_counters totals;
-	struct failure failure;
-	int r = stop_sampling(daemon);
+	int r;
 
+	loop_remove(TAKE_PTR(session->samples));
+	profiler_stop(session->profiler);
+	r = end_interval(daemon);
 	count(daemon, &totals);
 	daemon->retired = totals;
-	profiler_free(TAKE(daemon->profiler, profiler));
+
+	profiler_free(TAKE(session->profiler, profiler));
 	config_free(TAKE(daemon->sampling, daemon->config));
+	session->options = &daemon->sampling->options;
+	daemon->sampling->options.duration = 0; /* the deadline that is running stands */
 	if (r < 0)
 		return r;
-
-	r = start_sampling(daemon, &failure);
-	if (r < 0)
-		log_failure(&failure);
-	return r;
+	return session_start(session) == EXIT_SUCCESS ? start_intervals(daemon) : -ECANCELED;
 }
 
 static int check_unchanged(const struct config *config, const char *key, const char *old, const char *new,
@@ -229,7 +201,7 @@ static int prepare_reload(struct daemon *daemon, const struct config *old, struc
 	if (r >= 0)
 		r = config_check_backends(new, failure);
 	if (r >= 0 && strcmp(buffer_text(&old->sampling), buffer_text(&new->sampling)) != 0)
-		r = load_profiler(daemon, &profiler, failure);
+		r = profiler_new(profiler_options_of(daemon), &profiler, failure);
 	if (r >= 0)
 		r = exporter_configure(daemon->exporter, &new->settings.export, failure);
 	if (r >= 0)
@@ -246,6 +218,9 @@ static int on_reload(void *context)
 	struct failure failure;
 	int r;
 
+	if (!daemon->session.profiler)
+		return 0; /* only waiting for the command to end */
+
 	notify("RELOADING=1\nMONOTONIC_USEC=%llu",
 	       (unsigned long long)(clock_now(CLOCK_MONOTONIC) / NS_PER_US));
 	r = config_load(old->command_line, &daemon->config, &failure);
@@ -260,7 +235,7 @@ static int on_reload(void *context)
 
 	if (old != daemon->sampling)
 		config_free(old);
-	r = profiler ? replace_profiler(daemon, profiler) : profiler_readmit(daemon->profiler);
+	r = profiler ? replace_profiler(daemon, profiler) : profiler_readmit(daemon->session.profiler);
 	if (r >= 0 && daemon->config->settings.interval != old_interval)
 		r = start_intervals(daemon);
 	if (r < 0)
@@ -271,31 +246,20 @@ static int on_reload(void *context)
 	return 0;
 }
 
-static int add_timer(struct loop *loop, loop_handler handler, uint64_t delay, uint64_t interval)
+static int add_sources(struct daemon *daemon)
 {
-	struct loop_source *timer;
-	int r = loop_add_timer(loop, handler, loop, &timer);
-
-	return r < 0 ? r : loop_start_timer(timer, delay, interval);
-}
-
-/* This comes before any thread, since threads inherit the blocked signals. */
-static int make_loop(struct daemon *daemon)
-{
-	uint64_t watchdog = notify_watchdog_period();
-	int r = loop_new(&daemon->loop);
+	struct loop *loop = daemon->session.loop;
+	uint64_t period = notify_watchdog_period();
+	struct loop_source *watchdog;
+	int r = loop_add_signal(loop, SIGHUP, on_reload, daemon);
 
 	if (r >= 0)
-		r = loop_add_signal(daemon->loop, SIGTERM, NULL, NULL);
-	if (r >= 0)
-		r = loop_add_signal(daemon->loop, SIGINT, NULL, NULL);
-	if (r >= 0)
-		r = loop_add_signal(daemon->loop, SIGHUP, on_reload, daemon);
-	if (r >= 0)
-		r = loop_add_timer(daemon->loop, on_interval, daemon, &daemon->interval_timer);
-	if (r >= 0 && watchdog)
-		r = add_timer(daemon->loop, on_watchdog, 0, watchdog);
-	return r;
+		r = loop_add_timer(loop, on_interval, daemon, &daemon->interval_timer);
+	if (r < 0 || !period)
+		return r;
+
+	r = loop_add_timer(loop, on_watchdog, NULL, &watchdog);
+	return r < 0 ? r : loop_start_timer(watchdog, 0, period);
 }
 
 static int start_server(struct daemon *daemon, struct failure *failure)
@@ -312,53 +276,97 @@ static int start_server(struct daemon *daemon, struct failure *failure)
 		config_blame(daemon->config, "listen", failure);
 		return r;
 	}
-	r = loop_add_fd(daemon->loop, http_server_fd(daemon->server), EPOLLIN, on_server, daemon->server,
-			NULL);
+	r = loop_add_fd(daemon->session.loop, http_server_fd(daemon->server), EPOLLIN, on_server,
+			daemon->server, &daemon->server_source);
 	return r < 0 ? failure_set(failure, r, "cannot listen: %m") : 0;
 }
 
-static int start(struct daemon *daemon, struct failure *failure)
+static int open_parts(struct daemon *daemon, struct failure *failure)
 {
 	const struct config *config = daemon->config;
-	int r = make_loop(daemon);
+	int r;
 
-	if (r < 0)
-		return failure_set(failure, r, "cannot start the event loop: %m");
-
-	if (config->options.stats)
+	daemon->sampling = daemon->config;
+	if (config->options.stats) {
+		stats_begin(&daemon->stats);
 		r = output_check_file(config->options.stats, failure);
-	if (r >= 0)
-		r = load_profiler(daemon, &daemon->profiler, failure);
-	if (r >= 0)
-		r = archiver_new(config->settings.state_directory, &daemon->archiver, failure);
+		if (r < 0)
+			return r;
+	}
+
+	/* The session then leaves SIGHUP alone, and a reload that comes early or reaches a command kills
+	 * nothing. */
+	signal(SIGHUP, SIG_IGN);
+	profiler_options_of(daemon);
+	daemon->session.options = &config->options;
+	r = session_open(&daemon->session, failure);
+	if (r < 0)
+		return r;
+
+	/* This comes before any thread, since threads inherit the blocked signals. */
+	r = add_sources(daemon);
+	if (r < 0)
+		return failure_set(failure, r, "cannot set up the event loop: %m");
+
+	r = archiver_new(config->settings.state_directory, &daemon->archiver, failure);
 	if (r >= 0)
 		r = exporter_new(&config->settings.export, &daemon->exporter, failure);
 	if (r >= 0 && config->settings.listen)
 		r = start_server(daemon, failure);
-	if (r >= 0)
-		r = start_sampling(daemon, failure);
-	if (r < 0)
-		return r;
-
-	r = config->options.duration ? add_timer(daemon->loop, on_deadline, config->options.duration, 0) : 0;
-	return r < 0 ? failure_set(failure, r, "cannot set a timer: %m") : 0;
+	return r;
 }
 
-static int run(struct daemon *daemon, struct failure *failure)
+static int flush(struct daemon *daemon, struct failure *failure)
 {
-	int r, flushed;
+	const char *stats_path = daemon->config->options.stats;
+	struct profiler_counters counters;
+	int r;
+
+	notify("STOPPING=1");
+	loop_remove(TAKE_PTR(daemon->interval_timer));
+	loop_remove(TAKE_PTR(daemon->server_source));
+	daemon->stats.first_sample = daemon->session.first_sample;
+	daemon->stats.stopped = clock_now(CLOCK_MONOTONIC);
+
+	r = end_interval(daemon);
+	exporter_stop(daemon->exporter, FLUSH_TIMEOUT);
+	archiver_free(TAKE_PTR(daemon->archiver));
+	if (r < 0)
+		return failure_set(failure, r, "cannot collect the last interval: %m");
+
+	daemon->stats.written = clock_now(CLOCK_MONOTONIC);
+	count(daemon, &counters);
+	return daemon->stats.began && stats_path ? stats_write(&daemon->stats, &counters, stats_path, failure)
+						 : 0;
+}
+
+static int run(struct daemon *daemon)
+{
+	struct failure failure;
+	bool failed = false;
+	int r = session_start(&daemon->session);
+
+	if (r != EXIT_SUCCESS)
+		return r;
+	daemon->stats.started = daemon->session.started;
+	r = start_intervals(daemon);
+	if (r < 0) {
+		log_error("cannot set a timer: %s", strerror(-r));
+		return EXIT_FAILURE;
+	}
 
 	log_info("profiling at %u Hz; state is in %s", daemon->config->options.profiler.frequency,
 		 daemon->config->settings.state_directory);
 	notify("READY=1\nSTATUS=Profiling");
-	r = loop_run(daemon->loop);
 
-	notify("STOPPING=1");
-	flushed = stop_sampling(daemon);
-	exporter_stop(daemon->exporter, FLUSH_TIMEOUT);
-	if (r < 0 || flushed < 0)
-		return failure_set(failure, r < 0 ? r : flushed, "cannot go on profiling: %m");
-	return 0;
+	/* What was sampled before a failure is still worth keeping. */
+	if (session_run(&daemon->session, &failure) < 0)
+		failed = log_failure(&failure);
+	if (flush(daemon, &failure) < 0)
+		failed = log_failure(&failure);
+
+	r = session_finish(&daemon->session);
+	return failed ? EXIT_FAILURE : r;
 }
 
 int command_daemon(const struct options *command_line)
@@ -383,8 +391,5 @@ int command_daemon(const struct options *command_line)
 		return EXIT_SUCCESS;
 	}
 
-	daemon->sampling = daemon->config;
-	if (start(daemon, &failure) < 0 || run(daemon, &failure) < 0)
-		return log_failure(&failure);
-	return EXIT_SUCCESS;
+	return open_parts(daemon, &failure) < 0 ? log_failure(&failure) : run(daemon);
 }

@@ -10,6 +10,7 @@
 #include "daemon/service/moment.h"
 #include "daemon/service/query.h"
 #include "daemon/service/store.h"
+#include "daemon/summary.h"
 
 struct history {
 	struct query query;
@@ -176,7 +177,7 @@ static int list_services(const struct profile *profile, struct failure *failure)
 	for (const struct service_time *each = services; each < services + count && each->nanoseconds;
 	     each++) {
 		buffer_printf(&table, "%10.2f %6.1f%%  ", (double)each->nanoseconds / NS_PER_SECOND,
-			      100.0 * (double)each->nanoseconds / (double)profile_total(profile));
+			      summary_percent(each->nanoseconds, profile_total(profile)));
 		text_append_printable(&table, each->name);
 		buffer_puts(&table, "\n");
 	}
@@ -201,12 +202,13 @@ static int report(const struct history *history, const struct options *options, 
 		return r;
 
 	info = profile_info(history->merged);
-	log_info("%.2f s of %s time in %zu intervals, from %s to %s",
-		 (double)profile_total(history->merged) / NS_PER_SECOND, profile_mode_name(info->mode),
-		 history->intervals, moment_format(info->start, since),
+	if (!history->query.list)
+		summary_print(history->merged, NULL);
+	log_info("merged %zu interval%s, from %s to %s", history->intervals,
+		 history->intervals == 1 ? "" : "s", moment_format(info->start, since),
 		 moment_format(info->start + info->duration, until));
 	if (where.size)
-		log_detail("wrote %s", buffer_text(&where));
+		log_info("wrote %s", buffer_text(&where));
 	return 0;
 }
 

@@ -79,6 +79,8 @@ static const struct option_spec specs[] = {
 	OPTION("history-size", "SIZE", parse_size, history.bytes,
 	       "disk space for the history; 0 keeps none (default 512M)"),
 	OPTION("history-age", "T", option_parse_duration, history.age, "how long to keep it (default 7d)"),
+	OPTION("host-name", "NAME", option_parse_text, host_name,
+	       "the host label (default: the kernel's host name)"),
 	OPTION("listen", "ADDR:PORT", option_parse_text, listen,
 	       "serve /debug/pprof/profile, /metrics and /healthz"),
 	OPTION("pyroscope", "URL", option_parse_text, export.backends[BACKEND_PYROSCOPE].url,

@@ -14,6 +14,7 @@ struct settings {
 	const char *state_directory;
 	struct history_caps history;
 	const char *listen;
+	const char *host_name;
 
 	struct exporter_options export;
 	struct backend_options every_backend; /* for what a backend's own options leave open */

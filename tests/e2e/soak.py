@@ -1,0 +1,173 @@
+"""
+`make soak`: the daemon under churn and faults for SOAK_SECONDS. It is killed early on; its second life is the
+long one, and is measured after each round of faults.
+"""
+
+import gzip
+import http.server
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import threading
+import time
+from pathlib import Path
+
+import pytest
+from harness import TARGETS, has, wait_until
+from harness.service import Daemon, Host
+
+SECONDS = float(os.environ["SOAK_SECONDS"])
+ROUNDS = 6 if SECONDS < 120 else 24
+STEP = SECONDS / (ROUNDS + 1) / 5
+BPFTOOL = shutil.which("bpftool") or "/usr/sbin/bpftool"
+MEMORY_BUDGET_KIB = 64 * 1024
+
+
+class Backend(http.server.ThreadingHTTPServer):
+    """Answers with `status`, or for None says nothing until that changes."""
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_response(wait_until(lambda: self.server.status, "the backend to recover"))
+            self.send_header("Content-Length", "0")
+            self.end_headers()
+
+        def log_message(self, *arguments):
+            pass
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), self.Handler)
+        self.status = 200
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def handle_error(self, *arguments):
+        """A killed daemon leaves its connection broken."""
+
+
+def bpftool(*arguments):
+    done = subprocess.run([BPFTOOL, "--json", *arguments], capture_output=True)
+    return json.loads(done.stdout) if done.returncode == 0 else None
+
+
+def bpf_objects(daemon):
+    """Such as ("map", "17")."""
+    text = subprocess.run(
+        ["grep", "-rsh", "_id:", daemon.process.proc / "fdinfo"], capture_output=True
+    ).stdout
+    return set(re.findall(r"^(map|prog)_id:\s+(\d+)", text.decode(), re.M))
+
+
+def measure(daemon):
+    maps = [bpftool("map", "show", "id", id) for kind, id in bpf_objects(daemon) if kind == "map"]
+    return {
+        "memory_kib": int(daemon.process.status("RssAnon").split()[0]),
+        "descriptors": len(os.listdir(daemon.process.proc / "fd")),
+        "mappings": (daemon.process.proc / "maps").read_text().count("\n"),
+        "bpf_entries": sum(
+            len(bpftool("map", "dump", "id", str(each["id"]))) for each in maps if "hash" in each["type"]
+        ),
+    }
+
+
+def round_of_faults(daemon, host, backend, number):
+    backend.status = 503 if number % 2 else None
+    time.sleep(STEP)
+
+    backend.status = 200
+    host.run(["sh", "-c", f"cat /dev/zero >{daemon.state}/filler"], status=1)
+    time.sleep(STEP)
+    host.run(["rm", daemon.state / "filler"])
+
+    daemon.configure(rules="wrong")
+    daemon.reload()
+    daemon.configure(rules=[{"labels": {"round": str(number)}}])
+    daemon.reload()
+    time.sleep(STEP)
+
+    daemon.process.popen.send_signal(signal.SIGSTOP)
+    time.sleep(min(STEP, 5))
+    daemon.process.popen.send_signal(signal.SIGCONT)
+    time.sleep(2 * STEP - min(STEP, 5))
+
+
+def end(daemon, how):
+    objects = bpf_objects(daemon)
+    assert {kind for kind, _ in objects} == {"map", "prog"}
+    how()
+    wait_until(
+        lambda: not any(bpftool(kind, "show", "id", id) for kind, id in objects), "BPF objects to unload"
+    )
+
+
+@pytest.fixture
+def host(tmp_path):
+    with Host(tmp_path) as host:
+        yield host
+
+
+def test_soak(pyperfd, host, system_python):
+    backend = Backend()
+    url = f"http://127.0.0.1:{backend.server_port}"
+    daemon = Daemon(pyperfd.inside(host), interval="500ms", threads=True, pyroscope=url, spool_size="4M")
+    daemon.state.mkdir()
+    host.run(["mount", "-t", "tmpfs", "-o", "size=96m,mode=700", "none", daemon.state])
+    state = Path(f"/proc/{host.init.pid}/root{daemon.state}")
+    churn = host.start_ready(["nice", system_python, TARGETS / "churn.py"])
+    churn.release()
+
+    # A new frequency means a new profiler, which would hide a leak in the life that is measured.
+    daemon.start()
+    daemon.configure(frequency=199)
+    daemon.reload()
+    round_of_faults(daemon, host, backend, 0)
+    end(daemon, lambda: daemon.process.stop(signal.SIGKILL, status=-signal.SIGKILL))
+
+    second_life = time.time()
+    daemon.start()
+    readings = []
+    for number in range(1, ROUNDS + 1):
+        round_of_faults(daemon, host, backend, number)
+        readings.append(measure(daemon))
+        print(f"{time.time() - second_life:6.0f} s", readings[-1], flush=True)
+
+    assert churn.returncode is None, churn.stderr
+    churn.kill()
+    wait_until(lambda: not os.listdir(state / "spool"), "the backlog to drain")
+    end(daemon, daemon.stop)
+    backend.shutdown()
+
+    check_level(readings)
+    check_files(state)
+    check_accounts(daemon, daemon.history("--since", f"@{second_life}", "--combine"))
+
+
+def check_level(readings):
+    """The last third may not rise above what came before, but for the work that is under way at a reading."""
+    split = 2 * len(readings) // 3
+    slack = {"memory_kib": 2048, "descriptors": 16, "mappings": 32, "bpf_entries": 256}
+    for name in slack:
+        before, after = (max(each[name] for each in part) for part in (readings[:split], readings[split:]))
+        assert after <= 1.1 * before + slack[name], f"{name} rose from {before} to {after}"
+    assert max(each["memory_kib"] for each in readings) < MEMORY_BUDGET_KIB
+
+
+def check_files(state):
+    for path in (state / "profiles").iterdir():
+        assert path.name.endswith(".pb.gz") and gzip.decompress(path.read_bytes())
+
+
+def check_accounts(daemon, history):
+    stats = daemon.stats
+    unstored = sum(map(int, re.findall(r"the history lacks (\d+) samples", daemon.process.stderr)))
+    assert unstored > 0, "the disk was never full"
+    assert (
+        stats["samples_taken"] == stats["samples_written"] + stats["samples_lost"] + stats["samples_filtered"]
+    )
+    assert stats["samples_taken"] - stats["samples_filtered"] == history.total + unstored
+    assert all(history.count(has(step)) for step in ("processes", "code_objects", "libraries"))

@@ -1,0 +1,65 @@
+"""Makes and discards processes, threads, code objects and libraries for ever, using a quarter of a CPU."""
+
+import ctypes
+import itertools
+import os
+import shutil
+import subprocess
+import sys
+import threading
+import time
+
+import _ctypes
+from support import burn, ready
+
+ctypes.CDLL("libz.so.1")
+LIBRARY = next(line.split()[-1] for line in open("/proc/self/maps") if "/libz.so" in line)
+DATA = os.urandom(1 << 20)
+
+
+def processes(number):
+    script = f"job{number}.py"
+    with open(script, "w") as file:
+        file.write(f"def job{number}(): sum(range(300000))\njob{number}()\n")
+    subprocess.run([sys.executable, "-S", script], check=True)
+    os.unlink(script)
+    subprocess.run(["/bin/true"], check=True)
+
+    if os.fork() == 0:
+        burn(0.003)
+        os._exit(0)
+    os.wait()
+
+
+def threads(number):
+    workers = [threading.Thread(target=burn, args=(0.002,), name=f"worker-{number}-{n}") for n in range(4)]
+    for worker in workers:
+        worker.start()
+    for worker in workers:
+        worker.join()
+
+
+def code_objects(number):
+    names = [f"f{number}_{depth}" for depth in range(30)]
+    source = "".join(f"def {caller}(): {callee}()\n" for caller, callee in zip(names, names[1:]))
+    exec(
+        compile(f"{source}def {names[-1]}(): burn(0.005)\n{names[0]}()", f"made{number}.py", "exec"),
+        {"burn": burn},
+    )
+
+
+def libraries(number):
+    path = shutil.copy(LIBRARY, os.path.abspath(f"lib{number}.so"))
+    library = ctypes.CDLL(path)
+    os.unlink(path)
+    for _ in range(10):
+        library.adler32(1, DATA, len(DATA))
+    _ctypes.dlclose(library._handle)
+
+
+ready()
+for number in itertools.count():
+    start = sum(os.times()[:4])
+    for step in processes, threads, code_objects, libraries:
+        step(number)
+    time.sleep(3 * (sum(os.times()[:4]) - start))

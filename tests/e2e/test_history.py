@@ -1,0 +1,107 @@
+"""`pyperfd history`, on what one daemon saw of two services that ran one after the other."""
+
+import gzip
+import json
+import os
+import shutil
+
+import pytest
+from harness import TARGETS, has
+from harness.service import Daemon, Host
+
+pytestmark = pytest.mark.sanitize
+
+
+@pytest.fixture(scope="module")
+def daemon(module_pyperfd, system_python, tmp_path_factory):
+    with Host(tmp_path_factory.mktemp("history")) as host:
+        daemon = Daemon(module_pyperfd.inside(host), interval="1h")
+
+        def run(service, function):
+            return host.run(
+                [system_python, TARGETS / "lineage.py", function], cgroup=f"{service}.service"
+            ).pid
+
+        daemon.start()
+        daemon.shop = [run("shop", "first"), run("shop", "first")]
+        daemon.stop().start()
+        daemon.blog = run("blog", "second")
+        daemon.stop()
+
+        # The names alone place an interval in time.
+        night, morning = daemon.stored
+        night.path.rename(night.path.with_name("20260301T021005.000Z-10000ms.v1.pb.gz"))
+        morning.path.rename(morning.path.with_name("20260301T021100.000Z-10000ms.v1.pb.gz"))
+        yield daemon
+
+
+ALL = ["--since", "2026-01-01"]
+
+
+def pids(profile):
+    return {stack.pid for stack in profile}
+
+
+@pytest.mark.parametrize(
+    "arguments, functions",
+    [
+        (["--at", "2026-03-01 03:10"], {"first"}),
+        (["--at", "2026-03-01T02:11Z"], {"second"}),
+        (["--at", "2026-03-01 03:10:14"], {"first"}),
+        (["--at", "2026-03-01 03:10:15"], set()),
+        (["--at", "2026-03-01"], {"first", "second"}),
+        (["--since", "2026-03-01 03:00", "--until", "03:11"], {"first"}),
+        (["--until", "2026-03-01 04:10:30"], {"second"}),
+    ],
+)
+def test_a_time_selects_intervals(daemon, arguments, functions):
+    profile = daemon.history(*arguments, env={"TZ": "CET-1"})
+    assert {function for function in ("first", "second") if profile.count(has(function))} == functions
+
+
+def test_services_pids_and_labels_select_processes(daemon):
+    assert pids(daemon.history(*ALL, "--service", "sh*")) == set(daemon.shop)
+    assert pids(daemon.history(*ALL, "--pid", f"{daemon.shop[1]},{daemon.blog}")) == {
+        daemon.shop[1],
+        daemon.blog,
+    }
+    assert pids(daemon.history(*ALL, "--label", "systemd_unit=blog.service")) == {daemon.blog}
+
+
+def test_combining_and_listing_keep_the_totals(daemon):
+    shop, combined = daemon.history(*ALL, "--service", "shop"), daemon.history(*ALL, "--combine")
+    assert {(stack.pid, stack.process) for stack in combined} == {(0, "shop"), (0, "blog")}
+    assert combined.count(lambda stack: stack.process == "shop") == shop.total
+
+    services = daemon.services(*ALL)
+    assert list(services) == ["shop", "blog"]
+    assert services["shop"] == pytest.approx(shop.total / 499, abs=0.01)
+
+
+def test_every_format_is_written(daemon, tmp_path):
+    for name in "shop.pb.gz", "shop.html", "shop.speedscope.json":
+        daemon.run_history(*ALL, "--service", "shop", "-o", tmp_path / name)
+    for text in (
+        gzip.decompress((tmp_path / "shop.pb.gz").read_bytes()).decode("latin-1"),
+        (tmp_path / "shop.html").read_text(),
+        str(json.loads((tmp_path / "shop.speedscope.json").read_text())),
+    ):
+        assert "lineage.py" in text
+
+
+def test_an_empty_answer_says_what_there_is(daemon, tmp_path):
+    done = daemon.run_history("--at", "2025-01-01", "-o", tmp_path / "none.html", status=1, env={"TZ": "UTC"})
+    assert "It reaches from 2026-03-01 02:10:05 UTC to 2026-03-01 02:11:10 UTC" in done.stderr
+    assert (
+        "--list"
+        in daemon.run_history(*ALL, "--service", "nobody", "-o", tmp_path / "none.html", status=1).stderr
+    )
+    assert not (tmp_path / "none.html").exists()
+    assert "'3' is not a time" in daemon.run_history("--at", "3", status=2).stderr
+
+
+def test_a_damaged_file_costs_only_its_interval(daemon, tmp_path):
+    state = shutil.copytree(daemon.state, tmp_path / "state")
+    os.truncate(state / "profiles" / daemon.stored[0].path.name, 100)
+    done = daemon.pyperfd.run("history", "--state-dir", state, *ALL, "--list")
+    assert "its file is damaged" in done.stderr and done.stdout.split()[-1] == "blog"

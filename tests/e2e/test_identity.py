@@ -1,0 +1,121 @@
+"""The labels that processes get with no configuration, and what rules make of them."""
+
+import gzip
+import os
+import shutil
+
+import pytest
+from harness import TARGETS
+from harness.service import Daemon, Host
+
+
+SPIN = TARGETS / "spin.py"
+CONTAINER = "4f1c0de5a7b94d2e8c3f6a1b0d9e8f7a6b5c4d3e2f1a0b9c8d7e6f5a4b3c2d1e"
+POD = "0b1e7c52-3f4a-4d6b-9a8c-1d2e3f4a5b6c"
+
+
+@pytest.fixture
+def host(tmp_path):
+    with Host(tmp_path) as host:
+        yield host
+
+
+def stored_bytes(daemon):
+    return b"".join(gzip.decompress(each.path.read_bytes()) for each in daemon.stored)
+
+
+def run_when_admitted(daemon, command, **options):
+    """A process that is gone before the daemon looks has only its name. A reload makes sure of the look."""
+    target = daemon.pyperfd.launcher.start_ready(command, **options)
+    daemon.reload()
+    target.release()
+    return target.wait().pid
+
+
+@pytest.mark.sanitize
+def test_names_need_no_configuration_and_hold_no_secret(pyperfd, host, system_python):
+    daemon = Daemon(pyperfd.inside(host)).start()
+    secrets = {"env": {"TOKEN": "hunter2", "PYTHONPATH": str(TARGETS)}}
+    script = run_when_admitted(daemon, [system_python, SPIN, 0.1, "--password=hunter2"], **secrets)
+    module = run_when_admitted(daemon, [system_python, "-m", "spin", 0.1], cgroup="cron.service", **secrets)
+    unit = run_when_admitted(daemon, [system_python, SPIN, 0.1], cgroup="shop@7.service")
+    code = "import spin; spin.ready(); spin.outer(0.1) # hunter2"
+    inline = run_when_admitted(daemon, [system_python, "-c", code], **secrets)
+    daemon.stop()
+
+    assert daemon.pids(service_name="spin") == {script, module}
+    assert daemon.pids(service_name="shop", systemd_unit="shop@.service") == {unit}
+    assert daemon.pids(service_name="python3") == {inline}
+    version = "{}.{}.{}".format(*system_python.version)
+    assert daemon.pids(host=os.uname().nodename, python_version=version) == {script, module, unit, inline}
+    assert b"service_name" in stored_bytes(daemon) and b"hunter2" not in stored_bytes(daemon)
+
+
+def test_spawned_workers_take_their_parents_name(pyperfd, host, system_python):
+    daemon = Daemon(pyperfd.inside(host)).start()
+    facts = host.run([system_python, TARGETS / "lineage.py", "pool", "spawn"]).facts
+    assert {facts["child0"], facts["child1"]} <= daemon.stop().pids(service_name="lineage")
+
+
+@pytest.mark.sanitize
+def test_pods_and_containers_are_named_from_the_hosts_files(pyperfd, host, system_python):
+    docker = CONTAINER[::-1]
+    host.run(
+        [
+            "sh",
+            "-ec",
+            f"""mount -t tmpfs none /var/log; mount -t tmpfs none /var/lib
+            mkdir -p /var/log/pods/prod_shop-7d9f_{POD} /var/lib/kubelet/pods/{POD}/containers/web
+            touch termination-log /var/lib/kubelet/pods/{POD}/containers/web/5a3c
+            mount --bind /var/lib/kubelet/pods/{POD}/containers/web/5a3c termination-log
+            mkdir -p /var/lib/docker/containers/{docker}
+            echo '{{"Name": "/billing"}}' >/var/lib/docker/containers/{docker}/config.v2.json""",
+        ]
+    )
+    daemon = Daemon(pyperfd.inside(host)).start()
+    cgroup = f"kubepods-pod{POD.replace('-', '_')}.slice/cri-containerd-{CONTAINER}.scope"
+    in_pod = run_when_admitted(daemon, [system_python, SPIN, 0.1], cgroup=cgroup)
+    in_docker = run_when_admitted(daemon, [system_python, SPIN, 0.1], cgroup=f"docker-{docker}.scope")
+    daemon.stop()
+
+    pod = {"namespace": "prod", "pod": "shop-7d9f", "container": "web", "container_id": CONTAINER}
+    assert daemon.pids(service_name="web", **pod) == {in_pod}
+    assert daemon.pids(service_name="billing", container_id=docker, pod="") == {in_docker}
+
+
+@pytest.mark.sanitize
+def test_rules_act_before_any_sample_is_taken(pyperfd, host, system_python):
+    rules = [
+        {"match": {"command_line": "* --noisy"}, "action": "drop"},
+        {"match": {"uid": "0", "cgroup": "*/shop.service"}, "rename": "eu-${service_name}"},
+        {"match": {"service_name": "eu-*"}, "labels": {"team": "payments", "node": "${host}", "host": None}},
+    ]
+    daemon = Daemon(pyperfd.inside(host), rules=rules, host_name="node-1").start()
+    host.run([system_python, SPIN, 0.5, "--noisy"])
+    shop = run_when_admitted(daemon, [system_python, SPIN, 0.1], cgroup="shop.service")
+    daemon.stop()
+
+    assert (
+        daemon.pids()
+        == daemon.pids(service_name="eu-shop", team="payments", node="node-1", host="")
+        == {shop}
+    )
+    assert daemon.stats["samples_taken"] - daemon.history().total < 0.25 * 0.5 * 499
+
+
+def test_made_up_script_names_stay_bounded(pyperfd, host, system_python, tmp_path):
+    daemon = Daemon(pyperfd.inside(host), frequency=999, interval="1h")
+    (tmp_path / "job.py").write_text("import os; os.write(1, b'ready\\n'); os.read(0, 1); sum(range(500000))")
+    jobs = [
+        host.start_ready(
+            [system_python, "-S", shutil.copy(tmp_path / "job.py", tmp_path / f"tmp{number}.py")]
+        )
+        for number in range(270)
+    ]
+    daemon.start()
+    for job in jobs:
+        job.release()
+        job.wait()
+
+    services = daemon.stop().services()
+    assert "other" in services and 200 < len(services) <= 256 + 1
