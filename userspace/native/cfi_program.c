@@ -10,6 +10,7 @@
 
 struct program {
 	struct code_page *page;
+	int fd;
 	struct reader reader;
 	size_t budget;
 
@@ -199,7 +200,7 @@ static bool run(struct program *program, struct extent instructions)
 {
 	struct reader *reader = &program->reader;
 
-	reader_init(reader, program->page->file->image.fd, instructions);
+	reader_init(reader, program->fd, instructions);
 	while (reader_has_more(reader) && program->location < program->page->end) {
 		if (!program->budget || !execute(program, reader_byte(reader)))
 			return false;
@@ -225,7 +226,7 @@ static bool paint_function(struct program *program)
 	return true;
 }
 
-int cfi_paint(struct code_page *page, enum cfi_kind kind)
+int cfi_paint(struct code_page *page, struct object_file *file, enum cfi_kind kind)
 {
 	struct program program = { .page = page, .budget = MAX_INSTRUCTIONS };
 	struct fde *fde = &program.fde;
@@ -233,10 +234,11 @@ int cfi_paint(struct code_page *page, enum cfi_kind kind)
 	uint64_t first, covered = 0;
 	int r;
 
-	r = cfi_table_open(&table, page->file, kind);
+	r = cfi_table_open(&table, file, kind);
 	if (r < 0)
 		return r;
 
+	program.fd = table.count ? table.entries.fd : -1;
 	first = cfi_table_search(&table, page->start);
 	for (uint64_t i = first; i < table.count && i - first <= CODE_PAGE_SIZE; i++) {
 		cfi_table_get(&table, i, fde);

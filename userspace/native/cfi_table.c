@@ -3,6 +3,8 @@
 #include <dwarf.h>
 #include <string.h>
 
+#include "native/unpack.h"
+
 /* These bound a section that has to be scanned. */
 #define MAX_SCANNED_ENTRIES (1U << 18)
 #define MAX_SCANNED_SIZE (UINT64_C(64) << 20)
@@ -19,6 +21,8 @@ struct cfi_index {
 	struct memo memo;
 	bool built[CFI_KINDS];
 	ARRAY(struct cfi_index_entry) entries[CFI_KINDS];
+	bool unpacked;
+	int unpacked_fd; /* of a compressed .debug_frame, or an error */
 };
 
 /* `address` is that of the reader's first byte. */
@@ -160,11 +164,11 @@ static bool read_fde(struct cfi_table *table, const struct entry_head *head, str
 	return rest_of_entry(reader, head, &fde->program) && fde->end >= fde->start;
 }
 
-static void set_section(struct cfi_table *table, uint64_t address, struct extent extent)
+static void set_section(struct cfi_table *table, uint64_t address, int fd, struct extent extent)
 {
 	table->address = address;
-	reader_init(&table->entries, table->image->fd, extent);
-	reader_init(&table->cies, table->image->fd, extent);
+	reader_init(&table->entries, fd, extent);
+	reader_init(&table->cies, fd, extent);
 }
 
 static bool use_header(struct cfi_table *table)
@@ -191,7 +195,7 @@ static bool use_header(struct cfi_table *table)
 	    !elf_image_locate(image, address, &extent))
 		return false;
 
-	set_section(table, address, extent);
+	set_section(table, address, image->fd, extent);
 	reader->start = reader->position;
 	table->header_address = segment->address;
 	table->count = count;
@@ -237,6 +241,8 @@ static void cfi_index_clear(struct memo *memo)
 
 	for (size_t i = 0; i < CFI_KINDS; i++)
 		array_clear(&index->entries[i]);
+	if (index->unpacked)
+		closep(&index->unpacked_fd);
 }
 
 static const struct memo_type cfi_index_type = {
@@ -258,12 +264,26 @@ int cfi_table_open(struct cfi_table *table, struct object_file *file, enum cfi_k
 		return 0;
 	if (!elf_image_find_data(table->image, kind == CFI_EH_FRAME ? ".eh_frame" : ".debug_frame",
 				 &section) ||
-	    (section.flags & SHF_COMPRESSED) || section.extent.size > MAX_SCANNED_SIZE)
+	    section.extent.size > MAX_SCANNED_SIZE)
 		return 0;
 
-	set_section(table, section.address, section.extent);
 	index = object_file_memo(file, &cfi_index_type);
-	if (!index || (!index->built[kind] && build_index(table, index) < 0))
+	if (!index)
+		return -ENOMEM;
+
+	if (kind == CFI_DEBUG_FRAME && (section.flags & SHF_COMPRESSED)) {
+		struct extent contents = { 0, unpacked_size(table->image, &section) };
+
+		if (!TAKE(index->unpacked, true)) {
+			index->unpacked_fd = unpack_zlib(table->image, &section);
+			index->memo.bytes +=
+				index->unpacked_fd < 0 ? 0 : MIN(contents.size, MAX_UNPACKED_SIZE);
+		}
+		set_section(table, 0, index->unpacked_fd, contents);
+	} else {
+		set_section(table, section.address, table->image->fd, section.extent);
+	}
+	if (!index->built[kind] && build_index(table, index) < 0)
 		return -ENOMEM;
 
 	table->index = index->entries[kind].items;

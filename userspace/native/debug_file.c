@@ -2,20 +2,16 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <lzma.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <zlib.h>
 
 #include "base/procfs.h"
 #include "base/text.h"
 #include "native/debuginfod.h"
+#include "native/unpack.h"
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
 #define MAX_CHECKSUMMED_SIZE (UINT64_C(256) << 20)
-#define MAX_EMBEDDED_SIZE (UINT64_C(16) << 20)
-/* The dictionary of `xz -9`. Only as much of it is touched as there is output. */
-#define MAX_XZ_MEMORY (UINT64_C(66) << 20)
 
 struct debug_files {
 	struct memo memo;
@@ -173,10 +169,11 @@ struct object_file *debug_file_find(struct object_file *file, const struct debug
 	if (!found)
 		return NULL;
 
-	if (!found->trusted && !TAKE(found->searched_host, true)) {
+	if (!found->trusted && !found->searched_host) {
 		_cleanup_close_ int host_fd = open_host_root();
 
 		found->trusted = search_root(file, found, host_fd, search->path, true);
+		found->searched_host = search->path;
 	}
 	if (found->trusted)
 		return object_file_ref(found->trusted);
@@ -233,34 +230,6 @@ struct object_file *debug_file_supplement(struct object_file *file, const struct
 	return supplement || !search->debuginfod ? supplement : download(file, build_id);
 }
 
-/* Returns a descriptor of the contents. */
-static int unpack_xz(int fd, struct extent extent)
-{
-	_cleanup_(lzma_end) lzma_stream stream = LZMA_STREAM_INIT;
-	_cleanup_close_ int out_fd = memfd_create("symbols", MFD_CLOEXEC);
-	lzma_ret status = lzma_stream_decoder(&stream, MAX_XZ_MEMORY, 0);
-	uint8_t input[16384], output[32768];
-
-	if (out_fd < 0)
-		return -errno;
-
-	while (status == LZMA_OK && MAX(stream.total_in, stream.total_out) < MAX_EMBEDDED_SIZE) {
-		if (!stream.avail_in) {
-			stream.next_in = input;
-			stream.avail_in = MIN(sizeof(input), extent.size - stream.total_in);
-			if (read_exactly(fd, extent.offset + stream.total_in, input, stream.avail_in) < 0)
-				return -EIO;
-		}
-
-		stream.next_out = output;
-		stream.avail_out = sizeof(output);
-		status = lzma_code(&stream, LZMA_RUN);
-		if (write(out_fd, output, stream.next_out - output) != stream.next_out - output)
-			return -EIO;
-	}
-	return status == LZMA_STREAM_END ? TAKE_FD(out_fd) : -EBADMSG;
-}
-
 struct object_file *debug_file_embedded(struct object_file *file)
 {
 	struct debug_files *found = object_file_memo(file, &debug_files_type);
@@ -271,7 +240,7 @@ struct object_file *debug_file_embedded(struct object_file *file)
 
 	if (!TAKE(found->unpacked, true) && object_file_intact(file) &&
 	    elf_image_find_data(&file->image, ".gnu_debugdata", &section)) {
-		found->embedded = adopt(file, unpack_xz(file->image.fd, section.extent), "");
+		found->embedded = adopt(file, unpack_xz(&file->image, &section), "");
 		found->memo.bytes = found->embedded ? found->embedded->image.size : 0;
 	}
 	return object_file_ref(found->embedded);

@@ -3,13 +3,15 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <gelf.h>
+#include <inttypes.h>
 #include <string.h>
 
 #include "native/demangle.h"
+#include "native/dwarf_lines.h"
+#include "native/unpack.h"
 
 #define MAX_NESTING 64
-/* libdw keeps every line table that it decodes, at about 70 bytes a row, until it is started afresh. */
-#define MAX_DECODED_ROWS 30000
+#define ABSENT UINT64_MAX
 
 static const char *const needed_sections[] = {
 	".debug_info", ".debug_abbrev",	     ".debug_aranges", ".debug_line",	".debug_line_str",
@@ -24,14 +26,20 @@ struct code_range {
 typedef ARRAY(struct code_range) code_ranges;
 
 struct dwarf_reader {
-	Elf *elf;
-	Dwarf *dwarf, *supplement;
-	size_t decoded_rows;
+	Dwarf *dwarf;
+	struct line_sections sections;
 	bool units_listed;
 	code_ranges units;
-	/* Addresses come in order, so the functions of one unit at a time are enough. */
-	void *listed_unit;
+
+	/* The request in hand, with the rows that are known so far. */
+	const uint64_t *addresses;
+	size_t count;
+	struct line_row *rows;
+
+	/* Addresses come in order, so knowing about one unit at a time is enough. */
+	Dwarf_Die unit;
 	code_ranges functions;
+	struct line_table lines;
 };
 
 uint64_t dwarf_reader_size(const struct elf_image *image)
@@ -40,22 +48,11 @@ uint64_t dwarf_reader_size(const struct elf_image *image)
 
 	for (size_t i = 0; i < ARRAY_SIZE(needed_sections); i++) {
 		struct elf_section section;
-		struct reader reader;
-		uint64_t size;
 
-		if (!elf_image_find_data(image, needed_sections[i], &section)) {
-			if (i == 0)
-				return 0;
-			continue;
-		}
-
-		size = section.extent.size;
-		if (section.flags & SHF_COMPRESSED) {
-			reader_init(&reader, image->fd, section.extent);
-			reader_skip(&reader, image->pointer_size); /* up to ch_size */
-			size = reader_unsigned(&reader, image->pointer_size);
-		}
-		total += MIN(size, UINT32_MAX);
+		if (elf_image_find_data(image, needed_sections[i], &section))
+			total += MIN(unpacked_size(image, &section), UINT32_MAX);
+		else if (i == 0)
+			break;
 	}
 	return total;
 }
@@ -69,7 +66,7 @@ static bool is_needed(const char *name)
 }
 
 /* libdw reads and uncompresses every section that it knows, such as location lists, unless it seems empty. */
-static Elf *open_elf(int fd)
+static Dwarf *begin(int fd)
 {
 	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
 	size_t names;
@@ -86,20 +83,28 @@ static Elf *open_elf(int fd)
 			gelf_update_shdr(section, &header);
 		}
 	}
-	return elf;
+	return dwarf_begin_elf(elf, DWARF_C_READ, NULL);
 }
 
-/* The sections stay in memory, since they belong to the Elf. */
-static void start_afresh(struct dwarf_reader *reader)
+/* By now libdw has uncompressed it. */
+static struct dwarf_section find_section(Dwarf *dwarf, const char *name)
 {
-	dwarf_end(reader->dwarf);
-	reader->dwarf = dwarf_begin_elf(reader->elf, DWARF_C_READ, NULL);
-	if (reader->dwarf && reader->supplement)
-		dwarf_setalt(reader->dwarf, reader->supplement);
+	Elf *elf = dwarf_getelf(dwarf);
+	size_t names = 0;
 
-	reader->decoded_rows = reader->units.count = 0;
-	reader->units_listed = false;
-	reader->listed_unit = NULL;
+	elf_getshdrstrndx(elf, &names);
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		GElf_Shdr header;
+		Elf_Data *data;
+
+		if (!gelf_getshdr(section, &header) ||
+		    strcmp(elf_strptr(elf, names, header.sh_name) ?: "", name) != 0)
+			continue;
+		data = elf_getdata(section, NULL);
+		if (data && data->d_buf)
+			return (struct dwarf_section){ data->d_buf, data->d_size };
+	}
+	return (struct dwarf_section){};
 }
 
 void *dwarf_reader_open(const int fds[SANDBOX_FILES])
@@ -107,12 +112,16 @@ void *dwarf_reader_open(const int fds[SANDBOX_FILES])
 	static struct dwarf_reader reader;
 
 	elf_version(EV_CURRENT);
-	reader.elf = open_elf(fds[0]);
-	if (fds[1] >= 0)
-		reader.supplement = dwarf_begin_elf(open_elf(fds[1]), DWARF_C_READ, NULL);
+	reader.dwarf = begin(fds[0]);
+	if (!reader.dwarf)
+		return NULL;
 
-	start_afresh(&reader);
-	return reader.dwarf ? &reader : NULL;
+	if (fds[1] >= 0)
+		dwarf_setalt(reader.dwarf, begin(fds[1]));
+	reader.sections.line = find_section(reader.dwarf, ".debug_line");
+	reader.sections.line_str = find_section(reader.dwarf, ".debug_line_str");
+	reader.sections.str = find_section(reader.dwarf, ".debug_str");
+	return &reader;
 }
 
 /* The linker leaves the ranges of discarded functions at address 0. */
@@ -178,30 +187,6 @@ static void list_functions(code_ranges *functions, Dwarf_Die *parent, unsigned n
 	} while (dwarf_siblingof(&die, &die) == 0);
 }
 
-static bool enter_unit(struct dwarf_reader *reader, Dwarf_Addr address, Dwarf_Die *ret)
-{
-	Dwarf_Lines *rows;
-	size_t count;
-
-	if (!find_unit(reader, address, ret))
-		return false;
-	if (ret->addr == reader->listed_unit)
-		return true;
-
-	if (reader->decoded_rows > MAX_DECODED_ROWS) {
-		start_afresh(reader);
-		if (!find_unit(reader, address, ret))
-			return false;
-	}
-
-	if (dwarf_getsrclines(ret, &rows, &count) == 0)
-		reader->decoded_rows += count;
-	reader->listed_unit = ret->addr;
-	reader->functions.count = 0;
-	list_functions(&reader->functions, ret, 0);
-	return true;
-}
-
 /* dwarf_getscopes() would fail wherever link-time optimisation inlined across units. */
 static bool find_inlined_call(Dwarf_Die *parent, Dwarf_Addr address, unsigned nesting, Dwarf_Die *ret)
 {
@@ -236,7 +221,7 @@ static Dwarf_Word number_of(Dwarf_Die *die, unsigned name)
 	Dwarf_Attribute attribute;
 	Dwarf_Word number;
 
-	return dwarf_formudata(dwarf_attr(die, name, &attribute), &number) == 0 ? number : 0;
+	return dwarf_formudata(dwarf_attr(die, name, &attribute), &number) == 0 ? number : ABSENT;
 }
 
 /* In C, a linkage name is an alias for the linker's use, such as __GI_memchr. */
@@ -250,65 +235,71 @@ static const char *symbol_of(Dwarf_Die *function)
 	return text_of(function, DW_AT_name) ?: "";
 }
 
-static void append_function(struct buffer *reply, Dwarf_Die *unit, const char *symbol, const char *file,
-			    unsigned line)
+static bool enter_unit(struct dwarf_reader *reader, Dwarf_Addr address)
 {
-	const char *directory = text_of(unit, DW_AT_comp_dir);
+	Dwarf_Die unit;
 
+	if (!find_unit(reader, address, &unit))
+		return false;
+	if (unit.addr == reader->unit.addr)
+		return true;
+
+	reader->unit = unit;
+	reader->functions.count = 0;
+	list_functions(&reader->functions, &unit, 0);
+	line_table_read(&reader->lines, &reader->sections, number_of(&unit, DW_AT_stmt_list),
+			reader->addresses, reader->count, reader->rows);
+	return true;
+}
+
+static void append_function(struct dwarf_reader *reader, const char *symbol, Dwarf_Word file, Dwarf_Word line,
+			    struct buffer *reply)
+{
 	buffer_printf(reply, "%.*s%c", MAX_SYMBOL_SIZE - 1, symbol, 0);
-	if (file && file[0] != '/' && directory && directory[0] == '/')
-		buffer_printf(reply, "%.*s/", MAX_SYMBOL_SIZE, directory);
-	buffer_printf(reply, "%.*s%c%u%c", MAX_SYMBOL_SIZE, file ?: "", 0, line, 0);
+	line_table_append_path(&reader->lines, file, text_of(&reader->unit, DW_AT_comp_dir), reply);
+	buffer_printf(reply, "%c%" PRIu64 "%c", 0, line == ABSENT ? 0 : line, 0);
 }
 
-static void append_caller(struct buffer *reply, Dwarf_Die *unit, const char *symbol, Dwarf_Die *call)
+static void describe(struct dwarf_reader *reader, size_t index, struct buffer *reply)
 {
-	const char *file = NULL;
-	Dwarf_Files *files;
-
-	if (dwarf_hasattr(call, DW_AT_call_file) && dwarf_getsrcfiles(unit, &files, NULL) == 0)
-		file = dwarf_filesrc(files, number_of(call, DW_AT_call_file), NULL, NULL);
-	append_function(reply, unit, symbol, file, number_of(call, DW_AT_call_line));
-}
-
-static void describe(struct dwarf_reader *reader, Dwarf_Addr address, struct buffer *reply)
-{
-	Dwarf_Die unit, function, call;
+	const struct line_row *row = &reader->rows[index];
+	Dwarf_Addr address = reader->addresses[index];
+	Dwarf_Die function, call;
 	const char *symbol = "";
-	Dwarf_Line *row;
-	int line = 0;
 
-	if (!enter_unit(reader, address, &unit))
+	if (!enter_unit(reader, address))
 		return;
 
 	if (find_range(&reader->functions, address, &function)) {
 		symbol = symbol_of(&function);
 		for (size_t depth = 1; find_inlined_call(&function, address, 0, &call); depth++) {
-			append_caller(reply, &unit, symbol, &call);
+			append_function(reader, symbol, number_of(&call, DW_AT_call_file),
+					number_of(&call, DW_AT_call_line), reply);
 			function = call;
 			symbol = symbol_of(&function);
 			if (depth == MAX_INLINE_DEPTH || !symbol[0])
 				return;
 		}
 	}
-
-	row = dwarf_getsrc_die(&unit, address);
-	if (row)
-		dwarf_lineno(row, &line);
-	append_function(reply, &unit, symbol, row ? dwarf_linesrc(row, NULL, NULL) : NULL, line);
+	append_function(reader, symbol, row->found ? row->file : ABSENT, row->line, reply);
 }
 
 void dwarf_reader_answer(void *context, const struct buffer *request, struct buffer *reply)
 {
+	size_t count = request->size / sizeof(uint64_t);
+	_cleanup_free_ struct line_row *rows = calloc(count, sizeof(*rows));
 	_cleanup_(buffer_clear) struct buffer chain = {};
+	struct dwarf_reader *reader = context;
 
-	for (size_t at = 0; at + sizeof(uint64_t) <= request->size; at += sizeof(uint64_t)) {
-		uint64_t address;
+	reader->addresses = (const void *)request->data;
+	reader->count = count;
+	reader->rows = rows;
+	reader->unit = (Dwarf_Die){};
+	for (size_t i = 0; rows && i < count; i++) {
 		uint32_t size;
 
-		memcpy(&address, request->data + at, sizeof(address));
 		buffer_truncate(&chain, 0);
-		describe(context, address, &chain);
+		describe(reader, i, &chain);
 		size = chain.failed ? 0 : chain.size;
 		buffer_append(reply, &size, sizeof(size));
 		buffer_append(reply, chain.data, size);

@@ -1,9 +1,9 @@
 /*
  * Source positions and inlined calls, by libdw. This runs in a sandbox, and frees nothing.
  *
- * A request is an array of addresses. The reply has, for each, a uint32_t size and that many bytes: for each
- * function at the address, outermost first, its symbol, its file and its line as three strings that end in
- * NUL.
+ * A request is an array of sorted addresses. The reply has, for each, a uint32_t size and that many bytes:
+ * for each function at the address, outermost first, its symbol, its file and its line as three strings that
+ * end in NUL.
  */
 #pragma once
 

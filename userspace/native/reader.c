@@ -14,10 +14,17 @@ int read_exactly(int fd, uint64_t offset, void *out, size_t size)
 void reader_init(struct reader *reader, int fd, struct extent extent)
 {
 	reader->fd = fd;
+	reader->memory = NULL;
 	reader->failed = extent.offset > INT64_MAX || extent.size > INT64_MAX - extent.offset;
 	reader->start = reader->position = reader->failed ? 0 : extent.offset;
 	reader->end = reader->failed ? 0 : extent.offset + extent.size;
 	reader->window_start = reader->window_size = 0;
+}
+
+void reader_init_memory(struct reader *reader, const char *memory, size_t size)
+{
+	reader_init(reader, -1, (struct extent){ 0, size });
+	reader->memory = memory;
 }
 
 void reader_seek(struct reader *reader, uint64_t position)
@@ -52,8 +59,11 @@ static bool make_available(struct reader *reader, size_t size)
 	if (window_holds(reader, size))
 		return true;
 
-	got = pread(reader->fd, reader->window, MIN(sizeof(reader->window), reader->end - reader->position),
-		    (off_t)reader->position);
+	got = MIN(sizeof(reader->window), reader->end - reader->position);
+	if (reader->memory)
+		memcpy(reader->window, reader->memory + reader->position, got);
+	else
+		got = pread(reader->fd, reader->window, got, (off_t)reader->position);
 	reader->window_start = reader->position;
 	reader->window_size = MAX(got, 0);
 	return window_holds(reader, size);

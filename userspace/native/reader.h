@@ -13,6 +13,7 @@ struct extent {
 
 struct reader {
 	int fd;
+	const char *memory; /* read instead, if not NULL */
 	bool failed;
 	uint64_t start, end, position; /* offsets in the file */
 	uint64_t window_start;
@@ -24,6 +25,7 @@ struct reader {
 int read_exactly(int fd, uint64_t offset, void *out, size_t size);
 
 void reader_init(struct reader *reader, int fd, struct extent extent);
+void reader_init_memory(struct reader *reader, const char *memory, size_t size);
 void reader_seek(struct reader *reader, uint64_t position);
 void reader_skip(struct reader *reader, uint64_t size);
 

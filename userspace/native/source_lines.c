@@ -15,10 +15,9 @@
 /* What a reader counts for at least, since it is a process; and what one that hung counts for. */
 #define MIN_READER_COST (UINT64_C(512) << 10)
 #define HUNG_READER_COST (MAX_DWARF_READ / 2)
-/* Line tables grow about twentyfold when they are decoded. */
-#define READER_MEMORY ((size_t)96 << 20)
+#define READER_MEMORY ((size_t)48 << 20)
 
-#define ADDRESSES_PER_REQUEST 512
+#define ADDRESSES_PER_REQUEST 2048
 #define MAX_REPLY_SIZE ((size_t)4 << 20)
 #define MAX_MEMO_SIZE ((size_t)8 << 20)
 

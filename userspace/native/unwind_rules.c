@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "native/cfi_program.h"
+#include "native/debug_file.h"
 #include "native/elf_symbols.h"
 #include "native/machine.h"
 
@@ -142,6 +143,15 @@ static void paint_landmarks(struct code_page *page)
 	}
 }
 
+/* Rules serve every process that maps the file, so only the host's debug files may contribute. */
+static int paint_debug_frame(struct code_page *page)
+{
+	_cleanup_(object_file_unrefp) struct object_file *debug =
+		debug_file_find(page->file, &(struct debug_search){ .root_fd = -1 });
+
+	return cfi_paint(page, debug && object_file_intact(debug) ? debug : page->file, CFI_DEBUG_FRAME);
+}
+
 static int paint_page(struct code_page *page)
 {
 	int r;
@@ -152,10 +162,10 @@ static int paint_page(struct code_page *page)
 		return r;
 
 	paint_stubs(page);
-	r = cfi_paint(page, CFI_DEBUG_FRAME);
+	r = paint_debug_frame(page);
 	if (r < 0)
 		return r;
-	r = cfi_paint(page, CFI_EH_FRAME);
+	r = cfi_paint(page, page->file, CFI_EH_FRAME);
 	if (r < 0)
 		return r;
 

@@ -1,0 +1,14 @@
+/* Compressed sections. Each function returns a descriptor of the contents, which are held in memory. */
+#pragma once
+
+#include "native/elf_image.h"
+
+/* Nothing that is or becomes larger is unpacked. */
+#define MAX_UNPACKED_SIZE (UINT64_C(16) << 20)
+
+int unpack_xz(const struct elf_image *image, const struct elf_section *section);
+/* For a section with SHF_COMPRESSED. */
+int unpack_zlib(const struct elf_image *image, const struct elf_section *section);
+
+/* The size of a section once unpacked, whether or not it has SHF_COMPRESSED. */
+uint64_t unpacked_size(const struct elf_image *image, const struct elf_section *section);
