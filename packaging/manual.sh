@@ -11,8 +11,9 @@ list_options() {
 		echo "See \\fBpyperfd $* \\-\\-help\\fR."
 		return
 	fi
-	sed -E -n -e 's/\\/\\e/g' -e 's/-/\\-/g' \
-		-e 's/^ +((\\-[[:alpha:]], )?\\-\\-[^ ]+( [^ ]+)?)  +(.*)/.TP\n.B \1\n\\\&\4/p' <<<"$help"
+	# A long option has its text on the next line.
+	sed -E -n -e '/^ +(-., )?--[^ ]+( [^ ]+)?$/ { N; s/\n//; }' -e 's/\\/\\e/g' -e 's/-/\\-/g' \
+		-e 's/^ +((\\-., )?\\-\\-[^ ]+( [A-Z][^ ]*)?) +(.*)/.TP\n.B \1\n\\\&\4/p' <<<"$help"
 }
 
 while IFS= read -r line; do

@@ -76,7 +76,7 @@ static int refuse_key(const struct config *config, const cJSON *node, struct fai
 		failure_advise(failure, "Did you mean \"%s\"?", guess);
 	else
 		failure_advise(failure, "The keys are \"version\", \"rules\" and the long options of "
-					"'pyperfd daemon --help', except " COMMAND_LINE_KEYS ".");
+					"'pyperfd daemon --help', except --config and --check.");
 	return -EINVAL;
 }
 
