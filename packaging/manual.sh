@@ -8,7 +8,7 @@ program=$1 version=$2
 list_options() {
 	local help
 	if ! help=$("$program" "$@" --help 2>/dev/null); then
-		echo "See \\fBpyperfd $* \\-\\-help\\fR."
+		printf 'See \\fBpyperfd %s \\-\\-help\\fR.\n' "$*"
 		return
 	fi
 	# A long option has its text on the next line.

@@ -6,7 +6,7 @@ set -euo pipefail
 [ "$(systemd-detect-virt)" = qemu ] || { echo "$0 is for an emulated machine only" >&2; exit 1; }
 
 config=/etc/pyperfd/config.json
-trap 'status=$?; [ $status = 0 ] || journalctl --no-pager -n 40 -u pyperfd -u shop; exit $status' EXIT
+trap '[ $? = 0 ] || journalctl --no-pager --lines 40 --unit pyperfd --unit shop' EXIT
 
 check() {
 	local what=$1

@@ -1,4 +1,4 @@
-"""Runs `pyperfd daemon` as a service manager would, on a pretend host: a PID namespace with control groups."""
+"""Runs `pyperfd daemon` as a service manager would, in a PID namespace with control groups of its own."""
 
 import contextlib
 import datetime
@@ -26,7 +26,7 @@ def own_cgroup():
 
 
 class Host(PidNamespace):
-    """Its processes start in what looks like a unit of systemd-run, which hides the unit that runs the tests."""
+    """Its processes start in what looks like a unit of systemd-run, which hides the tests' own unit."""
 
     def __init__(self, directory):
         super().__init__(directory)
