@@ -1,0 +1,47 @@
+/* An arm64 kernel, whose processes may be 32-bit. The thread pointer is TPIDR_EL0 or TPIDRURO. */
+#pragma once
+
+#include "kernel.h"
+
+#define ARCH_REGISTERS_SIZE (35 * 8)
+#define ARCH_STACK_SIZE 16384
+#define ARCH_STACK_PADDING 0
+
+enum { X19 = 19, X29 = 29, X30 = 30, SP = 31, PC = 32, PSTATE = 33, ORIG_X0 = 34 };
+enum { R7 = 7, R11 = 11, R13 = 13, R14 = 14 };
+
+#define PSTATE_32_BIT 0x10
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct thread_struct {
+	struct {
+		unsigned long tp_value;
+	} uw;
+};
+
+struct task_struct___arm64 {
+	struct thread_struct thread;
+};
+#pragma clang attribute pop
+
+static __always_inline __u64 arch_interrupted_pc(const void *context)
+{
+	return ((const __u64 *)context)[PC];
+}
+
+static __always_inline void arch_user_state(const struct task_struct *task, const union saved_registers *saved,
+					    struct user_state *ret)
+{
+	bool narrow = saved->wide[PSTATE] & PSTATE_32_BIT;
+
+	ret->registers = (struct registers){
+		.pc = saved->wide[PC],
+		.sp = narrow ? (__u32)saved->wide[R13] : saved->wide[SP],
+		.fp = narrow ? (__u32)saved->wide[R7] : saved->wide[X29],
+		.aux = narrow ? (__u32)saved->wide[R11] : saved->wide[X19],
+		.link = narrow ? (__u32)saved->wide[R14] : saved->wide[X30],
+	};
+	ret->argument = saved->wide[ORIG_X0];
+	/* libc sets it through clone(), or once at start-up, and then the next context switch saves it here. */
+	ret->thread_pointer = kernel_read((const struct task_struct___arm64 *)task, thread.uw.tp_value);
+}

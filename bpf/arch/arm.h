@@ -1,0 +1,44 @@
+/* A 32-bit ARM kernel. The thread pointer is TPIDRURO. */
+#pragma once
+
+#include "kernel.h"
+
+#define ARCH_REGISTERS_SIZE (18 * 4)
+#define ARCH_STACK_SIZE 8192
+#define ARCH_STACK_PADDING 8
+
+enum { R7 = 7, R11 = 11, SP = 13, LR = 14, PC = 15, ORIG_R0 = 17 };
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct thread_info {
+	unsigned int tp_value[2];
+};
+
+struct task_struct___arm {
+	struct thread_info thread_info;
+};
+#pragma clang attribute pop
+
+static __always_inline __u64 arch_interrupted_pc(const void *context)
+{
+	return ((const __u32 *)context)[PC];
+}
+
+static __always_inline void arch_user_state(const struct task_struct *task, const union saved_registers *saved,
+					    struct user_state *ret)
+{
+	const struct task_struct___arm *arm = (const void *)task;
+	/* Before Linux 5.16 it was at the bottom of the kernel stack. */
+	const struct thread_info *info =
+		bpf_core_field_exists(arm->thread_info) ? &arm->thread_info : kernel_read(task, stack);
+
+	ret->registers = (struct registers){
+		.pc = saved->narrow[PC],
+		.sp = saved->narrow[SP],
+		.fp = saved->narrow[R7],
+		.aux = saved->narrow[R11],
+		.link = saved->narrow[LR],
+	};
+	ret->argument = saved->narrow[ORIG_R0];
+	ret->thread_pointer = kernel_read(info, tp_value[0]);
+}

@@ -1,0 +1,39 @@
+/* x86_64: the thread pointer is the FS base. */
+#pragma once
+
+#include "kernel.h"
+
+#define ARCH_REGISTERS_SIZE (21 * 8)
+#define ARCH_STACK_SIZE 16384
+#define ARCH_STACK_PADDING 0
+
+enum { RBP = 4, RBX = 5, RDI = 14, RIP = 16, RSP = 19 };
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct thread_struct {
+	unsigned long fsbase;
+};
+
+struct task_struct___x86 {
+	struct thread_struct thread;
+};
+#pragma clang attribute pop
+
+static __always_inline __u64 arch_interrupted_pc(const void *context)
+{
+	return ((const __u64 *)context)[RIP];
+}
+
+static __always_inline void arch_user_state(const struct task_struct *task, const union saved_registers *saved,
+					    struct user_state *ret)
+{
+	ret->registers = (struct registers){
+		.pc = saved->wide[RIP],
+		.sp = saved->wide[RSP],
+		.fp = saved->wide[RBP],
+		.aux = saved->wide[RBX],
+		.link = saved->wide[RDI], /* where vfork() keeps its return address */
+	};
+	ret->argument = saved->wide[RDI];
+	ret->thread_pointer = kernel_read((const struct task_struct___x86 *)task, thread.fsbase);
+}

@@ -1,0 +1,119 @@
+/* The few kernel structs that the programs read. CO-RE finds the members when they are loaded. */
+#pragma once
+
+#include <linux/bpf.h>
+#include <linux/types.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "records.h"
+
+/* Reads a member of up to 8 bytes at its size in the running kernel, whose pointers may have 4. */
+#define kernel_read(pointer, member)                                                                  \
+	({                                                                                            \
+		__u64 value_ = 0;                                                                     \
+		bpf_probe_read_kernel(&value_, bpf_core_field_size((pointer)->member), &(pointer)->member); \
+		(typeof((pointer)->member))value_;                                                    \
+	})
+
+#define TASK_UNINTERRUPTIBLE 0x2
+#define PF_EXITING 0x4
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct ns_common {
+	unsigned int inum;
+};
+
+struct pid_namespace {
+	struct ns_common ns;
+};
+
+struct upid {
+	int nr;
+	struct pid_namespace *ns;
+};
+
+struct pid {
+	unsigned int level;
+	struct upid numbers[1];
+};
+
+typedef struct {
+	int counter;
+} atomic_t;
+
+struct signal_struct {
+	atomic_t live;
+};
+
+struct kernfs_node {
+	__u64 id;
+};
+
+struct cgroup_subsys_state {
+	struct cgroup *cgroup;
+	struct cgroup_subsys_state *parent;
+};
+
+struct cgroup {
+	struct cgroup_subsys_state self;
+	struct kernfs_node *kn;
+};
+
+struct css_set {
+	struct cgroup *dfl_cgrp;
+};
+
+struct task_struct {
+	unsigned int __state; /* NOLINT(bugprone-reserved-identifier): the kernel's name */
+	void *stack;
+	unsigned int flags;
+	int on_cpu;
+	int pid, tgid;
+	struct task_struct *group_leader;
+	struct pid *thread_pid;
+	struct signal_struct *signal;
+	struct css_set *cgroups;
+	char comm[TASK_NAME_SIZE];
+};
+
+struct task_struct___before_5_14 {
+	long state;
+};
+
+struct bpf_iter_meta {
+	struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+	struct bpf_iter_meta *meta;
+	struct task_struct *task;
+};
+
+/* Its size is that of a kernel stack, on kernels whose BTF has it. */
+union thread_union {
+	unsigned long stack[1];
+};
+
+/* Only its size is used. */
+struct pt_regs {
+	char unused;
+};
+
+#pragma clang attribute pop
+
+/* A copy of a task's user registers, in the order that its architecture's ABI gives them. */
+union saved_registers {
+	__u64 wide[36];
+	__u32 narrow[18];
+};
+
+/* What each file under arch/ extracts. */
+struct user_state {
+	struct registers registers;
+	__u64 thread_pointer;
+	__u64 argument; /* the first of the system call that the task is in */
+};

@@ -1,0 +1,82 @@
+/* Keeps the table of processes true through fork, exec and exit, and tells user space of each. */
+#pragma once
+
+#include "ring.h"
+#include "task.h"
+
+static __always_inline void report_process(enum record_type type, __u32 pid, __u64 image, __u64 parent, bool wake)
+{
+	struct process_record record = { .header = { type, pid, image, bpf_ktime_get_ns() }, .parent_image = parent };
+
+	bpf_get_current_comm(record.name, sizeof(record.name));
+	send_event(&record, sizeof(record), wake);
+}
+
+static __always_inline bool begin_image(__u32 pid, struct process_entry *entry)
+{
+	entry->image = image_id(pid, bpf_ktime_get_ns());
+	if (bpf_map_update_elem(&processes, &pid, entry, BPF_ANY) == 0)
+		return true;
+
+	count(processes_refused);
+	return false;
+}
+
+SEC("raw_tp/sched_process_fork")
+int on_fork(struct bpf_raw_tracepoint_args *context)
+{
+	const struct task_struct *child = (const struct task_struct *)context->args[1];
+	struct task_ids parent_ids = current_ids(), ids;
+	const struct process_entry *parent = bpf_map_lookup_elem(&processes, &parent_ids.pid);
+	struct process_entry entry = {};
+	__u64 parent_image;
+
+	if (!parent || !settings.follow_children)
+		return 0;
+	ids = ids_of(child);
+	if (ids.pid != ids.tid)
+		return 0;
+
+	parent_image = parent->image;
+	entry.flags = parent->flags;
+	entry.inherited = parent->inherited && !bpf_map_lookup_elem(&configs, &parent_image) ? parent->inherited :
+												parent_image;
+	if (begin_image(ids.pid, &entry))
+		report_process(RECORD_FORK, ids.pid, entry.image, parent_image, false);
+	return 0;
+}
+
+SEC("raw_tp/sched_process_exec")
+int on_exec(void *context)
+{
+	struct process_entry entry = { .flags = settings.host_wide ? 0 : PROCESS_FOLLOWED };
+	struct task_ids ids = current_ids();
+
+	if (!ids.pid || (!settings.host_wide && !bpf_map_lookup_elem(&processes, &ids.pid)))
+		return 0;
+
+	if (begin_image(ids.pid, &entry))
+		report_process(RECORD_EXEC, ids.pid, entry.image, 0, true);
+	return 0;
+}
+
+SEC("raw_tp/sched_process_exit")
+int on_exit(void *context)
+{
+	struct task_ids ids = current_ids();
+	const struct process_entry *entry = bpf_map_lookup_elem(&processes, &ids.pid);
+	const struct task_struct *task = current_task();
+	const struct signal_struct *signal;
+	__u64 image;
+
+	bpf_map_delete_elem(&waits, &task);
+	if (!entry)
+		return 0;
+
+	/* The process lives on until its last thread exits, which need not be its first. */
+	signal = kernel_read(task, signal);
+	image = entry->image;
+	if (kernel_read(signal, live.counter) == 0 && bpf_map_delete_elem(&processes, &ids.pid) == 0)
+		report_process(RECORD_EXIT, ids.pid, image, 0, !settings.host_wide);
+	return 0;
+}

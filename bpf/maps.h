@@ -1,0 +1,72 @@
+/* The programs' maps and variables. User space sets the sizes that depend on the host. */
+#pragma once
+
+#include "kernel.h"
+
+#define WALK_ROUTINE __attribute__((noinline))
+#define CODE_PART_LIMIT 4096
+#include "walk/walker.h"
+
+#define RECENT_MAPPINGS 4
+#define RECENT_RULES 1024
+
+struct recent_rule {
+	__u64 code;
+	struct unwind_rule rule;
+};
+
+/*
+ * One CPU's working memory, which is too large for a per-CPU map. The programs that walk stacks run with
+ * interrupts off, so they never meet in it.
+ */
+struct cpu {
+	__u64 config_image; /* the key of the sampled process's configuration */
+	__u64 last_wakeup;
+	__u64 copies_paid_until;
+	struct rate captures;
+	__u32 next_mapping;
+	bool urgent; /* something in this sample should not wait for user space's next turn */
+	struct kernel_mapping mappings[RECENT_MAPPINGS]; /* of this sample's process */
+	union saved_registers saved;
+	struct walker walker;
+	struct recent_rule rules[RECENT_RULES];
+};
+
+#define MAP(name, map_type, key_type, value_type, entries) \
+	struct {                                           \
+		__uint(type, map_type);                    \
+		__uint(max_entries, entries);              \
+		__type(key, key_type);                     \
+		__type(value, value_type);                 \
+	} name SEC(".maps")
+
+MAP(cpus, BPF_MAP_TYPE_ARRAY, __u32, struct cpu, 1);
+MAP(counters, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct cpu_counters, 1);
+MAP(processes, BPF_MAP_TYPE_HASH, __u32, struct process_entry, 1);
+MAP(configs, BPF_MAP_TYPE_HASH, __u64, struct process_config, 1);
+MAP(unwind_pages, BPF_MAP_TYPE_HASH, __u64, struct unwind_page, MAX_UNWIND_PAGES);
+MAP(waits, BPF_MAP_TYPE_HASH, __u64, struct wait_entry, 1);
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} ring SEC(".maps");
+
+const volatile struct settings settings;
+
+/* All of .bss, so that user space finds `shared` at its start. */
+struct {
+	struct shared shared;
+	struct thread_hint thread_hints[THREAD_HINTS];
+} globals;
+
+#define count(counter)                                                        \
+	do {                                                                  \
+		struct cpu_counters *all_ = bpf_map_lookup_elem(&counters, &(__u32){ 0 }); \
+		if (all_)                                                     \
+			all_->counter++;                                      \
+	} while (0)
+
+static __always_inline struct cpu *cpu_at(__u32 slot)
+{
+	return bpf_map_lookup_elem(&cpus, &slot);
+}

@@ -1,0 +1,22 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* All the kernel programs, as one object. It is built once per kernel architecture. */
+#include "capture.h"
+#include "lifecycle.h"
+#include "waits.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+SEC("perf_event")
+int on_tick(void *context)
+{
+	struct task_ids ids = current_ids();
+	struct selection selection;
+
+	if (!select_task(NULL, ids.pid, &selection))
+		return 0;
+
+	count(ticks_taken);
+	if (!capture(context, ids, &selection, bpf_ktime_get_ns(), 0))
+		count(ticks_lost);
+	return 0;
+}

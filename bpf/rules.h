@@ -1,0 +1,105 @@
+/*
+ * Finds the unwind rule for an address: mapping, then page, then row. Between samples the caches go cold, and each
+ * step of those searches is then a miss, so recent answers are kept per CPU.
+ */
+#pragma once
+
+#include "maps.h"
+
+/* Adds the mapping that holds `pc` to the recent ones, and returns its index there or -1. */
+WALK_ROUTINE int recall_mapping(__u32 slot, __u64 pc)
+{
+	const struct process_config *config;
+	const struct kernel_mapping *mapping;
+	struct cpu *cpu = cpu_at(slot);
+	__u64 found = 0;
+	__u32 index;
+
+	if (!cpu)
+		return -1;
+	config = bpf_map_lookup_elem(&configs, &cpu->config_image);
+	if (!config)
+		return -1;
+
+	_Static_assert(MAX_KERNEL_MAPPINGS <= 64, "the search starts at a stride of 32");
+	for (__u64 stride = 32; stride; stride /= 2) {
+		__u64 probe = found + stride;
+
+		pin(probe);
+		if (probe < MAX_KERNEL_MAPPINGS && probe < config->mapping_count && config->mappings[probe].start <= pc)
+			found = probe;
+	}
+
+	pin(found);
+	if (found >= MAX_KERNEL_MAPPINGS)
+		return -1;
+	mapping = &config->mappings[found];
+	if (pc - mapping->start >= mapping->size)
+		return -1;
+
+	index = cpu->next_mapping++ % RECENT_MAPPINGS;
+	cpu->mappings[index] = *mapping;
+	return (int)index;
+}
+
+/* The index of the rule for a code address, or -1. */
+WALK_ROUTINE int search_rows(__u64 code)
+{
+	const struct unwind_page *page = bpf_map_lookup_elem(&unwind_pages, &(__u64){ code >> CODE_PAGE_SHIFT });
+	__u64 found, left;
+
+	if (!page)
+		return -1;
+
+	found = page->first_row;
+	left = page->row_count;
+	for (int i = 0; i < CODE_PAGE_SHIFT && left > 1; i++) {
+		__u64 half = left / 2, start = globals.shared.rows[(found + half) % MAX_UNWIND_ROWS].start;
+		/* All ones if the row starts beyond the address. A branch would give the verifier 4,096 paths. */
+		__u64 beyond = (__s64)(code % CODE_PAGE_SIZE - start) >> 63;
+
+		pin(beyond);
+		found += half & ~beyond;
+		left -= half;
+	}
+	return globals.shared.rows[found % MAX_UNWIND_ROWS].rule;
+}
+
+WALK_ROUTINE int walk_find_rule(__u32 slot, __u64 pc)
+{
+	const struct kernel_mapping *mapping;
+	struct cpu *cpu = cpu_at(slot);
+	struct recent_rule *recent;
+	int index = 0;
+	__u64 code;
+
+	if (!cpu)
+		return WALK_FAILED;
+
+	while (index < RECENT_MAPPINGS && pc - cpu->mappings[index].start >= cpu->mappings[index].size)
+		index++;
+	if (index == RECENT_MAPPINGS)
+		index = recall_mapping(slot, pc);
+	if (index < 0)
+		return WALK_NEEDS_RULE;
+
+	pin(index);
+	mapping = &cpu->mappings[(__u32)index % RECENT_MAPPINGS];
+	code = cpu->walker.rule_code = mapping->code + (pc - mapping->start);
+	if (code & CODE_GENERATED) {
+		cpu->walker.rule = cpu->walker.target.guess;
+		return WALK_MORE;
+	}
+
+	recent = &cpu->rules[mix(0, code) % RECENT_RULES];
+	if (recent->code != code) {
+		index = search_rows(code);
+		if (index < 0)
+			return WALK_NEEDS_RULE;
+		pin(index);
+		recent->code = code;
+		recent->rule = globals.shared.rules[(__u32)index % MAX_UNWIND_RULES];
+	}
+	cpu->walker.rule = recent->rule;
+	return WALK_MORE;
+}

@@ -1,0 +1,135 @@
+/* What the programs need to know about a task: its ids, whether it is selected, and its user registers. */
+#pragma once
+
+#include ARCH_HEADER
+#include "maps.h"
+
+#define MAX_NAMESPACE_DEPTH 32
+#define MAX_CGROUP_DEPTH 32
+
+struct task_ids {
+	__u32 pid, tid;
+};
+
+static __always_inline struct task_struct *current_task(void)
+{
+	return (struct task_struct *)bpf_get_current_task();
+}
+
+/* The number that a struct pid has in the profiler's namespace, or 0 if it lies outside. */
+WALK_ROUTINE int number_in_namespace(__u64 address)
+{
+	const struct pid *pid = (const struct pid *)address;
+	__u64 innermost = kernel_read(pid, level);
+
+	for (__u64 level = 1; level <= MAX_NAMESPACE_DEPTH && level <= innermost; level++) {
+		const struct upid *upid = (const void *)pid->numbers + level * bpf_core_type_size(struct upid);
+		const struct pid_namespace *namespace = kernel_read(upid, ns);
+
+		if (kernel_read(namespace, ns.inum) == settings.namespace_inode)
+			return kernel_read(upid, nr);
+	}
+	return 0;
+}
+
+static __always_inline struct task_ids ids_of(const struct task_struct *task)
+{
+	const struct task_struct *leader;
+	__u32 tid;
+
+	if (!settings.namespace_inode)
+		return (struct task_ids){ kernel_read(task, tgid), kernel_read(task, pid) };
+
+	tid = number_in_namespace((__u64)kernel_read(task, thread_pid));
+	if (!tid)
+		return (struct task_ids){};
+	leader = kernel_read(task, group_leader);
+	return (struct task_ids){ number_in_namespace((__u64)kernel_read(leader, thread_pid)), tid };
+}
+
+static __always_inline struct task_ids current_ids(void)
+{
+	struct bpf_pidns_info info;
+
+	if (!settings.namespace_inode) {
+		__u64 ids = bpf_get_current_pid_tgid();
+
+		return (struct task_ids){ ids >> 32, (__u32)ids };
+	}
+
+	/* The helper is quick, but fails for tasks in nested namespaces as it does for those outside. */
+	if (bpf_get_ns_current_pid_tgid(settings.namespace_device, settings.namespace_inode, &info, sizeof(info)) == 0)
+		return (struct task_ids){ info.tgid, info.pid };
+	return ids_of(current_task());
+}
+
+WALK_ROUTINE int in_target_cgroup(__u64 task)
+{
+	const struct css_set *set = kernel_read((const struct task_struct *)task, cgroups);
+	const struct cgroup *cgroup = kernel_read(set, dfl_cgrp);
+
+	for (int depth = 0; depth < MAX_CGROUP_DEPTH && cgroup; depth++) {
+		const struct kernfs_node *node = kernel_read(cgroup, kn);
+
+		if (kernel_read(node, id) == settings.cgroup_id)
+			return true;
+		/* `self` is a cgroup's first member. */
+		cgroup = (const struct cgroup *)kernel_read(cgroup, self.parent);
+	}
+	return false;
+}
+
+struct selection {
+	__u64 image, config_image;
+	const struct process_config *config; /* NULL until user space has looked at the process */
+};
+
+static __always_inline bool select_task(const struct task_struct *task, __u32 pid, struct selection *ret)
+{
+	const struct process_entry *entry = bpf_map_lookup_elem(&processes, &pid);
+
+	if (!entry || entry->flags & PROCESS_DORMANT || !globals.shared.sampling)
+		return false;
+
+	ret->image = ret->config_image = entry->image;
+	ret->config = bpf_map_lookup_elem(&configs, &ret->config_image);
+	if (!ret->config && entry->inherited) {
+		ret->config_image = entry->inherited;
+		ret->config = bpf_map_lookup_elem(&configs, &ret->config_image);
+	}
+
+	if (ret->config ? ret->config->ignored : !(entry->flags & PROCESS_FOLLOWED))
+		return false;
+	return !settings.cgroup_id || in_target_cgroup((__u64)(task ? task : current_task()));
+}
+
+static __always_inline __u32 task_state(const struct task_struct *task)
+{
+	if (bpf_core_field_exists(task->__state))
+		return kernel_read(task, __state);
+	return kernel_read((const struct task_struct___before_5_14 *)task, state);
+}
+
+/*
+ * Every entry into the kernel saves the user registers at the top of the task's kernel stack. `task` must be a
+ * pointer whose type the verifier knows, if the kernel has the helper.
+ */
+static __always_inline bool read_user_state(struct task_struct *task, union saved_registers *saved,
+					    struct user_state *ret)
+{
+	const void *address;
+
+	if (settings.has_task_registers) {
+		address = (const void *)bpf_task_pt_regs(task);
+	} else {
+		__u64 size = bpf_core_type_size(union thread_union);
+
+		address = kernel_read(task, stack) + (size > ARCH_STACK_SIZE ? size : ARCH_STACK_SIZE) -
+			  ARCH_STACK_PADDING - bpf_core_type_size(struct pt_regs);
+	}
+
+	if (bpf_probe_read_kernel(saved, ARCH_REGISTERS_SIZE, address) < 0)
+		return false;
+	arch_user_state(task, saved, ret);
+	return true;
+}

@@ -1,0 +1,59 @@
+/* The walkers as they run in the kernel, on the current task's memory. A slot is a CPU. */
+#pragma once
+
+#include "ring.h"
+#include "rules.h"
+#include "walk/native.h"
+#include "walk/python.h"
+
+WALK_INLINE struct walker *walker_at(__u32 slot)
+{
+	struct cpu *cpu = cpu_at(slot);
+
+	return cpu ? &cpu->walker : NULL;
+}
+
+WALK_INLINE bool walk_read(void *out, __u64 size, __u64 address)
+{
+	return bpf_probe_read_user(out, size, (const void *)address) == 0;
+}
+
+WALK_INLINE __u64 walk_seed(void)
+{
+	return settings.seed;
+}
+
+WALK_INLINE struct thread_hint *walk_thread_hint(__u32 tid)
+{
+	return &globals.thread_hints[tid % THREAD_HINTS];
+}
+
+/* A table that forgets at random and needs no lock: a forgotten code object is merely sent again. */
+WALK_INLINE __u64 *sent_code_bucket(__u64 id)
+{
+	return globals.shared.sent_code[(id >> 32) % SENT_CODE_BUCKETS];
+}
+
+WALK_INLINE bool walk_code_was_sent(__u64 id)
+{
+	const __u64 *bucket = sent_code_bucket(id);
+
+	_Static_assert(SENT_CODE_WAYS == 4, "every way is compared");
+	return bucket[0] == id || bucket[1] == id || bucket[2] == id || bucket[3] == id;
+}
+
+WALK_INLINE void walk_send_code(struct walker *walker)
+{
+	__u64 size = (walker->code_size + 7) & ~7ULL, *bucket = sent_code_bucket(walker->code.id);
+
+	pin(size);
+	if (size > sizeof(walker->code_bytes) || ring_fill() >= FILL_CODE ||
+	    !send(&walker->code, sizeof(walker->code) + size, walker->code.flags & CODE_INCOMPLETE))
+		return;
+
+	/* Marked only now, so that no sample from another CPU gets ahead of the record. */
+	bucket[3] = bucket[2];
+	bucket[2] = bucket[1];
+	bucket[1] = bucket[0];
+	bucket[0] = walker->code.id;
+}

@@ -1,0 +1,30 @@
+/* The sizes that kernel and user code agree on. */
+#pragma once
+
+/* Frames kept of one stack, counted from the leaf. */
+#define MAX_PYTHON_FRAMES 1024
+#define MAX_NATIVE_FRAMES 1024
+#define MAX_KERNEL_FRAMES 127
+
+/* The most stack memory that a sample carries to user space when the kernel lacks a rule. */
+#define MAX_STACK_COPY (64 * 1024)
+/* A copy starts this far below the stack pointer: an epilogue's rules still name slots that it has popped. */
+#define STACK_RED_ZONE 128
+
+/* Mappings of one process that the kernel knows at a time: those most recently asked for. */
+#define MAX_KERNEL_MAPPINGS 48
+
+/* Unwind rules in the kernel, for all processes together. Powers of two. */
+#define MAX_UNWIND_PAGES 8192
+#define MAX_UNWIND_ROWS (512 * 1024)
+#define MAX_UNWIND_RULES 8192
+
+/* The table of code objects that user space has been told about. */
+#define SENT_CODE_BUCKETS 8192
+#define SENT_CODE_WAYS 4
+
+/* The table of where each thread's state was last found. */
+#define THREAD_HINTS 8192
+
+/* No target has smaller pages, so a read that stays within this cannot stray into a missing page. */
+#define MIN_PAGE_SIZE 4096

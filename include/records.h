@@ -1,0 +1,126 @@
+/* What the kernel sends through the ring buffer. Records are multiples of 8 bytes, and the same on every ABI. */
+#pragma once
+
+#include <linux/types.h>
+
+#include "budgets.h"
+
+#define TASK_NAME_SIZE 16
+
+enum record_type {
+	RECORD_SAMPLE,
+	RECORD_CODE,
+	RECORD_FORK,
+	RECORD_EXEC,
+	RECORD_EXIT,
+	RECORD_WAIT_END,
+};
+
+struct record {
+	__u32 type; /* enum record_type */
+	__u32 pid; /* in the profiler's PID namespace, like every id here */
+	__u64 image; /* names a process from its fork or exec to its next exec or exit; never reused */
+	__u64 time; /* CLOCK_MONOTONIC */
+};
+
+/* RECORD_FORK, RECORD_EXEC and RECORD_EXIT. */
+struct process_record {
+	struct record header;
+	__u64 parent_image; /* of a fork */
+	char name[TASK_NAME_SIZE];
+};
+
+enum walk_status {
+	WALK_MORE,
+	WALK_COMPLETE,
+	WALK_TRUNCATED,
+	WALK_FAILED,
+	WALK_NEEDS_RULE, /* native only: the sample's registers are those of the frame that lacks it */
+};
+
+enum sample_flags {
+	SAMPLE_INTERRUPTED = 1 << 0, /* registers.pc is an instruction about to run, not a return address */
+	SAMPLE_FRAME_POINTERS = 1 << 1, /* native frames are bare addresses from bpf_get_stack() */
+	SAMPLE_GIL_HELD = 1 << 2,
+	SAMPLE_GIL_RELEASED = 1 << 3,
+	SAMPLE_COLLECTING = 1 << 4, /* in the garbage collector */
+	SAMPLE_UNWALKED = 1 << 5, /* of another task than the current one: user space walks its stacks */
+	SAMPLE_OFF_CPU = 1 << 6, /* the start of a wait; a RECORD_WAIT_END gives its length */
+	SAMPLE_RUNNABLE = 1 << 7, /* preempted */
+	SAMPLE_UNINTERRUPTIBLE = 1 << 8,
+	SAMPLE_GIL_WAIT = 1 << 9,
+	SAMPLE_NO_ARGUMENT = 1 << 10, /* the system call's first argument is 0, as in a select() that only sleeps */
+};
+
+struct registers {
+	__u64 pc, sp, fp, aux, link;
+};
+
+struct python_frame {
+	__u64 code; /* the id of a code_record */
+	__s32 offset; /* of the instruction, in bytes */
+	/*
+	 * On the outermost frame that one call of the evaluation loop runs: the low half of an address in that
+	 * call's native frame. Otherwise 0, and always before 3.11.
+	 */
+	__u32 anchor;
+};
+
+struct native_frame {
+	__u64 code; /* a code address within the instruction that is running or calling */
+	__u64 sp;
+};
+
+/* Followed by the kernel frames, the Python frames and the native frames, each leaf first, and a stack copy. */
+struct sample_record {
+	struct record header;
+	__u32 tid;
+	__u16 flags; /* enum sample_flags */
+	__u8 python_status; /* enum walk_status */
+	__u8 native_status;
+	__u16 kernel_count, python_count, native_count, unused;
+	__u32 stack_size;
+	__u32 stack_lead; /* how much of the copy lies below registers.sp */
+	struct registers registers;
+	__u64 thread_pointer;
+	__u64 thread_ident; /* threading.get_ident(), or 0 for a thread without Python state */
+	__u64 argument; /* the first of the system call that a waiting thread is in */
+	__u64 task; /* of a waiting thread: its key among the waits */
+	char name[TASK_NAME_SIZE];
+};
+
+#define SAMPLE_FRAME_WORDS (MAX_KERNEL_FRAMES + 2 * MAX_PYTHON_FRAMES + 2 * MAX_NATIVE_FRAMES)
+
+enum code_part {
+	CODE_NAME,
+	CODE_FILE,
+	CODE_LINES,
+	CODE_PARTS,
+};
+
+enum code_flags {
+	CODE_INCOMPLETE = 1 << 0, /* a part was too large or not resident, so user space should read it again */
+	CODE_WEAK_ID = 1 << 1, /* so much was not resident that the id rests on addresses alone */
+};
+
+/* A code object, at first sight. Followed by the bytes of its parts. */
+struct code_record {
+	struct record header;
+	__u64 id;
+	__u64 address;
+	__u32 first_line;
+	__u16 minor; /* the N of 3.N */
+	__u16 flags; /* enum code_flags */
+	struct {
+		__u32 size;
+		__u32 kind; /* bytes per character */
+	} parts[CODE_PARTS];
+};
+
+struct wait_end_record {
+	struct record header;
+	__u32 tid;
+	__u32 weight; /* how many waits this one stands for */
+	__u64 since;
+	__u64 woken; /* when the thread became runnable again, or 0 */
+};

@@ -1,0 +1,123 @@
+/* The values in BPF maps, and who writes each. */
+#pragma once
+
+#include "budgets.h"
+#include "python_layout.h"
+#include "unwind_rule.h"
+
+/* Fixed before the programs are loaded, so that the verifier removes what is not used. */
+struct settings {
+	__u64 seed;
+	__u64 namespace_device, namespace_inode; /* of the profiler's PID namespace; 0 for the initial one */
+	__u64 cgroup_id; /* sample only at or below this cgroup, unless 0 */
+	__u32 ring_size;
+	__u8 host_wide;
+	__u8 follow_children;
+	__u8 frame_pointers;
+	__u8 report_threads; /* wake user space for each new thread, while its name can still be read */
+	__u8 has_task_registers; /* bpf_task_pt_regs() works */
+	__u8 unused[7];
+};
+
+enum process_flags {
+	PROCESS_FOLLOWED = 1 << 0, /* sampled even without a process_config, and across exec */
+	PROCESS_DORMANT = 1 << 1, /* not until it execs */
+};
+
+/*
+ * By PID. Only the kernel changes an entry; user space may add one that is missing. Since configurations are
+ * kept by image, one that is written late cannot apply to the program that a process has since become.
+ */
+struct process_entry {
+	__u64 image;
+	__u64 inherited; /* the image whose configuration serves a forked child until it has its own */
+	__u32 flags; /* enum process_flags */
+	__u32 unused;
+};
+
+static inline __u64 image_id(__u32 pid, __u64 now)
+{
+	return now << 22 ^ pid;
+}
+
+/*
+ * A code address names an instruction apart from any process: a module's number in the upper half, and the
+ * module's own address in the lower. Numbers are never reused, so what is known of one never goes stale.
+ */
+#define CODE_GENERATED (1ULL << 63) /* set in the number of a module that has no file, and so no rules */
+
+struct kernel_mapping {
+	__u64 start;
+	__u64 size;
+	__u64 code; /* the code address of `start` */
+};
+
+/* What the walkers need to know about a process. */
+struct target {
+	__u64 return_mask; /* removes pointer authentication and the Thumb bit from return addresses */
+	struct unwind_rule guess; /* for generated code */
+	__u32 word_size;
+	__u32 has_python;
+	struct python_globals globals;
+	struct python_layout layout;
+	/* How much of each struct holds the members that the layout names. */
+	__u32 thread_span, frame_span, code_span;
+};
+
+/* By image, and written by user space alone. */
+struct process_config {
+	__u32 ignored;
+	__u32 mapping_count;
+	struct target target;
+	struct kernel_mapping mappings[MAX_KERNEL_MAPPINGS]; /* by start */
+};
+
+/* By code address >> CODE_PAGE_SHIFT. */
+struct unwind_page {
+	__u32 first_row;
+	__u32 row_count;
+};
+
+struct packed_row {
+	__u16 start;
+	__u16 rule;
+};
+
+/* Memory that both sides map. */
+struct shared {
+	/* User space writes these. */
+	__u32 sampling;
+	__u32 census; /* the task iterator reports every thread that is off the CPU, not only the overdue */
+	__u64 long_wait; /* a wait of this length is counted for certain, a shorter one by chance */
+	struct unwind_rule rules[MAX_UNWIND_RULES];
+	struct packed_row rows[MAX_UNWIND_ROWS];
+
+	/* The kernel writes this, and user space wipes it when it forgets code objects. */
+	__u64 sent_code[SENT_CODE_BUCKETS][SENT_CODE_WAYS];
+};
+
+struct cpu_counters {
+	__u64 ticks_taken;
+	__u64 ticks_lost;
+	__u64 events_lost;
+	__u64 processes_refused;
+	__u64 waits_skipped;
+};
+
+/* A rate, as counts in this window of time and the one before. */
+struct rate {
+	__u64 window;
+	__u32 count, previous;
+};
+
+/* By the address of a task_struct, for the threads of selected processes. */
+struct wait_entry {
+	__u64 image;
+	__u64 since; /* 0 while the thread runs */
+	__u64 woken;
+	__u64 long_wait; /* as it was at `since` */
+	struct rate rate;
+	__u32 pid, tid;
+	__u32 weight; /* nonzero if the stack was captured at `since` */
+	__u32 reported; /* user space has the stack, by either way */
+};

@@ -1,0 +1,18 @@
+/* Whether this host can be profiled, and if not, what to tell the user. */
+#pragma once
+
+#include "base/failure.h"
+
+#define KERNEL_AT_LEAST(version, major, minor) ((version) >= ((major) << 24 | (minor) << 16))
+
+/* The upstream version that the running kernel is based on, as major << 24 | minor << 16 | patch. */
+uint32_t host_kernel_version(void);
+
+int host_check_kernel(bool ignore_lockup, struct failure *failure);
+int host_check_btf(const char *path, struct failure *failure);
+int host_check_privileges(struct failure *failure);
+int host_check_procfs(struct failure *failure);
+
+bool host_has_capability(unsigned capability);
+/* The number in /proc/sys/NAME, or `fallback`. */
+long host_sysctl(const char *name, long fallback);

@@ -1,0 +1,116 @@
+#include "sampler/stream.h"
+
+#include <bpf/libbpf.h>
+#include <string.h>
+#include <sys/epoll.h>
+
+#include "base/clock.h"
+
+#define CAUGHT_UP (-EINPROGRESS)
+
+struct stream {
+	struct ring_buffer *ring;
+	struct clocks *clocks;
+	struct stream_handlers handlers;
+	side_band_events events; /* by time */
+	size_t delivered; /* how many of them */
+	uint64_t horizon; /* `events` has everything that happened before this */
+};
+
+DEFINE_CLEANUP(struct stream *, stream_free)
+
+static int compare_events(const void *a, const void *b)
+{
+	return COMPARE(((const struct side_band_event *)a)->time, ((const struct side_band_event *)b)->time);
+}
+
+static int read_side_band(struct stream *stream)
+{
+	side_band_events *events = &stream->events;
+	int r;
+
+	if (stream->delivered) {
+		events->count -= stream->delivered;
+		memmove(events->items, events->items + stream->delivered, events->count * sizeof(*events->items));
+		stream->delivered = 0;
+	}
+
+	stream->horizon = clock_now(CLOCK_MONOTONIC);
+	r = clocks_read(stream->clocks, events);
+	array_sort(events, compare_events);
+	return r;
+}
+
+static int deliver_side_band(struct stream *stream, uint64_t until)
+{
+	int r = 0;
+
+	while (r >= 0 && stream->delivered < stream->events.count &&
+	       stream->events.items[stream->delivered].time <= until) {
+		struct side_band_event *event = &stream->events.items[stream->delivered++];
+
+		r = stream->handlers.side_band(stream->handlers.context, event);
+		free(event->path);
+	}
+	return r;
+}
+
+static int on_record(void *context, void *data, size_t size)
+{
+	const struct record *record = data;
+	struct stream *stream = context;
+	bool caught_up = record->time > stream->horizon;
+	int r = caught_up ? read_side_band(stream) : 0;
+
+	if (r >= 0)
+		r = deliver_side_band(stream, record->time);
+	if (r >= 0)
+		r = stream->handlers.record(stream->handlers.context, record, size);
+	if (r < 0)
+		return r;
+
+	/* Left to itself libbpf reads until the ring is empty, which a busy host may never let it be. */
+	stream->horizon = caught_up ? record->time : stream->horizon;
+	return caught_up ? CAUGHT_UP : 0;
+}
+
+int stream_new(int ring_fd, struct clocks *clocks, int epoll_fd, const struct stream_handlers *handlers,
+	       struct stream **ret)
+{
+	_cleanup_(stream_freep) struct stream *stream = calloc(1, sizeof(*stream));
+
+	if (!stream)
+		return -ENOMEM;
+
+	stream->clocks = clocks;
+	stream->handlers = *handlers;
+	stream->ring = ring_buffer__new(ring_fd, on_record, stream, NULL);
+	if (!stream->ring || epoll_ctl(epoll_fd, EPOLL_CTL_ADD, ring_fd, &(struct epoll_event){ .events = EPOLLIN }) < 0)
+		return -errno;
+
+	*ret = TAKE_PTR(stream);
+	return 0;
+}
+
+void stream_free(struct stream *stream)
+{
+	if (!stream)
+		return;
+
+	for (size_t i = stream->delivered; i < stream->events.count; i++)
+		free(stream->events.items[i].path);
+	array_clear(&stream->events);
+	ring_buffer__free(stream->ring);
+	free(stream);
+}
+
+int stream_drain(struct stream *stream)
+{
+	int r = read_side_band(stream);
+
+	if (r >= 0)
+		r = ring_buffer__consume(stream->ring);
+	if (r < 0 && r != CAUGHT_UP)
+		return r;
+	return deliver_side_band(stream, stream->horizon);
+}

@@ -1,0 +1,22 @@
+/* Joins the ring buffer and the CPUs' side-band buffers into one stream, in the order that things happened. */
+#pragma once
+
+#include "records.h"
+#include "sampler/clocks.h"
+
+/* A negative result ends stream_drain() with it. */
+struct stream_handlers {
+	void *context;
+	int (*record)(void *context, const struct record *record, size_t size);
+	int (*side_band)(void *context, const struct side_band_event *event);
+};
+
+struct stream;
+
+/* Borrows `clocks`. `epoll_fd` becomes readable when the programs ask for attention. */
+int stream_new(int ring_fd, struct clocks *clocks, int epoll_fd, const struct stream_handlers *handlers,
+	       struct stream **ret);
+void stream_free(struct stream *stream);
+
+/* Hands over everything that happened before the call. */
+int stream_drain(struct stream *stream);

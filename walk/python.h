@@ -1,0 +1,250 @@
+/*
+ * Walks the chain of Python frames, and notes where on the native stack each run of them belongs.
+ *
+ * From 3.11 one call of the evaluation loop runs many frames and leaves a record among its local variables: a
+ * _PyCFrame in 3.11 and 3.12, an entry frame in the chain itself from 3.13. That record's address becomes the
+ * anchor of the outermost frame of the run. Up to 3.10 every frame has a call of its own and no record.
+ *
+ * The thread was interrupted at any instruction, so the innermost link may be half made. The loop publishes its
+ * _PyCFrame before filling it in: a first run that does not end where the outer record says it must is dropped,
+ * and the walk starts again from that outer record.
+ */
+#pragma once
+
+#include "walk/python_code.h"
+#include "walk/python_thread.h"
+
+/* FRAME_OWNED_BY_THREAD is on the data stack. From 3.12, owners from 3 up are entry frames. */
+#define OWNER_THREAD 0
+#define FIRST_ENTRY_OWNER 3
+/* From 3.14 the code is a tagged reference. */
+#define REFERENCE_TAGS 3ULL
+#define CODE_UNIT 2
+
+WALK_INLINE void anchor_run(struct walker *walker, __u64 address)
+{
+	__u64 last = walker->used - 2;
+
+	pin(last);
+	if (walker->python.unanchored && last < SAMPLE_FRAME_WORDS)
+		((struct python_frame *)&walker->words[last])->anchor = address;
+	walker->python.unanchored = false;
+}
+
+/* Makes the outer _PyCFrame the current one, and reads the next, whose frame is where this one's run ends. */
+WALK_INLINE bool shift_cframes(struct walker *walker)
+{
+	const struct python_layout *layout = &walker->target.layout;
+	struct frame_walk *walk = &walker->python;
+	__u64 last = layout->cframe_frame > layout->cframe_previous ? layout->cframe_frame : layout->cframe_previous;
+
+	walk->cframe = walk->outer_cframe;
+	walk->frame = walk->outer_frame;
+	walk->outer_cframe = walk->outer_previous;
+	walk->outer_frame = walk->outer_previous = 0;
+	if (!walk->outer_cframe)
+		return true;
+
+	if (!fetch(walker, REGION_WORD, walk->outer_cframe, last + walker->target.word_size))
+		return false;
+	walk->outer_frame = load_word(walker, REGION_WORD + layout->cframe_frame);
+	walk->outer_previous = load_word(walker, REGION_WORD + layout->cframe_previous);
+	return true;
+}
+
+WALK_INLINE int enter_next_state(struct walker *walker)
+{
+	struct frame_walk *walk = &walker->python;
+	__u64 top;
+
+	if (walk->next_top >= walker->search.count)
+		return WALK_COMPLETE;
+
+	top = walker->search.tops[walk->next_top++ % MAX_THREAD_STATES];
+	walk->first = walker->sample.python_count;
+	walk->unanchored = false;
+	walk->on_data_stack = true;
+	if (walker->target.layout.cframe_frame == PYTHON_ABSENT) {
+		walk->frame = top;
+		return WALK_MORE;
+	}
+
+	walk->outer_previous = top;
+	if (!shift_cframes(walker) || !shift_cframes(walker))
+		return WALK_FAILED;
+	walk->may_restart = true;
+	return WALK_MORE;
+}
+
+/* Returns where in the walker's memory the frame is, or -1. */
+WALK_INLINE __s64 fetch_frame(struct walker *walker, __u64 frame)
+{
+	__u64 span = walker->target.frame_span, below = frame % MIN_PAGE_SIZE;
+	bool on_native_stack = frame - walker->sample.registers.sp < (1 << 20);
+
+	if (!in_window(walker, frame, span)) {
+		if (walker->target.layout.frame_owner == PYTHON_ABSENT || !walker->python.on_data_stack ||
+		    on_native_stack)
+			return fetch(walker, REGION_FRAME, frame, span) ? REGION_FRAME : -1;
+
+		/* The data stack grows upwards, so the callers lie just below. */
+		if (below > WINDOW_SIZE - STRUCT_SIZE / 4)
+			below = WINDOW_SIZE - STRUCT_SIZE / 4;
+		if (!fetch_window(walker, frame - below, below + span))
+			return -1;
+	}
+	return (__s64)(REGION_WINDOW + frame - walker->window_start);
+}
+
+/* Of the frame at `at` in the walker's memory, whose code is in REGION_CODE. */
+WALK_INLINE __s64 instruction_offset(struct walker *walker, __u64 at, __u64 code)
+{
+	const struct python_layout *layout = &walker->target.layout;
+	__u64 bytecode = code + layout->code_bytecode;
+
+	if (layout->code_bytecode == PYTHON_ABSENT)
+		return (__s64)(__s32)load_u32(walker, at + layout->frame_instruction) *
+		       (layout->minor == 10 ? CODE_UNIT : 1);
+
+	if (layout->frame_bytecode_copy != PYTHON_ABSENT) {
+		__u64 copy = load_u32(walker, at + layout->frame_bytecode_copy);
+		__u64 copies = load_word(walker, REGION_CODE + layout->code_bytecode_copies);
+
+		if (copy)
+			read_word(walker, copies + (1 + copy) * walker->target.word_size, &bytecode);
+	}
+	return (__s64)(load_word(walker, at + layout->frame_instruction) - bytecode);
+}
+
+WALK_ROUTINE int add_python_frame(__u32 slot, __u64 at)
+{
+	struct walker *walker = walker_at(slot);
+	const struct python_layout *layout;
+	struct python_frame *frame;
+	struct frame_walk *walk;
+	bool readable = true;
+	__s64 offset;
+	__u64 code;
+
+	if (!walker)
+		return WALK_FAILED;
+	layout = &walker->target.layout;
+	walk = &walker->python;
+
+	code = load_word(walker, at + layout->frame_code) & ~REFERENCE_TAGS;
+	if (code != walk->code || !code) {
+		walk->code = walk->code_id = 0;
+		if (fetch_code(walker, code, &readable) == WALK_FAILED)
+			return WALK_FAILED;
+	}
+
+	offset = instruction_offset(walker, at, code);
+	if (readable && layout->code_bytecode != PYTHON_ABSENT) {
+		/* The shim between a class and its __init__, which tracebacks leave out too. */
+		if (layout->minor >= 13 && !load_u32(walker, REGION_CODE + layout->code_first_line))
+			return WALK_MORE;
+		if ((__u64)(offset + CODE_UNIT) > load_word(walker, REGION_CODE + layout->object_size) * CODE_UNIT + CODE_UNIT)
+			return WALK_FAILED;
+	} else if ((__u64)(offset + CODE_UNIT) > MAX_TEXT_LENGTH) {
+		return WALK_FAILED;
+	}
+
+	if (walker->sample.python_count >= MAX_PYTHON_FRAMES)
+		return WALK_TRUNCATED;
+	if (!walk->code_id)
+		walk->code_id = announce_code(walker, slot, code, readable);
+	walk->code = readable ? code : 0;
+
+	frame = (struct python_frame *)add_frame(walker);
+	if (!frame)
+		return WALK_TRUNCATED;
+	*frame = (struct python_frame){ .code = walk->code_id, .offset = (__s32)offset };
+	walker->sample.python_count++;
+	walk->unanchored = true;
+	return WALK_MORE;
+}
+
+/* Brent's method: the tortoise jumps to the walk's place at every power of two. */
+WALK_INLINE bool closes_cycle(struct frame_walk *walk, __u64 frame)
+{
+	if (frame == walk->tortoise)
+		return true;
+	if (!(walk->steps & (walk->steps + 1)))
+		walk->tortoise = frame;
+	walk->steps++;
+	return false;
+}
+
+WALK_INLINE int follow_frame(struct walker *walker, __u32 slot)
+{
+	const struct python_layout *layout = &walker->target.layout;
+	struct frame_walk *walk = &walker->python;
+	__u64 frame = walk->frame;
+	__u8 owner;
+	__s64 at;
+
+	if (!frame || frame % 4 || closes_cycle(walk, frame))
+		return WALK_FAILED;
+	at = fetch_frame(walker, frame);
+	if (at < 0)
+		return WALK_FAILED;
+
+	walk->frame = load_word(walker, at + layout->frame_previous);
+	owner = layout->frame_owner == PYTHON_ABSENT ? OWNER_THREAD : load_u8(walker, at + layout->frame_owner);
+	if (owner < FIRST_ENTRY_OWNER) {
+		walk->on_data_stack = owner == OWNER_THREAD;
+		return add_python_frame(slot, at);
+	}
+
+	if (!walk->cframe)
+		anchor_run(walker, frame);
+	return WALK_MORE;
+}
+
+WALK_ROUTINE int python_step(__u32 slot)
+{
+	struct walker *walker = walker_at(slot);
+	struct frame_walk *walk;
+
+	if (!walker)
+		return WALK_FAILED;
+	walk = &walker->python;
+
+	if (walk->outer_cframe && walk->frame == walk->outer_frame) {
+		anchor_run(walker, walk->cframe);
+	} else if (walk->frame || walk->outer_cframe) {
+		int status = follow_frame(walker, slot);
+
+		if (status != WALK_FAILED || !walk->may_restart || !walk->outer_cframe)
+			return status;
+		walker->used -= 2ULL * (walker->sample.python_count - walk->first);
+		walker->sample.python_count = walk->first;
+		walk->unanchored = false;
+		walk->tortoise = 0;
+	} else if (walk->unanchored && walker->target.layout.minor >= 13) {
+		return WALK_FAILED; /* a whole chain ends in an entry frame */
+	} else {
+		return enter_next_state(walker);
+	}
+
+	walk->may_restart = false;
+	return shift_cframes(walker) ? WALK_MORE : WALK_FAILED;
+}
+
+/* A frame may come with an entry frame, a _PyCFrame and a shim, each a step. */
+WALK_REPEAT(python_steps, python_step, 64)
+WALK_REPEAT(python_walk, python_steps, 4 * MAX_PYTHON_FRAMES / 64 + 1)
+
+WALK_INLINE void walk_python(struct walker *walker, __u32 slot)
+{
+	int status = find_thread_states(slot);
+
+	if (walker->search.state)
+		walker->sample.flags |= gil_flags(slot);
+	if (status == WALK_COMPLETE && walker->search.count) {
+		walker->python = (struct frame_walk){};
+		walker->window_size = 0;
+		status = python_walk(slot);
+	}
+	walker->sample.python_status = status == WALK_MORE ? WALK_FAILED : status;
+}

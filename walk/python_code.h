@@ -1,0 +1,209 @@
+/*
+ * Gives each code object an id, and sends its name, file and line table the first time that id is seen.
+ *
+ * An address is no identity: code that is compiled, run and freed in a loop gets the same addresses for itself
+ * and its strings nearly every time. From 3.12 co_version tells such objects apart. Before that, only the text
+ * of the name and of the file name can.
+ */
+#pragma once
+
+#include "walk/walker.h"
+
+/* A digest covers this much of each end of a string. */
+#define DIGEST_BYTES 64
+/* One sample's share of the ring buffer. What is left over is sent with a later one. */
+#define MAX_CODE_BYTES_PER_SAMPLE (256 * 1024)
+#define MAX_TEXT_LENGTH (1 << 24)
+
+struct text {
+	__u64 data, size;
+	__u32 kind;
+};
+
+/* Interprets the header of the str at `address`, which is in REGION_TEXT. */
+WALK_INLINE bool parse_text(const struct walker *walker, __u64 address, struct text *ret)
+{
+	const struct python_layout *layout = &walker->target.layout;
+	__u32 state = load_u32(walker, REGION_TEXT + layout->str_state) >> (layout->str_kind_shift % 32);
+	__u64 length = load_word(walker, REGION_TEXT + layout->str_length);
+	bool compact = state & 8, ascii = state & 16;
+
+	ret->kind = state & 7;
+	ret->size = length * ret->kind;
+	if (!compact)
+		ret->data = load_word(walker, REGION_TEXT + layout->str_compact_data);
+	else
+		ret->data = address + (ascii ? layout->str_ascii_data : layout->str_compact_data);
+	return length <= MAX_TEXT_LENGTH;
+}
+
+/* Fetches the header and, if the page allows, the start of the text. Returns the bytes fetched, or 0. */
+WALK_INLINE __u64 fetch_text(struct walker *walker, __u64 address)
+{
+	__u64 size = walker->target.layout.str_ascii_data + DIGEST_BYTES;
+
+	if (fetch(walker, REGION_TEXT, address, size))
+		return size;
+	size = rest_of_page(address);
+	return size >= walker->target.layout.str_ascii_data && fetch(walker, REGION_TEXT, address, size) ? size : 0;
+}
+
+WALK_INLINE __u32 digest_bytes(const struct walker *walker, __u64 digest, __u64 at, __u64 size)
+{
+	for (__u64 i = 0; i < DIGEST_BYTES && i < size; i += 8) {
+		__u64 word = load_u32(walker, at + i) | (__u64)load_u32(walker, at + i + 4) << 32;
+
+		digest = mix(digest, size - i < 8 ? word << (64 - 8 * (size - i)) : word);
+	}
+	return digest >> 32;
+}
+
+/* Never 0, unless the str cannot be read. */
+WALK_ROUTINE __u32 text_digest(__u32 slot, __u64 address)
+{
+	struct walker *walker = walker_at(slot);
+	__u64 fetched, digest, tail;
+	struct text text;
+
+	if (!walker)
+		return 0;
+	fetched = fetch_text(walker, address);
+	if (!fetched || !parse_text(walker, address, &text))
+		return 0;
+
+	digest = mix(walk_seed(), text.size);
+	tail = text.size < DIGEST_BYTES ? text.size : DIGEST_BYTES;
+	if (text.data > address && text.data - address + tail <= fetched) {
+		digest = digest_bytes(walker, digest, REGION_TEXT + text.data - address, tail);
+		if (text.size == tail)
+			return digest | 1;
+	}
+
+	if (!fetch(walker, REGION_TEXT, text.data + text.size - tail, tail))
+		return 0;
+	return digest_bytes(walker, digest, REGION_TEXT, tail) | 1;
+}
+
+/* Appends the contents of a str, or of the bytes that is the line table, to the code record. */
+WALK_ROUTINE int copy_code_part(__u32 slot, __u64 part, __u64 address)
+{
+	struct walker *walker = walker_at(slot);
+	const struct python_layout *layout;
+	struct text text = { .kind = 1 };
+	__u64 used, size;
+
+	pin(part);
+	if (!walker || part >= CODE_PARTS)
+		return false;
+	layout = &walker->target.layout;
+
+	if (part == CODE_LINES) {
+		text.data = address + layout->bytes_data;
+		if (!read_word(walker, address + layout->object_size, &text.size))
+			return false;
+	} else if (!fetch_text(walker, address) || !parse_text(walker, address, &text)) {
+		return false;
+	}
+
+	used = walker->code_size;
+	size = text.size < CODE_PART_LIMIT ? text.size : CODE_PART_LIMIT;
+	pin(used);
+	pin(size);
+	if (used > (CODE_PARTS - 1) * CODE_PART_LIMIT || size > CODE_PART_LIMIT ||
+	    !walk_read(&walker->code_bytes[used], size, text.data))
+		return false;
+
+	walker->code.parts[part].size = size;
+	walker->code.parts[part].kind = text.kind;
+	walker->code_size = used + size;
+	return size == text.size;
+}
+
+/* Fills in the rest of the code record, from the code object in REGION_CODE if that could be read. */
+WALK_ROUTINE int describe_code(__u32 slot, int readable)
+{
+	struct walker *walker = walker_at(slot);
+	const struct python_layout *layout;
+	int whole = readable;
+
+	if (!walker)
+		return 0;
+	layout = &walker->target.layout;
+
+	walker->code.header = walker->sample.header;
+	walker->code.header.type = RECORD_CODE;
+	walker->code.minor = layout->minor;
+	walker->code_size = 0;
+	__builtin_memset(walker->code.parts, 0, sizeof(walker->code.parts));
+	if (readable) {
+		walker->code.first_line = load_u32(walker, REGION_CODE + layout->code_first_line);
+		whole &= copy_code_part(slot, CODE_NAME, load_word(walker, REGION_CODE + layout->code_name));
+		whole &= copy_code_part(slot, CODE_FILE, load_word(walker, REGION_CODE + layout->code_file));
+		whole &= copy_code_part(slot, CODE_LINES, load_word(walker, REGION_CODE + layout->code_lines));
+	}
+	if (!whole)
+		walker->code.flags |= CODE_INCOMPLETE;
+	return 0;
+}
+
+/* Sets the id of the code record, for the code object at `address`, which is in REGION_CODE if `readable`. */
+WALK_ROUTINE int identify_code(__u32 slot, __u64 address, int readable)
+{
+	struct walker *walker = walker_at(slot);
+	const struct python_layout *layout;
+	struct frame_walk *walk;
+	bool strong = readable;
+	__u64 id, name;
+
+	if (!walker)
+		return 0;
+	layout = &walker->target.layout;
+	walk = &walker->python;
+
+	id = mix(mix(walk_seed(), walker->sample.header.image), address);
+	if (readable) {
+		name = load_word(walker, REGION_CODE + layout->code_name);
+		id = mix(mix(id, name), load_u32(walker, REGION_CODE + layout->code_first_line));
+		if (layout->code_version != PYTHON_ABSENT) {
+			id = mix(id, load_u32(walker, REGION_CODE + layout->code_version));
+		} else {
+			__u64 file = load_word(walker, REGION_CODE + layout->code_file);
+			__u64 name_digest = text_digest(slot, name);
+
+			if (file != walk->file) {
+				walk->file = file;
+				walk->file_digest = text_digest(slot, file);
+			}
+			id = mix(id, load_word(walker, REGION_CODE + layout->code_lines));
+			id = mix(id, name_digest << 32 | walk->file_digest);
+			strong = name_digest && walk->file_digest;
+		}
+	}
+
+	walker->code.id = id | 1;
+	walker->code.address = address;
+	walker->code.flags = strong ? 0 : CODE_WEAK_ID;
+	return 0;
+}
+
+/* Leaves the code object in REGION_CODE. WALK_MORE, or WALK_FAILED if something else is at that address. */
+WALK_INLINE int fetch_code(struct walker *walker, __u64 address, bool *ret_readable)
+{
+	const struct target *target = &walker->target;
+
+	*ret_readable = fetch(walker, REGION_CODE, address, target->code_span);
+	if (*ret_readable && load_word(walker, REGION_CODE + target->layout.object_type) != target->globals.code_type)
+		return WALK_FAILED;
+	return address >= MIN_PAGE_SIZE ? WALK_MORE : WALK_FAILED;
+}
+
+WALK_INLINE __u64 announce_code(struct walker *walker, __u32 slot, __u64 address, bool readable)
+{
+	identify_code(slot, address, readable);
+	if (!walk_code_was_sent(walker->code.id) && walker->python.code_bytes_sent < MAX_CODE_BYTES_PER_SAMPLE) {
+		describe_code(slot, readable);
+		walker->python.code_bytes_sent += sizeof(walker->code) + walker->code_size;
+		walk_send_code(walker);
+	}
+	return walker->code.id;
+}

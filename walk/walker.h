@@ -1,0 +1,184 @@
+/*
+ * The stack walkers are compiled twice: into the BPF programs, for the running thread, and into the profiler,
+ * which finishes what the kernel could not and walks threads that are blocked. This file has their state and
+ * what they need from either host.
+ *
+ * They are written for the verifier of Linux 5.10. A WALK_ROUTINE is a global BPF function, which is verified
+ * once however often it is called, but takes only numbers: so each is given a slot and finds its state with
+ * walker_at(). Every index is masked or checked next to its use. Loops are short and nest through routines.
+ *
+ * Reads from the target are the cost of a sample, so each fetches as much as is likely to be wanted into
+ * `memory`, from where members are picked at the offsets that the target's layout gives.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "records.h"
+#include "tables.h"
+
+/* The host defines WALK_ROUTINE, and CODE_PART_LIMIT: the most it copies of a name or a line table. */
+
+#define WALK_INLINE static inline __attribute__((always_inline))
+
+/* Keeps the compiler from checking one copy of a value and using another, which the verifier cannot follow. */
+#define pin(variable) __asm__ volatile("" : "+r"(variable))
+
+/* Defines a routine that repeats `step` while it answers WALK_MORE. */
+#define WALK_REPEAT(name, step, times)                  \
+	WALK_ROUTINE int name(__u32 slot)               \
+	{                                               \
+		_Pragma("GCC unroll 1")                 \
+		for (int i = 0; i < (times); i++) {     \
+			int status = step(slot);        \
+			if (status != WALK_MORE)        \
+				return status;          \
+		}                                       \
+		return WALK_MORE;                       \
+	}
+
+/* The regions of a walker's memory. */
+#define WINDOW_SIZE 2048
+#define STRUCT_SIZE 512
+enum region {
+	REGION_WINDOW = 0, /* a stretch of Python's data stack, later of the native stack */
+	REGION_FRAME = WINDOW_SIZE, /* a thread state, or a frame outside the window */
+	REGION_CODE = REGION_FRAME + STRUCT_SIZE,
+	REGION_TEXT = REGION_CODE + STRUCT_SIZE,
+	REGION_WORD = REGION_TEXT + STRUCT_SIZE,
+	MEMORY_SIZE = REGION_WORD + STRUCT_SIZE,
+};
+
+/* A thread that enters subinterpreters has a state in each. */
+#define MAX_THREAD_STATES 4
+
+/* Where a thread's state was last found. Shared between CPUs without a lock, and so checked on every use. */
+struct thread_hint {
+	__u64 key;
+	__u64 state;
+	__u64 searched; /* when a search of all threads last found no frames */
+	__u32 failed;
+	__u32 unused;
+};
+
+struct thread_search {
+	__u64 next_interpreter, next_thread;
+	__u32 interpreters, threads_left, thread_limit;
+	__u32 count;
+	__u64 state, interpreter; /* the innermost state with frames, else any of this thread's */
+	__u64 tops[MAX_THREAD_STATES]; /* each state's `thread_frame` member, innermost first */
+};
+
+struct frame_walk {
+	__u64 frame;
+	__u64 cframe, outer_cframe, outer_frame, outer_previous; /* 3.11 and 3.12 */
+	__u64 tortoise;
+	__u32 steps, next_top;
+	__u32 first; /* how many frames there were when this state's walk began */
+	bool unanchored; /* frames were added since the last anchor */
+	bool on_data_stack;
+	bool may_restart;
+	/* Within one sample an address is an identity. */
+	__u64 code, code_id, file, file_digest;
+	__u32 code_bytes_sent;
+};
+
+struct walker {
+	struct target target;
+	struct thread_search search;
+	struct frame_walk python;
+	struct unwind_rule rule; /* these two from walk_find_rule() */
+	__u64 rule_code;
+	__u64 window_start, window_size;
+	__u64 used; /* words after the sample */
+	__u64 code_size; /* bytes after the code record */
+	__u32 memory[MEMORY_SIZE / 4];
+
+	struct sample_record sample;
+	__u64 words[SAMPLE_FRAME_WORDS + MAX_STACK_COPY / 8];
+
+	struct code_record code;
+	__u8 code_bytes[CODE_PARTS * CODE_PART_LIMIT + 8];
+};
+
+/* What the host provides. */
+WALK_INLINE struct walker *walker_at(__u32 slot);
+WALK_INLINE bool walk_read(void *out, __u64 size, __u64 address);
+WALK_INLINE __u64 walk_seed(void);
+WALK_INLINE struct thread_hint *walk_thread_hint(__u32 tid);
+WALK_INLINE bool walk_code_was_sent(__u64 id);
+WALK_INLINE void walk_send_code(struct walker *walker);
+/* Sets `rule` and `rule_code`, and returns WALK_MORE; or WALK_NEEDS_RULE, or WALK_FAILED if `pc` is no code. */
+WALK_ROUTINE int walk_find_rule(__u32 slot, __u64 pc);
+
+WALK_INLINE __u64 mix(__u64 digest, __u64 value)
+{
+	digest = (digest ^ value) * 0x9e3779b97f4a7c15ULL;
+	return digest ^ digest >> 29;
+}
+
+WALK_INLINE __u64 rest_of_page(__u64 address)
+{
+	return MIN_PAGE_SIZE - (address & (MIN_PAGE_SIZE - 1));
+}
+
+WALK_INLINE bool fetch(struct walker *walker, enum region region, __u64 address, __u64 size)
+{
+	pin(size);
+	if (size > (region == REGION_WINDOW ? WINDOW_SIZE : STRUCT_SIZE))
+		return false;
+	return walk_read(&walker->memory[region / 4], size, address);
+}
+
+WALK_INLINE bool fetch_window(struct walker *walker, __u64 start, __u64 size)
+{
+	bool fetched = fetch(walker, REGION_WINDOW, start, size);
+
+	walker->window_start = start;
+	walker->window_size = fetched ? size : 0;
+	return fetched;
+}
+
+WALK_INLINE bool in_window(const struct walker *walker, __u64 address, __u64 size)
+{
+	return address >= walker->window_start && address - walker->window_start + size <= walker->window_size;
+}
+
+/* `at` counts bytes from the start of the walker's memory. */
+WALK_INLINE __u32 load_u32(const struct walker *walker, __u64 at)
+{
+	return walker->memory[at / 4 % (MEMORY_SIZE / 4)];
+}
+
+WALK_INLINE __u8 load_u8(const struct walker *walker, __u64 at)
+{
+	return ((const __u8 *)walker->memory)[at % MEMORY_SIZE];
+}
+
+/* A pointer or a size, of the target's width. Free of branches, which would multiply the verifier's work. */
+WALK_INLINE __u64 load_word(const struct walker *walker, __u64 at)
+{
+	__u64 wide = walker->target.word_size / 8;
+
+	return load_u32(walker, at) | (load_u32(walker, at + 4) * wide) << 32;
+}
+
+WALK_INLINE bool read_word(struct walker *walker, __u64 address, __u64 *ret)
+{
+	if (!fetch(walker, REGION_WORD, address, walker->target.word_size))
+		return false;
+	*ret = load_word(walker, REGION_WORD);
+	return true;
+}
+
+/* Room for one frame of either kind after the sample, or NULL. */
+WALK_INLINE __u64 *add_frame(struct walker *walker)
+{
+	__u64 used = walker->used;
+
+	pin(used);
+	if (used > SAMPLE_FRAME_WORDS - 2)
+		return 0;
+	walker->used = used + 2;
+	return &walker->words[used];
+}
