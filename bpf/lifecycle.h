@@ -61,11 +61,12 @@ int on_exec(void *context)
 }
 
 SEC("raw_tp/sched_process_exit")
-int on_exit(void *context)
+int on_exit(struct bpf_raw_tracepoint_args *context)
 {
 	struct task_ids ids = current_ids();
 	const struct process_entry *entry = bpf_map_lookup_elem(&processes, &ids.pid);
-	const struct task_struct *task = current_task();
+	/* As the key of a wait. On a 32-bit kernel, current_task() would be sign-extended. */
+	const struct task_struct *task = (const struct task_struct *)context->args[0];
 	const struct signal_struct *signal;
 	__u64 image;
 

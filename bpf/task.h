@@ -63,10 +63,9 @@ static __always_inline struct task_ids current_ids(void)
 	return ids_of(current_task());
 }
 
-WALK_ROUTINE int in_target_cgroup(__u64 task)
+WALK_ROUTINE int in_target_cgroup(__u64 css_set)
 {
-	const struct css_set *set = kernel_read((const struct task_struct *)task, cgroups);
-	const struct cgroup *cgroup = kernel_read(set, dfl_cgrp);
+	const struct cgroup *cgroup = kernel_read((const struct css_set *)css_set, dfl_cgrp);
 
 	for (int depth = 0; depth < MAX_CGROUP_DEPTH && cgroup; depth++) {
 		const struct kernfs_node *node = kernel_read(cgroup, kn);
@@ -100,7 +99,11 @@ static __always_inline bool select_task(const struct task_struct *task, __u32 pi
 
 	if (ret->config ? ret->config->ignored : !(entry->flags & PROCESS_FOLLOWED))
 		return false;
-	return !settings.cgroup_id || in_target_cgroup((__u64)(task ? task : current_task()));
+	if (!settings.cgroup_id)
+		return true;
+	if (!task)
+		task = current_task();
+	return in_target_cgroup((__u64)kernel_read(task, cgroups));
 }
 
 static __always_inline __u32 task_state(const struct task_struct *task)
