@@ -139,6 +139,14 @@ static _printf_(2, 3) void refuse(struct interpreter *interpreter, const char *f
 	va_end(arguments);
 }
 
+static const char *origin_of(const struct layout *layout)
+{
+	if (layout->build.version >= VERSION_OF(3, 13))
+		return layout->from_user ? "the user's, and the interpreter's own _Py_DebugOffsets"
+					 : "built in, and the interpreter's own _Py_DebugOffsets";
+	return layout->from_user ? "the user's" : "built in";
+}
+
 static void describe_cpython(const struct layout_set *layouts, struct object_file *file,
 			     struct interpreter *out)
 {
@@ -179,6 +187,7 @@ static void describe_cpython(const struct layout_set *layouts, struct object_fil
 	}
 
 	out->supported = true;
+	out->origin = origin_of(&layout);
 	out->layout = layout.offsets.walker;
 	out->objects = layout.offsets.objects;
 	out->debug = build.debug;

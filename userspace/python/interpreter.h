@@ -30,6 +30,7 @@ struct interpreter {
 	bool supported;	  /* if not, `problem` says why and nothing after it is set */
 	char problem[256];
 	bool debug, free_threaded;
+	const char *origin; /* of the layout, for the user; a literal */
 	struct python_layout layout;
 	struct python_objects objects;
 	struct python_globals globals; /* the file's addresses */
