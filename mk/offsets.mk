@@ -21,6 +21,6 @@ offsets: $(LAYOUT_STAMPS) ## regenerate offsets/*.json
 	$(PYTHON) offsets/generate.py --output offsets $(dir $^)
 
 test-offsets: $(LAYOUT_STAMPS) ## check that offsets/*.json are what the headers give
-	rm -rf $(BUILD)/offsets
+	rm -f "$(BUILD)"/offsets/*.json
 	$(PYTHON) offsets/generate.py --output $(BUILD)/offsets $(dir $^)
 	diff -ru --exclude='*.py' --exclude='*.in' offsets $(BUILD)/offsets
