@@ -1,0 +1,227 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include <cjson/cJSON.h>
+#include <string.h>
+
+#include "base/intern.h"
+#include "base/text.h"
+#include "format/format.h"
+#include "format/gzip.h"
+#include "format/pprof.h"
+#include "tests/unit/sample_profiles.h"
+
+#define SEEDS 100
+
+DEFINE_CLEANUP(cJSON *, cJSON_Delete)
+
+static char *write_text(const char *format, const struct profile *profile)
+{
+	char *text;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+
+	assert_int_equal(format_by_name(format)->write(profile, out), 0);
+	fclose(out);
+	assert_true(text_is_utf8(text, size));
+	assert_int_equal(strlen(text), size);
+	return text;
+}
+
+static void test_folded_spells_every_kind_of_frame(_unused_ void **state)
+{
+	_cleanup_(profile_freep) struct profile *profile = empty_profile(PROFILE_CPU);
+	const struct frame kinds[] = {
+		{ FRAME_MARKER, .name = "[truncated]" },
+		{ FRAME_PYTHON, "Server.run", "server", .file = "/app/a;b\n.py", .line = 88 },
+		{ FRAME_NATIVE, "dgemm", "/lib/libblas.so.3", .file = "dgemm.c", .line = 1 },
+		{ FRAME_NATIVE, .module = "/lib/libfoo.so", .address = 0x1a2b0 },
+		{ FRAME_KERNEL, .name = "do_syscall_64" },
+	};
+	uint32_t frames[ARRAY_SIZE(kinds)];
+	struct sample sample = { .tid = 4250,
+				 .thread_name = "worker-1",
+				 .frames = frames,
+				 .depth = 5,
+				 .nanoseconds = SAMPLE_PERIOD };
+	_cleanup_free_ char *text = NULL;
+
+	add_process(profile, (struct profile_process){ .pid = 4242, .name = "gunicorn" });
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+		frames[i] = add_frame(profile, kinds[i]);
+	add_sample(profile, sample);
+	sample.gil = GIL_HELD;
+	add_sample(profile, sample);
+
+	text = write_text("folded", profile);
+	assert_string_equal(text,
+			    "process 4242:gunicorn;thread 4250:worker-1;[truncated];"
+			    "Server.run (/app/a\\x3bb\\x0a.py:88);dgemm (libblas.so.3);0x1a2b0 (libfoo.so);"
+			    "do_syscall_64_[k] 2\n");
+}
+
+static void test_folded_keeps_the_total_on_distinct_lines(_unused_ void **state)
+{
+	for (uint64_t seed = 0; seed < SEEDS; seed++) {
+		_cleanup_(profile_freep) struct profile *profile = random_profile(seed);
+		_cleanup_free_ char *text = write_text("folded", profile);
+		_cleanup_(intern_clear) struct intern stacks = {};
+		uint64_t total = 0;
+		uint32_t id;
+
+		for (char *rest = text; *rest;) {
+			const char *line = strsep(&rest, "\n"), *count = strrchr(line, ' ');
+
+			assert_memory_equal(line, "process ", 8);
+			assert_int_equal(intern_add(&stacks, line, count - line, &id), 1);
+			assert_true(strtoull(count, NULL, 10) > 0);
+			total += strtoull(count, NULL, 10);
+		}
+		assert_int_equal(total, (profile_total(profile) + SAMPLE_PERIOD / 2) / SAMPLE_PERIOD);
+	}
+}
+
+static void test_speedscope_keeps_the_total(_unused_ void **state)
+{
+	for (uint64_t seed = 0; seed < SEEDS; seed++) {
+		_cleanup_(profile_freep) struct profile *profile = random_profile(seed);
+		_cleanup_free_ char *text = write_text("speedscope", profile);
+		_cleanup_(cJSON_Deletep) cJSON *file = cJSON_Parse(text);
+		const cJSON *part, *weight;
+		uint64_t total = 0;
+
+		assert_non_null(file);
+		cJSON_ArrayForEach(part, cJSON_GetObjectItem(file, "profiles")) {
+			const cJSON *weights = cJSON_GetObjectItem(part, "weights");
+
+			assert_int_equal(cJSON_GetArraySize(weights),
+					 cJSON_GetArraySize(cJSON_GetObjectItem(part, "samples")));
+			cJSON_ArrayForEach(weight, weights)
+				total += (uint64_t)weight->valuedouble;
+		}
+		assert_int_equal(total, profile_total(profile));
+	}
+}
+
+static void test_html_keeps_the_total(_unused_ void **state)
+{
+	for (uint64_t seed = 0; seed < SEEDS; seed++) {
+		_cleanup_(profile_freep) struct profile *profile = random_profile(seed);
+		_cleanup_free_ char *text = write_text("html", profile);
+		const char *start = strchr(strstr(text, "<script id=\"profile\""), '>') + 1;
+		_cleanup_(cJSON_Deletep) cJSON *data = cJSON_ParseWithLength(start, strcspn(start, "<"));
+		uint64_t total = 0, position = 0;
+		const cJSON *number;
+
+		assert_non_null(data);
+		cJSON_ArrayForEach(number, cJSON_GetObjectItem(data, "samples"))
+			total += ++position % 3 ? 0 : (uint64_t)number->valuedouble;
+		assert_int_equal(total, profile_total(profile));
+	}
+}
+
+/* Merging one profile into the other adds no sample only if they have the same frames, processes and labels.
+ */
+static void expect_same(struct profile *read, const struct profile *written)
+{
+	_cleanup_(profile_freep) struct profile *both = NULL;
+	struct sample_room room, other_room;
+
+	assert_int_equal(profile_info(read)->period, profile_info(written)->period);
+	assert_int_equal(profile_info(read)->start, profile_info(written)->start);
+	assert_int_equal(profile_info(read)->duration, profile_info(written)->duration);
+	assert_int_equal(profile_sample_count(read), profile_sample_count(written));
+	assert_int_equal(profile_copy(written, NULL, &both), 0);
+	assert_int_equal(profile_merge(both, read, NULL), 0);
+	assert_int_equal(profile_sample_count(both), profile_sample_count(written));
+	for (size_t i = 0; i < profile_sample_count(both); i++)
+		assert_int_equal(profile_sample(both, i, &room)->nanoseconds,
+				 2 * profile_sample(written, i, &other_room)->nanoseconds);
+}
+
+static void test_pprof_reads_back_whole(_unused_ void **state)
+{
+	for (uint64_t seed = 0; seed < SEEDS; seed++) {
+		_cleanup_(profile_freep) struct profile *profile = random_profile(seed), *read = NULL;
+		_cleanup_(buffer_clear) struct buffer file = {};
+
+		assert_int_equal(pprof_encode(profile, NULL, NULL, &file), 0);
+		assert_int_equal(pprof_read(file.data, file.size, &read), 0);
+		expect_same(read, profile);
+	}
+}
+
+static uint64_t check_piece(const struct buffer *file, const struct pprof_options *limits)
+{
+	_cleanup_(profile_freep) struct profile *piece = NULL;
+	_cleanup_(buffer_clear) struct buffer plain = {};
+	struct sample_room room;
+
+	assert_int_equal(gzip_expand(file->data, file->size, limits->max_bytes, &plain), 0);
+	assert_int_equal(pprof_read(plain.data, plain.size, &piece), 0);
+	assert_in_range(profile_sample_count(piece), 0, limits->max_samples);
+	for (size_t i = 0; i < profile_sample_count(piece); i++) {
+		const struct sample *sample = profile_sample(piece, i, &room);
+
+		assert_in_range(sample->depth, 1, limits->max_depth);
+		assert_int_equal(sample->tid + profile_process(piece, sample->process)->pid, 0);
+		assert_int_equal(profile_process(piece, sample->process)->label_count, 0);
+	}
+	return profile_total(piece);
+}
+
+static void test_pprof_pieces_keep_limits_and_the_total(_unused_ void **state)
+{
+	for (uint64_t seed = 0; seed < SEEDS; seed++) {
+		const struct pprof_options limits = { true, 1 + seed % 8, 5 + seed % 20, 1000 + 10 * seed };
+		_cleanup_(profile_freep) struct profile *profile = random_profile(seed);
+		uint64_t total = 0;
+		size_t cursor = 0;
+
+		do {
+			_cleanup_(buffer_clear) struct buffer file = {};
+
+			assert_int_equal(pprof_encode(profile, &limits, &cursor, &file), 0);
+			total += check_piece(&file, &limits);
+		} while (cursor < profile_sample_count(profile));
+		assert_int_equal(total, profile_total(profile));
+	}
+}
+
+static void test_pprof_refuses_damage_and_later_versions(_unused_ void **state)
+{
+	_cleanup_(profile_freep) struct profile *profile = random_profile(3);
+	_cleanup_(buffer_clear) struct buffer file = {}, plain = {};
+	struct profile *read;
+
+	assert_int_equal(pprof_encode(profile, NULL, NULL, &file), 0);
+	for (size_t size = 0; size < file.size; size += 1 + size / 8)
+		assert_int_equal(pprof_read(file.data, size, &read), -EBADMSG);
+
+	assert_int_equal(gzip_expand(file.data, file.size, 100, &plain), -EFBIG);
+	assert_int_equal(gzip_expand(file.data, file.size, SIZE_MAX, &plain), 0);
+	((char *)memmem(plain.data, plain.size, "pyperfd format 1", 16))[15] = '2';
+	assert_int_equal(pprof_read(plain.data, plain.size, &read), -EPROTONOSUPPORT);
+
+	file.data[file.size - 5] ^= 1; /* the checksum */
+	assert_int_equal(pprof_read(file.data, file.size, &read), -EBADMSG);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_folded_spells_every_kind_of_frame),
+		cmocka_unit_test(test_folded_keeps_the_total_on_distinct_lines),
+		cmocka_unit_test(test_speedscope_keeps_the_total),
+		cmocka_unit_test(test_html_keeps_the_total),
+		cmocka_unit_test(test_pprof_reads_back_whole),
+		cmocka_unit_test(test_pprof_pieces_keep_limits_and_the_total),
+		cmocka_unit_test(test_pprof_refuses_damage_and_later_versions),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,238 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include <string.h>
+
+#include "base/text.h"
+#include "profile/ranking.h"
+#include "tests/unit/sample_profiles.h"
+
+static const char *name_at(const struct profile *profile, size_t index, size_t position)
+{
+	struct sample_room room;
+
+	return profile_frame(profile, profile_sample(profile, index, &room)->frames[position])->name;
+}
+
+/* The reference is a plain list, searched from end to end. */
+static void test_stacks_come_back_as_they_went_in(_unused_ void **state)
+{
+	for (uint64_t round = 0; round < 20; round++) {
+		_cleanup_(profile_freep) struct profile *profile = empty_profile(PROFILE_WALL);
+		struct {
+			uint32_t frames[8], depth, time;
+		} expected[500] = {};
+		size_t count = 0;
+		uint64_t seed = round;
+		struct sample_room room;
+
+		add_process(profile, (struct profile_process){});
+		for (uint32_t line = 0; line < 3; line++)
+			assert_int_equal(add_frame(profile, (struct frame){ .line = line }), line);
+
+		for (size_t i = 0; i < ARRAY_SIZE(expected); i++) {
+			uint32_t frames[8] = {}, depth = 1 + random_below(&seed, 8);
+			size_t at = 0;
+
+			for (size_t j = 0; j < depth; j++)
+				frames[j] = random_below(&seed, 3);
+			add_sample(profile,
+				   (struct sample){ .frames = frames, .depth = depth, .nanoseconds = i + 1 });
+
+			while (at < count && (expected[at].depth != depth ||
+					      memcmp(expected[at].frames, frames, sizeof(frames)) != 0))
+				at++;
+			count += at == count;
+			memcpy(expected[at].frames, frames, sizeof(frames));
+			expected[at].depth = depth;
+			expected[at].time += i + 1;
+		}
+
+		assert_int_equal(profile_sample_count(profile), count);
+		for (size_t i = 0; i < count; i++) {
+			const struct sample *sample = profile_sample(profile, i, &room);
+
+			assert_int_equal(sample->depth, expected[i].depth);
+			assert_memory_equal(sample->frames, expected[i].frames,
+					    sample->depth * sizeof(uint32_t));
+			assert_int_equal(sample->nanoseconds, expected[i].time);
+		}
+	}
+}
+
+static void test_many_stacks_take_little_memory(_unused_ void **state)
+{
+	_cleanup_(profile_freep) struct profile *profile = large_profile(100000);
+
+	assert_int_equal(profile_sample_count(profile), 100000);
+	assert_in_range(profile_memory(profile), 1 << 20, 7 << 20);
+}
+
+static void test_full_profile_keeps_its_total(_unused_ void **state)
+{
+	_cleanup_(profile_freep) struct profile *profile = empty_profile(PROFILE_WALL);
+	uint32_t process = add_process(profile, (struct profile_process){ .pid = 7 }), frame, first = 0,
+		 last = 0;
+	char name[PROFILE_MAX_TEXT];
+	size_t kept;
+
+	for (uint32_t i = 0; i < 10000; i++) {
+		snprintf(name, sizeof(name), "%04000u", i);
+		frame = add_frame(profile, (struct frame){ .name = name });
+		add_sample(profile,
+			   (struct sample){ process, .frames = &frame, .depth = 1, .nanoseconds = 1 });
+	}
+	kept = profile_sample_count(profile);
+	assert_in_range(kept, 7000, 9000);
+	assert_string_equal(name_at(profile, kept - 1, 0), "[too many stacks]");
+	assert_int_equal(profile_sample_process(profile, kept - 1), process);
+
+	assert_int_equal(add_sample(profile, (struct sample){ process, .frames = &first, .depth = 1,
+							      .nanoseconds = 1 }),
+			 0);
+	assert_int_equal(add_sample(profile, (struct sample){ process, .tid = 8, .frames = &first, .depth = 1,
+							      .nanoseconds = 1 }),
+			 1);
+	assert_int_equal(profile_sample_count(profile), kept);
+	assert_int_equal(profile_total(profile), 10002);
+
+	for (uint32_t i = 0; i < 2000; i++) {
+		snprintf(name, sizeof(name), "p%04000u", i);
+		last = add_process(profile, (struct profile_process){ .pid = 9, .name = name });
+	}
+	assert_string_equal(profile_process(profile, last)->name, "[too many processes]");
+	assert_in_range(profile_memory(profile), PROFILE_MAX_BYTES, 37 << 20);
+}
+
+static void test_limits_are_marked(_unused_ void **state)
+{
+	_cleanup_(profile_freep) struct profile *profile = empty_profile(PROFILE_WALL);
+	_cleanup_(buffer_clear) struct buffer name = {};
+	uint32_t frames[PROFILE_MAX_DEPTH + 1] = {};
+	const char *kept;
+
+	while (name.size <= PROFILE_MAX_TEXT)
+		buffer_puts(&name, "函");
+	kept = profile_frame(profile, add_frame(profile, (struct frame){ .name = name.data }))->name;
+	assert_in_range(strlen(kept), PROFILE_MAX_TEXT - 2, PROFILE_MAX_TEXT);
+	assert_true(text_ends_with(kept, "函..."));
+
+	add_process(profile, (struct profile_process){});
+	frames[PROFILE_MAX_DEPTH] = add_frame(profile, (struct frame){ .name = "leaf" });
+	add_sample(profile,
+		   (struct sample){ .frames = frames, .depth = PROFILE_MAX_DEPTH, .nanoseconds = 1 });
+	add_sample(profile,
+		   (struct sample){ .frames = frames, .depth = PROFILE_MAX_DEPTH + 1, .nanoseconds = 1 });
+	add_sample(profile, (struct sample){ .nanoseconds = 1 });
+	assert_string_equal(name_at(profile, 0, 0), kept);
+	assert_string_equal(name_at(profile, 1, 0), "[truncated]");
+	assert_string_equal(name_at(profile, 1, PROFILE_MAX_DEPTH - 1), "leaf");
+	assert_string_equal(name_at(profile, 2, 0), "[no frames]");
+}
+
+static bool pick_nameless(_unused_ void *context, _unused_ uint32_t id, struct profile_process *process)
+{
+	bool wanted = process->pid != 0;
+
+	*process = (struct profile_process){};
+	return wanted;
+}
+
+static void test_merge_picks_and_drops_identity(_unused_ void **state)
+{
+	for (uint64_t seed = 0; seed < 50; seed++) {
+		_cleanup_(profile_freep) struct profile *from = random_profile(seed), *into = NULL;
+		const struct profile_filter filter = { .pick = pick_nameless, .drop_threads = true };
+		struct sample_room room;
+		uint64_t expected = 0;
+		size_t count;
+
+		for (size_t i = 0; i < profile_sample_count(from); i++)
+			if (profile_process(from, profile_sample_process(from, i))->pid)
+				expected += profile_sample(from, i, &room)->nanoseconds;
+
+		assert_int_equal(profile_copy(from, &filter, &into), 0);
+		count = profile_sample_count(into);
+		profile_set_time(from, SAMPLE_START - NS_PER_SECOND, 1);
+		assert_int_equal(profile_merge(into, from, &filter), 0);
+
+		assert_int_equal(profile_total(into), 2 * expected);
+		assert_int_equal(profile_sample_count(into), count);
+		assert_int_equal(profile_process_count(into), expected > 0);
+		assert_int_equal(profile_info(into)->start, SAMPLE_START - NS_PER_SECOND);
+		assert_int_equal(profile_info(into)->duration, 11 * NS_PER_SECOND);
+		for (size_t i = 0; i < count; i++)
+			assert_int_equal(profile_sample(into, i, &room)->tid, 0);
+	}
+}
+
+static void test_modes_do_not_merge(_unused_ void **state)
+{
+	_cleanup_(profile_freep) struct profile *cpu = empty_profile(PROFILE_CPU),
+						*wall = empty_profile(PROFILE_WALL);
+
+	assert_int_equal(profile_merge(cpu, wall, NULL), -EINVAL);
+}
+
+static void expect_rank(const struct ranking *ranking, size_t rank, const char *name, uint64_t own,
+			uint64_t total)
+{
+	assert_string_equal(ranking->functions.items[rank].frame->name, name);
+	assert_int_equal(ranking->functions.items[rank].own, own);
+	assert_int_equal(ranking->functions.items[rank].total, total);
+}
+
+static void test_ranking(_unused_ void **state)
+{
+	_cleanup_(profile_freep) struct profile *profile = empty_profile(PROFILE_WALL);
+	_cleanup_(ranking_clear) struct ranking ranking = {};
+	uint32_t calling = add_frame(profile, (struct frame){ .name = "recurse", .line = 1 });
+	uint32_t working = add_frame(profile, (struct frame){ .name = "recurse", .line = 2 });
+	uint32_t native = add_frame(profile, (struct frame){ .kind = FRAME_NATIVE, .name = "native" });
+
+	add_process(profile, (struct profile_process){});
+	add_sample(profile, (struct sample){ .frames = (uint32_t[]){ calling, calling, working },
+					     .depth = 3,
+					     .gil = GIL_HELD,
+					     .nanoseconds = 20 });
+	add_sample(
+		profile,
+		(struct sample){ .frames = (uint32_t[]){ calling, native }, .depth = 2, .nanoseconds = 300 });
+	add_sample(profile, (struct sample){ .frames = (uint32_t[]){ calling, native },
+					     .depth = 2,
+					     .wait = WAIT_LOCK,
+					     .nanoseconds = 1 });
+
+	assert_int_equal(ranking_build(&ranking, profile, &(struct ranking_options){}), 0);
+	expect_rank(&ranking, 0, "native", 300, 300);
+	expect_rank(&ranking, 1, "recurse", 21, 321);
+	assert_int_equal(ranking.functions.items[1].frame->line, 2);
+	assert_int_equal(ranking.functions.items[1].gil, 20);
+	assert_int_equal(ranking.processes.items[0].own, 320);
+	assert_int_equal(ranking.waits[WAIT_LOCK], 1);
+
+	assert_int_equal(ranking_build(&ranking, profile, &(struct ranking_options){ .python_only = true }),
+			 0);
+	assert_int_equal(ranking.functions.count, 1);
+	expect_rank(&ranking, 0, "recurse", 321, 321);
+	assert_int_equal(ranking.functions.items[0].frame->line, 1);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_stacks_come_back_as_they_went_in),
+		cmocka_unit_test(test_many_stacks_take_little_memory),
+		cmocka_unit_test(test_full_profile_keeps_its_total),
+		cmocka_unit_test(test_limits_are_marked),
+		cmocka_unit_test(test_merge_picks_and_drops_identity),
+		cmocka_unit_test(test_modes_do_not_merge),
+		cmocka_unit_test(test_ranking),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

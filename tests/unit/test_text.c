@@ -1,0 +1,88 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include <locale.h>
+#include <string.h>
+#include <wchar.h>
+
+#include "base/text.h"
+#include "tests/unit/sample_profiles.h"
+
+static void check(void (*append)(struct buffer *, const char *), const char *text, const char *expected)
+{
+	_cleanup_(buffer_clear) struct buffer out = {};
+
+	append(&out, text);
+	assert_string_equal(buffer_text(&out), expected);
+}
+
+static void append_utf8(struct buffer *out, const char *text)
+{
+	text_append_utf8(out, text, strlen(text));
+}
+
+static void test_bad_bytes_stay_distinct(_unused_ void **state)
+{
+	check(append_utf8, "naïve 函数 🐍\n", "naïve 函数 🐍\n");
+	check(append_utf8, "caf\xe9", "caf\\xe9");
+	check(append_utf8, "\xed\xb3\xa9", "\\xed\\xb3\\xa9"); /* a surrogate */
+	check(append_utf8, "\xc0\x80", "\\xc0\\x80");
+	check(append_utf8, "\xf4\x90\x80\x80", "\\xf4\\x90\\x80\\x80");
+	check(append_utf8, "\xe5\x87", "\\xe5\\x87");
+}
+
+static void test_validity_agrees_with_libc(_unused_ void **state)
+{
+	/* The bytes at the edges of the encoding's ranges. glibc allows code points past U+10FFFF, from 0xf4.
+	 */
+	static const char edges[] =
+		"a\x7f\x80\x8f\x90\x9f\xa0\xbf\xc0\xc1\xc2\xdf\xe0\xec\xed\xef\xf0\xf3\xff";
+	uint64_t seed = 1;
+
+	assert_non_null(setlocale(LC_CTYPE, "C.UTF-8"));
+	for (int i = 0; i < 100000; i++) {
+		char text[6] = "";
+
+		for (uint32_t size = 1 + random_below(&seed, 5); size-- > 0;)
+			text[size] = edges[random_below(&seed, sizeof(edges) - 1)];
+		assert_int_equal(text_is_utf8(text, strlen(text)), mbstowcs(NULL, text, 0) != (size_t)-1);
+	}
+}
+
+static void test_printable_text_has_no_controls(_unused_ void **state)
+{
+	check(text_append_printable, "a\033[2J\r\n\x7f", "a\\x1b[2J\\x0d\\x0a\\x7f");
+	check(text_append_printable, "\xc2\x9b|\x9b", "\\u009b|\\x9b");
+	check(text_append_printable, "é\xe2\x80\xa8", "é\\u2028");
+}
+
+static void test_json_cannot_end_a_script(_unused_ void **state)
+{
+	check(text_append_json, "</script><!--", "\"\\u003c/script>\\u003c!--\"");
+	check(text_append_json, "\"\\\n\xff", "\"\\u0022\\u005c\\u000a\\\\xff\"");
+}
+
+static void test_prefix_splits_no_character(_unused_ void **state)
+{
+	static const size_t expected[] = { 0, 1, 1, 1, 1, 5, 5, 7, 7 };
+
+	for (size_t limit = 0; limit < ARRAY_SIZE(expected); limit++)
+		assert_int_equal(text_prefix_size("a🐍é", limit), expected[limit]);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_bad_bytes_stay_distinct),
+		cmocka_unit_test(test_validity_agrees_with_libc),
+		cmocka_unit_test(test_printable_text_has_no_controls),
+		cmocka_unit_test(test_json_cannot_end_a_script),
+		cmocka_unit_test(test_prefix_splits_no_character),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
