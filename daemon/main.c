@@ -1,5 +1,6 @@
 #include "base/file.h"
 #include "daemon/command_line.h"
+#include "daemon/doctor/doctor.h"
 #include "daemon/dump.h"
 #include "daemon/log.h"
 #include "daemon/record.h"
@@ -10,10 +11,12 @@ static const struct command commands[] = {
 	{ "record", COMMAND_RECORD, "[OPTIONS] TARGET", "record one profile", NULL, command_record },
 	{ "top", COMMAND_TOP, "[OPTIONS] TARGET", "show a live view in the terminal", NULL, command_top },
 	{ "dump", COMMAND_DUMP, "--pid N [--json]", "print every thread's stack, now", NULL, command_dump },
-	{ "daemon", COMMAND_DAEMON, "[OPTIONS] [TARGET]", "profile continuously; the default is --all",
+	{ "daemon", COMMAND_DAEMON, "[OPTIONS] [TARGET]", "profile continuously (default: --all)",
 	  &daemon_options, command_daemon },
 	{ "history", COMMAND_HISTORY, "[OPTIONS]", "merge profiles that the daemon has kept",
 	  &history_options, command_history },
+	{ "doctor", COMMAND_DOCTOR, "[--pid N]", "say what works here, and what does not", NULL,
+	  command_doctor },
 	{},
 };
 
