@@ -9,26 +9,42 @@
 
 DEFINE_CLEANUP(struct addrinfo *, freeaddrinfo)
 
-/* Splits `text` in place. */
-static bool split_address(char *text, const char **ret_host, const char **ret_port)
+struct address_parts {
+	char host[NI_MAXHOST]; /* empty for every address */
+	const char *port;
+};
+
+static bool split_address(const char *text, struct address_parts *ret)
 {
-	char *colon = strrchr(text, ':');
+	const char *colon = strrchr(text, ':'), *end = colon;
 	size_t digits = colon ? strspn(colon + 1, "0123456789") : 0;
 
 	/* getaddrinfo() would take a larger port modulo 65536. */
 	if (digits == 0 || colon[1 + digits] || strtoul(colon + 1, NULL, 10) > UINT16_MAX)
 		return false;
 
-	*colon = '\0';
-	if (text[0] == '[' && colon[-1] == ']') {
-		colon[-1] = '\0';
+	if (text[0] == '[' && end[-1] == ']') {
 		text++;
-	} else if (strchr(text, ':')) {
+		end--;
+	} else if (strchr(text, ':') != colon) {
 		return false;
 	}
-	*ret_host = text;
-	*ret_port = colon + 1;
-	return true;
+	ret->port = colon + 1;
+	return snprintf(ret->host, sizeof(ret->host), "%.*s", (int)(end - text), text) < NI_MAXHOST;
+}
+
+static int refuse_address(const char *address, struct failure *failure)
+{
+	failure_set(failure, -EINVAL, "cannot listen on %s: it is not ADDRESS:PORT", address);
+	failure_advise(failure, "Write it as 127.0.0.1:7071 or [::1]:7071.");
+	return -EINVAL;
+}
+
+int listen_check(const char *address, struct failure *failure)
+{
+	struct address_parts parts;
+
+	return split_address(address, &parts) ? 0 : refuse_address(address, failure);
 }
 
 static int open_socket(const struct addrinfo *address)
@@ -79,21 +95,15 @@ static void log_address(int fd)
 
 int listen_on(const char *address, struct failure *failure)
 {
-	_cleanup_free_ char *copy = strdup(address);
-	const char *host, *port;
+	struct address_parts parts;
 	int fd;
 
-	if (!copy)
-		return failure_set(failure, -ENOMEM, "cannot listen on %s: %m", address);
-	if (!split_address(copy, &host, &port)) {
-		failure_set(failure, -EINVAL, "cannot listen on %s: it is not ADDRESS:PORT", address);
-		failure_advise(failure, "Write it as 127.0.0.1:7071 or [::1]:7071.");
-		return -EINVAL;
-	}
+	if (!split_address(address, &parts))
+		return refuse_address(address, failure);
 
-	fd = open_host(host[0] ? host : "::", port, address, failure);
-	if (fd == -EAFNOSUPPORT && !host[0])
-		fd = open_host("0.0.0.0", port, address, failure);
+	fd = open_host(parts.host[0] ? parts.host : "::", parts.port, address, failure);
+	if (fd == -EAFNOSUPPORT && !parts.host[0])
+		fd = open_host("0.0.0.0", parts.port, address, failure);
 	if (fd >= 0)
 		log_address(fd);
 	return fd;

@@ -3,5 +3,8 @@
 
 #include "base/failure.h"
 
+/* Whether the address has one of the forms below. It looks nothing up and opens nothing. */
+int listen_check(const char *address, struct failure *failure);
+
 /* Returns a non-blocking socket for "HOST:PORT", "[IPV6]:PORT" or ":PORT", and logs where it listens. */
 int listen_on(const char *address, struct failure *failure);
