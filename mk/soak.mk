@@ -10,4 +10,4 @@ test-soak: SOAK_SECONDS = 28
 test-soak: soak ## the same for half a minute
 
 test-systemd: deb ## install the package in an emulated machine, and run the unit there
-	$(GUEST_TOOL) --no-build run systemd 'bash tests/systemd/test_unit.sh $(BUILD)/pyperfd_$(VERSION)_amd64.deb'
+	$(GUEST_TOOL) --no-build run systemd 'tests/systemd/test_unit.sh $(BUILD)/pyperfd_$(VERSION)_amd64.deb'

@@ -24,6 +24,16 @@ static bool command_line_wins(const struct options *command_line, const char *ke
 	return options_given(command_line, key) || (has_target && is_one_of(TARGET_KEYS, key));
 }
 
+/* Puts the node's place before the failure's message. */
+static int blame(const struct config *config, const cJSON *node, struct failure *failure)
+{
+	struct failure cause = *failure;
+
+	refuse(config, node, "%s", cause.message);
+	failure_advise(failure, "%s", cause.remedy);
+	return -EINVAL;
+}
+
 static const char *keep_text(struct config *config, char *text)
 {
 	if (text && array_push(&config->texts, text) >= 0)
@@ -45,10 +55,12 @@ static int set_value(struct config *config, const struct option_spec *spec, void
 		text = keep_text(config, cJSON_PrintUnformatted(node));
 	}
 	if (!text)
-		return refuse(config, node, "must be the option's %s, in quotes", spec->argument);
+		return refuse(config, node, "must be a string; leave the key out for the default");
+	if (!document_is_plain(text))
+		return refuse(config, node, DOCUMENT_NOT_PLAIN);
 
 	if (option_set(spec, values, text, failure) < 0)
-		return refuse(config, node, "%s", failure->message);
+		return blame(config, node, failure);
 	if (values == &config->options)
 		buffer_printf(&config->sampling, "%s=%s\n", spec->name, text);
 	return 0;
@@ -134,6 +146,21 @@ static int apply_document(struct config *config, struct failure *failure)
 	return 0;
 }
 
+/* Options that do not go together are refused at the last key that the failure names. */
+static int blame_conflict(const struct config *config, struct failure *failure)
+{
+	const cJSON *node, *culprit = NULL;
+
+	cJSON_ArrayForEach(node, config->document.root) {
+		char option[64];
+
+		snprintf(option, sizeof(option), "--%s", node->string);
+		if (strstr(failure->message, option) || strstr(failure->remedy, option))
+			culprit = node;
+	}
+	return blame(config, culprit ? culprit : config->document.root, failure);
+}
+
 static int complete_export(struct config *config, struct failure *failure)
 {
 	struct settings *settings = &config->settings;
@@ -184,7 +211,7 @@ int config_parse(const struct options *command_line, const char *path, const str
 
 	r = options_finish(&config->options, failure);
 	if (r < 0)
-		return contents ? refuse(config, config->document.root, "%s", failure->message) : r;
+		return contents ? blame_conflict(config, failure) : r;
 
 	*ret = TAKE_PTR(config);
 	return 0;
@@ -228,13 +255,8 @@ void config_free(struct config *config)
 int config_blame(const struct config *config, const char *key, struct failure *failure)
 {
 	const cJSON *node = cJSON_GetObjectItemCaseSensitive(config->document.root, key);
-	struct failure cause = *failure;
 
-	if (node && !command_line_wins(config->command_line, key)) {
-		refuse(config, node, "%s", cause.message);
-		failure_advise(failure, "%s", cause.remedy);
-	}
-	return -EINVAL;
+	return node && !command_line_wins(config->command_line, key) ? blame(config, node, failure) : -EINVAL;
 }
 
 /* Adds one option after another, to learn which is at fault. */

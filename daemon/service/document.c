@@ -1,13 +1,16 @@
 #include "daemon/service/document.h"
 
+#include <ctype.h>
 #include <iconv.h>
 #include <stdarg.h>
 #include <string.h>
 
 #include "base/intern.h"
+#include "base/text.h"
 
 #define BLANKS " \t\r\n"
 #define UTF8_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define MAX_DEPTH 16
 
 /* Where a node is: its path from the root, and how many nodes are written before it. */
@@ -193,8 +196,21 @@ int document_parse(struct document *document, const char *path, const char *data
 	if (!text[strspn(text, BLANKS)])
 		return refuse_at(document, text, "the file is empty", failure);
 	refuse_at(document, end, "this is not valid JSON", failure);
-	failure_advise(failure, "JSON has no comments, single quotes or commas before a closing bracket.");
+	failure_advise(failure, "JSON has no comments, single or curly quotes, no-break spaces, or commas "
+				"before a closing bracket.");
 	return -EINVAL;
+}
+
+bool document_is_plain(const char *value)
+{
+	static const char *const spaces[] = { " ", NO_BREAK_SPACE };
+
+	for (size_t i = 0; i < ARRAY_SIZE(spaces); i++)
+		if (strstr(value, spaces[i]) == value || text_ends_with(value, spaces[i]))
+			return false;
+	while (*value && !iscntrl((unsigned char)*value))
+		value++;
+	return !*value;
 }
 
 void document_clear(struct document *document)

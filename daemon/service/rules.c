@@ -52,6 +52,8 @@ static int check_template(struct checker *checker, const cJSON *node)
 
 	if (!text || !text[0] || strlen(text) >= LABEL_VALUE_SIZE)
 		return refuse(checker, node, "must be a string of 1 to %d bytes", LABEL_VALUE_SIZE - 1);
+	if (!document_is_plain(text))
+		return refuse(checker, node, DOCUMENT_NOT_PLAIN);
 
 	while ((text = strstr(text, "${"))) {
 		text = take_reference(text, key);
@@ -65,10 +67,10 @@ static int check_template(struct checker *checker, const cJSON *node)
 
 static int check_pattern(struct checker *checker, const cJSON *pattern)
 {
-	if (cJSON_IsString(pattern) && strlen(pattern->valuestring) <= MAX_PATTERN_LENGTH)
-		return 0;
-	return refuse(checker, pattern, "must be a pattern in quotes, of at most %d bytes, or a list of them",
-		      MAX_PATTERN_LENGTH);
+	if (!cJSON_IsString(pattern) || strlen(pattern->valuestring) > MAX_PATTERN_LENGTH)
+		return refuse(checker, pattern, "must be a pattern in quotes, of at most %d bytes, or a list of them",
+			      MAX_PATTERN_LENGTH);
+	return document_is_plain(pattern->valuestring) ? 0 : refuse(checker, pattern, DOCUMENT_NOT_PLAIN);
 }
 
 static int check_match(struct checker *checker, const cJSON *match)
@@ -223,18 +225,18 @@ static bool rule_matches(const cJSON *rule, const struct identity *identity)
 }
 
 /* Sets a label from a template, or removes it for NULL. The service keeps its name rather than have none. */
-static void set_label(struct identity *identity, const char *label, const char *template)
+static void set_label(struct identity *identity, const char *label, const char *text)
 {
 	_cleanup_(buffer_clear) struct buffer value = { 0 };
 	char key[LABEL_KEY_SIZE];
 
-	while (template && *template) {
-		if (strncmp(template, "${", 2) != 0) {
-			buffer_append(&value, template ++, 1);
+	while (text && *text) {
+		if (strncmp(text, "${", 2) != 0) {
+			buffer_append(&value, text++, 1);
 			continue;
 		}
-		template = take_reference(template, key);
-		if (template)
+		text = take_reference(text, key);
+		if (text)
 			buffer_puts(&value, look_up(identity, key));
 	}
 	if (value.size || strcmp(label, "service_name") != 0)

@@ -18,12 +18,10 @@ const struct settings default_settings = {
 static int parse_interval(const char *text, void *field, struct failure *failure)
 {
 	uint64_t interval;
-	int r = option_parse_duration(text, &interval, failure);
 
-	if (r < 0)
-		return r;
-	if (interval < SHORTEST_INTERVAL || interval > LONGEST_INTERVAL)
-		return failure_set(failure, -EINVAL, "expected a time from 100ms to 1h");
+	if (option_parse_duration(text, &interval, failure) < 0 || interval < SHORTEST_INTERVAL ||
+	    interval > LONGEST_INTERVAL)
+		return failure_set(failure, -EINVAL, "expected a time from 100ms to 1h, such as 10s");
 
 	*(uint64_t *)field = interval;
 	return 0;

@@ -44,13 +44,22 @@ def test_every_encoding_reads_as_the_clean_one(check, encode):
         ('"interval": "1ms"', "interval: expected a time from 100ms to 1h"),
         ('"history-size": 512', "history-size: expected a size"),
         ('"threads": "yes"', "threads: must be true or false"),
-        ('"state-dir": null', "state-dir: must be the option's DIR"),
+        ('"state-dir": null', "state-dir: must be a string"),
+        ('"state-dir": "/var/lib/pyperfd\\n"', "state-dir: has a control character"),
+        ('"host-name": "node-1\u00a0"', "host-name: has a control character, or a space at one end"),
+        ('"interval": "n/a"', "interval: expected a time from 100ms to 1h"),
+        ('"no-children": true, "interval": 5', "no-children: --no-children has no process"),
         ('"parca": "parca:7070"', "parca: "),
         ('"credentials-file": "missing", "parca": "http://127.0.0.1:1"', "credentials-file: "),
     ],
 )
 def test_a_fault_has_its_file_place_and_key(check, member, complaint):
     assert f"c.json:2:3: {complaint}" in check(f"{{\n  {member}\n}}", 2)
+
+
+def test_a_pattern_that_could_never_match_is_refused(check):
+    rule = '{"rules": [{"match": {"service_name": ["blog", "shop "]}, "action": "drop"}]}'
+    assert "c.json:1:48: rules[0].match.service_name[1]: has a control character, or a space" in check(rule, 2)
 
 
 def test_a_password_in_a_url_is_not_repeated(check):

@@ -1,7 +1,7 @@
-#!/bin/bash
+#!/bin/sh
 # test_unit.sh PACKAGE: the packaged unit from installation to purge. It changes the system it runs on, so
 # `make test-systemd` runs it in an emulated machine.
-set -euo pipefail
+set -eu
 
 [ "$(systemd-detect-virt)" = qemu ] || { echo "$0 is for an emulated machine only" >&2; exit 1; }
 
@@ -9,7 +9,7 @@ config=/etc/pyperfd/config.json
 trap '[ $? = 0 ] || journalctl --no-pager --lines 40 --unit pyperfd --unit shop' EXIT
 
 check() {
-	local what=$1
+	what=$1
 	shift
 	"$@" || { echo "FAILED: $what" >&2; exit 1; }
 	echo "ok: $what"

@@ -1,0 +1,28 @@
+/* What `pyperfd history` reads besides pprof: the names of its files, and the times that people type. */
+#include <assert.h>
+#include <string.h>
+
+#include "daemon/service/moment.h"
+#include "daemon/service/store.h"
+
+#define NOW (1774778400 * NS_PER_SECOND)
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	_cleanup_free_ char *text = strndup((const char *)data, size);
+	struct stored_profile stored;
+	struct moment moment;
+
+	if (!text)
+		return 0;
+
+	if (store_parse_name(text, &stored))
+		assert(!strchr(text, '/'));
+	if (moment_parse(text, NOW, 0, &moment) == 0)
+		assert(moment.time + moment.extent > moment.time);
+	if (moment_parse(text, NOW, NOW, &moment) == 0)
+		assert(moment.time + moment.extent > moment.time);
+	return 0;
+}
