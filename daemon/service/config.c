@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "daemon/http/listen.h"
 #include "daemon/service/rules.h"
 #include "daemon/service/words.h"
 
@@ -209,6 +210,8 @@ int config_parse(const struct options *command_line, const char *path, const str
 	if (r < 0)
 		return r;
 
+	if (config->settings.listen && listen_check(config->settings.listen, failure) < 0)
+		return config_blame(config, "listen", failure);
 	r = options_finish(&config->options, failure);
 	if (r < 0)
 		return contents ? blame_conflict(config, failure) : r;

@@ -119,7 +119,8 @@ static int merge(struct history *history, struct failure *failure)
 	if (history->of_other_modes)
 		log_warning("left out %zu earlier intervals of another --mode", history->of_other_modes);
 	if (history->merged && !history->query.list && profile_memory(history->merged) >= PROFILE_MAX_BYTES) {
-		log_warning("the profile is full, so part of the earlier time is shown as " MARKER_TOO_MANY_STACKS);
+		log_warning("the profile is full, so part of the earlier time is shown "
+			    "as " MARKER_TOO_MANY_STACKS);
 		log_detail("Choose less with --service or a shorter range, or add --combine.");
 	}
 	return r < 0 ? failure_set(failure, r, "cannot merge the history: %m") : 0;

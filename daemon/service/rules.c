@@ -68,7 +68,8 @@ static int check_template(struct checker *checker, const cJSON *node)
 static int check_pattern(struct checker *checker, const cJSON *pattern)
 {
 	if (!cJSON_IsString(pattern) || strlen(pattern->valuestring) > MAX_PATTERN_LENGTH)
-		return refuse(checker, pattern, "must be a pattern in quotes, of at most %d bytes, or a list of them",
+		return refuse(checker, pattern,
+			      "must be a pattern in quotes, of at most %d bytes, or a list of them",
 			      MAX_PATTERN_LENGTH);
 	return document_is_plain(pattern->valuestring) ? 0 : refuse(checker, pattern, DOCUMENT_NOT_PLAIN);
 }

@@ -8,6 +8,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import ROOT, Interpreter, Launcher, PidNamespace, Pyperfd  # noqa: E402
+from harness.service import Host  # noqa: E402
 
 SYSTEM_PYTHON = "/usr/bin/python3"
 
@@ -67,6 +68,13 @@ def namespace(tmp_path):
     """A launcher into a fresh PID namespace. Anything host-wide runs as pyperfd.inside(namespace)."""
     with PidNamespace(tmp_path) as namespace:
         yield namespace
+
+
+@pytest.fixture
+def host(tmp_path):
+    """A namespace whose processes start in control groups of the test's own."""
+    with Host(tmp_path) as host:
+        yield host
 
 
 @pytest.fixture(scope="module")

@@ -15,9 +15,8 @@ import threading
 import time
 from pathlib import Path
 
-import pytest
 from harness import TARGETS, has, wait_until
-from harness.service import Daemon, Host
+from harness.service import Daemon
 
 SECONDS = float(os.environ["SOAK_SECONDS"])
 ROUNDS = 6 if SECONDS < 120 else 24
@@ -103,12 +102,6 @@ def end(daemon, how):
     wait_until(
         lambda: not any(bpftool(kind, "show", "id", id) for kind, id in objects), "BPF objects to unload"
     )
-
-
-@pytest.fixture
-def host(tmp_path):
-    with Host(tmp_path) as host:
-        yield host
 
 
 def test_soak(pyperfd, host, system_python):

@@ -49,6 +49,7 @@ def test_every_encoding_reads_as_the_clean_one(check, encode):
         ('"host-name": "node-1\u00a0"', "host-name: has a control character, or a space at one end"),
         ('"interval": "n/a"', "interval: expected a time from 100ms to 1h"),
         ('"no-children": true, "interval": 5', "no-children: --no-children has no process"),
+        ('"listen": "7071"', "listen: cannot listen on 7071: it is not ADDRESS:PORT"),
         ('"parca": "parca:7070"', "parca: "),
         ('"credentials-file": "missing", "parca": "http://127.0.0.1:1"', "credentials-file: "),
     ],
@@ -59,7 +60,9 @@ def test_a_fault_has_its_file_place_and_key(check, member, complaint):
 
 def test_a_pattern_that_could_never_match_is_refused(check):
     rule = '{"rules": [{"match": {"service_name": ["blog", "shop "]}, "action": "drop"}]}'
-    assert "c.json:1:48: rules[0].match.service_name[1]: has a control character, or a space" in check(rule, 2)
+    assert "c.json:1:48: rules[0].match.service_name[1]: has a control character, or a space" in check(
+        rule, 2
+    )
 
 
 def test_a_password_in_a_url_is_not_repeated(check):

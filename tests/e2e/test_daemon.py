@@ -6,16 +6,10 @@ import time
 
 import pytest
 from harness import TARGETS, calls, has
-from harness.service import Daemon, Host
+from harness.service import Daemon
 
 SPIN = TARGETS / "spin.py"
 FOREVER = 1000
-
-
-@pytest.fixture
-def host(tmp_path):
-    with Host(tmp_path) as host:
-        yield host
 
 
 @pytest.fixture

@@ -4,16 +4,9 @@ import re
 
 import pytest
 from harness import TARGETS, calls, has
-from harness.service import Host
 
 SPIN = TARGETS / "spin.py"
 BUSY_SHELL = ["/bin/sh", "-c", "echo ready; while :; do :; done"]
-
-
-@pytest.fixture
-def host(tmp_path):
-    with Host(tmp_path) as host:
-        yield host
 
 
 def finish(*targets):
