@@ -1,5 +1,4 @@
-/* OTLP/HTTP for profiles, as of opentelemetry-proto 1.10 and 1.11. Earlier releases number the fields
- * otherwise. */
+/* OTLP/HTTP for profiles, as of opentelemetry-proto 1.10 and 1.11. Earlier ones number fields otherwise. */
 #include <string.h>
 
 #include "daemon/export/otlp_dictionary.h"
@@ -9,56 +8,44 @@
 
 enum {
 	REQUEST_RESOURCE_PROFILES = 1,
-	REQUEST_DICTIONARY = 2
-};
-enum {
+	REQUEST_DICTIONARY = 2,
+
 	RESOURCE_PROFILES_RESOURCE = 1,
-	RESOURCE_PROFILES_SCOPE_PROFILES = 2
-};
-enum {
-	RESOURCE_ATTRIBUTES = 1
-};
-enum {
+	RESOURCE_PROFILES_SCOPE_PROFILES = 2,
+
+	RESOURCE_ATTRIBUTES = 1,
+
 	KEY_VALUE_KEY = 1,
-	KEY_VALUE_VALUE = 2
-};
-enum {
-	ANY_VALUE_INT = 3
-};
-enum {
+	KEY_VALUE_VALUE = 2,
+
+	ANY_VALUE_INT = 3,
+
 	SCOPE_PROFILES_SCOPE = 1,
-	SCOPE_PROFILES_PROFILES = 2
-};
-enum {
+	SCOPE_PROFILES_PROFILES = 2,
+
 	SCOPE_NAME = 1,
-	SCOPE_VERSION = 2
-};
-enum {
+	SCOPE_VERSION = 2,
+
 	PROFILE_SAMPLE_TYPE = 1,
 	PROFILE_SAMPLES,
 	PROFILE_TIME,
 	PROFILE_DURATION,
 	PROFILE_PERIOD_TYPE,
-	PROFILE_PERIOD
-};
-enum {
+	PROFILE_PERIOD,
+
 	VALUE_TYPE_TYPE = 1,
-	VALUE_TYPE_UNIT = 2
-};
-enum {
+	VALUE_TYPE_UNIT = 2,
+
 	SAMPLE_STACK = 1,
 	SAMPLE_ATTRIBUTES = 2,
-	SAMPLE_VALUES = 4
-};
-enum {
-	RESPONSE_PARTIAL_SUCCESS = 1
-};
-enum {
+	SAMPLE_VALUES = 4,
+
+	RESPONSE_PARTIAL_SUCCESS = 1,
+
 	PARTIAL_SUCCESS_REJECTED = 1,
-	PARTIAL_SUCCESS_MESSAGE = 2
-};
-enum {
-	STATUS_MESSAGE = 2
+	PARTIAL_SUCCESS_MESSAGE = 2,
+
+	STATUS_MESSAGE = 2,
 };
 
 /* The only forms that Pyroscope files under process_cpu, wall and off_cpu. */
@@ -140,7 +127,7 @@ static void put_profile_info(struct otlp_dictionary *dictionary, struct buffer *
 }
 
 static void put_sample(struct otlp_dictionary *dictionary, struct buffer *out, const struct sample *sample,
-		       uint64_t value)
+		       size_t max_depth, uint64_t value)
 {
 	const struct label attributes[] = {
 		{ "thread.name", sample->thread_name },
@@ -150,7 +137,7 @@ static void put_sample(struct otlp_dictionary *dictionary, struct buffer *out, c
 	size_t message = protobuf_begin(out, PROFILE_SAMPLES);
 	size_t list;
 
-	protobuf_put_number(out, SAMPLE_STACK, otlp_stack(dictionary, sample));
+	protobuf_put_number(out, SAMPLE_STACK, otlp_stack(dictionary, sample, max_depth));
 
 	list = protobuf_begin(out, SAMPLE_ATTRIBUTES);
 	for (size_t i = 0; i < ARRAY_SIZE(attributes); i++)
@@ -166,10 +153,11 @@ static void put_sample(struct otlp_dictionary *dictionary, struct buffer *out, c
 }
 
 /* Appends the samples that fit. Returns how much of the dictionary they need. */
-static struct otlp_extent put_samples(struct otlp_dictionary *dictionary, struct buffer *out, size_t *cursor)
+static struct otlp_extent put_samples(struct otlp_dictionary *dictionary, struct buffer *out,
+				      struct upload_limits limits, size_t *cursor)
 {
 	const struct profile_info *info = profile_info(dictionary->profile);
-	size_t end = MIN(profile_sample_count(dictionary->profile), *cursor + UPLOAD_MAX_SAMPLES);
+	size_t end = MIN(profile_sample_count(dictionary->profile), *cursor + limits.samples);
 	struct period_counter counter = { .period = info->mode == PROFILE_CPU ? info->period : 1 };
 	struct otlp_extent needed = dictionary->extent;
 	struct sample_room room;
@@ -181,7 +169,7 @@ static struct otlp_extent put_samples(struct otlp_dictionary *dictionary, struct
 
 		if (value == 0)
 			continue;
-		put_sample(dictionary, out, sample, value);
+		put_sample(dictionary, out, sample, limits.depth, value);
 		if (*cursor > first && out->size + dictionary->extent.bytes > UPLOAD_MAX_PROFILE_BYTES) {
 			buffer_truncate(out, size_before);
 			break;
@@ -208,7 +196,7 @@ static void put_request(struct otlp_dictionary *dictionary, struct buffer *out, 
 
 	message = protobuf_begin(out, SCOPE_PROFILES_PROFILES);
 	put_profile_info(dictionary, out, profile_info(series->profile));
-	needed = put_samples(dictionary, out, cursor);
+	needed = put_samples(dictionary, out, upload_limits(series, *cursor), cursor);
 	protobuf_end(out, message);
 
 	protobuf_end(out, scope_profiles);

@@ -2,42 +2,34 @@
 
 #include <string.h>
 
-#include "daemon/export/protocol.h"
 #include "format/protobuf.h"
 #include "profile/names.h"
 
 /* The field numbers of opentelemetry-proto 1.10 and 1.11. */
 enum {
 	MAPPING_FILENAME = 4,
-	MAPPING_ATTRIBUTES = 5
-};
-enum {
+	MAPPING_ATTRIBUTES = 5,
+
 	LOCATION_MAPPING = 1,
 	LOCATION_LINES = 3,
-	LOCATION_ATTRIBUTES = 4
-};
-enum {
+	LOCATION_ATTRIBUTES = 4,
+
 	LINE_FUNCTION = 1,
-	LINE_LINE = 2
-};
-enum {
+	LINE_LINE = 2,
+
 	FUNCTION_NAME = 1,
 	FUNCTION_FILENAME = 3,
-	FUNCTION_START_LINE = 4
-};
-enum {
+	FUNCTION_START_LINE = 4,
+
 	LINK_TRACE_ID = 1,
-	LINK_SPAN_ID = 2
-};
-enum {
+	LINK_SPAN_ID = 2,
+
 	ATTRIBUTE_KEY = 1,
-	ATTRIBUTE_VALUE = 2
-};
-enum {
-	STACK_LOCATIONS = 1
-};
-enum {
-	ANY_VALUE_STRING = 1
+	ATTRIBUTE_VALUE = 2,
+
+	STACK_LOCATIONS = 1,
+
+	ANY_VALUE_STRING = 1,
 };
 
 /* An entry's tag and length. */
@@ -173,17 +165,15 @@ static uint32_t add_location(struct otlp_dictionary *dictionary, const struct fr
 	return add_message(dictionary, OTLP_LOCATIONS, &location);
 }
 
-uint32_t otlp_stack(struct otlp_dictionary *dictionary, const struct sample *sample)
+uint32_t otlp_stack(struct otlp_dictionary *dictionary, const struct sample *sample, size_t max_depth)
 {
-	static const struct frame truncated = { .kind = FRAME_MARKER, .name = "[truncated]", .module = "" };
-	size_t kept = sample->depth > UPLOAD_MAX_DEPTH ? UPLOAD_MAX_DEPTH - 1 : sample->depth;
+	static const struct frame truncated = { .kind = FRAME_MARKER,
+						.name = MARKER_TRUNCATED,
+						.module = "" };
+	size_t kept = sample->depth > max_depth ? max_depth - 1 : sample->depth;
 	_cleanup_(buffer_clear) struct buffer stack = {};
-	size_t list;
+	size_t list = protobuf_begin(&stack, STACK_LOCATIONS);
 
-	if (sample->depth == 0)
-		return 0;
-
-	list = protobuf_begin(&stack, STACK_LOCATIONS);
 	for (size_t i = 1; i <= kept; i++) {
 		uint32_t frame = sample->frames[sample->depth - i];
 		uint32_t *location = &dictionary->location_of_frame[frame];

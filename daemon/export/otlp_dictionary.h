@@ -41,7 +41,8 @@ void otlp_dictionary_clear(struct otlp_dictionary *dictionary);
 /* Each returns an index into its table. */
 uint32_t otlp_string(struct otlp_dictionary *dictionary, const char *text);
 uint32_t otlp_attribute(struct otlp_dictionary *dictionary, const char *key, const char *value);
-uint32_t otlp_stack(struct otlp_dictionary *dictionary, const struct sample *sample);
+/* A deeper stack keeps its leaf end, under "[truncated]". */
+uint32_t otlp_stack(struct otlp_dictionary *dictionary, const struct sample *sample, size_t max_depth);
 
 /* Appends the dictionary's fields as they were at `extent`. */
 void otlp_dictionary_write(const struct otlp_dictionary *dictionary, const struct otlp_extent *extent,

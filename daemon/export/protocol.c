@@ -1,5 +1,32 @@
 #include "daemon/export/protocol.h"
 
+#include <string.h>
+
+/* More than a frame's location, function and mapping take beside their text, in any encoding. */
+#define FRAME_OVERHEAD 256
+
+/* An unnamed function is named after its module, so that counts twice. */
+static size_t frame_size_bound(const struct frame *frame)
+{
+	return FRAME_OVERHEAD + strlen(frame->name) + 2 * strlen(frame->module) + strlen(frame->build_id) +
+	       strlen(frame->file);
+}
+
+struct upload_limits upload_limits(const struct series *series, size_t first)
+{
+	struct sample_room room;
+	const struct sample *sample = profile_sample(series->profile, first, &room);
+	size_t size = 0;
+
+	for (size_t depth = 1; depth <= MIN(sample->depth, UPLOAD_MAX_DEPTH); depth++) {
+		size += frame_size_bound(
+			profile_frame(series->profile, sample->frames[sample->depth - depth]));
+		if (size > UPLOAD_MAX_PROFILE_BYTES)
+			return (struct upload_limits){ .samples = 1, .depth = depth - 1 };
+	}
+	return (struct upload_limits){ .samples = UPLOAD_MAX_SAMPLES, .depth = UPLOAD_MAX_DEPTH };
+}
+
 const struct protocol *protocol_of(enum backend_kind kind)
 {
 	static const struct protocol *const protocols[BACKEND_KINDS] = {

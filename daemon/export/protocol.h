@@ -13,6 +13,14 @@
 #define UPLOAD_MAX_DEPTH 1000
 #define UPLOAD_MAX_PROFILE_BYTES (((size_t)2 << 20) - ((size_t)128 << 10))
 
+struct upload_limits {
+	size_t samples;
+	size_t depth;
+};
+
+/* For the upload that starts at sample `first`. A stack that alone would be too large goes alone, and cut. */
+struct upload_limits upload_limits(const struct series *series, size_t first);
+
 enum verdict {
 	VERDICT_ACCEPTED,
 	VERDICT_RETRY,

@@ -7,26 +7,29 @@
 
 /* The field numbers of push.v1.PushRequest and its parts. */
 enum {
-	REQUEST_SERIES = 1
-};
-enum {
+	REQUEST_SERIES = 1,
+
 	SERIES_LABELS = 1,
-	SERIES_SAMPLES = 2
-};
-enum {
+	SERIES_SAMPLES = 2,
+
 	LABEL_NAME = 1,
-	LABEL_VALUE = 2
-};
-enum {
-	SAMPLE_RAW_PROFILE = 1
+	LABEL_VALUE = 2,
+
+	SAMPLE_RAW_PROFILE = 1,
 };
 
-static const struct pprof_options pprof_options = {
-	.anonymous = true,
-	.max_depth = UPLOAD_MAX_DEPTH,
-	.max_samples = UPLOAD_MAX_SAMPLES,
-	.max_bytes = UPLOAD_MAX_PROFILE_BYTES,
-};
+static int encode_pprof(const struct series *series, size_t *cursor, struct buffer *out)
+{
+	struct upload_limits limits = upload_limits(series, *cursor);
+	const struct pprof_options options = {
+		.anonymous = true,
+		.max_depth = limits.depth,
+		.max_samples = limits.samples,
+		.max_bytes = UPLOAD_MAX_PROFILE_BYTES,
+	};
+
+	return pprof_encode(series->profile, &options, cursor, out);
+}
 
 /* The `__name__` label. Both user interfaces know "process_cpu". */
 static const char *metric_name(const struct series *series)
@@ -52,7 +55,7 @@ static void put_label(struct buffer *out, const char *name, const char *value)
 static int encode_push(const struct series *series, size_t *cursor, struct buffer *out)
 {
 	_cleanup_(buffer_clear) struct buffer pprof = {};
-	int r = pprof_encode(series->profile, &pprof_options, cursor, &pprof);
+	int r = encode_pprof(series, cursor, &pprof);
 	size_t raw_series, raw_sample;
 
 	if (r < 0)
@@ -76,7 +79,7 @@ static int encode_push(const struct series *series, size_t *cursor, struct buffe
 static int encode_write_raw(const struct series *series, size_t *cursor, struct buffer *out)
 {
 	_cleanup_(buffer_clear) struct buffer pprof = {};
-	int r = pprof_encode(series->profile, &pprof_options, cursor, &pprof);
+	int r = encode_pprof(series, cursor, &pprof);
 
 	if (r < 0)
 		return r;
