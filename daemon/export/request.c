@@ -5,7 +5,6 @@
 #include "base/text.h"
 
 #define CONNECT_TIMEOUT_MS 5000L
-#define TIMEOUT_MS 10000L
 #define MAX_ANSWER_SIZE 4096
 #define MAX_QUOTE_SIZE 256
 #define MAX_RETRY_AFTER_SECONDS 300
@@ -55,7 +54,7 @@ static bool add_headers(struct request *request, const struct endpoint *endpoint
 
 /* Redirects are not followed, so credentials go to the configured server alone. */
 static bool set_options(struct request *request, const struct endpoint *endpoint, const void *body,
-			size_t size, void *context)
+			size_t size, uint64_t timeout, void *context)
 {
 	CURL *easy = request->easy;
 
@@ -68,7 +67,7 @@ static bool set_options(struct request *request, const struct endpoint *endpoint
 	curl.easy_setopt(easy, CURLOPT_ERRORBUFFER, request->error);
 	curl.easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
 	curl.easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, CONNECT_TIMEOUT_MS);
-	curl.easy_setopt(easy, CURLOPT_TIMEOUT_MS, TIMEOUT_MS);
+	curl.easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)(timeout / NS_PER_MS));
 #if CURL_AT_LEAST_VERSION(7, 87, 0)
 	/* Otherwise giving up waits for a name lookup that hangs. */
 	curl.easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
@@ -83,8 +82,8 @@ static bool set_options(struct request *request, const struct endpoint *endpoint
 	return curl.easy_setopt(easy, CURLOPT_URL, endpoint->url) == CURLE_OK;
 }
 
-int request_start(CURLM *multi, const struct endpoint *endpoint, const void *body, size_t size, void *context,
-		  struct request **ret)
+int request_start(CURLM *multi, const struct endpoint *endpoint, const void *body, size_t size,
+		  uint64_t timeout, void *context, struct request **ret)
 {
 	_cleanup_(request_freep) struct request *request = calloc(1, sizeof(*request));
 
@@ -95,7 +94,8 @@ int request_start(CURLM *multi, const struct endpoint *endpoint, const void *bod
 	request->protocol = endpoint->protocol;
 	request->easy = curl.easy_init();
 	if (!request->easy || credentials_copy(&request->credentials, &endpoint->credentials) < 0 ||
-	    !add_headers(request, endpoint) || !set_options(request, endpoint, body, size, context) ||
+	    !add_headers(request, endpoint) ||
+	    !set_options(request, endpoint, body, size, timeout, context) ||
 	    curl.multi_add_handle(multi, request->easy) != CURLM_OK)
 		return -ENOMEM;
 
@@ -147,8 +147,7 @@ void request_outcome(const struct request *request, CURLcode result, struct outc
 	const char *detail;
 	long status = 0;
 
-	/* A status counts even if the transfer then failed: a server may refuse a body by hanging up on it.
-	 */
+	/* A status counts even if the transfer then failed: a server may hang up on a body it refuses. */
 	curl.easy_getinfo(request->easy, CURLINFO_RESPONSE_CODE, &status);
 	if (status < 200) {
 		*ret = (struct outcome){ .verdict = VERDICT_RETRY };

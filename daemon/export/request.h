@@ -13,8 +13,8 @@ struct outcome {
 struct request;
 
 /* `body` must outlive the request; `endpoint` need not. libcurl has `context` as CURLINFO_PRIVATE. */
-int request_start(CURLM *multi, const struct endpoint *endpoint, const void *body, size_t size, void *context,
-		  struct request **ret);
+int request_start(CURLM *multi, const struct endpoint *endpoint, const void *body, size_t size,
+		  uint64_t timeout, void *context, struct request **ret);
 /* Abandons the request if it is still under way. */
 void request_free(struct request *request);
 DEFINE_CLEANUP(struct request *, request_free)

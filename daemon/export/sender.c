@@ -8,10 +8,15 @@
 
 #define MAX_PARALLEL 4
 #define MAX_STRIKES 10
-/* The longest pause is short, so that a backend that returns is noticed soon. A probe is one small request.
- */
+/* Pauses stay short, so that a backend that returns is noticed soon. A probe is a single request. */
 #define FIRST_PAUSE (250 * NS_PER_MS)
 #define LONGEST_PAUSE (5 * NS_PER_SECOND)
+/*
+ * A request gets twice the time that the last one took, within these bounds. A fixed limit would either wait
+ * long on a dead connection, or send a slow backend the same upload for ever.
+ */
+#define SHORTEST_TIMEOUT (10 * NS_PER_SECOND)
+#define LONGEST_TIMEOUT (30 * NS_PER_SECOND)
 #define NEVER UINT64_MAX
 
 /* Room for one request. It is free while `upload` is NULL. */
@@ -19,6 +24,7 @@ struct slot {
 	struct upload *upload;
 	struct buffer file;
 	struct request *request;
+	uint64_t started;
 };
 
 struct backend {
@@ -26,6 +32,7 @@ struct backend {
 	struct endpoint *endpoint;
 	struct slot slots[MAX_PARALLEL];
 	bool healthy;
+	uint64_t last_duration;
 	uint64_t pause;	    /* the last one, before jitter; 0 after a success */
 	uint64_t pause_end; /* CLOCK_MONOTONIC, as are the others */
 	uint64_t asked_end; /* of the pause that the backend asked for */
@@ -136,6 +143,7 @@ static void finish(struct sender *sender, struct slot *slot, CURLcode result)
 	struct backend *backend = &sender->backends[upload->id.backend];
 	struct outcome outcome;
 
+	backend->last_duration = clock_now(CLOCK_MONOTONIC) - slot->started;
 	request_outcome(slot->request, result, &outcome);
 	release_slot(slot);
 	if (outcome.verdict == VERDICT_SUSPECT && ++upload->strikes >= MAX_STRIKES)
@@ -160,12 +168,13 @@ static void finish(struct sender *sender, struct slot *slot, CURLcode result)
 
 static int start(struct sender *sender, struct backend *backend, struct slot *slot, struct upload *upload)
 {
+	uint64_t timeout = MIN(MAX(2 * backend->last_duration, SHORTEST_TIMEOUT), LONGEST_TIMEOUT);
 	int r = spool_load(sender->spool, upload, &slot->file);
 
 	if (r == 0) {
 		endpoint_refresh_credentials(backend->endpoint);
 		r = request_start(sender->multi, backend->endpoint, slot->file.data + SPOOL_HEADER_SIZE,
-				  slot->file.size - SPOOL_HEADER_SIZE, slot, &slot->request);
+				  slot->file.size - SPOOL_HEADER_SIZE, timeout, slot, &slot->request);
 	}
 	if (r < 0) {
 		release_slot(slot);
@@ -173,6 +182,7 @@ static int start(struct sender *sender, struct backend *backend, struct slot *sl
 	}
 
 	slot->upload = upload;
+	slot->started = clock_now(CLOCK_MONOTONIC);
 	upload->sending = true;
 	return 0;
 }
@@ -235,8 +245,7 @@ void sender_wait(struct sender *sender, uint64_t deadline)
 			deadline = MIN(deadline, backend->pause_end);
 	}
 
-	/* libcurl shortens the wait for its own timers, and to nothing for a request that has just been
-	 * added. */
+	/* libcurl shortens the wait for its own timers, and to nothing for a new request. */
 	curl.multi_poll(sender->multi, NULL, 0, (int)howmany(deadline - MIN(now, deadline), NS_PER_MS), NULL);
 }
 

@@ -24,8 +24,7 @@ void sender_step(struct sender *sender);
 void sender_wait(struct sender *sender, uint64_t deadline);
 void sender_wake(struct sender *sender);
 
-/* For the end: ends every pause that a backend did not ask for, and gives up on a backend when it next fails.
- */
+/* For stopping: ends the pauses that no backend asked for, and gives a backend up when it next fails. */
 void sender_hurry(struct sender *sender);
 /* After sender_step(): whether any request is under way. */
 bool sender_is_busy(const struct sender *sender);
