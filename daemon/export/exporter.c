@@ -178,8 +178,7 @@ static void release_spool(struct exporter *exporter)
 	spool_close(TAKE_PTR(exporter->spool));
 }
 
-/* Signals are for the daemon's loop, and a SIGPIPE from a socket is for nobody: the thread blocks them all.
- */
+/* The thread blocks every signal: they are for the daemon's loop, and a socket's SIGPIPE is for nobody. */
 static int start_thread(struct exporter *exporter)
 {
 	sigset_t all, before;

@@ -95,8 +95,7 @@ int exporter_configure(struct exporter *exporter, const struct exporter_options 
 /* Takes `profile` over, so call it after everything else that reads the profile. Drops are logged. */
 void exporter_submit(struct exporter *exporter, struct profile *profile);
 
-/* Spools all that was submitted, and keeps sending for at most `timeout`. Only counters and free may follow.
- */
+/* Spools what was submitted, and sends for at most `timeout` more. Only counters and free may follow. */
 void exporter_stop(struct exporter *exporter, uint64_t timeout);
 
 void exporter_counters(struct exporter *exporter, struct exporter_counters *ret);

@@ -143,10 +143,19 @@ int spool_open(const char *directory, struct tally *tally, struct spool **ret, s
 	return 0;
 }
 
+/*
+ * Most files are removed a moment later, and unless they are synced the disk never sees them. What a power
+ * failure tears, the checksum finds.
+ */
 static int write_file(struct spool *spool, const struct upload *upload, const void *contents)
 {
-	return file_write(dirfd(spool->directory), spool_name(&upload->id).text, 0600, contents,
-			  upload->size);
+	_cleanup_(file_draft_clear) struct file_draft draft = {};
+	int r = file_draft_open(&draft, dirfd(spool->directory), spool_name(&upload->id).text, 0600);
+
+	if (r < 0)
+		return r;
+	draft.no_sync = true;
+	return fwrite(contents, upload->size, 1, draft.stream) == 1 ? file_draft_commit(&draft) : -errno;
 }
 
 void spool_close(struct spool *spool)

@@ -178,8 +178,7 @@ static enum MHD_Result start_scrape(struct http_server *server, struct MHD_Conne
 	return MHD_YES;
 }
 
-/* `*state` is NULL at the end of the headers, the server at the end of the request, and then a scrape's slot.
- */
+/* `*state` is NULL after the headers, the server after the whole request, and then a scrape's slot. */
 static enum MHD_Result
 handle_request(void *context, struct MHD_Connection *connection, const char *path, const char *method,
 	       _unused_ const char *version, _unused_ const char *body,
