@@ -1,0 +1,99 @@
+/*
+ * What the export and the listener read: spool files and their names, credentials, the backends' answers,
+ * the parameters of a scrape and the address to listen on. The first byte chooses among them. A spool input
+ * is a name, a newline, and the file's contents.
+ */
+#include <assert.h>
+#include <string.h>
+
+#include "daemon/export/credentials.h"
+#include "daemon/export/protocol.h"
+#include "daemon/export/spool_file.h"
+#include "daemon/http/listen.h"
+#include "daemon/http/scrape.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+/* Whatever is accepted must be exactly what would have been written, and whatever is written accepted. */
+static void fuzz_spool(const char *data, size_t size)
+{
+	const char *newline = memchr(data, '\n', size);
+	_cleanup_free_ char *name = strndup(data, newline ? (size_t)(newline - data) : size);
+	_cleanup_(buffer_clear) struct buffer body = {};
+	_cleanup_(buffer_clear) struct buffer rewritten = {};
+	struct upload_id id;
+
+	if (!spool_name_parse(name, &id) || !newline)
+		return;
+	assert(strcmp(name, spool_name(&id).text) == 0 && !strchr(name, '/'));
+
+	size -= newline + 1 - data;
+	data = newline + 1;
+	if (size <= SPOOL_HEADER_SIZE) {
+		assert(!spool_file_is_valid(&id, data, size));
+		return;
+	}
+
+	buffer_append(&body, data + SPOOL_HEADER_SIZE, size - SPOOL_HEADER_SIZE);
+	spool_file_encode(&id, &body, &rewritten);
+	assert(spool_file_is_valid(&id, rewritten.data, rewritten.size));
+	assert(spool_file_is_valid(&id, data, size) == (memcmp(data, rewritten.data, size) == 0));
+}
+
+static void fuzz_credentials(const char *data, size_t size)
+{
+	_cleanup_(credentials_clear) struct credentials credentials = {};
+
+	if (credentials_parse(&credentials, data, size) < 0)
+		return;
+	assert(strcspn(credentials.header.data, "\r\n") == credentials.header.size);
+	assert(credentials_appear_in(&credentials, credentials.header.data));
+}
+
+static void fuzz_answer(const char *data, size_t size)
+{
+	_cleanup_(buffer_clear) struct buffer body = {};
+
+	buffer_append(&body, data, size);
+	for (enum backend_kind kind = 0; kind < BACKEND_KINDS; kind++) {
+		_cleanup_(buffer_clear) struct buffer reason = {};
+		enum verdict verdict = protocol_of(kind)->judge(200, &body, &reason);
+
+		assert(verdict == VERDICT_ACCEPTED || verdict == VERDICT_REFUSED);
+		verdict = protocol_of(kind)->judge(503, &body, &reason);
+		assert(verdict == VERDICT_RETRY && reason.size <= 2 * size);
+	}
+}
+
+static void fuzz_query(const char *data, size_t size)
+{
+	_cleanup_free_ char *text = strndup(data, size);
+	char *rest = text;
+	struct scrape_query query;
+	struct scrape scrape;
+
+	query.seconds = strsep(&rest, "&");
+	query.pid = strsep(&rest, "&");
+	query.service = rest;
+	if (!scrape_init(&scrape, &query))
+		assert(scrape.seconds >= 1 && scrape.seconds <= SCRAPE_MAX_SECONDS && scrape.pid >= 0);
+}
+
+static void fuzz_address(const char *data, size_t size)
+{
+	_cleanup_free_ char *text = strndup(data, size);
+	struct failure failure;
+
+	if (listen_check(text, &failure) == 0)
+		assert(strtoul(strrchr(text, ':') + 1, NULL, 10) <= UINT16_MAX);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	static void (*const targets[])(const char *, size_t) = { fuzz_spool, fuzz_credentials, fuzz_answer,
+								 fuzz_query, fuzz_address };
+
+	if (size > 0)
+		targets[data[0] % ARRAY_SIZE(targets)]((const char *)data + 1, size - 1);
+	return 0;
+}
