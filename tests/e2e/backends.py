@@ -1,0 +1,193 @@
+"""Loopback stand-ins for the backends, and a daemon to point at them. tests/oracle decodes the uploads."""
+
+import contextlib
+import http.server
+import json
+import os
+import re
+import ssl
+import subprocess
+import threading
+import time
+import urllib.request
+from pathlib import Path
+from typing import NamedTuple
+
+from harness import TIMEOUT, service
+from prometheus_client.parser import text_string_to_metric_families
+
+PATHS = {
+    "pyroscope": "/push.v1.PusherService/Push",
+    "parca": "/api/profiles/writeraw",
+    "otlp": "/v1development/profiles",
+}
+CONTENT_TYPES = {
+    "pyroscope": "application/proto",
+    "parca": "application/json",
+    "otlp": "application/x-protobuf",
+}
+BACKENDS = list(PATHS)
+# libcurl would send the uploads to a proxy that the environment names.
+NO_PROXY = {"no_proxy": "*"}
+
+opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+class Series:
+    """One stored profile: the fields of `series` in tests/oracle/main.go."""
+
+    def __init__(self, fields):
+        self.__dict__.update(fields)
+        self.end = self.start + self.duration
+
+    def count(self, function=None):
+        """In periods: of all samples, or of those with a function whose name ends so."""
+        value = sum(
+            sample["value"]
+            for sample in self.samples
+            if function is None or any(frame["name"].endswith(function) for frame in sample["frames"] or [])
+        )
+        return value if self.type.startswith("samples:count:") else value / self.period
+
+
+def decode(kind, body):
+    """What the backend would store. A broken rule is a ValueError."""
+    oracle = Path(os.environ["PYPERFD_TEST_HELPERS"], "oracle")
+    result = subprocess.run([oracle, kind], input=body, capture_output=True, timeout=TIMEOUT)
+    if result.returncode != 0:
+        raise ValueError(result.stderr.decode(errors="replace"))
+    return [Series(fields) for fields in json.loads(result.stdout)]
+
+
+class Answer(NamedTuple):
+    status: int
+    body: bytes = b""
+    headers: dict = {}
+
+
+class Request(NamedTuple):
+    time: float
+    headers: dict
+    body: bytes
+
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def handle(self):
+        if not self.server.reading.is_set():
+            self.server.reading.wait()
+            return
+        with contextlib.suppress(OSError):
+            super().handle()
+
+    def do_POST(self):
+        size = int(self.headers["Content-Length"])
+        body = self.rfile.read(size)
+        if len(body) < size:
+            return
+        answer = self.server.receive(self.path, Request(time.monotonic(), dict(self.headers), body))
+        self.send_response(answer.status)
+        for name, value in {"Content-Length": len(answer.body), **answer.headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(answer.body)
+
+    def log_message(self, *arguments):
+        pass
+
+
+class StandIn(http.server.ThreadingHTTPServer):
+    """
+    Stores what keeps the backend's rules, and fails the test over anything else. For faults, set `fault` to a
+    function from a Request to an Answer, or to None to let it pass; or clear `reading`, so that connections are
+    accepted and never read. With `listening=False` they are refused until listen().
+    """
+
+    def __init__(self, kind, certificate=None, listening=True, prefix=""):
+        super().__init__(("127.0.0.1", 0), Handler, bind_and_activate=False)
+        self.server_bind()
+        self.kind, self.prefix = kind, prefix
+        self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.server_address[1]}{prefix}"
+        self.arguments = [f"--{kind}", self.url]
+        self.requests, self.stored, self.violations = [], [], []
+        self.fault = self.thread = None
+        self.reading = threading.Event()
+        self.reading.set()
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(*certificate)
+            self.socket = context.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
+        if listening:
+            self.listen()
+
+    def listen(self):
+        self.server_activate()
+        self.thread = threading.Thread(target=self.serve_forever, args=[0.02], daemon=True)
+        self.thread.start()
+
+    def check_envelope(self, path, headers):
+        found = path, headers.get("Content-Type"), headers.get("Content-Encoding")
+        encoding = "gzip" if self.kind == "otlp" else None
+        if found != (self.prefix + PATHS[self.kind], CONTENT_TYPES[self.kind], encoding):
+            raise ValueError(f"wrong path, type or encoding: {found}")
+
+    def receive(self, path, request):
+        self.requests.append(request)
+        fault = self.fault
+        if fault and (answer := fault(request)):
+            return answer
+        try:
+            self.check_envelope(path, request.headers)
+            self.stored.extend(decode(self.kind, request.body))
+        except ValueError as error:
+            self.violations.append(str(error))
+            return Answer(400)
+        return Answer(200)
+
+    def count(self, function=None):
+        return sum(series.count(function) for series in self.stored)
+
+    def __exit__(self, *exception):
+        self.reading.set()
+        if self.thread:
+            self.shutdown()
+        self.server_close()
+        assert self.violations == []
+
+
+class Daemon(service.Daemon):
+    """One that listens, so that a test can follow its metrics."""
+
+    def __init__(self, pyperfd, **settings):
+        super().__init__(pyperfd, **{"listen": "127.0.0.1:0", "frequency": 999, **settings})
+        self.spool = self.state / "spool"
+
+    def start(self, *arguments):
+        super().start(*arguments, env=NO_PROXY)
+        self.url, self.port = re.search(r"listening on (\S+:(\d+))", self.process.stderr).groups()
+        return self
+
+    @property
+    def taken(self):
+        """After stop()."""
+        return self.stats["samples_taken"]
+
+    def get(self, path):
+        with opener.open(self.url + path, timeout=TIMEOUT) as response:
+            return response.read()
+
+    def metric(self, name, **labels):
+        """The sum of the samples that have these labels. There must be one."""
+        values = [
+            sample.value
+            for family in text_string_to_metric_families(self.get("/metrics").decode())
+            for sample in family.samples
+            if sample.name == name and labels.items() <= sample.labels.items()
+        ]
+        assert values, f"no metric {name} {labels}"
+        return sum(values)
+
+    def wait_for_metric(self, name, at_least, **labels):
+        self.process.wait_for(lambda: self.metric(name, **labels) >= at_least, f"{name} to reach {at_least}")

@@ -1,0 +1,109 @@
+/*
+ * push BACKEND URL SPOOL <PROFILE
+ *
+ * Hands the exporter one profile that a test has spelled out, for sizes and contents that no target would
+ * give exactly. It then stops the exporter, and prints the backend's counters as JSON. PROFILE is JSON too:
+ *
+ *   {"mode": 0, "period": N, "processes": [{"labels": {...}, "samples": [[NANOSECONDS, "root", ...,
+ * "leaf"]]}]}
+ */
+#include <cjson/cJSON.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "daemon/export/exporter.h"
+#include "daemon/log.h"
+
+#define MAX_LABELS 64
+
+DEFINE_CLEANUP(cJSON *, cJSON_Delete)
+
+static void check(int r)
+{
+	if (r < 0) {
+		log_error("%s", strerror(-r));
+		exit(EXIT_FAILURE);
+	}
+}
+
+static void add_sample(struct profile *profile, uint32_t process, const cJSON *items)
+{
+	static uint32_t frames[PROFILE_MAX_DEPTH];
+	struct sample sample = { .process = process,
+				 .frames = frames,
+				 .nanoseconds = (uint64_t)items->valuedouble };
+
+	for (const cJSON *name = items->next; name && sample.depth < PROFILE_MAX_DEPTH; name = name->next) {
+		struct frame frame = {
+			.kind = FRAME_PYTHON, .name = name->valuestring, .file = "/app.py", .line = 7
+		};
+
+		check(profile_add_frame(profile, &frame, &frames[sample.depth++]));
+	}
+	check(profile_add_sample(profile, &sample));
+}
+
+static void add_process(struct profile *profile, const cJSON *description)
+{
+	struct label labels[MAX_LABELS];
+	struct profile_process process = { .pid = (pid_t)profile_process_count(profile) + 1,
+					   .labels = labels };
+	const cJSON *item;
+	uint32_t id;
+
+	cJSON_ArrayForEach(item, cJSON_GetObjectItem(description, "labels"))
+		if (process.label_count < MAX_LABELS)
+			labels[process.label_count++] = (struct label){ item->string, item->valuestring };
+	check(profile_add_process(profile, &process, &id));
+
+	cJSON_ArrayForEach(item, cJSON_GetObjectItem(description, "samples"))
+		add_sample(profile, id, item->child);
+}
+
+static struct profile *read_profile(void)
+{
+	_cleanup_(buffer_clear) struct buffer text = {};
+	_cleanup_(cJSON_Deletep) cJSON *root = NULL;
+	struct profile_info info = { .start = clock_now(CLOCK_REALTIME) - NS_PER_SECOND,
+				     .duration = NS_PER_SECOND };
+	struct profile *profile;
+	const cJSON *process;
+
+	check(file_read(AT_FDCWD, "/dev/stdin", INT32_MAX, &text));
+	root = cJSON_Parse(buffer_text(&text));
+	check(root ? 0 : -EBADMSG);
+
+	info.mode = (int)cJSON_GetNumberValue(cJSON_GetObjectItem(root, "mode"));
+	info.period = (uint64_t)cJSON_GetNumberValue(cJSON_GetObjectItem(root, "period"));
+	check(profile_new(&info, &profile));
+	cJSON_ArrayForEach(process, cJSON_GetObjectItem(root, "processes"))
+		add_process(profile, process);
+	return profile;
+}
+
+int main(int argc, char **argv)
+{
+	_cleanup_(exporter_freep) struct exporter *exporter = NULL;
+	struct exporter_options options = {};
+	struct exporter_counters counters;
+	enum backend_kind kind = 0;
+	struct failure failure;
+
+	check(argc == 4 ? 0 : -EINVAL);
+	while (kind < BACKEND_KINDS - 1 && strcmp(backend_name(kind), argv[1]) != 0)
+		kind++;
+	options.backends[kind].url = argv[2];
+	options.spool_directory = argv[3];
+
+	if (exporter_new(&options, &exporter, &failure) < 0)
+		return log_failure(&failure);
+	exporter_submit(exporter, read_profile());
+	exporter_stop(exporter, 150 * NS_PER_SECOND);
+
+	exporter_counters(exporter, &counters);
+	printf("{\"sent\": %" PRIu64 ", \"waiting\": %" PRIu64 ", \"refused\": %" PRIu64 "}\n",
+	       counters.backends[kind].uploads_sent, counters.backends[kind].spool_uploads,
+	       counters.backends[kind].dropped[DROP_refused]);
+	return EXIT_SUCCESS;
+}

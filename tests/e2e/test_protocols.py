@@ -1,0 +1,161 @@
+"""What each backend is sent, and what its answers lead to, for profiles that drivers/push.c is told to push."""
+
+import collections
+import json
+
+import pytest
+from backends import BACKENDS, NO_PROXY, Answer, StandIn
+
+pytestmark = pytest.mark.sanitize
+
+PERIOD = 10_000_000
+CPU, WALL, OFF_CPU = range(3)
+
+
+@pytest.fixture(params=BACKENDS)
+def backend(request):
+    with StandIn(request.param) as backend:
+        yield backend
+
+
+@pytest.fixture
+def push(helpers, launcher, tmp_path):
+    def push(backend, *processes, mode=CPU, url=None):
+        path = tmp_path / "profile.json"
+        path.write_text(json.dumps({"mode": mode, "period": PERIOD, "processes": processes}))
+        with open(path) as profile:
+            argv = [helpers / "push", backend.kind, url or backend.url, tmp_path / "spool"]
+            return launcher.run(argv, stdin=profile, env=NO_PROXY)
+
+    return push
+
+
+def process(stacks, **labels):
+    """`stacks` has a count of periods for each tuple of names."""
+    return {"labels": labels, "samples": [[count * PERIOD, *stack] for stack, count in stacks.items()]}
+
+
+def stored_stacks(backend):
+    stacks = collections.Counter()
+    for series in backend.stored:
+        unit = 1 if series.type.startswith("samples:count:") else PERIOD
+        for sample in series.samples:
+            stacks[tuple(frame["name"] for frame in sample["frames"] or [])] += sample["value"] / unit
+    return stacks
+
+
+def service(series):
+    return series.labels.get("service_name") or series.labels["service.name"]
+
+
+def test_100000_stacks_are_split_and_keep_their_counts(push, backend):
+    stacks = {(f"outer{i // 316}", f"inner{i % 316}"): 1 + i % 3 for i in range(100_000)}
+    assert push(backend, process(stacks)).facts == {"sent": 7, "waiting": 0, "refused": 0}
+    assert stored_stacks(backend) == stacks
+    assert len({(series.start, series.duration) for series in backend.stored}) == 1
+
+
+def test_long_names_are_split_by_size(push, backend):
+    stacks = {("main", f"{i}{'x' * 3000}"): 1 for i in range(1500)}
+    push(backend, process(stacks))
+    assert stored_stacks(backend) == stacks
+    assert len(backend.stored) == 3
+    assert max(series.size for series in backend.stored) < 2 << 20
+
+
+def test_deep_stacks_keep_their_leaves(push, backend):
+    names = tuple(f"f{i}" for i in range(1001))
+    push(backend, process({names: 1, names[:1000]: 2, (): 4}))
+    assert stored_stacks(backend) == {("[truncated]", *names[2:]): 1, names[:1000]: 2, ("[no frames]",): 4}
+
+
+def test_a_stack_that_alone_is_too_large_is_cut_and_spares_the_others(push, backend):
+    large, deep = tuple(f"{i}{'x' * 4000}" for i in range(900)), tuple(f"f{i}" for i in range(900))
+    push(backend, process({("before",): 1, large: 2, deep: 4}))
+    stacks = {count: stack for stack, count in stored_stacks(backend).items()}
+    marker, *kept = stacks.pop(2)
+    assert (marker, tuple(kept)) == ("[truncated]", large[-len(kept) :]) and len(kept) > 400
+    assert stacks == {1: ("before",), 4: deep}
+
+
+def test_equal_labels_make_one_series_and_the_series_are_capped(push):
+    workers = [process({("work",): 1}, service_name="web", pid=str(pid)) for pid in range(50)]
+    others = [process({("work",): 1}, service_name=f"job{number}") for number in range(600)]
+    with StandIn("pyroscope") as backend:
+        push(backend, *workers, *others)
+    counts = {service(series): series.count() for series in backend.stored}
+    assert len(backend.stored) == len(counts) == 513
+    assert (counts["web"], counts["[other]"], backend.count()) == (50, 600 - 511, 650)
+
+
+def test_labels_that_a_backend_would_refuse_are_mended(push, backend):
+    name = 'a "quoted"\\\n\u2603 name'
+    labels = {"__name__": "x", "not-portable": "x", "9lives": "x", "empty": "", "long": "\u2603" * 1000}
+    labels.update({f"key{i}": "x" for i in range(40)})
+    push(backend, process({("f",): 1}, **labels, service_name=name))
+    (series,) = backend.stored
+    assert service(series) == name
+    assert series.labels["long"] == "\u2603" * (2048 // 3)
+    assert series.labels.get("__name__", "process_cpu") == "process_cpu"
+    assert {key for key in series.labels if not key.startswith(("__", "service"))} == {
+        "long",
+        *(f"key{i}" for i in range(22)),
+    }
+
+
+@pytest.mark.parametrize(
+    "mode, name, pprof_type, otlp_type",
+    [
+        (CPU, "process_cpu", "cpu:nanoseconds:cpu:nanoseconds", "samples:count:cpu:nanoseconds"),
+        (WALL, "wall", "wall:nanoseconds:wall:nanoseconds", "wall:nanoseconds:wall:nanoseconds"),
+        (OFF_CPU, "off_cpu", "off_cpu:nanoseconds:off_cpu:nanoseconds", "off_cpu:nanoseconds::"),
+    ],
+)
+def test_profile_types(push, backend, mode, name, pprof_type, otlp_type):
+    push(backend, process({("f",): 3}), mode=mode)
+    (series,) = backend.stored
+    expected = (None, otlp_type) if backend.kind == "otlp" else (name, pprof_type)
+    assert (series.labels.get("__name__"), series.type) == expected
+    assert service(series) == "unknown_service"
+    assert stored_stacks(backend) == {("f",): 3}
+
+
+@pytest.mark.parametrize("ending", ["/", "/api/profiles/writeraw"])
+def test_a_url_may_have_a_prefix_or_the_whole_path(push, ending):
+    with StandIn("parca", prefix="/parca") as backend:
+        push(backend, process({("f",): 1}), url=backend.url + ending)
+    assert backend.count() == 1
+
+
+def test_which_statuses_are_retried(push, backend, tmp_path):
+    retried = set()
+    for status in [307, 400, 401, 403, 404, 408, 413, 429, 500, 501, 502, 503, 504]:
+        backend.fault = lambda request: Answer(status, headers={"Location": backend.url + "/elsewhere"})
+        backend.requests.clear()
+        facts = push(backend, process({("f",): 1})).facts
+        files = list((tmp_path / "spool").iterdir())
+        assert facts == {"sent": 0, "waiting": len(files), "refused": 1 - len(files)}
+        assert files or len(backend.requests) == 1
+        for file in files:
+            retried.add(status)
+            file.unlink()
+    assert retried == {429, 502, 503, 504} | (set() if backend.kind == "otlp" else {408, 500})
+
+
+@pytest.mark.parametrize(
+    "kind, answer, words",
+    [
+        ("otlp", Answer(200, b"\x0a\x0a\x08\x01\x12\x06no way"), "HTTP 200: no way"),
+        ("otlp", Answer(400, b"\x08\x03\x12\x06no way"), "HTTP 400: no way"),
+        ("parca", Answer(200, b"<html>", {"Content-Type": "text/html"}), "the answer is a web page"),
+        ("pyroscope", Answer(400, b"no\n\x1b[2Jway" + b"!" * 10**6), r"HTTP 400: no\x0a\x1b[2Jway!"),
+    ],
+    ids=["partial success", "status", "web page", "hostile"],
+)
+def test_refusals_are_explained_once_on_one_line(push, kind, answer, words):
+    with StandIn(kind) as backend:
+        backend.fault = lambda request: answer
+        result = push(backend, *(process({("f",): 1}, service_name=name) for name in "abc"))
+    assert result.facts == {"sent": 0, "waiting": 0, "refused": 3}
+    (line,) = result.stderr.splitlines()
+    assert words in line and len(line) < 500
