@@ -1,5 +1,6 @@
 #include "python/interpreter.h"
 
+#include <elf.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -108,6 +109,29 @@ static int apply_debug_offsets(struct object_file *file, uint64_t runtime, struc
 	return layout_apply_published(layout, bytes);
 }
 
+/*
+ * The list of interpreters is a static variable in 3.6, so stripping hides it. On x86-64 its accessor gives
+ * it away: `mov interp_head(%rip), %rax; ret`, perhaps after an endbr64. 0 if the code is anything else.
+ */
+static uint64_t find_hidden_list(struct object_file *file)
+{
+	static const uint8_t landing_pad[] = { 0xf3, 0x0f, 0x1e, 0xfa }, load[] = { 0x48, 0x8b, 0x05 };
+	uint64_t address = address_of(file, "PyInterpreterState_Head");
+	uint8_t code[sizeof(landing_pad) + sizeof(load) + sizeof(int32_t) + 1], *at = code;
+	int32_t distance;
+
+	if (object_file_machine(file) != EM_X86_64 || object_file_read(file, address, code, sizeof(code)) < 0)
+		return 0;
+	if (memcmp(at, landing_pad, sizeof(landing_pad)) == 0)
+		at += sizeof(landing_pad);
+	if (memcmp(at, load, sizeof(load)) != 0)
+		return 0;
+
+	memcpy(&distance, at + sizeof(load), sizeof(distance));
+	at += sizeof(load) + sizeof(distance);
+	return *at == 0xc3 ? address + (at - code) + distance : 0;
+}
+
 static uint64_t inside(uint64_t base, uint32_t offset)
 {
 	return offset == PYTHON_ABSENT ? 0 : base + offset;
@@ -124,7 +148,7 @@ static struct python_globals find_globals(struct object_file *file, const struct
 	};
 
 	if (offsets->walker.minor == 6) {
-		globals.interpreters = address_of(file, "interp_head");
+		globals.interpreters = address_of(file, "interp_head") ?: find_hidden_list(file);
 		globals.current_thread = address_of(file, "_PyThreadState_Current");
 	}
 	return globals;
