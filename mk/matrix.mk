@@ -15,19 +15,48 @@ python_stamp = $(foreach series,$(1),$(PYTHONS_DIR)/$(series)/installed-$(call r
 release_stamp = $(1:%=$(RELEASES_DIR)/%/installed)
 
 MATRIX ?= $(foreach release,$(MATRIX_RELEASES),$(call series_of,$(release)))
-CONDA_CREATE = micromamba create --quiet --yes --no-pyc --override-channels -c conda-forge -p $(@D)
+# Runs a command that makes $@, unless another make, which shares the cache, has done so meanwhile.
+exclusively = mkdir -p "$(CACHE)" && (flock 9 && test -e "$@" || { $(2); }) 9>"$(CACHE)/$(1).lock"
+# Makes the environment that holds the stamp $@.
+conda_create = $(call exclusively,conda,micromamba create --quiet --yes --no-pyc --override-channels \
+	-c conda-forge -p "$(@D)" $(1) && touch "$@")
 
 $(foreach release,$(MATRIX_RELEASES),$(call python_stamp,$(call series_of,$(release)))):
-	$(CONDA_CREATE) $(call conda_python,$(patsubst installed-%,%,$(@F))) numpy
-	@touch $@
+	$(call conda_create,$(call conda_python,$(patsubst installed-%,%,$(@F))) numpy)
 
 $(RELEASES_DIR)/%/installed:
-	$(CONDA_CREATE) --no-deps $(call conda_python,$*)
-	@touch $@
+	$(call conda_create,--no-deps $(call conda_python,$*))
 
-.PHONY: pythons test-matrix
+.PHONY: pythons test-matrix interpreter-programs
 pythons: $(call python_stamp,$(MATRIX))
 
-test-matrix: e2e-programs pythons ## the portable end-to-end tests on every CPython (as root); MATRIX=3.9 picks
-	$(PYTEST) $(TESTS) -m portable --pyperfd=$(BUILD)/pyperfd \
-		$(MATRIX:%=--python=$(PYTHONS_DIR)/%/bin/python) $(PYTEST_FLAGS)
+# These files run whole on every interpreter, and of the others only the portable tests.
+MATRIX_TESTS := $(addprefix tests/e2e/test_,line_tables.py python_frames.py)
+MATRIX_PYTEST = $(PYTEST) --pyperfd=$(BUILD)/pyperfd $(MATRIX:%=--python=$(PYTHONS_DIR)/%/bin/python) $(PYTEST_FLAGS)
+
+test-matrix: e2e-programs pythons ## end-to-end tests on every CPython (as root)
+	$(MATRIX_PYTEST) tests/e2e -m portable $(MATRIX_TESTS:%=--ignore=%)
+	$(MATRIX_PYTEST) $(MATRIX_TESTS)
+
+e2e-programs: $(BUILD)/targets/decode_lines
+$(BUILD)/targets/decode_lines: $(BUILD)/obj/tests/drivers/decode_lines.o $(ARCHIVE)
+	@mkdir -p $(@D)
+	$(LINK)
+
+# What the tests of unusual interpreters run. They find the cache through the environment.
+export PYPERFD_TEST_CACHE := $(CACHE)
+ifndef SANITIZE
+test-e2e: interpreter-programs
+endif
+interpreter-programs: $(CACHE)/tools/spin_bundle $(CACHE)/musl-python/bin/python $(call python_stamp,3.14) \
+	$(call release_stamp,3.12.0 3.14.0)
+
+$(CACHE)/musl-python/bin/python:
+	$(call exclusively,musl,tests/e2e/build_musl_python.sh "$(CACHE)/musl-python")
+
+$(CACHE)/tools/installed:
+	$(call conda_create,$(call conda_python,$(call release_of,3.12)) numba pyinstaller)
+
+$(CACHE)/tools/spin_bundle: | $(CACHE)/tools/installed
+	$(call exclusively,bundle,cd "$(@D)" && bin/pyinstaller --log-level ERROR --onefile --name $(@F) \
+		--distpath . "$(CURDIR)/tests/e2e/targets/spin.py")
