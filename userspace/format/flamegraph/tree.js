@@ -3,7 +3,8 @@
 // The call tree. A node holds the samples that pass through it, and sorts them into children only when it is wide
 // enough to be drawn, so the work follows what is on the screen and not the size of the profile.
 
-const baseName = (path) => path.slice(path.lastIndexOf("/") + 1);
+// "/usr/lib/_json.cpython-311-x86_64-linux-gnu.so" is "_json.so".
+const shortName = (path) => path.slice(path.lastIndexOf("/") + 1).replace(/\.cpython-[\w-]+(?=\.so$)/, "");
 
 class CallTree {
   // `choice` has `process` (a label, or "" for all), `inverted`, `lines` and `python`.
@@ -12,13 +13,14 @@ class CallTree {
     this.frameIds = new Map();
     const frames = data.frames.map((frame) => this.addDataFrame(frame, data.waits, choice));
     const owners = data.owners.map((owner) => owner.split(";"));
-    const ownerFrames = owners.map((labels) => labels.map((label) => this.addFrame("process", label, "", 0)));
+    const ownerFrames = owners.map((labels) => labels.map((label) => this.addOwnerFrame(label)));
 
     // Stacks lie side by side in `this.path`, in the order that they are drawn; sample N has starts[N] up to
     // starts[N + 1].
     this.starts = [0];
     this.times = [];
     this.path = new Int32Array(1 << 16);
+    this.timeByKind = {};
     const stack = [];
     for (let i = 0; i < data.samples.length; i += 3) {
       const owner = data.samples[i];
@@ -30,6 +32,8 @@ class CallTree {
         else if (frames[cell] >= 0) stack.push(frames[cell]);
       }
       stack.push(...ownerFrames[owner].slice().reverse());
+      const { kind } = this.frames[stack[0]];
+      this.timeByKind[kind] = (this.timeByKind[kind] ?? 0) + data.samples[i + 2];
       this.addSample(choice.inverted ? stack : stack.reverse(), data.samples[i + 2]);
     }
 
@@ -45,13 +49,22 @@ class CallTree {
     return this.addFrame(kind, name, place, choice.lines ? line : 0);
   }
 
+  // "process 4242:gunicorn" or "thread 4250:worker-1"
+  addOwnerFrame(label) {
+    const colon = label.indexOf(":");
+    return this.addFrame("process", label.slice(colon + 1), label.slice(0, colon), 0);
+  }
+
   addFrame(kind, name, place, line) {
     const key = [kind, name, place, line].join("\0");
     if (!this.frameIds.has(key)) {
       const suffix = line ? `:${line}` : "";
-      const label = place ? `${name} (${baseName(place)}${suffix})` : name;
+      const short = shortName(place) + suffix;
+      // A library's name says more than an address in it.
+      const unnamed = kind === "native" && place !== "" && name.startsWith("0x");
+      const caption = unnamed ? [short, name] : [name, short];
       this.frameIds.set(key, this.frames.length);
-      this.frames.push({ kind, name, label, place: place + suffix, matches: false });
+      this.frames.push({ kind, name, caption, unnamed, place: place + suffix, matches: false });
     }
     return this.frameIds.get(key);
   }
@@ -77,10 +90,11 @@ class CallTree {
   children(node) {
     if (node.children) return node.children;
     const byFrame = new Map();
+    let child = null;
     for (const sample of node.samples) {
       const at = this.starts[sample] + node.depth;
       if (at >= this.starts[sample + 1]) continue;
-      let child = byFrame.get(this.path[at]);
+      if (child?.frame !== this.frames[this.path[at]]) child = byFrame.get(this.path[at]);
       if (!child) byFrame.set(this.path[at], (child = this.newNode(this.path[at], node)));
       child.samples.push(sample);
       child.time += this.times[sample];
@@ -93,7 +107,7 @@ class CallTree {
   // Marks the frames that match, and returns the time of the samples that have one.
   search(pattern) {
     for (const frame of this.frames) {
-      frame.matches = pattern !== null && [frame.name, frame.label, frame.place].some((text) => pattern.test(text));
+      frame.matches = pattern !== null && [frame.place, ...frame.caption].some((text) => pattern.test(text));
     }
     const matches = Uint8Array.from(this.frames, (frame) => frame.matches);
     let time = 0;

@@ -1,24 +1,28 @@
 
 // The page. Names reach it only through textContent and the canvas, never as markup.
 
-const ROW = 19;
+const ROW = 21;
 const NARROWEST = 0.6; // pixels
+const PADDING = 6;
 const KINDS = {
-  python: { title: "Python", hue: 44, saturation: 92, lightness: 68 },
-  native: { title: "native", hue: 207, saturation: 72, lightness: 74 },
-  kernel: { title: "kernel", hue: 8, saturation: 82, lightness: 74 },
-  wait: { title: "waiting", hue: 145, saturation: 48, lightness: 68 },
-  marker: { title: "marker", hue: 262, saturation: 55, lightness: 82 },
-  process: { title: "process", hue: 215, saturation: 12, lightness: 82 },
+  python: { title: "Python", hue: 41, saturation: 96, lightness: 70 },
+  native: { title: "native", hue: 208, saturation: 78, lightness: 75 },
+  kernel: { title: "kernel", hue: 7, saturation: 86, lightness: 77 },
+  wait: { title: "waiting", hue: 152, saturation: 50, lightness: 68 },
+  marker: { title: "marker", hue: 262, saturation: 65, lightness: 83 },
+  process: { hue: 215, saturation: 16, lightness: 86 },
 };
-const MATCH_COLOUR = "#f06be0";
+const MATCH_COLOUR = "#f58ae6";
+const CROWD_COLOUR = "#8c96a340";
+const INK = "#14181d";
+const FAINT_INK = "#14181d9c";
 const MODES = { cpu: "CPU time", wall: "wall-clock time", "off-cpu": "off-CPU time" };
 
 const element = (id) => document.getElementById(id);
 const data = JSON.parse(element("profile").textContent);
 const canvas = element("graph");
 const scroller = element("scroller");
-const view = { tree: null, zoom: null, rows: [] };
+const view = { tree: null, zoom: null, rows: [], crowds: [], hovered: null, searching: false };
 
 function formatTime(nanoseconds) {
   const seconds = nanoseconds / 1e9;
@@ -28,30 +32,38 @@ function formatTime(nanoseconds) {
 
 const formatShare = (time) => `${((100 * time) / (view.tree.root.time || 1)).toFixed(1)}%`;
 
-// The shade follows the name, so that a function looks the same everywhere.
-function colour(kind, name) {
+// The shade follows the name, so that a function looks the same everywhere. Code without a name is paler.
+function colour({ kind, name, unnamed }) {
   const { hue, saturation, lightness } = KINDS[kind];
   let hash = 0;
   for (let i = 0; i < name.length; i++) hash = (hash * 31 + name.charCodeAt(i)) % 1009;
-  return `hsl(${hue - 4 + (hash % 9)}, ${saturation}%, ${lightness - 5 + (hash % 11)}%)`;
+  return `hsl(${hue - 4 + (hash % 9)}, ${saturation}%, ${lightness - 3 + (hash % 7) + (unnamed ? 10 : 0)}%)`;
+}
+
+// Adds the boxes under `box` to `row`. Callees too narrow to draw become one crowd, lest they pass for own time.
+function layOutCallees(box, scale, row) {
+  const crowd = { x: box.x, width: 0, depth: box.node.depth + 1 };
+  for (const node of view.tree.children(box.node)) {
+    const width = node.time * scale;
+    if (width < NARROWEST) {
+      crowd.width += width;
+    } else {
+      row.push({ node, x: crowd.x, width });
+      crowd.x += width;
+    }
+  }
+  if (crowd.width >= NARROWEST) view.crowds.push(crowd);
 }
 
 // Fills view.rows with boxes, left to right: the zoomed node's callers, itself, and all under it that can be seen.
 function layOut() {
   const width = scroller.clientWidth;
-  const scale = width / view.zoom.time;
   view.rows = [];
+  view.crowds = [];
   for (let node = view.zoom; node; node = node.parent) view.rows[node.depth] = [{ node, x: 0, width }];
   for (let row = view.rows[view.zoom.depth]; row.length; ) {
     const below = [];
-    for (const box of row) {
-      let x = box.x;
-      for (const node of view.tree.children(box.node)) {
-        if (node.time * scale < NARROWEST) break;
-        below.push({ node, x, width: node.time * scale });
-        x += node.time * scale;
-      }
-    }
+    for (const box of row) layOutCallees(box, width / view.zoom.time, below);
     view.rows.push((row = below));
   }
   element("sheet").style.height = `${view.rows.length * ROW}px`;
@@ -60,22 +72,46 @@ function layOut() {
   draw();
 }
 
+// Writes as much of the text as fits between `left` and `right`, and returns where it ends.
+function drawText(context, whole, left, right, y) {
+  let text = whole.slice(0, Math.floor((right - left) / 2));
+  let needed;
+  for (let length = text.length; (needed = context.measureText(text).width) > right - left; ) {
+    length = Math.min(length - 1, Math.floor((length * (right - left)) / needed));
+    if (length < 2) return right;
+    text = `${whole.slice(0, length)}…`;
+  }
+  context.fillText(text, left, y);
+  return left + needed;
+}
+
+// The name comes first; its place, and then its share, only where there is room for all of it.
+function drawCaption(context, node, left, right, y) {
+  const [name, place] = node.frame.caption;
+  const share = formatShare(node.time);
+  context.fillStyle = INK;
+  left = drawText(context, name, left, right, y) + PADDING;
+  context.fillStyle = FAINT_INK;
+  if (left + context.measureText(place).width > right) return;
+  left = drawText(context, place, left, right, y) + 2 * PADDING;
+  const start = right - context.measureText(share).width;
+  if (start >= left) context.fillText(share, start, y);
+}
+
 function drawBox(context, { node, x, width }, y) {
   const frame = node.frame;
-  frame.colour ??= colour(frame.kind, frame.name);
-  context.globalAlpha = node.depth < view.zoom.depth ? 0.55 : 1;
+  frame.colour ??= colour(frame);
+  context.globalAlpha = node.depth < view.zoom.depth || (view.searching && !frame.matches) ? 0.55 : 1;
   context.fillStyle = frame.matches ? MATCH_COLOUR : frame.colour;
-  context.fillRect(x, y, width > 3 ? width - 1 : width, ROW - 1);
-  if (width < 28) return;
-
-  let text = frame.label.slice(0, Math.floor(width / 3));
-  const room = width - 8;
-  for (let length = text.length, needed; length > 0 && (needed = context.measureText(text).width) > room; ) {
-    length = Math.min(length - 1, Math.floor((length * room) / needed));
-    text = `${frame.label.slice(0, length)}…`;
+  context.beginPath();
+  if (width > 4) context.roundRect(Math.round(x), y, Math.round(x + width) - Math.round(x) - 1, ROW - 1, 3);
+  else context.rect(x, y, width, ROW - 1);
+  context.fill();
+  if (node === view.hovered) {
+    context.fillStyle = "#00000022";
+    context.fill();
   }
-  context.fillStyle = "#14181d";
-  context.fillText(text, x + 4, y + ROW / 2);
+  if (width >= 5 * PADDING) drawCaption(context, node, x + PADDING, x + width - PADDING, y + ROW / 2);
 }
 
 // The canvas covers only the rows in sight: one as tall as the deepest stack would pass the browser's limits.
@@ -90,7 +126,9 @@ function draw() {
   context.scale(devicePixelRatio, devicePixelRatio);
   context.font = "12px system-ui, sans-serif";
   context.textBaseline = "middle";
-  const top = scroller.scrollTop;
+  const top = Math.round(scroller.scrollTop);
+  context.fillStyle = CROWD_COLOUR;
+  for (const crowd of view.crowds) context.fillRect(crowd.x, crowd.depth * ROW - top, crowd.width, ROW - 1);
   for (let depth = Math.floor(top / ROW); depth < view.rows.length && depth * ROW < top + height; depth++) {
     for (const box of view.rows[depth]) drawBox(context, box, depth * ROW - top);
   }
@@ -111,8 +149,12 @@ function nodeAt(event) {
 }
 
 function hover(event) {
-  const node = nodeAt(event);
+  const node = event.type === "mousemove" ? nodeAt(event) : undefined;
   const tip = element("tip");
+  if (node !== view.hovered) {
+    view.hovered = node;
+    draw();
+  }
   tip.hidden = !node;
   canvas.style.cursor = node ? "pointer" : "";
   if (!node) return;
@@ -128,7 +170,7 @@ function zoomTo(node) {
   layOut();
 }
 
-// Text that is no regular expression, such as "run (", is looked for as it stands.
+// Text that is no regular expression, such as "operator(", is looked for as it stands.
 function search() {
   const text = element("search").value;
   let pattern = null;
@@ -138,13 +180,25 @@ function search() {
     pattern = new RegExp(text.replace(/[^\w\s]/g, "\\$&"), "i");
   }
   const time = view.tree.search(pattern);
+  view.searching = pattern !== null;
   element("matched").textContent = pattern ? `${formatShare(time)} matched` : "";
+}
+
+function fillInLegend() {
+  element("legend").replaceChildren();
+  for (const [kind, { title }] of Object.entries(KINDS)) {
+    if (!title || !view.tree.frames.some((frame) => frame.kind === kind)) continue;
+    const entry = element("legend").appendChild(document.createElement("span"));
+    entry.appendChild(document.createElement("i")).style.background = colour({ kind, name: "C" });
+    entry.append(`${title} ${formatShare(view.tree.timeByKind[kind] ?? 0)}`);
+  }
 }
 
 function rebuild() {
   const choice = { process: element("process").value };
   for (const id of ["inverted", "lines", "python"]) choice[id] = element(id).checked;
   view.tree = new CallTree(data, choice);
+  fillInLegend();
   search();
   zoomTo(view.tree.root);
 }
@@ -163,14 +217,9 @@ function fillInPage() {
 
   const total = busiestFirst.reduce((sum, [, time]) => sum + time, 0);
   const start = new Date(data.start / 1e6).toLocaleString("sv");
-  element("about").textContent = `${formatTime(total)} of ${MODES[data.mode]} in ${formatTime(data.duration)} · ${start}`;
+  const amount = `${formatTime(total)} of ${MODES[data.mode]} in ${formatTime(data.duration)}`;
+  element("about").textContent = `${amount} · ${start}`;
   if (busiestFirst.length) document.title = `${busiestFirst[0][0]} · pyperfd`;
-
-  for (const kind of ["python", "native", "kernel", "wait", "marker"]) {
-    const entry = element("legend").appendChild(document.createElement("span"));
-    entry.appendChild(document.createElement("i")).style.background = colour(kind, "d");
-    entry.append(KINDS[kind].title);
-  }
 }
 
 function onKey(event) {
@@ -191,8 +240,7 @@ element("search").addEventListener("input", () => {
 });
 element("reset").addEventListener("click", () => zoomTo(view.tree.root));
 canvas.addEventListener("click", (event) => zoomTo(nodeAt(event)));
-canvas.addEventListener("mousemove", hover);
-canvas.addEventListener("mouseleave", () => (element("tip").hidden = true));
+for (const type of ["mousemove", "mouseleave", "click"]) canvas.addEventListener(type, hover);
 scroller.addEventListener("scroll", draw);
 new ResizeObserver(layOut).observe(scroller);
 addEventListener("keydown", onKey);
