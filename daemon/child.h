@@ -26,6 +26,5 @@ int child_fork(struct child *child, char *const *argv, bool silent, struct failu
 int child_release(struct child *child, struct failure *failure);
 /* Whether it has been started and has not ended. It does not block. */
 bool child_running(struct child *child);
-/* A child that is still held ends without running the command; one that runs is left alone. Suits
- * _cleanup_(). */
+/* A held child ends without running the command; one that runs is left alone. Suits _cleanup_(). */
 void child_clear(struct child *child);

@@ -2,10 +2,12 @@
 #include "daemon/command_line.h"
 
 #include <string.h>
+#include <sys/ioctl.h>
 
 #include "base/buffer.h"
 
-#define HELP_COLUMN 26
+#define HELP_COLUMN 28
+#define USAGE_COLUMN 38
 
 struct parser {
 	const struct command *commands;
@@ -35,6 +37,11 @@ static const struct option_spec *find(const struct command *command, const char 
 	return spec ? spec : find_in(&common_options, command->id, name, letter);
 }
 
+static bool takes_program(const struct command *command)
+{
+	return command->id & (COMMAND_RECORD | COMMAND_TOP | COMMAND_DAEMON);
+}
+
 static int advise_help(const struct parser *parser)
 {
 	bool named = parser->command != parser->commands;
@@ -44,11 +51,37 @@ static int advise_help(const struct parser *parser)
 	return -EINVAL;
 }
 
+/* What to tell someone who brings an option of py-spy's, or NULL. */
+static const char *equivalent_of(const char *name, char letter)
+{
+	static const struct {
+		const char *name;
+		char letter;
+		const char *advice;
+	} habits[] = {
+		{ "native", 'n', "Native frames are always there; --frames python hides them." },
+		{ "subprocesses", 's', "Descendants are always followed; --no-children leaves them out." },
+		{ "nonblocking", 0, "The target is never stopped, so leave it out." },
+		{ "idle", 'i', "--mode wall includes the threads that wait." },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(habits); i++)
+		if (name ? strcmp(name, habits[i].name) == 0 : letter == habits[i].letter)
+			return habits[i].advice;
+	return NULL;
+}
+
 static int refuse_option(const struct parser *parser, const char *name, char letter)
 {
 	const char *dashes = name ? "--" : "-", *shown = name ? name : (char[]){ letter, '\0' };
+	const char *equivalent = equivalent_of(name, letter);
 
 	failure_set(parser->failure, -EINVAL, "unknown option '%s%.100s'", dashes, shown);
+	if (equivalent && takes_program(parser->command)) {
+		failure_advise(parser->failure, "%s", equivalent);
+		return -EINVAL;
+	}
+
 	for (const struct command *other = parser->commands; other->name; other++)
 		if (find(other, name, letter)) {
 			failure_set(parser->failure, -EINVAL,
@@ -104,11 +137,6 @@ static int parse_letters(struct parser *parser, const char *letters)
 		r = take_option(parser, spec, NULL);
 	}
 	return r;
-}
-
-static bool takes_program(const struct command *command)
-{
-	return command->id & (COMMAND_RECORD | COMMAND_TOP | COMMAND_DAEMON);
 }
 
 static int parse_program(struct parser *parser)
@@ -169,27 +197,56 @@ int command_line_parse(const struct command *commands, char *const *argv, const 
 	return r;
 }
 
+/* Only for a terminal: the man page and bash completion are made from this text, a line for each option. */
+static size_t wrap_column(FILE *out)
+{
+	struct winsize window;
+
+	if (ioctl(fileno(out), TIOCGWINSZ, &window) < 0 || window.ws_col < 2 * HELP_COLUMN)
+		return SIZE_MAX;
+	return window.ws_col;
+}
+
+/* Ends a line that has `used` columns already, with `text` from column `start` on. */
+static void print_aligned(FILE *out, int used, int start, const char *text)
+{
+	size_t room = wrap_column(out) - start;
+
+	while (*text) {
+		const char *space = strlen(text) > room ? memrchr(text, ' ', room + 1) : NULL;
+		int size = space ? (int)(space - text) : (int)strlen(text);
+
+		if (used >= start) {
+			fputc('\n', out);
+			used = 0;
+		}
+		fprintf(out, "%*s%.*s\n", start - TAKE(used, 0), "", size, text);
+		text += size + !!space;
+	}
+}
+
 static void print_options(const struct command *command, const struct option_table *table, FILE *out)
 {
 	for (size_t i = 0; table && i < table->count; i++) {
 		const struct option_spec *spec = &table->specs[i];
-		int width;
+		int used;
 
 		if (find(command, spec->name, 0) != spec)
 			continue;
 
-		width = spec->letter ? fprintf(out, "  -%c, ", spec->letter) : fprintf(out, "      ");
-		width += fprintf(out, "--%s %s", spec->name, spec->argument ? spec->argument : "");
-		fprintf(out, "%*s%s\n", MAX(HELP_COLUMN - width, 1), "", spec->help);
+		used = spec->letter ? fprintf(out, "  -%c, ", spec->letter) : fprintf(out, "      ");
+		used += fprintf(out, "--%s", spec->name);
+		used += spec->argument ? fprintf(out, " %s", spec->argument) : 0;
+		print_aligned(out, used, HELP_COLUMN, spec->help);
 	}
 }
 
 static void print_usage(const struct command *commands, const struct command *command, FILE *out)
 {
-	int width = fprintf(out, "  pyperfd %s%s%s", command == commands ? "" : command->name,
-			    command == commands ? "" : " ", command->arguments);
+	int used = fprintf(out, "  pyperfd %s%s%s", command == commands ? "" : command->name,
+			   command == commands ? "" : " ", command->arguments);
 
-	fprintf(out, "%*s%s\n", MAX(38 - width, 2), "", command->summary);
+	print_aligned(out, used, USAGE_COLUMN, command->summary);
 }
 
 void command_line_help(const struct command *commands, const struct command *command, FILE *out)

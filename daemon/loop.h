@@ -31,8 +31,7 @@ int loop_add_timer(struct loop *loop, loop_handler handler, void *context, struc
 int loop_start_timer(struct loop_source *timer, uint64_t delay, uint64_t interval);
 int loop_stop_timer(struct loop_source *timer);
 
-/* Blocks the signal for good, which threads and children made later inherit. A NULL handler quits the loop.
- */
+/* Blocks the signal for good, as later threads and children inherit. A NULL handler quits the loop. */
 int loop_add_signal(struct loop *loop, int signal, loop_handler handler, void *context);
 
 /* Accepts NULL. Remove a descriptor's source before closing it. */

@@ -56,10 +56,11 @@ static int destination_open(struct destination *destination, const char *path, b
 		}
 
 		/* A link stays a link, and a private file stays private. */
-		path = real_path = realpath(path, NULL);
-		mode = status.st_mode & NEW_FILE_MODE;
-		if (!path)
+		real_path = realpath(path, NULL);
+		if (!real_path)
 			return -errno;
+		path = real_path;
+		mode = status.st_mode & NEW_FILE_MODE;
 	} else if (errno != ENOENT) {
 		return -errno;
 	}
@@ -95,13 +96,39 @@ static int explain(int error, const char *path, struct failure *failure)
 static int try_file(const char *path)
 {
 	_cleanup_(destination_clear) struct destination destination = {};
+	int r = destination_open(&destination, path, true);
 
-	return destination_open(&destination, path, true);
+	/* A disk that is full still makes empty files. */
+	if (r == 0 && destination.draft.stream && write(fileno(destination.draft.stream), "", 1) < 0)
+		return -errno;
+	return r;
 }
 
 int output_check_file(const char *path, struct failure *failure)
 {
 	return explain(try_file(path), path, failure);
+}
+
+/* Whether or not the file is there yet. */
+static char *resolve(const char *path)
+{
+	const char *name = text_base_name(path);
+	_cleanup_free_ char *parent = NULL, *real_parent = NULL;
+	char *resolved = is_standard_output(path) ? strdup("-") : realpath(path, NULL);
+
+	if (resolved)
+		return resolved;
+
+	parent = name == path ? strdup(".") : strndup(path, name - path);
+	real_parent = parent ? realpath(parent, NULL) : NULL;
+	return real_parent && asprintf(&resolved, "%s/%s", real_parent, name) >= 0 ? resolved : NULL;
+}
+
+bool output_same_file(const char *first, const char *second)
+{
+	_cleanup_free_ char *a = resolve(first), *b = resolve(second);
+
+	return a && b && strcmp(a, b) == 0 && strcmp(a, "/dev/null") != 0;
 }
 
 int output_write_text(const char *path, const char *text, struct failure *failure)
@@ -154,6 +181,11 @@ int output_check(const struct options *options, struct failure *failure)
 	if (is_directory(path))
 		return explain(try_directory(path), path, failure);
 
+	if (!options->format && text_ends_with(path, ".svg")) {
+		failure_set(failure, -EINVAL, "pyperfd writes no SVG");
+		failure_advise(failure, "Its flame graph is a web page: -o profile.html");
+		return -EINVAL;
+	}
 	if (is_standard_output(path) && options->program) {
 		failure_set(failure, -EINVAL,
 			    "-o - does not go with -- COMMAND: both would write to standard output");

@@ -1,5 +1,4 @@
-/* Where --output and --format send a profile: a file, standard output, or a directory with a file a process.
- */
+/* Where --output and --format send a profile: a file, standard output, or a file for each process. */
 #pragma once
 
 #include "base/buffer.h"
@@ -15,3 +14,6 @@ int output_write(const struct options *options, const struct profile *profile, s
 /* The same two steps for any other file that the user named, such as that of --stats. */
 int output_check_file(const char *path, struct failure *failure);
 int output_write_text(const char *path, const char *text, struct failure *failure);
+
+/* Whether writing to one of the paths would replace, or run into, what was written to the other. */
+bool output_same_file(const char *first, const char *second);

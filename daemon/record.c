@@ -77,7 +77,7 @@ static int check_outputs(const struct options *options, struct failure *failure)
 	if (r < 0 || !options->stats)
 		return r;
 
-	if (strcmp(options->stats, options->output ? options->output : "") == 0) {
+	if (options->output && output_same_file(options->stats, options->output)) {
 		failure_set(failure, -EINVAL, "--stats and --output are both %s", options->stats);
 		failure_advise(failure, "Give each a file of its own.");
 		return -EINVAL;

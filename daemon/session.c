@@ -29,8 +29,7 @@ static int on_deadline(void *context)
 	return 0;
 }
 
-/* Returns whether the session is to end. Reading all keeps Ctrl-C from being missed when it ends the command.
- */
+/* Returns whether to end. It reads all signals, lest Ctrl-C be missed behind the exit that it caused. */
 static bool read_signals(struct session *session)
 {
 	struct signalfd_siginfo info;

@@ -14,8 +14,7 @@ struct stats {
 	int bpf_fd;
 };
 
-/* Has the kernel time BPF programs, all of them on the host, until stats_clear(). That needs CAP_SYS_ADMIN.
- */
+/* With CAP_SYS_ADMIN, has the kernel time all BPF programs on the host until stats_clear(). */
 void stats_begin(struct stats *stats);
 int stats_write(const struct stats *stats, const struct profiler_counters *counters, const char *path,
 		struct failure *failure);

@@ -5,8 +5,7 @@
 
 #include "base/buffer.h"
 
-/* Appends the whole file, or fails with -EFBIG if it has more than `limit` bytes. Paths are as for openat().
- */
+/* Appends the whole file, or fails with -EFBIG beyond `limit` bytes. Paths are as for openat(). */
 int file_read(int directory_fd, const char *path, size_t limit, struct buffer *out);
 
 /*

@@ -43,8 +43,7 @@ static int write_frame(const struct frame *frame, bool first, FILE *out)
 	return r;
 }
 
-/* The cells of the stack tree, with a branch from position N as -1 - N; then owner, stack and time in turn.
- */
+/* The stack tree's cells, with a branch from position N as -1 - N; then owner, stack and time in turn. */
 static void write_stacks(const struct flat *flat, FILE *out)
 {
 	fputs("\"cells\":[", out);

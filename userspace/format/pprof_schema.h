@@ -83,8 +83,7 @@ static const char *const pprof_keys[] = {
 	[KEY_THREAD] = "thread", [KEY_WAIT] = "wait", [KEY_GIL] = "gil",
 };
 
-/* Frames of no library get a mapping that tells their kind. pprof opens no file whose name starts with "[".
- */
+/* A frame of no library gets a mapping that tells its kind. pprof opens no file named "[...". */
 static const char *const pprof_mappings[] = {
 	[FRAME_PYTHON] = "[python]",
 	[FRAME_NATIVE] = "[unknown]",

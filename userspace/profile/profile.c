@@ -159,7 +159,7 @@ static int keep_process(struct profile *profile, size_t limit, const struct prof
 
 int profile_add_process(struct profile *profile, const struct profile_process *process, uint32_t *ret_id)
 {
-	static const struct profile_process others = { .name = "[too many processes]" };
+	const struct profile_process others = { .name = "[too many processes]" };
 	int r = keep_process(profile, MAX_BYTES_FOR_PROCESSES, process, ret_id);
 
 	return r == -ENOSPC ? keep_process(profile, NO_LIMIT, &others, ret_id) : r;

@@ -154,8 +154,7 @@ int profile_merge(struct profile *into, const struct profile *from, const struct
 /* The same, into a new profile. */
 int profile_copy(const struct profile *from, const struct profile_filter *filter, struct profile **ret);
 
-/* Turns times into whole numbers of periods, rounded so that the total is kept. Start from { .period = N }.
- */
+/* Turns times into whole periods, rounded so that the total is kept. Start from { .period = N }. */
 struct period_counter {
 	uint64_t period;
 	uint64_t nanoseconds;
