@@ -152,8 +152,8 @@ static int keep_process(struct profile *profile, size_t limit, const struct prof
 	key.pid = process->pid;
 	key.label_count = process->label_count;
 	r = keep_text(profile, limit, process->name, &key.name);
-	if (r == 0 && key.label_count)
-		r = keep_labels(profile, limit, process->labels, key.label_count, &key.labels);
+	if (r == 0 && process->label_count)
+		r = keep_labels(profile, limit, process->labels, process->label_count, &key.labels);
 	return r < 0 ? r : keep(profile, limit, &profile->processes, &key, sizeof(key), ret_id);
 }
 
