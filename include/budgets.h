@@ -20,7 +20,7 @@
 #define MAX_UNWIND_RULES 8192
 
 /* The table of code objects that user space has been told about. */
-#define SENT_CODE_BUCKETS 8192
+#define SENT_CODE_BUCKETS 32768
 #define SENT_CODE_WAYS 4
 
 /* The table of where each thread's state was last found. */

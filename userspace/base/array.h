@@ -27,7 +27,7 @@
 	((array)->count ? qsort((array)->items, (array)->count, sizeof(*(array)->items), compare) : (void)0)
 
 #define ARRAY_FOREACH(item, array)                                                                           \
-	for (typeof((array)->items) item = (array)->items; item && item < (array)->items + (array)->count;   \
+	for (typeof(&*(array)->items) item = (array)->items; item && item < (array)->items + (array)->count;   \
 	     item++)
 
 /* -1, 0 or 1, for comparison functions. */

@@ -35,6 +35,8 @@ struct machine {
 	/* DWARF's numbers for the registers of include/unwind_rule.h. */
 	uint8_t sp, fp, aux, link;
 	bool calls_push; /* a call leaves its return address on the stack, not in the link register */
+	bool signs_returns; /* a return address may have a signature above the bits that addresses use */
+	uint8_t mode_bits; /* those of a return address that choose an instruction set */
 
 	struct unwind_rule at_entry; /* holds at a function's first instruction */
 	struct unwind_rule guess;

@@ -29,6 +29,15 @@ struct unwind_rule unwind_rule_guess(uint16_t machine)
 	return found ? found->guess : (struct unwind_rule){};
 }
 
+uint64_t unwind_return_mask(uint16_t machine, uint64_t highest_code)
+{
+	const struct machine *found = find_machine(machine);
+
+	if (found && found->signs_returns)
+		return UINT64_MAX >> __builtin_clzll(highest_code | 1);
+	return ~(uint64_t)(found ? found->mode_bits : 0);
+}
+
 static bool find_in_page(const struct code_page *page, const char *name, uint64_t *ret_start,
 			 uint64_t *ret_end)
 {

@@ -22,3 +22,6 @@ int unwind_rules_compile(struct object_file *file, uint64_t address, unwind_rows
 
 /* The rule for code that has no unwind data: the machine's frame pointer convention, if it has one. */
 struct unwind_rule unwind_rule_guess(uint16_t machine);
+
+/* The bits of a saved return address that are the address, in a process whose code reaches that high. */
+uint64_t unwind_return_mask(uint16_t machine, uint64_t highest_code);

@@ -88,6 +88,3 @@ int profiler_collect(struct profiler *profiler, struct profile **ret);
 int profiler_snapshot(struct profiler *profiler, struct profile **ret, struct failure *failure);
 
 void profiler_counters(const struct profiler *profiler, struct profiler_counters *ret);
-
-/* Whether this is a kernel that BPF reads of user memory can lock up, and the like. For `doctor`. */
-int profiler_check_host(const struct profiler_options *options, struct failure *failure);

@@ -187,6 +187,7 @@ int programs_load(const struct programs_options *options, struct programs **ret,
 	if (r < 0)
 		return failure_set(failure, r, "cannot read /sys/devices/system/cpu/possible: %m");
 	programs->cpu_count = r;
+	programs->seed = options->settings.seed;
 
 	size_maps(programs, options);
 	choose_programs(programs, options->waits);

@@ -18,6 +18,7 @@ const struct machine machine_aarch64 = {
 	.fp = 29,
 	.aux = 19,
 	.link = 30,
+	.signs_returns = true,
 	.at_entry = { .base = UNWIND_SP },
 	.guess = { .base = UNWIND_FP,
 		   .flags = UNWIND_GUESS,

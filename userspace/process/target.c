@@ -1,0 +1,70 @@
+#include "process/target.h"
+
+#include "native/unwind_rules.h"
+
+void target_describe_machine(struct target *target, const struct space *space)
+{
+	const struct object_file *file = NULL;
+	uint64_t highest = 0;
+
+	ARRAY_FOREACH(mapping, &space->mappings) {
+		if (mapping->module->file) {
+			file = file ?: mapping->module->file;
+			highest = mapping->end - 1;
+		}
+	}
+
+	*target = (struct target){ .word_size = sizeof(void *), .return_mask = UINT64_MAX };
+	if (!file)
+		return;
+
+	target->word_size = object_file_pointer_size(file);
+	target->guess = unwind_rule_guess(object_file_machine(file));
+	target->return_mask = unwind_return_mask(object_file_machine(file), highest);
+}
+
+/* How much of a struct holds these members, none of which is larger than a word. */
+static uint32_t span_of(const uint32_t *offsets, size_t count, uint32_t word_size)
+{
+	uint32_t span = 0;
+
+	for (size_t i = 0; i < count; i++)
+		if (offsets[i] != PYTHON_ABSENT)
+			span = MAX(span, (offsets[i] / word_size + 1) * word_size);
+	return span;
+}
+
+#define SPAN(layout, ...)                                                   \
+	({                                                                  \
+		const uint32_t offsets_[] = { __VA_ARGS__ };                \
+		span_of(offsets_, ARRAY_SIZE(offsets_), (layout)->pointer_size); \
+	})
+
+static uint64_t relocate(uint64_t address, uint64_t bias)
+{
+	return address ? address + bias : 0;
+}
+
+void target_describe_python(struct target *target, const struct interpreter *interpreter, uint64_t bias)
+{
+	const struct python_globals *globals = &interpreter->globals;
+	const struct python_layout *layout = &interpreter->layout;
+
+	target->has_python = true;
+	target->layout = *layout;
+	target->globals = (struct python_globals){
+		.interpreters = relocate(globals->interpreters, bias),
+		.current_thread = relocate(globals->current_thread, bias),
+		.code_type = relocate(globals->code_type, bias),
+		.gil = relocate(globals->gil, bias),
+		.collecting = relocate(globals->collecting, bias),
+	};
+
+	target->thread_span =
+		SPAN(layout, layout->thread_next, layout->thread_interpreter, layout->thread_id, layout->thread_frame);
+	target->frame_span = SPAN(layout, layout->frame_previous, layout->frame_code, layout->frame_instruction,
+				  layout->frame_owner, layout->frame_bytecode_copy);
+	target->code_span = SPAN(layout, layout->object_type, layout->object_size, layout->code_name, layout->code_file,
+				 layout->code_lines, layout->code_first_line, layout->code_version,
+				 layout->code_bytecode_copies);
+}

@@ -1,0 +1,8 @@
+/* Works out what the stack walkers need to know about a process. */
+#pragma once
+
+#include "process/space.h"
+
+/* Starts the description afresh. */
+void target_describe_machine(struct target *target, const struct space *space);
+void target_describe_python(struct target *target, const struct interpreter *interpreter, uint64_t bias);

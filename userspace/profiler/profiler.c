@@ -1,0 +1,364 @@
+#include "profiler/profiler.h"
+
+#include <malloc.h>
+#include <sys/epoll.h>
+#include <sys/resource.h>
+#include <sys/timerfd.h>
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "process/discovery.h"
+#include "profiler/state.h"
+#include "sampler/host.h"
+
+#define TIDYING_INTERVAL NS_PER_SECOND
+/* Short threads must be asked for their names before they end. */
+#define THREADS_INTERVAL (100 * NS_PER_MS)
+#define LOADING_INTERVAL (5 * NS_PER_MS)
+
+#define LONG_WAIT (100 * NS_PER_MS)
+#define SEARCH_INTERVAL (LONG_WAIT / 4)
+/* A search visits every thread on the host. It may take this share of a CPU, and a wait's length scales with it. */
+#define SEARCH_SHARE 50
+
+static int on_record(void *context, const struct record *record, size_t size)
+{
+	struct profiler *profiler = context;
+
+	if (record->type == RECORD_FORK || record->type == RECORD_EXEC || record->type == RECORD_EXIT)
+		return tracker_on_record(&profiler->tracker, (const struct process_record *)record);
+	return recorder_add(profiler->recorder, record, size);
+}
+
+static int on_side_band(void *context, const struct side_band_event *event)
+{
+	return tracker_on_side_band(&((struct profiler *)context)->tracker, event);
+}
+
+static int check_host(const struct profiler_options *options, struct failure *failure)
+{
+	return host_check_kernel(options->ignore_kernel_bug, failure) ?: host_check_privileges(failure) ?:
+	       host_check_btf(options->btf_path, failure) ?: host_check_procfs(failure);
+}
+
+/* Each mapped file takes two descriptors. */
+static void allow_many_files(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+}
+
+static int load_programs(struct profiler *profiler, uint64_t cgroup, struct failure *failure)
+{
+	const struct profiler_options *options = profiler->options;
+	const struct programs_options choices = {
+		.settings = {
+			.seed = hash_number(0),
+			.cgroup_id = cgroup,
+			.host_wide = !options->pid_count,
+			.follow_children = !options->pid_count || !options->no_children,
+			.frame_pointers = options->frame_pointers,
+			.report_threads = options->threads,
+		},
+		.btf_path = options->btf_path,
+		.frequency = options->frequency,
+		.waits = options->mode != PROFILE_CPU,
+	};
+	int r = programs_load(&choices, &profiler->programs, failure);
+
+	if (r < 0)
+		return r;
+
+	profiler->tracker.programs = profiler->programs;
+	if (host_sysctl("net/core/bpf_jit_enable", 1) == 0)
+		tracker_notice(&profiler->tracker, "the BPF JIT is off, so sampling costs several times more; "
+						   "net.core.bpf_jit_enable=1 turns it on");
+	if (choices.waits && !profiler->programs->iterator)
+		tracker_notice(&profiler->tracker,
+			       "this kernel has no BTF of its own, so threads that are blocked already will be missing");
+	return 0;
+}
+
+static int open_events(struct profiler *profiler, struct failure *failure)
+{
+	const struct stream_handlers handlers = { profiler, on_record, on_side_band };
+	const struct programs *programs = profiler->programs;
+	uint64_t period = profiler->options->mode == PROFILE_OFF_CPU ? 0 : profiler->recorder->period;
+	int r;
+
+	profiler->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	profiler->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+	if (profiler->epoll_fd < 0 || profiler->timer_fd < 0 ||
+	    epoll_ctl(profiler->epoll_fd, EPOLL_CTL_ADD, profiler->timer_fd, &(struct epoll_event){ .events = EPOLLIN }) < 0)
+		return failure_set(failure, -errno, "cannot set up a timer: %m");
+
+	r = clocks_new(programs->cpu_count, programs->tick, period, profiler->epoll_fd, &profiler->clocks, failure);
+	if (r < 0)
+		return r;
+
+	r = stream_new(programs->ring, profiler->clocks, profiler->epoll_fd, &handlers, &profiler->stream);
+	return r < 0 ? failure_set(failure, r, "cannot map the ring buffer: %m") : 0;
+}
+
+int profiler_new(const struct profiler_options *options, struct profiler **ret, struct failure *failure)
+{
+	_cleanup_(profiler_freep) struct profiler *profiler = malloc(sizeof(*profiler));
+	uint64_t cgroup;
+	int r;
+
+	if (!profiler)
+		return failure_set(failure, -ENOMEM, "%m");
+	*profiler = (struct profiler){ .options = options, .epoll_fd = -1, .timer_fd = -1, .tracker.options = options };
+
+	allow_many_files();
+	r = check_host(options, failure) ?: discovery_check(options, &cgroup, failure) ?:
+	    module_table_init(&profiler->tracker.modules, options->layout_directory, failure) ?:
+	    load_programs(profiler, cgroup, failure);
+	if (r < 0)
+		return r;
+
+	if (recorder_new(&profiler->tracker, profiler->programs, &profiler->recorder) < 0)
+		return failure_set(failure, -ENOMEM, "%m");
+	r = open_events(profiler, failure);
+	if (r < 0)
+		return r;
+
+	*ret = TAKE_PTR(profiler);
+	return 0;
+}
+
+void profiler_free(struct profiler *profiler)
+{
+	if (!profiler)
+		return;
+
+	stream_free(profiler->stream);
+	clocks_free(profiler->clocks);
+	recorder_free(profiler->recorder);
+	tracker_clear(&profiler->tracker);
+	programs_free(profiler->programs);
+	closep(&profiler->timer_fd);
+	closep(&profiler->epoll_fd);
+	free(profiler);
+}
+
+static int set_timer(struct profiler *profiler, uint64_t now)
+{
+	uint64_t due = profiler->next_tidying;
+
+	if (profiler->options->mode != PROFILE_CPU)
+		due = MIN(due, profiler->next_search);
+	if (profiler->options->threads)
+		due = MIN(due, now + THREADS_INTERVAL);
+	if (profiler->recorder->has_kernel_frames && !profiler->kernel_symbols_loaded)
+		due = MIN(due, now + LOADING_INTERVAL);
+	if (profiler->timer > now && profiler->timer <= due)
+		return 0;
+
+	profiler->timer = due;
+	if (timerfd_settime(profiler->timer_fd, TFD_TIMER_ABSTIME,
+			    &(struct itimerspec){ .it_value = { (time_t)(due / NS_PER_SECOND), (long)(due % NS_PER_SECOND) } },
+			    NULL) < 0)
+		return -errno;
+	return 0;
+}
+
+int profiler_start(struct profiler *profiler, struct failure *failure)
+{
+	struct shared *shared = profiler->programs->shared;
+	/* With the side-band records on before the scan, no mapping falls between the two. */
+	int r = clocks_enable(profiler->clocks, true) ?: discovery_scan(&profiler->tracker);
+
+	if (r == 0) {
+		tracker_publish(&profiler->tracker);
+		profiler->profile_start = profiler->recorder->waits.floor = clock_now(CLOCK_MONOTONIC);
+		profiler->next_search = profiler->profile_start;
+		/* Early, so that the kernel's symbols are loaded before even a short recording ends. */
+		profiler->next_tidying = profiler->profile_start + TIDYING_INTERVAL / 8;
+		shared->long_wait = LONG_WAIT;
+		__atomic_store_n(&shared->sampling, true, __ATOMIC_RELEASE);
+		r = set_timer(profiler, profiler->profile_start);
+	}
+	return r < 0 ? failure_set(failure, r, "cannot start sampling: %m") : 0;
+}
+
+void profiler_stop(struct profiler *profiler)
+{
+	if (!TAKE(profiler->programs->shared->sampling, false))
+		return;
+
+	/* This interrupts each CPU, and so waits for any sample that is being taken. */
+	profiler->recorder->stopped = clock_now(CLOCK_MONOTONIC);
+	clocks_enable(profiler->clocks, false);
+}
+
+int profiler_fd(const struct profiler *profiler)
+{
+	return profiler->epoll_fd;
+}
+
+int profiler_drain(struct profiler *profiler)
+{
+	int r = stream_drain(profiler->stream);
+
+	tracker_publish(&profiler->tracker);
+	return r ?: recorder_keep_budgets(profiler->recorder);
+}
+
+int profiler_find_blocked(struct profiler *profiler, bool census)
+{
+	_cleanup_(buffer_clear) struct buffer samples = {};
+	uint64_t start = clock_now(CLOCK_THREAD_CPUTIME_ID);
+	int r = programs_find_blocked(profiler->programs, census, &samples);
+
+	if (!census)
+		profiler->programs->shared->long_wait =
+			MAX(LONG_WAIT, (clock_now(CLOCK_THREAD_CPUTIME_ID) - start) * SEARCH_SHARE * 4);
+	if (r < 0 || !samples.size)
+		return r;
+
+	/* The ends of these threads' earlier waits are still in the ring. */
+	r = stream_drain(profiler->stream) ?: recorder_add_blocked(profiler->recorder, &samples);
+	tracker_publish(&profiler->tracker);
+	return r;
+}
+
+static int search(struct profiler *profiler, uint64_t now)
+{
+	bool census = TAKE(profiler->adopted, profiler->tracker.adopted) != profiler->tracker.adopted;
+	struct cpu_counters counters;
+	bool skipped;
+	int r = programs_read_counters(profiler->programs, &counters);
+
+	if (r < 0)
+		return r;
+
+	/* A wait that was skipped just now is overdue only by the next search. */
+	skipped = TAKE(profiler->waits_skipped, counters.waits_skipped) != counters.waits_skipped;
+	if (TAKE(profiler->searching, skipped) || skipped || census)
+		r = profiler_find_blocked(profiler, census);
+	profiler->next_search = now + MAX(SEARCH_INTERVAL, (uint64_t)profiler->programs->shared->long_wait / 4);
+	return r;
+}
+
+static uint64_t count_lost_events(const struct profiler *profiler, const struct cpu_counters *counters)
+{
+	return counters->events_lost + clocks_events_lost(profiler->clocks);
+}
+
+static int make_good_losses(struct profiler *profiler)
+{
+	struct cpu_counters counters;
+	int r = programs_read_counters(profiler->programs, &counters);
+	uint64_t lost = r < 0 ? 0 : count_lost_events(profiler, &counters);
+
+	if (r < 0 || TAKE(profiler->events_lost, lost) == lost)
+		return r;
+
+	/* Any wait may have ended unseen. A census finds those that have not. */
+	wait_table_clear(&profiler->recorder->waits);
+	profiler->tracker.adopted++;
+	return discovery_rescan(&profiler->tracker);
+}
+
+static int tidy(struct profiler *profiler, uint64_t now)
+{
+	int r;
+
+	profiler->next_tidying = now + TIDYING_INTERVAL;
+	clocks_revive(profiler->clocks);
+	recorder_tidy(profiler->recorder);
+	r = make_good_losses(profiler) ?: tracker_tidy(&profiler->tracker, now);
+	tracker_publish(&profiler->tracker);
+	return r;
+}
+
+static void load_kernel_symbols(struct profiler *profiler)
+{
+	int r = kernel_symbols_load_some(profiler->recorder->kernel_symbols);
+
+	profiler->kernel_symbols_loaded = r <= 0;
+	if (r == -EPERM)
+		tracker_notice(&profiler->tracker, "kernel frames are shown as [kernel]: their names need CAP_SYSLOG, "
+						   "and kernel.kptr_restrict below 2");
+}
+
+int profiler_dispatch(struct profiler *profiler)
+{
+	struct epoll_event events[64];
+	uint64_t now;
+	int r;
+
+	/* This only re-arms the descriptor: every source is looked at anyway. */
+	epoll_wait(profiler->epoll_fd, events, ARRAY_SIZE(events), 0);
+	profiler->wakeups++;
+	r = profiler_drain(profiler);
+
+	now = clock_now(CLOCK_MONOTONIC);
+	if (r == 0 && now >= profiler->next_tidying)
+		r = tidy(profiler, now);
+	if (r == 0 && profiler->options->mode != PROFILE_CPU && now >= profiler->next_search)
+		r = search(profiler, now);
+	if (profiler->recorder->has_kernel_frames && !profiler->kernel_symbols_loaded && now >= profiler->timer)
+		load_kernel_symbols(profiler);
+	return r ?: set_timer(profiler, clock_now(CLOCK_MONOTONIC));
+}
+
+bool profiler_target_gone(const struct profiler *profiler)
+{
+	return profiler->options->pid_count && profiler->profile_start && !profiler->tracker.by_pid.count;
+}
+
+int profiler_readmit(struct profiler *profiler)
+{
+	int r = profiler_drain(profiler) ?: tracker_readmit(&profiler->tracker);
+
+	tracker_publish(&profiler->tracker);
+	return r;
+}
+
+int profiler_collect(struct profiler *profiler, struct profile **ret)
+{
+	uint64_t present = clock_now(CLOCK_MONOTONIC), now = MIN(present, profiler->recorder->stopped);
+	uint64_t start = clock_now(CLOCK_REALTIME) - (present - profiler->profile_start);
+	struct cpu_counters counters;
+	int r = profiler_drain(profiler) ?: programs_read_counters(profiler->programs, &counters);
+
+	if (r < 0)
+		return r;
+
+	r = recorder_add_lost(profiler->recorder, counters.ticks_lost - TAKE(profiler->ticks_lost, counters.ticks_lost)) ?:
+		    recorder_collect(profiler->recorder, now, ret);
+	if (r < 0)
+		return r;
+
+	profile_set_time(*ret, start, now - TAKE(profiler->profile_start, now));
+	/* The tally was many small blocks, which the allocator would keep. */
+	malloc_trim(0);
+	return 0;
+}
+
+void profiler_counters(const struct profiler *profiler, struct profiler_counters *ret)
+{
+	const struct recorder *recorder = profiler->recorder;
+	const struct process *process;
+	struct cpu_counters kernel = {};
+
+	programs_read_counters(profiler->programs, &kernel);
+	*ret = recorder->counters;
+	ret->samples_taken += kernel.ticks_taken;
+	ret->samples_lost += kernel.ticks_lost;
+	ret->events_lost = count_lost_events(profiler, &kernel);
+	ret->processes_seen = profiler->tracker.seen;
+	ret->processes_refused = profiler->tracker.refused + kernel.processes_refused;
+	ret->wakeups = profiler->wakeups;
+
+	MAP_FOREACH(process, &profiler->tracker.by_pid)
+		ret->processes += !process->ignored;
+	ret->code_objects = recorder->codes.current.by_id.count;
+	ret->unwind_pages = intern_count(&recorder->rules.pages);
+	ret->bpf_map_bytes = programs_map_bytes(profiler->programs);
+	programs_run_time(profiler->programs, &ret->bpf_runs, &ret->bpf_run_ns);
+}

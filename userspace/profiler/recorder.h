@@ -1,0 +1,52 @@
+/* Takes in samples, code objects and waits, and builds the profile. It holds all that grows with the samples. */
+#pragma once
+
+#include "native/kernel_symbols.h"
+#include "stacks/local_walk.h"
+#include "stacks/tally.h"
+#include "stacks/threads.h"
+#include "stacks/waits.h"
+
+struct recorder {
+	struct tracker *tracker;
+	const struct profiler_options *options;
+	uint64_t period;
+	uint64_t stopped; /* when sampling ended, or UINT64_MAX */
+
+	struct rule_store rules;
+	struct code_table codes;
+	struct local_walker *walker;
+	struct wait_table waits;
+	struct thread_table threads;
+	struct tally tally;
+	struct kernel_symbols *kernel_symbols;
+	bool has_kernel_frames;
+	int64_t recovery_allowance;
+
+	struct profile *profile;
+	uint64_t profile_number;
+	struct profiler_counters counters; /* `samples_taken` counts only waits, since the kernel counts ticks */
+
+	/* For a snapshot: decides about each sample, and a wait's then counts at once. */
+	bool (*pick)(void *context, const struct sample_record *sample);
+	void *pick_context;
+
+	struct raw_stack scratch;
+};
+
+int recorder_new(struct tracker *tracker, struct programs *programs, struct recorder **ret);
+void recorder_free(struct recorder *recorder);
+
+/* A sample, a code object or the end of a wait. */
+int recorder_add(struct recorder *recorder, const struct record *record, size_t size);
+/* The output of programs_find_blocked(). */
+int recorder_add_blocked(struct recorder *recorder, const struct buffer *samples);
+int recorder_add_lost(struct recorder *recorder, uint64_t ticks);
+
+/* Call it when the ring has just been drained. It empties whatever has outgrown its budget. */
+int recorder_keep_budgets(struct recorder *recorder);
+/* Likewise, about once a second. */
+void recorder_tidy(struct recorder *recorder);
+
+/* Hands over the profile up to `now`, without its times, and starts the next. */
+int recorder_collect(struct recorder *recorder, uint64_t now, struct profile **ret);

@@ -1,0 +1,110 @@
+#include "stacks/raw_stack.h"
+
+/* The frame between a signal handler's stack and the ordinary one seems to span both. */
+#define MAX_EVAL_FRAME (1 << 20)
+/* The innermost run's frame may be half gone. After that, one miss means that the native stack ended early. */
+#define MAX_MISSES 2
+
+#define KEPT_FLAGS                                                                                             \
+	(SAMPLE_FRAME_POINTERS | SAMPLE_GIL_HELD | SAMPLE_GIL_RELEASED | SAMPLE_COLLECTING | SAMPLE_OFF_CPU | \
+	 SAMPLE_RUNNABLE | SAMPLE_UNINTERRUPTIBLE | SAMPLE_GIL_WAIT)
+
+static void copy_kernel(struct raw_stack *stack, const struct sample_view *view)
+{
+	/* A return address may lie just past the function that called. */
+	stack->kernel_count = view->sample->kernel_count;
+	for (size_t i = 0; i < stack->kernel_count; i++)
+		stack->kernel[i] = view->kernel[i] - (i > 0);
+}
+
+static void copy_frame_pointer_chain(struct raw_stack *stack, const struct sample_view *view,
+				     const struct process *process)
+{
+	for (stack->native_count = 0; stack->native_count < view->sample->native_count; stack->native_count++) {
+		size_t i = stack->native_count;
+		uint64_t address = (view->addresses[i] & process->target.return_mask) - (i > 0);
+		const struct mapping *mapping = space_find(&process->space, address);
+
+		if (!mapping) {
+			stack->native_status = WALK_FAILED;
+			return;
+		}
+		stack->native[i] = mapping_code(mapping, address);
+	}
+}
+
+static bool is_mapped(const struct space *space, uint64_t code)
+{
+	ARRAY_FOREACH(mapping, &space->mappings)
+		if (code - mapping->code < mapping->end - mapping->start)
+			return true;
+	return false;
+}
+
+static void copy_native(struct raw_stack *stack, const struct sample_view *view, const struct process *process)
+{
+	bool suspect = view->sample->header.time < process->misled_until;
+
+	for (stack->native_count = 0; stack->native_count < view->sample->native_count; stack->native_count++) {
+		uint64_t code = view->native[stack->native_count].code;
+
+		if (suspect && !is_mapped(&process->space, code)) {
+			stack->native_status = WALK_FAILED;
+			return;
+		}
+		stack->native[stack->native_count] = code;
+	}
+}
+
+/* An anchor is the lower half of an address, which is enough to tell the frames of one stack apart. */
+static bool frame_holds(const struct sample_view *view, size_t index, uint32_t anchor)
+{
+	const struct sample_record *sample = view->sample;
+	uint64_t start = view->native[index].sp;
+	uint64_t end = index + 1 < sample->native_count ? view->native[index + 1].sp : sample->registers.sp;
+
+	return end - start <= MAX_EVAL_FRAME && anchor - (uint32_t)start < end - start;
+}
+
+static void copy_python(struct raw_stack *stack, const struct sample_view *view)
+{
+	size_t count = view->sample->flags & SAMPLE_FRAME_POINTERS ? 0 : stack->native_count;
+	size_t next = 0, misses = 0;
+
+	stack->python_count = view->sample->python_count;
+	for (size_t i = 0; i < stack->python_count; i++) {
+		struct python_frame *frame = &stack->python[i];
+		size_t holder = misses < MAX_MISSES ? next : count;
+
+		*frame = view->python[i];
+		if (!frame->anchor)
+			continue;
+
+		while (holder < count && !frame_holds(view, holder, frame->anchor))
+			holder++;
+		if (holder < count) {
+			frame->anchor = next = holder + 1;
+		} else {
+			frame->anchor = ANCHOR_UNPLACED;
+			misses++;
+		}
+	}
+}
+
+void raw_stack_fill(struct raw_stack *stack, const struct sample_view *view, const struct process *process)
+{
+	const struct sample_record *sample = view->sample;
+
+	stack->flags = sample->flags & KEPT_FLAGS;
+	if (sample->flags & SAMPLE_OFF_CPU && !sample->argument)
+		stack->flags |= SAMPLE_NO_ARGUMENT;
+	stack->python_status = sample->python_status;
+	stack->native_status = sample->native_status;
+
+	copy_kernel(stack, view);
+	if (sample->flags & SAMPLE_FRAME_POINTERS)
+		copy_frame_pointer_chain(stack, view, process);
+	else
+		copy_native(stack, view, process);
+	copy_python(stack, view);
+}

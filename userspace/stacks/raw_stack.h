@@ -1,0 +1,9 @@
+/* Reduces a finished sample to what does not vary between samples of the same stack. */
+#pragma once
+
+#include "process/process.h"
+#include "sampler/record_view.h"
+#include "stacks/tally.h"
+
+/* Sets all but `process` and `thread`. */
+void raw_stack_fill(struct raw_stack *stack, const struct sample_view *view, const struct process *process);

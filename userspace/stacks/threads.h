@@ -1,0 +1,34 @@
+/*
+ * The threads that the tally's stacks belong to, and their names. A Python name can only be read while its thread
+ * lives, which may be briefly, so that is done soon after its first sample. A zeroed table is empty.
+ */
+#pragma once
+
+#include "process/tracker.h"
+
+struct thread {
+	uint64_t image;
+	pid_t tid;
+	uint64_t ident; /* threading.get_ident(), once known */
+	uint64_t last_seen;
+	uint32_t samples;
+	bool queued;
+	char *python_name;
+	char kernel_name[TASK_NAME_SIZE];
+};
+
+struct thread_table {
+	ARRAY(struct thread) threads;
+	struct intern latest; /* image and tid -> index */
+	ARRAY(uint32_t) queue; /* of threads whose names are to be read */
+};
+
+int thread_table_add(struct thread_table *table, const struct sample_record *sample, uint32_t *ret_index);
+/* Reads the names of the queued threads, or of `all` that have none. */
+int thread_table_name(struct thread_table *table, const struct tracker *tracker, bool all);
+void thread_table_clear(struct thread_table *table);
+
+static inline const char *thread_name(const struct thread *thread)
+{
+	return thread->python_name ?: thread->kernel_name;
+}
