@@ -5,6 +5,8 @@
 #include <gelf.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "native/demangle.h"
 #include "native/dwarf_lines.h"
@@ -12,10 +14,13 @@
 
 #define MAX_NESTING 64
 #define ABSENT UINT64_MAX
+/* A fault maps 64 KiB of a file. */
+#define MAX_FAULTS_HELD 48
+#define STEPS_PER_CHECK 16
 
 static const char *const needed_sections[] = {
-	".debug_info", ".debug_abbrev",	     ".debug_aranges", ".debug_line",	".debug_line_str",
-	".debug_str",  ".debug_str_offsets", ".debug_addr",    ".debug_ranges", ".debug_rnglists",
+	".debug_info",	      ".debug_abbrev", ".debug_line",	".debug_line_str", ".debug_str",
+	".debug_str_offsets", ".debug_addr",   ".debug_ranges", ".debug_rnglists",
 };
 
 struct code_range {
@@ -28,8 +33,11 @@ typedef ARRAY(struct code_range) code_ranges;
 struct dwarf_reader {
 	Dwarf *dwarf;
 	struct line_sections sections;
-	bool units_listed;
 	code_ranges units;
+
+	Elf *mapped[SANDBOX_FILES];
+	unsigned steps;
+	long faults; /* when the mappings were last emptied */
 
 	/* The request in hand, with the rows that are known so far. */
 	const uint64_t *addresses;
@@ -44,17 +52,33 @@ struct dwarf_reader {
 
 uint64_t dwarf_reader_size(const struct elf_image *image)
 {
+	struct elf_section section;
 	uint64_t total = 0;
 
-	for (size_t i = 0; i < ARRAY_SIZE(needed_sections); i++) {
-		struct elf_section section;
-
-		if (elf_image_find_data(image, needed_sections[i], &section))
+	for (size_t i = 0; i < ARRAY_SIZE(needed_sections); i++)
+		if (elf_image_find_data(image, needed_sections[i], &section) &&
+		    (section.flags & SHF_COMPRESSED))
 			total += MIN(unpacked_size(image, &section), UINT32_MAX);
-		else if (i == 0)
-			break;
-	}
 	return total;
+}
+
+/* Keeps what is resident of the mapped files to a few megabytes, however large they are. */
+static void take_step(struct dwarf_reader *reader)
+{
+	struct rusage usage;
+
+	if (reader->steps++ % STEPS_PER_CHECK || getrusage(RUSAGE_SELF, &usage) < 0 ||
+	    usage.ru_minflt + usage.ru_majflt - reader->faults < MAX_FAULTS_HELD)
+		return;
+
+	reader->faults = usage.ru_minflt + usage.ru_majflt;
+	for (size_t i = 0; i < SANDBOX_FILES; i++) {
+		size_t size;
+		char *start = elf_rawfile(reader->mapped[i], &size);
+
+		if (start)
+			madvise(start, size, MADV_DONTNEED);
+	}
 }
 
 static bool is_needed(const char *name)
@@ -66,22 +90,44 @@ static bool is_needed(const char *name)
 }
 
 /* libdw reads and uncompresses every section that it knows, such as location lists, unless it seems empty. */
-static Dwarf *begin(int fd)
+static bool hide_other_sections(Elf *elf, bool *ret_compressed)
 {
-	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
 	size_t names;
 
-	if (!elf || elf_getshdrstrndx(elf, &names) < 0)
-		return NULL;
+	if (elf_getshdrstrndx(elf, &names) < 0)
+		return false;
 
+	*ret_compressed = false;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
 		GElf_Shdr header;
 
-		if (gelf_getshdr(section, &header) && header.sh_type == SHT_PROGBITS &&
-		    !is_needed(elf_strptr(elf, names, header.sh_name))) {
-			header.sh_type = SHT_NOBITS;
-			gelf_update_shdr(section, &header);
+		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_PROGBITS)
+			continue;
+		if (is_needed(elf_strptr(elf, names, header.sh_name))) {
+			*ret_compressed |= header.sh_flags & SHF_COMPRESSED;
+			continue;
 		}
+		header.sh_type = SHT_NOBITS;
+		gelf_update_shdr(section, &header);
+	}
+	return true;
+}
+
+/* A mapped file that shrinks ends only this process. A compressed one is of no use once it has been read. */
+static Dwarf *begin(int fd, Elf **ret_mapped)
+{
+	Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+	bool compressed;
+
+	if (!hide_other_sections(elf, &compressed))
+		return NULL;
+
+	if (compressed) {
+		elf_end(elf);
+		elf = elf_begin(fd, ELF_C_READ, NULL);
+		hide_other_sections(elf, &compressed);
+	} else {
+		*ret_mapped = elf;
 	}
 	return dwarf_begin_elf(elf, DWARF_C_READ, NULL);
 }
@@ -107,23 +153,6 @@ static struct dwarf_section find_section(Dwarf *dwarf, const char *name)
 	return (struct dwarf_section){};
 }
 
-void *dwarf_reader_open(const int fds[SANDBOX_FILES])
-{
-	static struct dwarf_reader reader;
-
-	elf_version(EV_CURRENT);
-	reader.dwarf = begin(fds[0]);
-	if (!reader.dwarf)
-		return NULL;
-
-	if (fds[1] >= 0)
-		dwarf_setalt(reader.dwarf, begin(fds[1]));
-	reader.sections.line = find_section(reader.dwarf, ".debug_line");
-	reader.sections.line_str = find_section(reader.dwarf, ".debug_line_str");
-	reader.sections.str = find_section(reader.dwarf, ".debug_str");
-	return &reader;
-}
-
 /* The linker leaves the ranges of discarded functions at address 0. */
 static void add_ranges(code_ranges *ranges, Dwarf_Die *die)
 {
@@ -135,34 +164,65 @@ static void add_ranges(code_ranges *ranges, Dwarf_Die *die)
 			return;
 }
 
-static bool find_range(code_ranges *ranges, Dwarf_Addr address, Dwarf_Die *ret)
+static int compare_ranges(const void *a, const void *b)
 {
-	ARRAY_FOREACH(range, ranges) {
-		if (range->start <= address && address < range->end) {
-			*ret = range->die;
-			return true;
-		}
-	}
-	return false;
+	const struct code_range *left = a, *right = b;
+
+	return COMPARE(left->start, right->start);
 }
 
-/* Clang writes no .debug_aranges. */
-static bool find_unit(struct dwarf_reader *reader, Dwarf_Addr address, Dwarf_Die *ret)
+static int compare_address_to_range(const void *key, const void *item)
+{
+	const Dwarf_Addr *address = key;
+	const struct code_range *range = item;
+
+	return (*address >= range->end) - (*address < range->start);
+}
+
+static bool find_range(const code_ranges *ranges, Dwarf_Addr address, Dwarf_Die *ret)
+{
+	const struct code_range *range = ranges->count ? bsearch(&address, ranges->items, ranges->count,
+								 sizeof(*range), compare_address_to_range)
+						       : NULL;
+
+	if (range)
+		*ret = range->die;
+	return range;
+}
+
+/* .debug_aranges would not save this walk, which libdw makes in any case, and Clang does not write it. */
+static void list_units(struct dwarf_reader *reader)
 {
 	Dwarf_Die die;
 
-	if (dwarf_addrdie(reader->dwarf, address, ret) && dwarf_haspc(ret, address) > 0)
-		return true;
+	for (Dwarf_CU *unit = NULL;
+	     dwarf_get_units(reader->dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;) {
+		take_step(reader);
+		add_ranges(&reader->units, &die);
+	}
+	array_sort(&reader->units, compare_ranges);
+}
 
-	if (!TAKE(reader->units_listed, true))
-		for (Dwarf_CU *unit = NULL;
-		     dwarf_get_units(reader->dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;)
-			add_ranges(&reader->units, &die);
-	return find_range(&reader->units, address, ret);
+void *dwarf_reader_open(const int fds[SANDBOX_FILES])
+{
+	static struct dwarf_reader reader;
+
+	elf_version(EV_CURRENT);
+	reader.dwarf = begin(fds[0], &reader.mapped[0]);
+	if (!reader.dwarf)
+		return NULL;
+
+	if (fds[1] >= 0)
+		dwarf_setalt(reader.dwarf, begin(fds[1], &reader.mapped[1]));
+	reader.sections.line = find_section(reader.dwarf, ".debug_line");
+	reader.sections.line_str = find_section(reader.dwarf, ".debug_line_str");
+	reader.sections.str = find_section(reader.dwarf, ".debug_str");
+	list_units(&reader);
+	return &reader;
 }
 
 /* Nested functions, such as lambdas, lie outside the code of the function that holds them. */
-static void list_functions(code_ranges *functions, Dwarf_Die *parent, unsigned nesting)
+static void list_functions(struct dwarf_reader *reader, Dwarf_Die *parent, unsigned nesting)
 {
 	Dwarf_Die die;
 
@@ -172,14 +232,15 @@ static void list_functions(code_ranges *functions, Dwarf_Die *parent, unsigned n
 	do {
 		switch (dwarf_tag(&die)) {
 		case DW_TAG_subprogram:
-			add_ranges(functions, &die);
+			take_step(reader);
+			add_ranges(&reader->functions, &die);
 			__attribute__((fallthrough));
 		case DW_TAG_namespace:
 		case DW_TAG_module:
 		case DW_TAG_class_type:
 		case DW_TAG_structure_type:
 		case DW_TAG_lexical_block:
-			list_functions(functions, &die, nesting + 1);
+			list_functions(reader, &die, nesting + 1);
 			break;
 		default:
 			break;
@@ -239,14 +300,15 @@ static bool enter_unit(struct dwarf_reader *reader, Dwarf_Addr address)
 {
 	Dwarf_Die unit;
 
-	if (!find_unit(reader, address, &unit))
+	if (!find_range(&reader->units, address, &unit))
 		return false;
 	if (unit.addr == reader->unit.addr)
 		return true;
 
 	reader->unit = unit;
 	reader->functions.count = 0;
-	list_functions(&reader->functions, &unit, 0);
+	list_functions(reader, &unit, 0);
+	array_sort(&reader->functions, compare_ranges);
 	line_table_read(&reader->lines, &reader->sections, number_of(&unit, DW_AT_stmt_list),
 			reader->addresses, reader->count, reader->rows);
 	return true;
@@ -298,6 +360,7 @@ void dwarf_reader_answer(void *context, const struct buffer *request, struct buf
 	for (size_t i = 0; rows && i < count; i++) {
 		uint32_t size;
 
+		take_step(reader);
 		buffer_truncate(&chain, 0);
 		describe(reader, i, &chain);
 		size = chain.failed ? 0 : chain.size;

@@ -12,7 +12,7 @@
 
 #define MAX_INLINE_DEPTH 32
 
-/* The memory that the file's DWARF takes once it is read and uncompressed; 0 if it has none. */
+/* The memory that the file's DWARF takes: that of its compressed sections. The others are mapped. */
 uint64_t dwarf_reader_size(const struct elf_image *image);
 
 /* The descriptors are those of the file and of its supplement, if it has one. */

@@ -51,7 +51,7 @@ struct object_cache {
 	struct object_file *foreign_vdso; /* the last one seen of an ABI other than our own */
 	size_t unreferenced;
 	uint64_t clock;
-	uint64_t dwarf_read; /* bytes, since the last trim */
+	uint64_t dwarf_time; /* spent on reading DWARF since the last trim */
 };
 
 uint64_t file_key(uint64_t device, uint64_t inode);

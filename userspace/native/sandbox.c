@@ -8,11 +8,14 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
 #include "base/file.h"
+#include "base/procfs.h"
 
 #define CPU_SECONDS 2
 /* For a child that is blocked, or starved on a busy host. */
 #define WAIT_SECONDS 10
+#define MAX_STATUS_SIZE ((size_t)1 << 20)
 
 static int transfer(int fd, void *data, size_t size, bool sending)
 {
@@ -80,15 +83,17 @@ static bool restrict_to(int resource, rlim_t value)
 
 static bool confine(int socket_fd, const struct sandbox_job *job)
 {
-	_cleanup_(buffer_clear) struct buffer statm = {};
+	_cleanup_(buffer_clear) struct buffer status = {};
+	const char *data;
 	rlim_t size;
 
-	if (file_read(AT_FDCWD, "/proc/self/statm", 256, &statm) < 0)
+	if (file_read(AT_FDCWD, "/proc/self/status", MAX_STATUS_SIZE, &status) < 0)
 		return false;
 
-	size = strtoull(buffer_text(&statm), NULL, 10) * sysconf(_SC_PAGESIZE);
+	data = procfs_field(buffer_text(&status), "VmData");
+	size = strtoull(data ?: "", NULL, 10) << 10;
 	close_all_but(socket_fd, job->fds);
-	return prctl(PR_SET_DUMPABLE, 0) == 0 && restrict_to(RLIMIT_AS, size + job->memory) &&
+	return prctl(PR_SET_DUMPABLE, 0) == 0 && restrict_to(RLIMIT_DATA, size + job->memory) &&
 	       restrict_to(RLIMIT_CPU, CPU_SECONDS) && restrict_to(RLIMIT_NOFILE, 0);
 }
 
@@ -136,6 +141,13 @@ int sandbox_ask(struct sandbox *sandbox, const void *request, size_t size, size_
 {
 	return send_message(sandbox->socket_fd, request, size)
 		       ?: receive_message(sandbox->socket_fd, limit, reply);
+}
+
+uint64_t sandbox_cpu_time(const struct sandbox *sandbox)
+{
+	clockid_t clock;
+
+	return sandbox->pid && clock_getcpuclockid(sandbox->pid, &clock) == 0 ? clock_now(clock) : 0;
 }
 
 void sandbox_stop(struct sandbox *sandbox)

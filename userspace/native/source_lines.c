@@ -8,14 +8,19 @@
 #include "native/debug_file.h"
 #include "native/demangle.h"
 
-/* Bytes of DWARF: of one file, of all running readers together, and read between two trims. */
-#define MAX_DWARF_SIZE (UINT64_C(12) << 20)
-#define MAX_DWARF_HELD MAX_DWARF_SIZE
-#define MAX_DWARF_READ (UINT64_C(96) << 20)
-/* What a reader counts for at least, since it is a process; and what one that hung counts for. */
-#define MIN_READER_COST (UINT64_C(512) << 10)
-#define HUNG_READER_COST (MAX_DWARF_READ / 2)
-#define READER_MEMORY ((size_t)48 << 20)
+/* Uncompressed DWARF in memory, of one reader and of all together. Each is a process, so none counts for
+ * less. */
+#define MAX_DWARF_HELD (UINT64_C(24) << 20)
+#define MIN_READER_COST (UINT64_C(2) << 20)
+#define READER_MEMORY ((size_t)64 << 20)
+
+/*
+ * CPU time for all readers between two trims. Code that runs for days keeps showing new addresses, so one
+ * file gets as much at first, and after that a thousandth of the time that passes.
+ */
+#define MAX_DWARF_TIME NS_PER_SECOND
+#define DWARF_TIME_DIVISOR 1000
+#define FORK_TIME NS_PER_MS
 
 #define ADDRESSES_PER_REQUEST 2048
 #define MAX_REPLY_SIZE ((size_t)4 << 20)
@@ -28,11 +33,11 @@ struct position {
 
 struct source_lines {
 	struct memo memo;
-	bool measured;
-	uint64_t size; /* 0 if there is no DWARF, or it cannot be used */
+	bool usable;
+	uint64_t first_use, time_spent;
 
 	struct sandbox reader;
-	uint64_t reader_cost;
+	uint64_t reader_cost, reader_time;
 
 	struct intern addresses; /* each with the number of its chain */
 	struct intern chains;	 /* arrays of struct position */
@@ -44,7 +49,7 @@ static void stop_reader(struct memo *memo)
 	struct source_lines *lines = (struct source_lines *)memo;
 
 	sandbox_stop(&lines->reader);
-	lines->reader_cost = 0;
+	lines->reader_cost = lines->reader_time = 0;
 }
 
 static void source_lines_clear(struct memo *memo)
@@ -87,11 +92,25 @@ static void make_room(struct object_cache *cache, uint64_t cost)
 	}
 }
 
+static void charge(struct source_lines *lines, struct object_file *file, uint64_t time)
+{
+	lines->time_spent += time;
+	file->cache->dwarf_time += time;
+}
+
+static bool has_time(const struct source_lines *lines, const struct object_file *file)
+{
+	uint64_t earned = (clock_now(CLOCK_MONOTONIC) - lines->first_use) / DWARF_TIME_DIVISOR;
+
+	return file->cache->dwarf_time < MAX_DWARF_TIME && lines->time_spent < MAX_DWARF_TIME + earned;
+}
+
 static bool start_reader(struct source_lines *lines, struct object_file *file,
 			 const struct debug_search *search)
 {
 	_cleanup_(object_file_unrefp) struct object_file *supplement = debug_file_supplement(file, search);
-	uint64_t size = lines->size + (supplement ? dwarf_reader_size(&supplement->image) : 0);
+	uint64_t size =
+		dwarf_reader_size(&file->image) + (supplement ? dwarf_reader_size(&supplement->image) : 0);
 	uint64_t cost = MAX(size, MIN_READER_COST);
 	struct sandbox_job job = {
 		.fds = { file->image.fd, supplement ? supplement->image.fd : -1 },
@@ -100,16 +119,15 @@ static bool start_reader(struct source_lines *lines, struct object_file *file,
 		.answer = dwarf_reader_answer,
 	};
 
-	if (size > MAX_DWARF_SIZE)
-		lines->size = 0;
-	if (!lines->size || file->cache->dwarf_read + cost > MAX_DWARF_READ)
+	lines->usable = size <= MAX_DWARF_HELD;
+	if (!lines->usable)
 		return false;
 
 	make_room(file->cache, cost);
 	if (sandbox_start(&lines->reader, &job) < 0)
 		return false;
 
-	file->cache->dwarf_read += cost;
+	charge(lines, file, FORK_TIME);
 	lines->reader_cost = cost;
 	return true;
 }
@@ -180,46 +198,54 @@ static int ask_reader(struct source_lines *lines, const char *path, const uint64
 	return r;
 }
 
+/* Returns 1 if there can be more answers, 0 if not, or -ENOMEM. */
+static int learn_some(struct source_lines *lines, struct object_file *file, const struct debug_search *search,
+		      const uint64_t *addresses, size_t count)
+{
+	uint64_t time;
+	int r;
+
+	if (lines->memo.bytes >= MAX_MEMO_SIZE || !has_time(lines, file) || !object_file_intact(file) ||
+	    (!lines->reader.pid && !start_reader(lines, file, search)))
+		return 0;
+
+	r = ask_reader(lines, search->path, addresses, count);
+	time = MAX(sandbox_cpu_time(&lines->reader), lines->reader_time);
+	charge(lines, file, r == -EAGAIN ? MAX_DWARF_TIME : time - TAKE(lines->reader_time, time));
+	if (r == 0 || r == -ENOMEM)
+		return r ?: 1;
+
+	stop_reader(&lines->memo);
+	lines->usable = false;
+	return 0;
+}
+
 int source_lines_learn(struct object_file *file, const struct debug_search *search, const uint64_t *addresses,
 		       size_t count)
 {
 	struct source_lines *lines = object_file_memo(file, &source_lines_type);
 	_cleanup_(array_clear) ARRAY(uint64_t) unknown = {};
+	struct elf_section section;
 	uint32_t id;
+	int r = 1;
 
 	if (!lines)
 		return -ENOMEM;
-	if (!TAKE(lines->measured, true)) {
-		lines->size = dwarf_reader_size(&file->image);
+	if (!lines->first_use) {
+		lines->first_use = clock_now(CLOCK_MONOTONIC);
+		lines->usable = elf_image_find_data(&file->image, ".debug_info", &section);
 		lines->addresses.value_size = sizeof(uint32_t);
 	}
 
-	for (size_t i = 0; lines->size && i < count; i++)
+	for (size_t i = 0; lines->usable && i < count; i++)
 		if (!intern_find(&lines->addresses, &addresses[i], sizeof(*addresses), &id) &&
 		    array_push(&unknown, addresses[i]) < 0)
 			return -ENOMEM;
 
-	for (size_t i = 0; i < unknown.count && lines->memo.bytes < MAX_MEMO_SIZE;
-	     i += ADDRESSES_PER_REQUEST) {
-		uint64_t started = clock_now(CLOCK_MONOTONIC);
-		int r;
-
-		if (!lines->reader.pid && (!object_file_intact(file) || !start_reader(lines, file, search)))
-			break;
-
-		r = ask_reader(lines, search->path, unknown.items + i,
+	for (size_t i = 0; i < unknown.count && r > 0; i += ADDRESSES_PER_REQUEST)
+		r = learn_some(lines, file, search, unknown.items + i,
 			       MIN(unknown.count - i, ADDRESSES_PER_REQUEST));
-		if (r == -ENOMEM)
-			return r;
-		if (r < 0) {
-			stop_reader(&lines->memo);
-			lines->size = 0;
-			if (clock_now(CLOCK_MONOTONIC) - started > NS_PER_SECOND)
-				file->cache->dwarf_read += HUNG_READER_COST;
-			break;
-		}
-	}
-	return intern_count(&lines->addresses) > 0;
+	return r < 0 ? r : intern_count(&lines->addresses) > 0;
 }
 
 static const char *text_or_null(const struct source_lines *lines, uint32_t id)
