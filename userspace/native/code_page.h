@@ -7,10 +7,14 @@
 #include "native/object_cache.h"
 #include "unwind_rule.h"
 
+/* How much of the code on either side is at hand. */
+#define CODE_PAGE_MARGIN 16
+
 struct code_page {
 	struct object_file *file;
 	const struct machine *machine;
 	uint64_t start, end;
+	char code[CODE_PAGE_MARGIN + CODE_PAGE_SIZE + CODE_PAGE_MARGIN]; /* zeros where there is none */
 	struct unwind_rule rules[CODE_PAGE_SIZE];
 };
 

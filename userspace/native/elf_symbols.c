@@ -48,18 +48,29 @@ bool elf_symbols_next(struct elf_symbols *symbols, struct elf_symbol *ret)
 	do {
 		if (!read_entry(symbols, &entry))
 			return false;
-	} while (entry.st_shndx == SHN_UNDEF || !entry.st_name);
+	} while (entry.st_shndx == SHN_UNDEF || !entry.st_name || entry.st_name >= symbols->names.size);
 
 	*ret = (struct elf_symbol){
 		.address = entry.st_value,
 		.size = entry.st_size,
-		.name = entry.st_name,
+		.name = { symbols->names.offset + entry.st_name, symbols->names.size - entry.st_name },
 		.type = ELF64_ST_TYPE(entry.st_info),
 		.binding = ELF64_ST_BIND(entry.st_info),
 	};
 	if (symbols->image->machine == EM_ARM && (ret->type == STT_FUNC || ret->type == STT_GNU_IFUNC))
 		ret->address &= ~UINT64_C(1);
 	return true;
+}
+
+void elf_symbol_read_name(const struct elf_image *image, const struct elf_symbol *symbol, char *out,
+			  size_t size)
+{
+	struct reader reader;
+
+	reader_init(&reader, image->fd, (struct extent){ symbol->name.offset, MIN(symbol->name.size, size) });
+	reader_text(&reader, out, size);
+	/* .symtab spells out versions: "memcpy@@GLIBC_2.14". */
+	out[reader.failed ? 0 : strcspn(out, "@")] = '\0';
 }
 
 /* Linkers store a name as the tail of a longer one when they can, so any occurrence may be the one in use. */
@@ -80,7 +91,7 @@ static size_t find_occurrences(const struct elf_symbols *symbols, const char *na
 		if (read_exactly(symbols->image->fd, symbols->names.offset + at, chunk, size) < 0)
 			break;
 		while (count < MAX_OCCURRENCES && (hit = memmem(hit, chunk + size - hit, name, length)))
-			offsets[count++] = at + (hit++ - chunk);
+			offsets[count++] = symbols->names.offset + at + (hit++ - chunk);
 	}
 	return count;
 }
@@ -98,7 +109,7 @@ bool elf_symbols_lookup(const struct elf_image *image, const char *table, const 
 	count = find_occurrences(&symbols, name, offsets);
 	while (count && elf_symbols_next(&symbols, ret))
 		for (size_t i = 0; i < count; i++)
-			if (ret->name == offsets[i])
+			if (ret->name.offset == offsets[i])
 				return true;
 	return false;
 }

@@ -5,7 +5,7 @@
 
 struct elf_symbol {
 	uint64_t address, size;
-	uint64_t name; /* an offset into the table's `names` */
+	struct extent name; /* up to the end of the table's names */
 	uint8_t type, binding;
 };
 
@@ -19,6 +19,10 @@ struct elf_symbols {
 bool elf_symbols_open(struct elf_symbols *symbols, const struct elf_image *image, const char *table);
 /* The next symbol that the file itself defines. A Thumb function's address is that of its code. */
 bool elf_symbols_next(struct elf_symbols *symbols, struct elf_symbol *ret);
+
+/* Without its version. A longer name is cut, and one that cannot be read is empty. */
+void elf_symbol_read_name(const struct elf_image *image, const struct elf_symbol *symbol, char *out,
+			  size_t size);
 
 bool elf_symbols_lookup(const struct elf_image *image, const char *table, const char *name,
 			struct elf_symbol *ret);

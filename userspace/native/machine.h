@@ -1,7 +1,7 @@
 /* What reading unwind data needs to know about a processor and its ABI. Each has one file under arch/. */
 #pragma once
 
-#include "native/code_page.h"
+#include "native/code_flow.h"
 
 #define SLOT(bytes) ((bytes) / UNWIND_SLOT_UNIT)
 
@@ -19,11 +19,10 @@
 /* Code that is known by its bytes, because its unwind data is missing or misleading in some C library. */
 struct landmark {
 	const char *code;
-	size_t size;
+	size_t size; /* at most CODE_PAGE_MARGIN */
 	struct unwind_rule rule;
 };
 
-#define MAX_LANDMARK_SIZE 16
 #define LANDMARK(bytes, ...)                                                                                 \
 	{                                                                                                    \
 		bytes, sizeof(bytes) - 1, __VA_ARGS__                                                        \
@@ -50,6 +49,10 @@ struct machine {
 
 	/* Optional: the machine's own source of rules, which DWARF's overrides. */
 	int (*paint)(struct code_page *page);
+
+	/* Optional: reads one instruction and applies it to the state. */
+	struct flow_step (*execute)(struct reader *code, struct flow_state *state);
+	const char *padding; /* with `execute`: every byte but 0 that the filler between functions has */
 };
 
 extern const struct machine machine_x86_64, machine_aarch64, machine_riscv64, machine_arm;

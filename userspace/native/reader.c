@@ -99,7 +99,7 @@ uint64_t reader_unsigned(struct reader *reader, size_t size)
 	return value;
 }
 
-static int64_t extend_sign(uint64_t value, size_t bits)
+int64_t extend_sign(uint64_t value, size_t bits)
 {
 	uint64_t sign = bits && bits < 64 ? UINT64_C(1) << (bits - 1) : 0;
 

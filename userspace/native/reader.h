@@ -21,6 +21,9 @@ struct reader {
 	uint8_t window[4096];
 };
 
+/* Takes the highest of the low `bits` for the sign. The bits above them are 0. */
+int64_t extend_sign(uint64_t value, size_t bits);
+
 /* Reads all of `size` bytes, or fails with -EIO. */
 int read_exactly(int fd, uint64_t offset, void *out, size_t size);
 

@@ -25,7 +25,6 @@ struct symbol_spans {
 struct match {
 	uint64_t first, last;
 	struct elf_symbol symbol; /* none while its size is 0 */
-	struct extent name;
 	unsigned aliases;
 };
 
@@ -37,19 +36,9 @@ struct pass {
 	size_t budget;
 };
 
-static void read_name(const struct elf_image *image, struct extent extent, char name[MAX_SYMBOL_SIZE])
-{
-	struct reader reader;
-
-	reader_init(&reader, image->fd, extent);
-	reader_text(&reader, name, MAX_SYMBOL_SIZE);
-	/* .symtab spells out versions: "memcpy@@GLIBC_2.14". */
-	name[reader.failed ? 0 : strcspn(name, "@")] = '\0';
-}
-
 /* Of several names for the same code, the one that callers use: "malloc", not "__GI___libc_malloc". */
 static bool is_better_alias(const struct pass *pass, const struct match *match,
-			    const struct elf_symbol *symbol, struct extent name_extent)
+			    const struct elf_symbol *symbol)
 {
 	char name[MAX_SYMBOL_SIZE], rival[MAX_SYMBOL_SIZE];
 	int order;
@@ -57,15 +46,14 @@ static bool is_better_alias(const struct pass *pass, const struct match *match,
 	if ((symbol->binding == STB_LOCAL) != (match->symbol.binding == STB_LOCAL))
 		return symbol->binding != STB_LOCAL;
 
-	read_name(pass->image, name_extent, name);
-	read_name(pass->image, match->name, rival);
+	elf_symbol_read_name(pass->image, symbol, name, sizeof(name));
+	elf_symbol_read_name(pass->image, &match->symbol, rival, sizeof(rival));
 	order = COMPARE(strspn(name, "_"), strspn(rival, "_")) ?: COMPARE(strlen(name), strlen(rival)) ?: strcmp(name, rival);
 	return name[0] && order < 0;
 }
 
 /* Where extents nest, the innermost wins. */
-static void offer(const struct pass *pass, struct match *match, const struct elf_symbol *symbol,
-		  struct extent name)
+static void offer(const struct pass *pass, struct match *match, const struct elf_symbol *symbol)
 {
 	int order = match->symbol.size ? COMPARE(symbol->address, match->symbol.address)
 						 ?: COMPARE(match->symbol.size, symbol->size)
@@ -73,11 +61,10 @@ static void offer(const struct pass *pass, struct match *match, const struct elf
 
 	if (order > 0)
 		match->aliases = 0;
-	else if (order < 0 || ++match->aliases > MAX_ALIASES || !is_better_alias(pass, match, symbol, name))
+	else if (order < 0 || ++match->aliases > MAX_ALIASES || !is_better_alias(pass, match, symbol))
 		return;
 
 	match->symbol = *symbol;
-	match->name = name;
 }
 
 /* Narrows the spans on both sides of a symbol's start or end, and returns the first address from there on. */
@@ -107,16 +94,15 @@ static void scan_table(struct pass *pass, const char *table)
 		return;
 
 	while (elf_symbols_next(&symbols, &symbol)) {
-		struct extent name = { symbols.names.offset + symbol.name, symbols.names.size - symbol.name };
 		size_t end;
 
-		if (!is_code(&symbol) || symbol.name >= symbols.names.size)
+		if (!is_code(&symbol))
 			continue;
 
 		end = note_boundary(pass, symbol.address + symbol.size);
 		for (size_t i = note_boundary(pass, symbol.address); i < end && pass->budget;
 		     i++, pass->budget--)
-			offer(pass, &pass->matches[i], &symbol, name);
+			offer(pass, &pass->matches[i], &symbol);
 	}
 }
 
@@ -143,7 +129,7 @@ static int add_span(struct symbol_spans *known, const struct elf_image *image, c
 	char symbol[MAX_SYMBOL_SIZE] = "";
 
 	if (match->symbol.size)
-		read_name(image, match->name, symbol);
+		elf_symbol_read_name(image, &match->symbol, symbol, sizeof(symbol));
 	if (symbol[0]) {
 		_cleanup_(buffer_clear) struct buffer name = {};
 		uint32_t id;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "native/cfi_program.h"
+#include "native/code_flow.h"
 #include "native/debug_file.h"
 #include "native/elf_symbols.h"
 #include "native/machine.h"
@@ -48,7 +49,7 @@ static bool find_in_page(const struct code_page *page, const char *name, uint64_
 
 	*ret_start = section.address;
 	*ret_end = section.address + section.extent.size;
-	return *ret_start<page->end && * ret_end> page->start;
+	return MAX(*ret_start, page->start) < MIN(*ret_end, page->end);
 }
 
 /* Only GNU's linkers for x86_64 describe the stubs that they make. */
@@ -121,34 +122,35 @@ static int paint_entry_point(struct code_page *page)
 	return 0;
 }
 
-static void paint_landmarks_in(struct code_page *page, uint64_t address, const char *code, size_t size)
+static void paint_landmarks(struct code_page *page)
 {
+	const char *end = page->code + sizeof(page->code);
+
 	for (size_t i = 0; i < page->machine->landmark_count; i++) {
 		const struct landmark *landmark = &page->machine->landmarks[i];
 		/* A handler returns to the trampoline's start, and callers are looked up one byte earlier. */
 		size_t before = landmark->rule.flags & UNWIND_SIGNAL ? 1 : 0;
 
-		for (const char *hit = code;
-		     (hit = memmem(hit, code + size - hit, landmark->code, landmark->size)); hit++) {
-			uint64_t start = address + (hit - code);
+		for (const char *hit = page->code;
+		     (hit = memmem(hit, end - hit, landmark->code, landmark->size)); hit++) {
+			uint64_t start = page->start - CODE_PAGE_MARGIN + (hit - page->code);
 
 			code_page_paint(page, start - before, start + landmark->size, landmark->rule);
 		}
 	}
 }
 
-static void paint_landmarks(struct code_page *page)
+static void read_code(struct code_page *page)
 {
 	struct elf_image *image = &page->file->image;
-	char code[CODE_PAGE_SIZE + 2 * MAX_LANDMARK_SIZE];
 
 	ARRAY_FOREACH(segment, &image->segments) {
-		uint64_t start = MAX(page->start - MIN(page->start, MAX_LANDMARK_SIZE), segment->address);
-		uint64_t end = MIN(page->end + MAX_LANDMARK_SIZE, segment->address + segment->extent.size);
+		uint64_t start = MAX(page->start - MIN(page->start, CODE_PAGE_MARGIN), segment->address);
+		uint64_t end = MIN(page->end + CODE_PAGE_MARGIN, segment->address + segment->extent.size);
 
-		if (segment->type == PT_LOAD && (segment->flags & PF_X) && start < end &&
-		    elf_image_read(image, start, code, end - start) == 0)
-			paint_landmarks_in(page, start, code, end - start);
+		if (segment->type == PT_LOAD && (segment->flags & PF_X) && start < end)
+			elf_image_read(image, start, page->code + (start + CODE_PAGE_MARGIN - page->start),
+				       end - start);
 	}
 }
 
@@ -165,6 +167,7 @@ static int paint_page(struct code_page *page)
 {
 	int r;
 
+	read_code(page);
 	code_page_paint(page, page->start, page->end, page->machine->guess);
 	r = page->machine->paint ? page->machine->paint(page) : 0;
 	if (r < 0)
@@ -179,7 +182,7 @@ static int paint_page(struct code_page *page)
 		return r;
 
 	paint_landmarks(page);
-	return paint_entry_point(page);
+	return paint_entry_point(page) ?: code_flow_paint(page);
 }
 
 int unwind_rules_compile(struct object_file *file, uint64_t address, unwind_rows *rows)

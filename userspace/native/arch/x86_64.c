@@ -1,3 +1,4 @@
+#include "native/arch/x86_64_code.h"
 #include "native/machine.h"
 
 /* The return from a handler leaves rsp at a ucontext_t. */
@@ -29,4 +30,6 @@ const struct machine machine_x86_64 = {
 	.plt_frameless_size = 7,
 	.landmarks = landmarks,
 	.landmark_count = ARRAY_SIZE(landmarks),
+	.execute = x86_64_execute,
+	.padding = "\x0f\x1f\x2e\x40\x44\x66\x80\x84\x90\xcc",
 };
