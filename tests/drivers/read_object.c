@@ -1,0 +1,79 @@
+/*
+ * Prints what pyperfd reads from an ELF file of any architecture, for tests to compare with binutils.
+ *   read_object rules FILE    the unwind rules of all its code: ADDRESS BASE FLAGS EXTRA CFA RA FP AUX
+ *   read_object names FILE    for each sorted address on standard input, START and then each function's
+ *                             NAME, FILE and LINE, all between tabs
+ */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "native/object_cache.h"
+#include "native/symbols.h"
+#include "native/unwind_rules.h"
+
+static int print_page(struct object_file *file, uint64_t page)
+{
+	_cleanup_(array_clear) unwind_rows rows = {};
+	int r = unwind_rules_compile(file, page, &rows);
+
+	ARRAY_FOREACH(row, &rows)
+		printf("%" PRIu64 " %d %d %d %d %d %d %d\n", page + row->start, row->rule.base,
+		       row->rule.flags, row->rule.extra, row->rule.cfa_offset,
+		       row->rule.ra * UNWIND_SLOT_UNIT, row->rule.fp * UNWIND_SLOT_UNIT,
+		       row->rule.aux * UNWIND_SLOT_UNIT);
+	return r;
+}
+
+static int print_rules(struct object_file *file)
+{
+	int r = 0;
+
+	ARRAY_FOREACH(segment, &file->image.segments) {
+		uint64_t end = segment->address + segment->extent.size;
+
+		if (segment->type != PT_LOAD || !(segment->flags & PF_X))
+			continue;
+		for (uint64_t page = segment->address - segment->address % CODE_PAGE_SIZE;
+		     page < end && r == 0; page += CODE_PAGE_SIZE)
+			r = print_page(file, page);
+	}
+	return r;
+}
+
+static int print_chain(_unused_ void *context, _unused_ size_t index, const struct symbol *chain,
+		       size_t length)
+{
+	printf("%" PRIu64, chain->start);
+	for (size_t i = 0; i < length; i++)
+		printf("\t%s\t%s\t%" PRIu32, chain[i].name ?: "", chain[i].file ?: "", chain[i].line);
+	putchar('\n');
+	return 0;
+}
+
+static int print_names(struct object_file *file, const char *path)
+{
+	_cleanup_close_ int root_fd = open("/", O_PATH | O_CLOEXEC);
+	_cleanup_(array_clear) ARRAY(uint64_t) addresses = {};
+
+	for (char line[32]; fgets(line, sizeof(line), stdin);)
+		if (array_push(&addresses, strtoull(line, NULL, 0)) < 0)
+			return -ENOMEM;
+	return symbols_resolve(file, &(struct debug_search){ .root_fd = root_fd, .path = path },
+			       addresses.items, addresses.count, print_chain, NULL);
+}
+
+int main(int argc, char **argv)
+{
+	_cleanup_(object_cache_freep) struct object_cache *cache = NULL;
+	_cleanup_(object_file_unrefp) struct object_file *file = NULL;
+	int r = argc == 3 ? object_cache_new(&cache) : -EINVAL;
+
+	if (r == 0)
+		r = object_cache_adopt(cache, open(argv[2], O_RDONLY | O_CLOEXEC), &file);
+	if (r == 0)
+		r = strcmp(argv[1], "rules") == 0 ? print_rules(file) : print_names(file, argv[2]);
+	if (r < 0)
+		fprintf(stderr, "read_object: %s\n", strerror(-r));
+	return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,171 @@
+"""Names, lines and inlined calls say what readelf, c++filt and addr2line say, over whole libraries."""
+
+import bisect
+import os
+import random
+import re
+import shutil
+
+import pytest
+from elf_files import (
+    TRIPLETS,
+    Position,
+    build,
+    cross_build,
+    debian_library,
+    debug_path,
+    function,
+    functions,
+    resolve,
+    run,
+)
+
+
+def edges(symbols):
+    """The addresses on both sides of each start and end."""
+    return [address for start, end, _ in symbols for address in (start - 1, start, end - 1, end)]
+
+
+def names_at(symbols, starts, address):
+    """Of the innermost extent that holds the address."""
+    index = bisect.bisect(starts, address)
+    holders = [each for each in symbols[max(0, index - 32) : index] if address < each.end]
+    inner = max(holders, key=lambda each: (each.start, -each.end), default=None)
+    return inner, [each.name for each in holders if each[:2] == inner[:2]]
+
+
+@pytest.mark.parametrize("machine", TRIPLETS)
+def test_a_name_holds_within_its_symbols_extent_and_nowhere_else(helpers, tmp_path, machine):
+    path = tmp_path / "libc.so"
+    run(
+        "llvm-objcopy", "-R.note.gnu.build-id", "-R.gnu_debuglink", debian_library(machine, "libc.so.6"), path
+    )
+    symbols = functions(path)
+    starts = [each.start for each in symbols]
+    answers = resolve(helpers, path, edges(symbols))
+    for address, answer in answers.items():
+        inner, names = names_at(symbols, starts, address)
+        assert answer.chain[0].name in (names or [""]), f"{address:#x}"
+        assert not inner or answer.start == inner.start
+    assert sum(not answer.chain[0].name for answer in answers.values()) > 500
+    assert answers[function(path, "malloc").start].chain == [("malloc", "", 0)], "not __libc_malloc"
+
+
+def test_a_function_without_a_name_starts_where_its_unwind_data_does(helpers):
+    path = debian_library("aarch64", "libm.so.6")
+    extents = re.findall(r"pc=(\w+)\.\.(\w+)", run("readelf", "--debug-dump=frames", path))
+    starts = {int(end, 16) - 1: int(start, 16) for start, end in extents}
+    unnamed = {
+        at: answer.start for at, answer in resolve(helpers, path, starts).items() if not answer.chain[0].name
+    }
+    assert len(unnamed) > 100
+    assert unnamed == {at: starts[at] for at in unnamed}
+
+
+def test_all_of_libstdcxx_is_demangled(helpers, system_python):
+    path = debian_library(system_python.machine, "libstdc++.so.6")
+    symbols = functions(path)
+    readable = run("c++filt", "--no-params", "--no-verbose", input="\n".join(each.name for each in symbols))
+    expected = {}
+    for each, name in zip(symbols, readable.split("\n")):
+        expected.setdefault(each.start, []).append(name)
+    assert len(expected) > 3000
+    for address, answer in resolve(helpers, path, expected).items():
+        assert answer.chain[0].name in expected[address]
+
+
+def addr2line(tool, path, addresses):
+    """{address: chain}, outermost first."""
+    names = "--functions=short" if tool.startswith("llvm") else "--functions"
+    output = run(
+        tool,
+        "--addresses",
+        "--inlines",
+        names,
+        "-e",
+        path,
+        input="".join(f"{each:#x}\n" for each in addresses),
+    )
+    chains = {}
+    for address, lines in re.findall(r"^0x(\w+)\n((?:(?!0x).*\n)*)", output, re.MULTILINE):
+        found = re.findall(r"(.*)\n(.*):(\d+|\?).*\n", lines)
+        chains[int(address, 16)] = [
+            Position(name, file, int(line.strip("?") or 0)) for name, file, line in found
+        ][::-1]
+    return chains
+
+
+def without_doubled_folder(path):
+    """Where a unit's folder is relative, as in Debian's libc, addr2line writes it twice."""
+    return os.path.normpath(re.sub(r"^(\./.+?/)\1", r"\1", path))
+
+
+def compare_with_addr2line(helpers, path, addresses, tool="addr2line", dwarf=None):
+    """Returns how many addresses are in inlined calls. Where a function has aliases, its names may differ."""
+
+    def comparable(chain):
+        return [
+            (name if depth else "", without_doubled_folder(file) if line else "", line)
+            for depth, (name, file, line) in enumerate(chain)
+        ]
+
+    expected = addr2line(tool, dwarf or path, addresses)
+    answers = resolve(helpers, path, addresses)
+    for address in addresses:
+        assert comparable(answers[address].chain) == comparable(expected[address]), f"{address:#x}"
+    return sum(len(chain) > 1 for chain in expected.values())
+
+
+def addresses_in(symbols, count):
+    picker = random.Random(1)
+    return sorted({picker.randrange(each.start, each.end) for each in picker.choices(symbols, k=count)})
+
+
+def test_libcs_lines_come_from_its_debug_package(helpers, system_python):
+    path = debian_library(system_python.machine, "libc.so.6")
+    addresses = addresses_in(functions(debug_path(path)), 5000)
+    assert compare_with_addr2line(helpers, path, addresses, "llvm-addr2line", debug_path(path)) > 500
+
+
+def test_the_lines_of_an_interpreter_built_with_link_time_optimisation(helpers, system_python):
+    path = os.path.realpath(system_python)
+    addresses = addresses_in(functions(debug_path(path)), 3000)
+    assert compare_with_addr2line(helpers, path, addresses, "llvm-addr2line", debug_path(path)) > 500
+
+
+def every_address(path):
+    return [at for name in ("work", "hidden") for at in range(*function(path, name)[:2])]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "gcc -gdwarf-2",
+        "gcc -gdwarf-4",
+        "gcc -gdwarf-5",
+        "gcc -g -gz",
+        "clang -g -gdwarf64",
+        "gcc -g1",
+        "clang -gdwarf-4",
+        "clang -gdwarf-5",
+        "clang -gline-tables-only",
+    ],
+)
+def test_each_form_of_dwarf(helpers, tmp_path, command):
+    compiler, *flags = command.split()
+    path = build(tmp_path / "inlined.so", "inlined.c", *flags, compiler=compiler)
+    assert compare_with_addr2line(helpers, path, every_address(path)) > 4
+
+
+@pytest.mark.parametrize("machine", ["aarch64", "riscv64", "arm"])
+def test_lines_on_other_architectures(helpers, tmp_path, machine):
+    path = cross_build(tmp_path / "inlined.so", "inlined.c", machine, "-g", "-mthumb", "-mno-relax")
+    assert compare_with_addr2line(helpers, path, every_address(path), "llvm-addr2line") > 4
+
+
+def test_dwarf_that_dwz_moved_to_a_shared_file(helpers, tmp_path):
+    original = build(tmp_path / "original.so", "inlined.c", "-g")
+    twins = [shutil.copy(original, tmp_path / name) for name in ("one.so", "two.so")]
+    run("dwz", "--multifile", tmp_path / "shared.debug", *twins)
+    assert ".gnu_debugaltlink" in run("readelf", "-SW", twins[0])
+    assert compare_with_addr2line(helpers, twins[0], every_address(original), dwarf=original) > 4
