@@ -1,0 +1,47 @@
+/* An ELF file's headers, notes, symbol tables, debug links, MiniDebugInfo and DWARF. */
+#include <string.h>
+
+#include "elf_input.h"
+#include "native/demangle.h"
+#include "native/symbols.h"
+
+#define ADDRESSES 64
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static int check(void *context, size_t index, const struct symbol *chain, size_t length)
+{
+	const uint64_t *addresses = context;
+
+	assert(length && chain->start <= addresses[index]);
+	for (size_t i = 0; i < length; i++)
+		assert(!chain[i].name || strlen(chain[i].name) < MAX_SYMBOL_SIZE);
+	return 0;
+}
+
+static void resolve(struct object_file *file)
+{
+	struct debug_search search = { .root_fd = -1, .path = "/input.so" };
+	uint64_t addresses[ADDRESSES], address, size;
+	char byte;
+
+	/* The second round finds some answers remembered. */
+	for (size_t round = 0; round < 2; round++) {
+		int r;
+
+		for (size_t i = 0; i < ADDRESSES; i++)
+			addresses[i] = 32 * i + 16 * round;
+		r = symbols_resolve(file, &search, addresses, ADDRESSES, check, addresses);
+		assert(r == 0);
+	}
+
+	object_file_bias(file, &(struct mapped_file){ .start = 1 << 20, .end = 2 << 20 }, &address);
+	if (object_file_lookup(file, "work", &address, &size) == 0 ||
+	    object_file_section(file, ".text", &address, &size) == 0)
+		object_file_read(file, address, &byte, sizeof(byte));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	return with_object_file(data, size, resolve);
+}
