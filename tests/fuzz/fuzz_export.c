@@ -1,6 +1,6 @@
 /*
  * What the export and the listener read: spool files and their names, credentials, the backends' answers,
- * the parameters of a scrape and the address to listen on. The first byte chooses among them. A spool input
+ * the parameters of a scrape and the address to listen on. A leading digit chooses among them. A spool input
  * is a name, a newline, and the file's contents.
  */
 #include <assert.h>
@@ -94,6 +94,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 								 fuzz_query, fuzz_address };
 
 	if (size > 0)
-		targets[data[0] % ARRAY_SIZE(targets)]((const char *)data + 1, size - 1);
+		targets[(uint8_t)(data[0] - '0') % ARRAY_SIZE(targets)]((const char *)data + 1, size - 1);
 	return 0;
 }
