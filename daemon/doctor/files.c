@@ -1,17 +1,14 @@
 #include "daemon/doctor/files.h"
 
-#include <inttypes.h>
 #include <string.h>
-#include <sys/sysmacros.h>
 
 #include "base/procfs.h"
-#include "base/text.h"
 #include "native/symbols.h"
+#include "process/proc.h"
 
-#define MAX_MAPS_SIZE (64 << 20)
-
-static int add_mapping(struct loaded_files *files, const struct mapped_file *mapping)
+static int add_mapping(void *context, const struct mapped_file *mapping)
 {
+	struct loaded_files *files = context;
 	struct loaded_file loaded = {};
 
 	if (!mapping->inode && strcmp(mapping->path, "[vdso]") != 0) {
@@ -26,8 +23,6 @@ static int add_mapping(struct loaded_files *files, const struct mapped_file *map
 		files->anonymous++;
 		return 0;
 	}
-	if (loaded.file)
-		object_file_bias(loaded.file, mapping, &loaded.bias);
 
 	loaded.path = strdup(mapping->path);
 	if (loaded.path && array_push(&files->list, loaded) == 0)
@@ -39,28 +34,7 @@ static int add_mapping(struct loaded_files *files, const struct mapped_file *map
 
 int loaded_files_read(struct loaded_files *files, pid_t tid)
 {
-	_cleanup_(buffer_clear) struct buffer maps = {};
-	int r = object_cache_new(&files->cache);
-
-	if (r == 0)
-		r = procfs_read(tid, "maps", MAX_MAPS_SIZE, &maps);
-
-	for (char *rest = maps.data, *line; r == 0 && (line = strsep(&rest, "\n"));) {
-		struct mapped_file mapping = { .pid = tid };
-		unsigned major, minor;
-		char modes[5];
-		int path_at;
-
-		if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n",
-			   &mapping.start, &mapping.end, modes, &mapping.offset, &major, &minor,
-			   &mapping.inode, &path_at) != 7 ||
-		    modes[2] != 'x')
-			continue;
-		mapping.device = makedev(major, minor);
-		mapping.path = line + path_at;
-		r = add_mapping(files, &mapping);
-	}
-	return r;
+	return object_cache_new(&files->cache) ?: proc_each_mapping(tid, add_mapping, files);
 }
 
 void loaded_files_clear(struct loaded_files *files)

@@ -8,7 +8,6 @@ struct loaded_file {
 	char *path;		  /* as the process sees it */
 	struct object_file *file; /* NULL if `error` says why not */
 	int error;
-	uint64_t bias;
 };
 
 struct loaded_files {

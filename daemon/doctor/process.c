@@ -1,73 +1,56 @@
 /* What the profiler makes of one process. Each check runs only if those before it leave hope of Python
  * frames. */
-#include <dirent.h>
 #include <string.h>
 
 #include "base/procfs.h"
 #include "daemon/doctor/files.h"
+#include "process/proc.h"
 
-#define STATUS_SIZE 65536
-
-DEFINE_CLEANUP(DIR *, closedir)
-
-/* The main thread may have exited before the others, and /proc then shows nothing under its id. 0 if none. */
-static pid_t find_living_thread(pid_t pid)
-{
-	_cleanup_(closedirp) DIR *tasks = NULL;
-	const struct dirent *entry;
-	char path[32];
-
-	snprintf(path, sizeof(path), "/proc/%d/task", pid);
-	tasks = opendir(path);
-	while (tasks && (entry = readdir(tasks))) {
-		_cleanup_(buffer_clear) struct buffer status = {};
-		pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
-
-		if (tid && procfs_read(tid, "status", STATUS_SIZE, &status) == 0 &&
-		    procfs_field(buffer_text(&status), "VmSize"))
-			return tid;
-	}
-	return 0;
-}
-
-/* Returns a thread through which to read the process, or 0. */
-static pid_t examine_life(struct report *report, pid_t pid)
+/* Of the process that this thread belongs to; 0 if there is no such thread. */
+static pid_t process_of(pid_t tid)
 {
 	_cleanup_(buffer_clear) struct buffer status = {};
-	const char *name, *state, *group;
-	pid_t tid;
+	const char *group;
 
-	procfs_read(pid, "status", STATUS_SIZE, &status);
-	name = procfs_field(buffer_text(&status), "Name");
-	state = procfs_field(buffer_text(&status), "State");
+	procfs_read(tid, "status", 512, &status);
 	group = procfs_field(buffer_text(&status), "Tgid");
-	if (!name || !state || !group) {
+	return group ? (pid_t)strtol(group, NULL, 10) : 0;
+}
+
+/* Returns a thread through which to read the process, or a negative errno. */
+static pid_t examine_life(struct report *report, pid_t pid)
+{
+	pid_t process = process_of(pid), tid;
+	struct task_status status;
+
+	if (!process || proc_task_status(pid, pid, &status) < 0) {
 		report_heading(report, "Process %d", pid);
 		report_finding(report, VERDICT_FAIL, "process",
 			       "there is none with this id in this PID namespace");
-		return 0;
+		return -ESRCH;
 	}
 
-	report_heading(report, "Process %d: %.*s", pid, (int)strcspn(name, "\n"), name);
-	if (strtol(group, NULL, 10) != pid) {
-		report_finding(report, VERDICT_FAIL, "process", "this is a thread; its process is %ld",
-			       strtol(group, NULL, 10));
-		return 0;
+	report_heading(report, "Process %d: %s", pid, status.name);
+	if (process != pid) {
+		report_finding(report, VERDICT_FAIL, "process", "this is a thread; its process is %d",
+			       process);
+		return -ESRCH;
 	}
 
-	tid = find_living_thread(pid);
-	if (!tid)
+	tid = proc_living_thread(pid);
+	if (tid < 0)
 		report_finding(report, VERDICT_FAIL, "process",
-			       *state == 'Z' ? "it has exited, and waits for its parent"
-					     : "it is a kernel thread");
+			       status.in_kernel ? "it is a kernel thread" : "it has exited");
 	return tid;
 }
 
-static void describe_build(struct report *report, const struct interpreter *interpreter)
+static void describe_interpreter(struct report *report, const struct interpreter *interpreter,
+				 const char *path)
 {
 	const struct python_layout *layout = &interpreter->layout;
 	const struct python_globals *globals = &interpreter->globals;
 
+	report_finding(report, VERDICT_OK, "interpreter", "CPython %s, in %s", interpreter->version, path);
 	report_finding(report, VERDICT_OK, "build", "%s, %s, %u-bit",
 		       interpreter->debug ? "debug" : "release",
 		       interpreter->free_threaded ? "free-threaded" : "with a GIL", layout->pointer_size * 8);
@@ -82,32 +65,40 @@ static void describe_build(struct report *report, const struct interpreter *inte
 }
 
 /* Whether the process has an interpreter whose frames can be walked. */
-static bool examine_interpreter(struct report *report, const struct layout_set *layouts,
-				struct loaded_files *files)
+static bool examine_interpreters(struct report *report, const struct layout_set *layouts,
+				 struct loaded_files *files)
 {
-	bool all_read = true;
+	const struct loaded_file *refused = NULL;
+	struct interpreter interpreter;
+	bool all_read = true, found = false;
 
 	ARRAY_FOREACH(loaded, &files->list) {
-		struct interpreter interpreter;
-
 		all_read &= loaded->file != NULL;
-		if (!loaded->file || interpreter_identify(layouts, loaded->file, &interpreter) <= 0)
+		if (!loaded->file || !interpreter_identify(layouts, loaded->file, &interpreter))
 			continue;
 
 		if (!interpreter.supported) {
-			report_finding(report, VERDICT_FAIL, "interpreter", "%s", interpreter.problem);
-			report_detail(report, "It is in %s. The process gets native stacks.", loaded->path);
-			return false;
+			refused = loaded;
+		} else if (TAKE(found, true)) {
+			report_finding(report, VERDICT_NOTE, "also loaded", "CPython %s, in %s",
+				       interpreter.version, loaded->path);
+			report_detail(report, "Only one is followed: the program's own, if it is one.");
+		} else {
+			describe_interpreter(report, &interpreter, loaded->path);
 		}
-		report_finding(report, VERDICT_OK, "interpreter", "CPython %s, in %s", interpreter.version,
-			       loaded->path);
-		describe_build(report, &interpreter);
-		return true;
 	}
+	if (found)
+		return true;
 
-	report_finding(report, VERDICT_FAIL, "interpreter", "no file that it has mapped%s holds CPython",
-		       all_read ? "" : ", of those that can be opened,");
-	report_detail(report, "If it loads Python later or starts it as a child, --pid will follow.");
+	if (refused) {
+		report_finding(report, VERDICT_FAIL, "interpreter", "%s", interpreter.problem);
+		report_detail(report, "It is in %s. The process gets native stacks.", refused->path);
+	} else {
+		report_finding(report, VERDICT_FAIL, "interpreter",
+			       "no file that it has mapped%s holds CPython",
+			       all_read ? "" : ", of those that can be opened,");
+		report_detail(report, "If it loads Python later or starts it as a child, --pid will follow.");
+	}
 	return false;
 }
 
@@ -180,7 +171,7 @@ void examine_process(struct report *report, const struct layout_set *layouts,
 	pid_t tid = examine_life(report, pid);
 	int r;
 
-	if (!tid)
+	if (tid < 0)
 		return;
 
 	r = loaded_files_read(&files, tid);
@@ -191,7 +182,7 @@ void examine_process(struct report *report, const struct layout_set *layouts,
 		return;
 	}
 
-	if (examine_interpreter(report, layouts, &files) && report->can_sample)
+	if (examine_interpreters(report, layouts, &files) && report->can_sample)
 		examine_threads(report, options, pid);
 	examine_libc(report, &files);
 	examine_files(report, &files, tid, options->debuginfod);
