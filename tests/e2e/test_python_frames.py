@@ -1,0 +1,183 @@
+"""Python frames are the interpreter's own, in order, name and line. `make test-matrix` runs all of this."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import TARGETS, calls, has
+
+SHAPES = """generators throw coroutines constructor special_methods builtins class_body finally long_gap
+first_thread second_thread""".split()
+LONG_PATH = "/" + "long/" * 198 + "module_{}.py"
+# What the target calls a function and its file, and where that differs, what a folded profile does.
+NAMES = [
+    ("café", "/données/été.py"),
+    ("функция", "/проект/модуль.py"),
+    ("計算", "/項目/𠮷.py"),
+    ("undecodable", "/bytes/\udcff.py", "undecodable", "/bytes/\\xff.py"),
+    ("undecodable", "/bytes/\udcfe.py", "undecodable", "/bytes/\\xfe.py"),
+    ("twin", LONG_PATH.format("a")),
+    ("twin", LONG_PATH.format("b")),
+    ("ends in 12", "/ends in 34"),
+]
+SEPARATORS = [("one;two", "/three;four.py"), ("five\nsix 7", "/eight\r\nnine 10")]
+
+
+@pytest.fixture(scope="module")
+def shapes(module_pyperfd, python):
+    return module_pyperfd.record_work([python, TARGETS / "call_shapes.py", 0.03], "-F", 1999)
+
+
+def python_callers(stack):
+    """The Python frames above `bottom`, and any marker among them, as the target reports its own."""
+    frames = stack.frames[: stack.functions.index("bottom")]
+    return [
+        [frame.function, frame.file, frame.line] for frame in frames if frame.kind in ("python", "marker")
+    ]
+
+
+def shape_of(stack):
+    return next(function for function in stack.functions if function.startswith("via_"))
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_frames_and_lines_are_those_of_traceback(shapes, shape):
+    samples = shapes.under("via_" + shape, "bottom", "burn").where(
+        lambda stack: shape_of(stack) == "via_" + shape
+    )
+    samples.expect(lambda stack: python_callers(stack) == shapes.facts["tracebacks"]["via_" + shape], 1)
+
+
+def test_no_shape_loses_its_frames(shapes):
+    shapes.expect(has("bottom", "burn"), 0.9)
+
+
+@pytest.fixture(scope="module")
+def names(module_pyperfd, python, tmp_path_factory):
+    path = tmp_path_factory.mktemp("names") / "names.json"
+    path.write_text(json.dumps([name[:2] for name in NAMES + SEPARATORS]))
+    command = [python, TARGETS / "odd_names.py", 0.02, path]
+    return module_pyperfd.record_work(command, "-F", 1999, env={"LC_ALL": "C.UTF-8"})
+
+
+def callers_of_burn(profile):
+    return {stack.of_kind("python")[1] for stack in profile.under("burn")}
+
+
+def test_names_are_exact_and_distinct(names):
+    found = {(frame.name, frame.file) for frame in callers_of_burn(names)}
+    assert found >= {name[-2:] for name in NAMES}
+    assert len(found) == len(NAMES + SEPARATORS)
+
+
+def test_separators_in_names_split_no_frame_and_no_line(names):
+    names.under("burn").expect(
+        lambda stack: stack.functions[0] == "<module>" and stack.frames[1].line == 2, 1
+    )
+    assert names.total == names.stats["samples_written"] + names.stats["samples_lost"]
+
+
+def test_a_function_never_gets_its_predecessors_name(pyperfd, python):
+    profile = pyperfd.record_work([python, TARGETS / "recycled_code.py", 0.25], "-F", 1999)
+    assert profile.facts["addresses"] < profile.facts["functions"] / 2, "addresses should have been reused"
+
+    def pair(stack):
+        return [int(name.split("_")[1]) for name in stack.functions if name.startswith(("caller_", "made_"))]
+
+    made = profile.where(lambda stack: len(pair(stack)) == 2)
+    made.expect(lambda stack: pair(stack)[1] % 7 == pair(stack)[0], 1, samples=150)
+    assert profile.share(has("[unreadable]")) < 0.02
+
+
+@pytest.fixture(scope="module")
+def detours(module_pyperfd, python):
+    command = [python, TARGETS / "detours.py", 0.08]
+    return module_pyperfd.record_work(command, "-F", 1999, "--no-children", env={"OPENBLAS_NUM_THREADS": "1"})
+
+
+def test_no_detour_loses_its_python_frames(detours):
+    detours.expect(lambda stack: stack.of_kind("python"), 0.95)
+
+
+def test_a_loop_of_subprocesses_keeps_its_callers(detours):
+    detours.under("_execute_child").expect(
+        calls("<module>", "spawning", "repeat", "run", "_execute_child"), 1
+    )
+
+
+def test_the_vdso_keeps_its_callers(detours):
+    in_vdso = detours.where(lambda stack: stack.leaf and "vdso" in (stack.leaf.file or ""))
+    in_vdso.under("reading_clocks").expect(calls("<module>", "reading_clocks", "repeat"), 1, samples=10)
+    in_vdso.expect(lambda stack: stack.of_kind("python"), 0.95, samples=10)
+
+
+def test_numpy_is_under_its_caller(detours):
+    in_numpy = detours.where(lambda stack: stack.leaf and "_multiarray_umath" in (stack.leaf.file or ""))
+    in_numpy.expect(calls("<module>", "sorting_arrays", "repeat"), 0.99, samples=60)
+
+
+def test_a_subinterpreter_has_its_own_frames_and_gives_the_thread_back(detours):
+    detours.under("inside").expect(
+        lambda stack: stack.frame("inside")[3:] == ("<string>", 5), 0.95, samples=80
+    )
+    detours.under("back_in_main").expect(calls("<module>", "back_in_main", "repeat"), 0.95, samples=80)
+
+
+def test_threads_are_named_however_their_attributes_are_kept(pyperfd, python):
+    profile = pyperfd.record_work([python, TARGETS / "named_threads.py", 0.03], "-F", 999, "--threads")
+    assert {str(stack.tid): stack.thread for stack in profile.under("burn")} == profile.facts["names"]
+
+
+@pytest.fixture(scope="module")
+def stripped(python, tmp_path_factory):
+    """A stripped and renamed copy, and the environment in which it finds its library."""
+    copy = tmp_path_factory.mktemp("stripped") / "server"
+    subprocess.run(["strip", "--strip-all", "-o", copy, python], check=True)
+    home = Path(python).parents[1]
+    return copy, {"PYTHONHOME": str(home), "LD_LIBRARY_PATH": str(home / "lib")}
+
+
+def test_a_stripped_and_renamed_copy_gives_the_same_stack(pyperfd, launcher, stripped):
+    copy, environment = stripped
+    target = launcher.start_ready([copy, TARGETS / "spin.py", 0.15], env=environment)
+    profile = pyperfd.record_target(target, "-F", 999)
+    profile.under("inner").expect(
+        lambda stack: stack.python_functions[:3] == ["<module>", "outer", "inner"], 1, 100
+    )
+
+
+@pytest.fixture(scope="module")
+def recursion(module_pyperfd, python):
+    return module_pyperfd.record_work([python, TARGETS / "recursion.py", 0.1], "-F", 499)
+
+
+def outline_above_burn(stack):
+    frames = stack.frames[: stack.functions.index("burn")]
+    return [frame.function for frame in frames if frame.kind != "native" or frame.name == "cross_first"]
+
+
+@pytest.mark.parametrize("depth", [100, 900])
+def test_recursion_is_whole(recursion, depth):
+    whole = ["<module>", f"depth_{depth}"] + ["recurse"] * depth
+
+    def is_whole(stack):
+        """Up to 3.10 each level also takes native frames, so 900 are past their limit."""
+        names = outline_above_burn(stack)
+        return [name for name in names if name != "[truncated]"] == whole and (depth > 100 or names == whole)
+
+    recursion.under(f"depth_{depth}", "burn").expect(is_whole, 0.95)
+
+
+def test_a_stack_that_crosses_into_c_at_every_level_is_whole(recursion):
+    whole = ["<module>", "layers_40"] + ["__call__", "cross_first"] * 40 + ["depth_1", "recurse"]
+    recursion.under("depth_1", "burn").expect(lambda stack: outline_above_burn(stack) == whole, 0.95)
+
+
+def test_doctor_knows_the_release_and_finds_an_idle_thread(pyperfd, python, launcher, stripped):
+    copy, environment = stripped
+    target = launcher.start_ready([copy, TARGETS / "spin.py"], env=environment)
+    report = pyperfd.run("doctor", "--pid", target.pid).stdout
+    assert "CPython {}.{}.{}{}, in ".format(*python.version, "t" * python.free_threaded) in report
+    assert "1 of 1 have Python frames" in report
+    assert "no layout vouches" not in report
