@@ -6,8 +6,8 @@
  * anchor of the outermost frame of the run. Up to 3.10 every frame has a call of its own and no record.
  *
  * The thread was interrupted at any instruction, so the innermost link may be half made. The loop publishes its
- * _PyCFrame before filling it in: a first run that does not end where the outer record says it must is dropped,
- * and the walk starts again from that outer record.
+ * _PyCFrame before filling it in. So in a sample of the loop's own code, a first run that does not end where the
+ * outer record says it must is dropped, and the walk starts again from that outer record.
  */
 #pragma once
 
@@ -72,7 +72,7 @@ WALK_INLINE int enter_next_state(struct walker *walker)
 	walk->outer_previous = top;
 	if (!shift_cframes(walker) || !shift_cframes(walker))
 		return WALK_FAILED;
-	walk->may_restart = true;
+	walk->may_restart = walker->sample.registers.pc - walker->target.eval_start < walker->target.eval_size;
 	return WALK_MORE;
 }
 

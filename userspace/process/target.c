@@ -60,6 +60,9 @@ void target_describe_python(struct target *target, const struct interpreter *int
 		.collecting = relocate(globals->collecting, bias),
 	};
 
+	target->eval_start = interpreter->eval_start + bias;
+	target->eval_size = interpreter->eval_end - interpreter->eval_start;
+
 	target->thread_span =
 		SPAN(layout, layout->thread_next, layout->thread_interpreter, layout->thread_id, layout->thread_frame);
 	target->frame_span = SPAN(layout, layout->frame_previous, layout->frame_code, layout->frame_instruction,
