@@ -148,6 +148,7 @@ static int admit(struct tracker *tracker, struct process *process)
 	};
 	struct admission admission = {};
 
+	tracker->met_python |= process->python_module != NULL;
 	process->ignored = options->admit && !options->admit(options->context, &candidate, &admission);
 	if (!process->ignored && process->python_module && !process->python.supported)
 		tracker_notice(tracker, "%s gets native stacks only: %s", process->python_module->path,

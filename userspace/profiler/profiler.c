@@ -15,6 +15,7 @@
 /* Short threads must be asked for their names before they end. */
 #define THREADS_INTERVAL (100 * NS_PER_MS)
 #define LOADING_INTERVAL (5 * NS_PER_MS)
+#define CLOCK_STEP (100 * (int64_t)NS_PER_MS)
 
 #define LONG_WAIT (100 * NS_PER_MS)
 #define SEARCH_INTERVAL (LONG_WAIT / 4)
@@ -334,7 +335,15 @@ int profiler_collect(struct profiler *profiler, struct profile **ret)
 	if (r < 0)
 		return r;
 
+	/* The two clocks are not read at one instant. Unless the wall clock was set, profiles meet exactly. */
+	if (llabs((int64_t)(start - profiler->wall_start)) < CLOCK_STEP)
+		start = profiler->wall_start;
+	if (now == profiler->recorder->stopped && profiler->options->pid_count && profiler->tracker.seen &&
+	    !profiler->tracker.met_python)
+		tracker_notice(&profiler->tracker, "no Python interpreter was found in the target, so it has native "
+						   "stacks only; `pyperfd doctor --pid N` says why");
 	profile_set_time(*ret, start, now - TAKE(profiler->profile_start, now));
+	profiler->wall_start = start + profile_info(*ret)->duration;
 	/* The tally was many small blocks, which the allocator would keep. */
 	malloc_trim(0);
 	return 0;

@@ -315,6 +315,11 @@ void recorder_tidy(struct recorder *recorder)
 	recorder->recovery_allowance = RECOVERY_BYTES;
 }
 
+static bool module_is_gone(void *modules, uint64_t code)
+{
+	return !module_of(modules, code);
+}
+
 int recorder_collect(struct recorder *recorder, uint64_t now, struct profile **ret)
 {
 	_cleanup_(profile_freep) struct profile *profile = recorder->profile;
@@ -329,6 +334,7 @@ int recorder_collect(struct recorder *recorder, uint64_t now, struct profile **r
 
 	code_table_drop_old(&recorder->codes);
 	module_table_sweep(&recorder->tracker->modules, false);
+	rule_store_sweep(&recorder->rules, module_is_gone, &recorder->tracker->modules);
 	*ret = TAKE_PTR(profile);
 	return 0;
 }

@@ -14,6 +14,7 @@ struct profiler {
 	struct recorder *recorder;
 
 	uint64_t profile_start; /* CLOCK_MONOTONIC */
+	uint64_t wall_start; /* where the last profile ended, by CLOCK_REALTIME */
 	uint64_t next_tidying, next_search, timer;
 	uint64_t wakeups;
 	bool kernel_symbols_loaded;

@@ -4,6 +4,8 @@
 #include <linux/membarrier.h>
 #include <sys/syscall.h>
 
+#define FEW_PAGES 256u
+
 _Static_assert(CODE_PAGE_SIZE <= MAX_UNWIND_RULES && MAX_UNWIND_RULES <= UINT16_MAX, "any page fits an empty store");
 
 void rule_store_clear(struct rule_store *store)
@@ -22,6 +24,16 @@ static void evict_all(struct rule_store *store)
 	if (syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0) < 0)
 		usleep(10000);
 	rule_store_clear(store);
+}
+
+void rule_store_sweep(struct rule_store *store, bool (*is_gone)(void *context, uint64_t code), void *context)
+{
+	uint32_t gone = 0;
+
+	for (uint32_t i = 0; i < intern_count(&store->pages); i++)
+		gone += is_gone(context, *(const uint64_t *)intern_key(&store->pages, i) << CODE_PAGE_SHIFT);
+	if (gone > MAX(FEW_PAGES, intern_count(&store->pages) / 2))
+		evict_all(store);
 }
 
 static int pack_rows(struct rule_store *store, const unwind_rows *rows)

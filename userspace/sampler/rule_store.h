@@ -18,4 +18,6 @@ struct rule_store {
 
 /* The rule for a code address in `file`, whose page is compiled and given to the kernel if that is new. */
 int rule_store_find(struct rule_store *store, struct object_file *file, uint64_t code, struct unwind_rule *ret);
+/* Empties the tables if most of their pages are of code that `is_gone`. */
+void rule_store_sweep(struct rule_store *store, bool (*is_gone)(void *context, uint64_t code), void *context);
 void rule_store_clear(struct rule_store *store);
