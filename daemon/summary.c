@@ -6,7 +6,6 @@
 #include "base/intern.h"
 #include "base/text.h"
 #include "daemon/log.h"
-#include "profile/names.h"
 
 #define HOTTEST_COUNT 10
 #define MAX_NAME_SIZE 160
@@ -105,7 +104,7 @@ static void print_hottest(const struct ranking *ranking, uint64_t total)
 		if (!function->own)
 			break;
 
-		frame_append_brief(&name, function->frame);
+		ranked_append_name(&name, function);
 		size = (int)text_prefix_size(buffer_text(&name), MAX_NAME_SIZE);
 		log_detail("%5.1f%%  %5.1f%%  %.*s%s", summary_percent(function->own, total),
 			   summary_percent(function->total, total), size, buffer_text(&name),

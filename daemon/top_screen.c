@@ -10,7 +10,6 @@
 
 #include "base/text.h"
 #include "daemon/summary.h"
-#include "profile/names.h"
 
 #define MAX_PROCESS_ROWS 6
 #define KEYS "q quit  o,t,g sort  p by process  n Python only  a all time  r reset  SP pause"
@@ -180,7 +179,7 @@ static void draw_function(const struct top_view *view, const struct top_content 
 	    (double)function->own / 1e9, (double)function->total / 1e9);
 	if (view->ranking.by_process)
 		put(A_NORMAL, "%7d  ", profile_process(content->profile, function->process)->pid);
-	frame_append_brief(&name, function->frame);
+	ranked_append_name(&name, function);
 	put_text(COLOR_PAIR(function->frame->kind + 1), buffer_text(&name));
 }
 

@@ -210,6 +210,8 @@ static void test_ranking(_unused_ void **state)
 	assert_int_equal(ranking_build(&ranking, profile, &(struct ranking_options){}), 0);
 	expect_rank(&ranking, 0, "native", 300, 300);
 	expect_rank(&ranking, 1, "recurse", 21, 321);
+	assert_ptr_equal(ranking.functions.items[0].caller, profile_frame(profile, calling));
+	assert_null(ranking.functions.items[1].caller);
 	assert_int_equal(ranking.functions.items[1].frame->line, 2);
 	assert_int_equal(ranking.functions.items[1].gil, 20);
 	assert_int_equal(ranking.processes.items[0].own, 320);
@@ -220,6 +222,12 @@ static void test_ranking(_unused_ void **state)
 	assert_int_equal(ranking.functions.count, 1);
 	expect_rank(&ranking, 0, "recurse", 321, 321);
 	assert_int_equal(ranking.functions.items[0].frame->line, 1);
+
+	/* With two callers of equal weight, neither is named. */
+	add_sample(profile, (struct sample){ .frames = (uint32_t[]){ working, native }, .depth = 2, .nanoseconds = 300 });
+	assert_int_equal(ranking_build(&ranking, profile, &(struct ranking_options){}), 0);
+	expect_rank(&ranking, 0, "native", 600, 600);
+	assert_null(ranking.functions.items[0].caller);
 }
 
 int main(void)

@@ -1,6 +1,7 @@
 #include "profile/names.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/text.h"
 
@@ -92,13 +93,17 @@ void frame_append_function_name(struct buffer *out, const struct frame *frame)
 
 void frame_append_brief(struct buffer *out, const struct frame *frame)
 {
-	if (frame->kind != FRAME_PYTHON) {
-		frame_append_label(out, frame);
-		return;
-	}
+	const char *library = text_base_name(frame->module), *abi_tag = strstr(library, ".cpython-");
 
-	frame_append_name(out, frame);
-	buffer_printf(out, " (%s:%" PRIu32 ")", text_base_name(frame->file), frame->line);
+	if (frame->kind == FRAME_PYTHON) {
+		frame_append_name(out, frame);
+		buffer_printf(out, " (%s:%" PRIu32 ")", text_base_name(frame->file), frame->line);
+	} else if (abi_tag) {
+		frame_append_name(out, frame);
+		buffer_printf(out, " (%.*s.so)", (int)(abi_tag - library), library);
+	} else {
+		frame_append_label(out, frame);
+	}
 }
 
 void process_append_label(struct buffer *out, const struct profile_process *process)

@@ -16,7 +16,7 @@ void frame_append_label(struct buffer *out, const struct frame *frame);
  */
 void frame_append_function_name(struct buffer *out, const struct frame *frame);
 
-/* The same as the label, but for narrow places: "Server.run (server.py:88)". */
+/* The same as the label, but for narrow places: "Server.run (server.py:88)", "scan (_json.so)". */
 void frame_append_brief(struct buffer *out, const struct frame *frame);
 
 /* "process 4242:gunicorn" */

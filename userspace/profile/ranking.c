@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/intern.h"
+#include "profile/names.h"
 
 /* A profile stores equal texts at one address. */
 struct function_key {
@@ -17,6 +18,7 @@ struct function_key {
 struct function {
 	struct ranked ranked;
 	uint64_t best_line_time;
+	uint64_t best_caller_time;
 	size_t last_sample; /* its index plus one */
 };
 
@@ -31,12 +33,14 @@ struct builder {
 	const struct ranking_options *options;
 	struct intern functions;
 	struct intern lines;
+	struct intern callers; /* own time by function and Python frame */
 };
 
 static void builder_clear(struct builder *builder)
 {
 	intern_clear(&builder->functions);
 	intern_clear(&builder->lines);
+	intern_clear(&builder->callers);
 }
 
 static struct function *find_function(struct builder *builder, uint32_t process, const struct frame *frame)
@@ -83,13 +87,12 @@ static bool is_python(const struct builder *builder, uint32_t frame)
 	return profile_frame(builder->profile, frame)->kind == FRAME_PYTHON;
 }
 
-/* The position of the frame that gets the sample as its own time. */
-static size_t charged_position(const struct builder *builder, const struct sample *sample)
+/* The position of the innermost Python frame, or if there is none, of the leaf. */
+static size_t python_position(const struct builder *builder, const struct sample *sample)
 {
-	if (builder->options->python_only || sample->wait != WAIT_NONE)
-		for (size_t i = sample->depth; i-- > 0;)
-			if (is_python(builder, sample->frames[i]))
-				return i;
+	for (size_t i = sample->depth; i-- > 0;)
+		if (is_python(builder, sample->frames[i]))
+			return i;
 	return sample->depth - 1;
 }
 
@@ -100,37 +103,61 @@ static void add_total(struct ranked *ranked, const struct sample *sample)
 		ranked->gil += sample->nanoseconds;
 }
 
+static void add_own(struct line *line, const struct frame *frame, uint64_t nanoseconds)
+{
+	struct function *function = line->function;
+
+	function->ranked.own += nanoseconds;
+	line->own += nanoseconds;
+	if (line->own > function->best_line_time) {
+		function->best_line_time = line->own;
+		function->ranked.frame = frame;
+	}
+}
+
+static int add_caller(struct builder *builder, struct function *function, const struct frame *caller,
+		      uint64_t nanoseconds)
+{
+	const void *key[] = { function, caller };
+	uint64_t *time;
+	uint32_t id;
+
+	if (intern_add(&builder->callers, key, sizeof(key), &id) < 0)
+		return -ENOMEM;
+
+	time = intern_value(&builder->callers, id);
+	*time += nanoseconds;
+	if (*time > function->best_caller_time) {
+		function->best_caller_time = *time;
+		function->ranked.caller = caller;
+	}
+	return 0;
+}
+
 static int add_stack(struct builder *builder, const struct sample *sample, size_t index)
 {
-	uint32_t process = builder->options->by_process ? sample->process : 0;
-	size_t charged = charged_position(builder, sample);
+	const struct ranking_options *options = builder->options;
+	uint32_t process = options->by_process ? sample->process : 0;
+	size_t python = python_position(builder, sample);
+	size_t charged = options->python_only || sample->wait != WAIT_NONE ? python : sample->depth - 1;
+	struct line *line = NULL;
 
 	for (size_t i = 0; i <= charged; i++) {
-		struct function *function;
-		struct line *line;
-
-		if (i < charged && builder->options->python_only && !is_python(builder, sample->frames[i]))
+		if (i < charged && options->python_only && !is_python(builder, sample->frames[i]))
 			continue;
 
 		line = find_line(builder, process, sample->frames[i]);
 		if (!line)
 			return -ENOMEM;
-
-		function = line->function;
-		if (function->last_sample != index + 1)
-			add_total(&function->ranked, sample);
-		function->last_sample = index + 1;
-		if (i < charged)
-			continue;
-
-		function->ranked.own += sample->nanoseconds;
-		line->own += sample->nanoseconds;
-		if (line->own > function->best_line_time) {
-			function->best_line_time = line->own;
-			function->ranked.frame = profile_frame(builder->profile, sample->frames[i]);
-		}
+		if (TAKE(line->function->last_sample, index + 1) != index + 1)
+			add_total(&line->function->ranked, sample);
 	}
-	return 0;
+
+	add_own(line, profile_frame(builder->profile, sample->frames[charged]), sample->nanoseconds);
+	if (python == charged)
+		return 0;
+	return add_caller(builder, line->function, profile_frame(builder->profile, sample->frames[python]),
+			  sample->nanoseconds);
 }
 
 int ranking_build(struct ranking *ranking, const struct profile *profile,
@@ -141,6 +168,7 @@ int ranking_build(struct ranking *ranking, const struct profile *profile,
 		.options = options,
 		.functions.value_size = sizeof(struct function),
 		.lines.value_size = sizeof(struct line),
+		.callers.value_size = sizeof(uint64_t),
 	};
 	struct sample_room room;
 
@@ -162,8 +190,10 @@ int ranking_build(struct ranking *ranking, const struct profile *profile,
 	}
 
 	for (uint32_t id = 0; id < intern_count(&builder.functions); id++) {
-		const struct function *function = intern_value(&builder.functions, id);
+		struct function *function = intern_value(&builder.functions, id);
 
+		if (function->best_caller_time <= function->ranked.own / 2)
+			function->ranked.caller = NULL;
 		if (array_push(&ranking->functions, function->ranked) < 0)
 			return -ENOMEM;
 	}
@@ -176,6 +206,15 @@ void ranking_clear(struct ranking *ranking)
 	array_clear(&ranking->functions);
 	array_clear(&ranking->processes);
 	*ranking = (struct ranking){};
+}
+
+void ranked_append_name(struct buffer *out, const struct ranked *function)
+{
+	frame_append_brief(out, function->frame);
+	if (function->caller) {
+		buffer_puts(out, " under ");
+		frame_append_brief(out, function->caller);
+	}
 }
 
 int ranked_compare_own(const void *first, const void *second)

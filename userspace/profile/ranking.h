@@ -2,11 +2,13 @@
 #pragma once
 
 #include "base/array.h"
+#include "base/buffer.h"
 #include "profile/profile.h"
 
 /* A recursive function counts once in each sample. */
 struct ranked {
 	const struct frame *frame; /* the function's line with the most own time; NULL in a process's row */
+	const struct frame *caller; /* of other code: the Python line behind over half its own time, or NULL */
 	uint32_t process;	   /* with `by_process`, and in a process's row */
 	uint64_t own;
 	uint64_t total;
@@ -36,6 +38,9 @@ int ranking_build(struct ranking *ranking, const struct profile *profile,
 		  const struct ranking_options *options);
 /* Suits _cleanup_(). */
 void ranking_clear(struct ranking *ranking);
+
+/* "run (app.py:8)", or "dgemm (libblas.so) under run (app.py:8)". */
+void ranked_append_name(struct buffer *out, const struct ranked *function);
 
 /* For array_sort(): the largest first. */
 int ranked_compare_own(const void *first, const void *second);
