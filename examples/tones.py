@@ -46,7 +46,8 @@ def soften(sample: float) -> float:
 
 def limit(tones: Matrix) -> Matrix:
     """The mistake that a profile is there to find: NumPy calls Python once for every sample."""
-    return np.frompyfunc(soften, 1, 1)(tones).astype(np.float64)
+    for_each_sample = np.frompyfunc(soften, 1, 1)
+    return np.array([for_each_sample(tone).astype(np.float64) for tone in tones])
 
 
 def save(tones: Matrix) -> None:
@@ -57,13 +58,14 @@ def save(tones: Matrix) -> None:
 def main(seconds: float) -> None:
     random = np.random.default_rng(1)
     pitches: Counter[float] = Counter()
-    end = time.monotonic() + seconds
-    while time.monotonic() < end:
+    end = time.process_time() + seconds
+    while time.process_time() < end:
         tones = synthesize(random, 800)
         pitches += group(tones)
-        save(limit(tones[:120]))
+        limited = limit(tones[:250])
+        save(limited[:50])
     print(f"{pitches.total()} tones at", ", ".join(f"{pitch:.0f} Hz" for pitch in sorted(pitches)))
 
 
 if __name__ == "__main__":
-    main(float(sys.argv[1]) if len(sys.argv) > 1 else 4)
+    main(float(sys.argv[1]) if len(sys.argv) > 1 else 3)
