@@ -9,6 +9,9 @@
 #include "profile/names.h"
 
 #define JSON_FORMAT_VERSION 1
+#define BOLD "\033[1m"
+#define DIM "\033[2m"
+#define PLAIN "\033[m"
 
 struct thread {
 	pid_t pid;
@@ -39,10 +42,21 @@ static size_t shown_depth(const struct profile *profile, const struct sample *sa
 	       (leaf->kind == FRAME_MARKER && strcmp(leaf->name, wait_reason_marker(sample->wait)) == 0);
 }
 
-static void put_line(struct buffer *out, struct buffer *line)
+static bool wants_emphasis(void)
 {
+	const char *terminal = getenv("TERM"), *refusal = getenv("NO_COLOR");
+
+	return terminal && strcmp(terminal, "dumb") != 0 && !(refusal && *refusal) && isatty(STDOUT_FILENO);
+}
+
+/* Empties `line`. `emphasis` may be NULL. */
+static void put_line(struct buffer *out, const char *emphasis, struct buffer *line)
+{
+	bool emphasized = emphasis && wants_emphasis();
+
+	buffer_puts(out, emphasized ? emphasis : "");
 	text_append_printable(out, buffer_text(line));
-	buffer_puts(out, "\n");
+	buffer_puts(out, emphasized ? PLAIN "\n" : "\n");
 	out->failed |= line->failed;
 	buffer_truncate(line, 0);
 }
@@ -53,7 +67,7 @@ static void open_text_process(struct buffer *out, const struct profile_process *
 
 	buffer_puts(out, first ? "" : "\n");
 	buffer_printf(&line, "Process %d: %s", process->pid, process->name);
-	put_line(out, &line);
+	put_line(out, BOLD, &line);
 }
 
 static void put_text_thread(struct buffer *out, const struct profile *profile, const struct sample *sample,
@@ -63,11 +77,11 @@ static void put_text_thread(struct buffer *out, const struct profile *profile, c
 
 	buffer_puts(out, "\n");
 	buffer_printf(&line, "Thread %d \"%s\": %s", sample->tid, sample->thread_name, state_of(sample));
-	if (sample->wait != WAIT_NONE && sample->wait != WAIT_RUN_QUEUE)
+	if (sample->wait != WAIT_NONE && sample->wait != WAIT_RUN_QUEUE && sample->wait != WAIT_OTHER)
 		buffer_printf(&line, " (%s)", wait_reason_name(sample->wait));
 	if (sample->gil == GIL_HELD)
 		buffer_puts(&line, ", holds the GIL");
-	put_line(out, &line);
+	put_line(out, BOLD, &line);
 
 	/* Python frames stand out from the rest. */
 	for (size_t i = shown_depth(profile, sample); i-- > 0;) {
@@ -76,8 +90,8 @@ static void put_text_thread(struct buffer *out, const struct profile *profile, c
 		buffer_puts(&line, frame->kind == FRAME_PYTHON ? "    " : "      ");
 		frame_append_label(&line, frame);
 		if (frame->kind == FRAME_NATIVE && *frame->file)
-			buffer_printf(&line, " at %s:%" PRIu32, frame->file, frame->line);
-		put_line(out, &line);
+			buffer_printf(&line, " at %s:%" PRIu32, text_base_name(frame->file), frame->line);
+		put_line(out, frame->kind == FRAME_PYTHON ? NULL : DIM, &line);
 	}
 }
 

@@ -27,6 +27,17 @@ static const struct {
 	{ COUNTER(merges_inexact), "with Python and native frames in order, but not exactly interleaved" },
 };
 
+const char *summary_mode_title(enum profile_mode mode)
+{
+	static const char *const titles[] = {
+		[PROFILE_CPU] = "CPU",
+		[PROFILE_WALL] = "wall-clock",
+		[PROFILE_OFF_CPU] = "off-CPU",
+	};
+
+	return titles[mode];
+}
+
 void summary_append_time(struct buffer *out, uint64_t nanoseconds)
 {
 	uint64_t milliseconds = (nanoseconds + NS_PER_MS / 2) / NS_PER_MS,
@@ -77,8 +88,7 @@ static void print_headline(const struct profile *profile, const struct ranking *
 	size_t processes = count_processes(profile, ranking);
 
 	summary_append_time(&line, profile_total(profile));
-	buffer_printf(&line, " of %s time in ",
-		      info->mode == PROFILE_CPU ? "CPU" : profile_mode_name(info->mode));
+	buffer_printf(&line, " of %s time in ", summary_mode_title(info->mode));
 	summary_append_time(&line, info->duration);
 	if (info->mode == PROFILE_CPU)
 		buffer_printf(&line, ", %" PRIu64 " samples", profile_total(profile) / info->period);

@@ -8,6 +8,9 @@
 /* `counters` may be NULL. */
 void summary_print(const struct profile *profile, const struct profiler_counters *counters);
 
+/* What goes before "time": "CPU", "wall-clock", "off-CPU". */
+const char *summary_mode_title(enum profile_mode mode);
+
 /* "250 ms", "1.5 s", "3 min 20 s", "2 h 05 min". */
 void summary_append_time(struct buffer *out, uint64_t nanoseconds);
 

@@ -122,7 +122,7 @@ static void draw_header(const struct top_view *view, const struct top_content *c
 	summary_append_waits(&waits, content->ranking, total);
 	if (next_line(row)) {
 		put(A_BOLD, "pyperfd top");
-		put(A_NORMAL, "  %s time, %s %s  ", profile_mode_name(info->mode),
+		put(A_NORMAL, "  %s time, %s %s  ", summary_mode_title(info->mode),
 		    view->since_start ? "all" : "last", buffer_text(&span));
 		put(A_REVERSE, "%s", view->paused ? " paused " : "");
 	}
