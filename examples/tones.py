@@ -30,13 +30,15 @@ def spectra_of(tones: Matrix) -> Matrix:
 
 
 def similarities(spectra: Matrix) -> Matrix:
-    return spectra @ spectra.T
+    products = spectra @ spectra.T
+    np.fill_diagonal(products, 0)
+    return products
 
 
 def group(tones: Matrix) -> Counter[float]:
     """Each tone takes the pitch of the one that is most like it."""
     spectra = spectra_of(tones)
-    nearest = np.argsort(similarities(spectra))[:, -2]
+    nearest = similarities(spectra).argmax(axis=1)
     return Counter((spectra[nearest].argmax(axis=1) * RATE / LENGTH).round(-1))
 
 
@@ -47,7 +49,7 @@ def soften(sample: float) -> float:
 def limit(tones: Matrix) -> Matrix:
     """The mistake that a profile is there to find: NumPy calls Python once for every sample."""
     for_each_sample = np.frompyfunc(soften, 1, 1)
-    return np.array([for_each_sample(tone).astype(np.float64) for tone in tones])
+    return for_each_sample(tones).astype(np.float64)
 
 
 def save(tones: Matrix) -> None:
@@ -60,9 +62,9 @@ def main(seconds: float) -> None:
     pitches: Counter[float] = Counter()
     end = time.process_time() + seconds
     while time.process_time() < end:
-        tones = synthesize(random, 800)
+        tones = synthesize(random, 1000)
         pitches += group(tones)
-        limited = limit(tones[:250])
+        limited = limit(tones[:200])
         save(limited[:50])
     print(f"{pitches.total()} tones at", ", ".join(f"{pitch:.0f} Hz" for pitch in sorted(pitches)))
 
