@@ -190,7 +190,8 @@ function fillInLegend() {
     if (!title || !view.tree.frames.some((frame) => frame.kind === kind)) continue;
     const entry = element("legend").appendChild(document.createElement("span"));
     entry.appendChild(document.createElement("i")).style.background = colour({ kind, name: "C" });
-    entry.append(`${title} ${formatShare(view.tree.timeByKind[kind] ?? 0)}`);
+    const time = view.tree.timeByKind[kind];
+    entry.append(time ? `${title} ${formatShare(time)}` : title);
   }
 }
 
