@@ -41,7 +41,7 @@ WALK_ROUTINE int copy_stack_page(__u32 slot)
 	return WALK_MORE;
 }
 
-WALK_REPEAT(copy_stack_pages, copy_stack_page, MAX_STACK_COPY / MIN_PAGE_SIZE + 1)
+WALK_REPEAT(copy_stack_pages, copy_stack_page(slot), MAX_STACK_COPY / MIN_PAGE_SIZE + 1)
 
 /* Lets user space finish the native stack, if that can be afforded. It loads the missing rule either way. */
 static __always_inline void copy_stack(struct cpu *cpu, __u32 slot)

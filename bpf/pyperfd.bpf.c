@@ -2,6 +2,7 @@
 /* All the kernel programs, as one object. It is built once per kernel architecture. */
 #include "capture.h"
 #include "lifecycle.h"
+#include "symbols.h"
 #include "waits.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";

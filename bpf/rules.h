@@ -1,6 +1,7 @@
 /*
  * Finds the unwind rule for an address: mapping, then page, then row. Between samples the caches go cold, and each
- * step of those searches is then a miss, so recent answers are kept per CPU.
+ * step of those searches is then a miss, so recent answers are kept per CPU. Unlike the walker's own, these serve
+ * every process that maps the file.
  */
 #pragma once
 
@@ -85,9 +86,9 @@ WALK_ROUTINE int walk_find_rule(__u32 slot, __u64 pc)
 
 	pin(index);
 	mapping = &cpu->mappings[(__u32)index % RECENT_MAPPINGS];
-	code = cpu->walker.rule_code = mapping->code + (pc - mapping->start);
+	code = cpu->walker.found.code = mapping->code + (pc - mapping->start);
 	if (code & CODE_GENERATED) {
-		cpu->walker.rule = cpu->walker.target.guess;
+		cpu->walker.found.rule = cpu->walker.target.guess;
 		return WALK_MORE;
 	}
 
@@ -100,6 +101,6 @@ WALK_ROUTINE int walk_find_rule(__u32 slot, __u64 pc)
 		recent->code = code;
 		recent->rule = globals.shared.rules[(__u32)index % MAX_UNWIND_RULES];
 	}
-	cpu->walker.rule = recent->rule;
+	cpu->walker.found.rule = recent->rule;
 	return WALK_MORE;
 }

@@ -55,6 +55,8 @@ struct kernel_mapping {
 /* What the walkers need to know about a process. */
 struct target {
 	__u64 return_mask; /* removes pointer authentication and the Thumb bit from return addresses */
+	__u64 word_mask;
+	__u64 space_digest; /* equal for processes that have the same code at the same addresses */
 	struct unwind_rule guess; /* for generated code */
 	__u32 word_size;
 	__u32 has_python;
@@ -95,6 +97,7 @@ struct shared {
 
 	/* The kernel writes this, and user space wipes it when it forgets code objects. */
 	__u64 sent_code[SENT_CODE_BUCKETS][SENT_CODE_WAYS];
+	char symbol[256]; /* the answer of name_address() */
 };
 
 struct cpu_counters {

@@ -8,93 +8,70 @@
 /* A frame pointer farther than this from the stack pointer is taken to be some other value. */
 #define MAX_GUESSED_FRAME (1 << 20)
 
-/* The word on the stack at `address`, or 0. */
-WALK_INLINE __u64 stack_word(struct walker *walker, __u64 address)
+WALK_ROUTINE int move_window(__u32 slot, __u64 address)
 {
-	if (!in_window(walker, address, walker->target.word_size)) {
-		__u64 lead = address % MIN_PAGE_SIZE, size;
+	struct walker *walker = walker_at(slot);
+	__u64 lead = address % MIN_PAGE_SIZE, size;
 
-		if (lead > WINDOW_LEAD)
-			lead = WINDOW_LEAD;
-		size = rest_of_page(address - lead);
-		if (!fetch_window(walker, address - lead, size < WINDOW_SIZE ? size : WINDOW_SIZE))
-			return 0;
-	}
+	if (lead > WINDOW_LEAD)
+		lead = WINDOW_LEAD;
+	size = rest_of_page(address - lead);
+	return walker && fetch_window(walker, address - lead, size < WINDOW_SIZE ? size : WINDOW_SIZE);
+}
+
+/* The word on the stack at `address`, or 0. */
+WALK_INLINE __u64 stack_word(struct walker *walker, __u32 slot, __u64 address)
+{
+	if (address - walker->window_start >= walker->window_size && !move_window(slot, address))
+		return 0;
 	return load_word(walker, REGION_WINDOW + address - walker->window_start);
 }
 
-WALK_INLINE __u64 stack_slot(struct walker *walker, __u64 origin, __s16 slot)
+WALK_INLINE __u64 stack_slot(struct walker *walker, __u32 slot, __u64 origin, __s16 index)
 {
-	return stack_word(walker, origin + (__s64)slot * UNWIND_SLOT_UNIT);
+	return stack_word(walker, slot, origin + (__s64)index * UNWIND_SLOT_UNIT);
 }
 
 /* The kernel saved every register of the interrupted code, which may have been on another stack. */
-WALK_ROUTINE int leave_signal_frame(__u32 slot)
+WALK_INLINE int leave_signal_frame(struct walker *walker, __u32 slot, const struct unwind_rule *rule)
 {
-	struct walker *walker = walker_at(slot);
-	struct registers *registers;
-	__u64 sp;
+	struct registers *registers = &walker->sample.registers;
+	__u64 sp = registers->sp;
 
-	if (!walker)
-		return WALK_FAILED;
-	registers = &walker->sample.registers;
-
-	sp = registers->sp;
-	registers->sp = stack_word(walker, sp + walker->rule.cfa_offset);
-	registers->pc = stack_slot(walker, sp, walker->rule.ra);
-	registers->fp = stack_slot(walker, sp, walker->rule.fp);
-	registers->aux = stack_slot(walker, sp, walker->rule.aux);
-	registers->link = stack_slot(walker, sp, walker->rule.extra);
+	registers->sp = stack_word(walker, slot, sp + rule->cfa_offset);
+	registers->pc = stack_slot(walker, slot, sp, rule->ra);
+	registers->fp = stack_slot(walker, slot, sp, rule->fp);
+	registers->aux = stack_slot(walker, slot, sp, rule->aux);
+	registers->link = stack_slot(walker, slot, sp, rule->extra);
 	walker->sample.flags |= SAMPLE_INTERRUPTED;
 	return registers->pc ? WALK_MORE : WALK_FAILED;
 }
 
-/* 0 if the rule gives none that makes sense. */
-WALK_INLINE __u64 frame_address(struct walker *walker)
+/* `flags` are the rule's, apart so that the compiler can drop what an ordinary frame has no use for. */
+WALK_INLINE int leave_frame(struct walker *walker, __u32 slot, const struct unwind_rule *rule, __u64 flags)
 {
-	const struct registers *registers = &walker->sample.registers;
-	const struct unwind_rule *rule = &walker->rule;
-	__u64 cfa = rule->base == UNWIND_SP ? registers->sp :
-		    rule->base == UNWIND_FP ? registers->fp :
-					      registers->aux;
+	struct registers *registers = &walker->sample.registers;
+	__u64 cfa = rule->base == UNWIND_SP ? registers->sp : rule->base == UNWIND_FP ? registers->fp : registers->aux;
+	__u64 origin, pc;
 
 	cfa += rule->cfa_offset;
-	if (rule->flags & UNWIND_INDIRECT)
-		cfa = stack_word(walker, cfa) + rule->extra;
-
+	if (flags & UNWIND_INDIRECT)
+		cfa = stack_word(walker, slot, cfa) + rule->extra;
 	/* Only a function that still has its return address in a register can have no frame at all. */
 	if (cfa < registers->sp || (cfa == registers->sp && rule->ra) || cfa % UNWIND_SLOT_UNIT)
-		return 0;
-	if (rule->flags & UNWIND_GUESS && cfa - registers->sp > MAX_GUESSED_FRAME)
-		return 0;
-	return cfa;
-}
-
-WALK_ROUTINE int leave_frame(__u32 slot)
-{
-	struct walker *walker = walker_at(slot);
-	const struct unwind_rule *rule;
-	struct registers *registers;
-	__u64 cfa, origin, pc;
-
-	if (!walker)
 		return WALK_FAILED;
-	registers = &walker->sample.registers;
-	rule = &walker->rule;
-
-	cfa = frame_address(walker);
-	if (!cfa)
+	if (flags & UNWIND_GUESS && cfa - registers->sp > MAX_GUESSED_FRAME)
 		return WALK_FAILED;
 
-	pc = (rule->ra ? stack_slot(walker, cfa, rule->ra) : registers->link) & walker->target.return_mask;
+	pc = (rule->ra ? stack_slot(walker, slot, cfa, rule->ra) : registers->link) & walker->target.return_mask;
 	if (!pc)
 		return WALK_FAILED;
 
-	origin = rule->flags & UNWIND_SLOTS_FROM_FP ? registers->fp : cfa;
+	origin = flags & UNWIND_SLOTS_FROM_FP ? registers->fp : cfa;
 	if (rule->aux)
-		registers->aux = stack_slot(walker, origin, rule->aux);
-	if (rule->fp || rule->flags & UNWIND_SLOTS_FROM_FP)
-		registers->fp = stack_slot(walker, origin, rule->fp);
+		registers->aux = stack_slot(walker, slot, origin, rule->aux);
+	if (rule->fp || flags & UNWIND_SLOTS_FROM_FP)
+		registers->fp = stack_slot(walker, slot, origin, rule->fp);
 	registers->pc = pc;
 	registers->sp = cfa;
 	registers->link = 0;
@@ -102,40 +79,62 @@ WALK_ROUTINE int leave_frame(__u32 slot)
 	return WALK_MORE;
 }
 
-WALK_ROUTINE int native_step(__u32 slot)
+WALK_INLINE struct known_rule *known_rule(struct walker *walker, __u64 key)
+{
+	return &walker->rules[spread(key, KNOWN_RULE_BITS)];
+}
+
+WALK_ROUTINE int leave_unusual_frame(__u32 slot, __u64 key)
 {
 	struct walker *walker = walker_at(slot);
-	struct sample_record *sample;
-	struct native_frame *frame;
-	int status;
+	const struct unwind_rule *rule;
 
 	if (!walker)
 		return WALK_FAILED;
-	sample = &walker->sample;
+	rule = &known_rule(walker, key)->rule;
+
+	if (rule->base == UNWIND_ROOT)
+		return WALK_COMPLETE;
+	if (rule->base == UNWIND_STOP)
+		return WALK_FAILED;
+	if (rule->flags & UNWIND_SIGNAL)
+		return leave_signal_frame(walker, slot, rule);
+	return leave_frame(walker, slot, rule, rule->flags);
+}
+
+WALK_INLINE int native_step(struct walker *walker, __u32 slot)
+{
+	struct sample_record *sample = &walker->sample;
+	/* A call may be its function's last instruction, so a return address is looked up one byte back. */
+	__u64 pc = sample->registers.pc - 1 + (sample->flags & SAMPLE_INTERRUPTED) / SAMPLE_INTERRUPTED;
+	__u64 key = pc ^ walker->target.space_digest;
+	struct known_rule *known = known_rule(walker, key);
+	struct native_frame *frame;
+
 	if (sample->native_count >= MAX_NATIVE_FRAMES)
 		return WALK_TRUNCATED;
+	if (known->key != key) {
+		int status = walk_find_rule(slot, pc);
 
-	/* A call may be its function's last instruction, so a return address is looked up one byte back. */
-	status = walk_find_rule(slot, sample->registers.pc - !(sample->flags & SAMPLE_INTERRUPTED));
-	if (status != WALK_MORE)
-		return status;
+		if (status != WALK_MORE)
+			return status;
+		*known = walker->found;
+		known->key = key;
+	}
 
 	frame = (struct native_frame *)add_frame(walker);
 	if (!frame)
 		return WALK_TRUNCATED;
-	frame->code = walker->rule_code;
-	frame->sp = sample->registers.sp;
+	*frame = (struct native_frame){ known->code, sample->registers.sp };
 	sample->native_count++;
 
-	if (walker->rule.base == UNWIND_ROOT)
-		return WALK_COMPLETE;
-	if (walker->rule.base == UNWIND_STOP)
-		return WALK_FAILED;
-	return walker->rule.flags & UNWIND_SIGNAL ? leave_signal_frame(slot) : leave_frame(slot);
+	if (known->rule.base < UNWIND_SP || known->rule.flags)
+		return leave_unusual_frame(slot, key);
+	return leave_frame(walker, slot, &known->rule, 0);
 }
 
-WALK_REPEAT(native_steps, native_step, 32)
-WALK_REPEAT(native_walk, native_steps, MAX_NATIVE_FRAMES / 32 + 1)
+WALK_REPEAT(native_steps, native_step(walker, slot), 32)
+WALK_REPEAT(native_walk, native_steps(slot), MAX_NATIVE_FRAMES / 32 + 1)
 
 WALK_INLINE void walk_native(struct walker *walker, __u32 slot)
 {

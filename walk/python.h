@@ -19,7 +19,6 @@
 #define FIRST_ENTRY_OWNER 3
 /* From 3.14 the code is a tagged reference. */
 #define REFERENCE_TAGS 3ULL
-#define CODE_UNIT 2
 
 WALK_INLINE void anchor_run(struct walker *walker, __u64 address)
 {
@@ -96,8 +95,8 @@ WALK_INLINE __s64 fetch_frame(struct walker *walker, __u64 frame)
 	return (__s64)(REGION_WINDOW + frame - walker->window_start);
 }
 
-/* Of the frame at `at` in the walker's memory, whose code is in REGION_CODE. */
-WALK_INLINE __s64 instruction_offset(struct walker *walker, __u64 at, __u64 code)
+/* Of the frame at `at` in the walker's memory. */
+WALK_INLINE __s64 instruction_offset(struct walker *walker, __u64 at, __u64 code, const struct known_object *known)
 {
 	const struct python_layout *layout = &walker->target.layout;
 	__u64 bytecode = code + layout->code_bytecode;
@@ -108,59 +107,37 @@ WALK_INLINE __s64 instruction_offset(struct walker *walker, __u64 at, __u64 code
 
 	if (layout->frame_bytecode_copy != PYTHON_ABSENT) {
 		__u64 copy = load_u32(walker, at + layout->frame_bytecode_copy);
-		__u64 copies = load_word(walker, REGION_CODE + layout->code_bytecode_copies);
 
 		if (copy)
-			read_word(walker, copies + (1 + copy) * walker->target.word_size, &bytecode);
+			read_word(walker, known->bytecode_copies + (1 + copy) * walker->target.word_size, &bytecode);
 	}
 	return (__s64)(load_word(walker, at + layout->frame_instruction) - bytecode);
 }
 
-WALK_ROUTINE int add_python_frame(__u32 slot, __u64 at)
+WALK_INLINE int add_python_frame(struct walker *walker, __u32 slot, __u64 at)
 {
-	struct walker *walker = walker_at(slot);
-	const struct python_layout *layout;
+	__u64 code = load_word(walker, at + walker->target.layout.frame_code) & ~REFERENCE_TAGS;
+	const struct known_object *known = known_object(walker, code);
 	struct python_frame *frame;
-	struct frame_walk *walk;
-	bool readable = true;
 	__s64 offset;
-	__u64 code;
 
-	if (!walker)
+	if (known->key != object_key(walker, code) && meet_code(slot, code) != WALK_MORE)
 		return WALK_FAILED;
-	layout = &walker->target.layout;
-	walk = &walker->python;
+	if (!known->id)
+		return WALK_MORE;
 
-	code = load_word(walker, at + layout->frame_code) & ~REFERENCE_TAGS;
-	if (code != walk->code || !code) {
-		walk->code = walk->code_id = 0;
-		if (fetch_code(walker, code, &readable) == WALK_FAILED)
-			return WALK_FAILED;
-	}
-
-	offset = instruction_offset(walker, at, code);
-	if (readable && layout->code_bytecode != PYTHON_ABSENT) {
-		/* The shim between a class and its __init__, which tracebacks leave out too. */
-		if (layout->minor >= 13 && !load_u32(walker, REGION_CODE + layout->code_first_line))
-			return WALK_MORE;
-		if ((__u64)(offset + CODE_UNIT) > load_word(walker, REGION_CODE + layout->object_size) * CODE_UNIT + CODE_UNIT)
-			return WALK_FAILED;
-	} else if ((__u64)(offset + CODE_UNIT) > MAX_TEXT_LENGTH) {
+	offset = instruction_offset(walker, at, code, known);
+	if ((__u64)(offset + CODE_UNIT) > known->bytecode_size + CODE_UNIT)
 		return WALK_FAILED;
-	}
-
 	if (walker->sample.python_count >= MAX_PYTHON_FRAMES)
 		return WALK_TRUNCATED;
-	if (!walk->code_id)
-		walk->code_id = announce_code(walker, slot, code, readable);
-	walk->code = readable ? code : 0;
 
 	frame = (struct python_frame *)add_frame(walker);
 	if (!frame)
 		return WALK_TRUNCATED;
-	*frame = (struct python_frame){ .code = walk->code_id, .offset = (__s32)offset };
+	*frame = (struct python_frame){ .code = known->id, .offset = (__s32)offset };
 	walker->sample.python_count++;
-	walk->unanchored = true;
+	walker->python.unanchored = true;
 	return WALK_MORE;
 }
 
@@ -193,7 +170,7 @@ WALK_INLINE int follow_frame(struct walker *walker, __u32 slot)
 	owner = layout->frame_owner == PYTHON_ABSENT ? OWNER_THREAD : load_u8(walker, at + layout->frame_owner);
 	if (owner < FIRST_ENTRY_OWNER) {
 		walk->on_data_stack = owner == OWNER_THREAD;
-		return add_python_frame(slot, at);
+		return add_python_frame(walker, slot, at);
 	}
 
 	if (!walk->cframe)
@@ -201,7 +178,8 @@ WALK_INLINE int follow_frame(struct walker *walker, __u32 slot)
 	return WALK_MORE;
 }
 
-WALK_ROUTINE int python_step(__u32 slot)
+/* What follows the end of a run, or the failure of a frame. */
+WALK_ROUTINE int next_run(__u32 slot, int failed)
 {
 	struct walker *walker = walker_at(slot);
 	struct frame_walk *walk;
@@ -210,17 +188,15 @@ WALK_ROUTINE int python_step(__u32 slot)
 		return WALK_FAILED;
 	walk = &walker->python;
 
-	if (walk->outer_cframe && walk->frame == walk->outer_frame) {
-		anchor_run(walker, walk->cframe);
-	} else if (walk->frame || walk->outer_cframe) {
-		int status = follow_frame(walker, slot);
-
-		if (status != WALK_FAILED || !walk->may_restart || !walk->outer_cframe)
-			return status;
+	if (failed) {
+		if (!walk->may_restart || !walk->outer_cframe)
+			return WALK_FAILED;
 		walker->used -= 2ULL * (walker->sample.python_count - walk->first);
 		walker->sample.python_count = walk->first;
 		walk->unanchored = false;
 		walk->tortoise = 0;
+	} else if (walk->outer_cframe) {
+		anchor_run(walker, walk->cframe);
 	} else if (walk->unanchored && walker->target.layout.minor >= 13) {
 		return WALK_FAILED; /* a whole chain ends in an entry frame */
 	} else {
@@ -231,9 +207,19 @@ WALK_ROUTINE int python_step(__u32 slot)
 	return shift_cframes(walker) ? WALK_MORE : WALK_FAILED;
 }
 
+WALK_INLINE int python_step(struct walker *walker, __u32 slot)
+{
+	int status;
+
+	if (walker->python.frame == walker->python.outer_frame)
+		return next_run(slot, false);
+	status = follow_frame(walker, slot);
+	return status == WALK_FAILED ? next_run(slot, true) : status;
+}
+
 /* A frame may come with an entry frame, a _PyCFrame and a shim, each a step. */
-WALK_REPEAT(python_steps, python_step, 64)
-WALK_REPEAT(python_walk, python_steps, 4 * MAX_PYTHON_FRAMES / 64 + 1)
+WALK_REPEAT(python_steps, python_step(walker, slot), 32)
+WALK_REPEAT(python_walk, python_steps(slot), 4 * MAX_PYTHON_FRAMES / 32 + 1)
 
 WALK_INLINE void walk_python(struct walker *walker, __u32 slot)
 {
@@ -244,6 +230,7 @@ WALK_INLINE void walk_python(struct walker *walker, __u32 slot)
 	if (status == WALK_COMPLETE && walker->search.count) {
 		walker->python = (struct frame_walk){};
 		walker->window_size = 0;
+		forget_objects(walker);
 		status = python_walk(slot);
 	}
 	walker->sample.python_status = status == WALK_MORE ? WALK_FAILED : status;

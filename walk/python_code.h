@@ -14,11 +14,28 @@
 /* One sample's share of the ring buffer. What is left over is sent with a later one. */
 #define MAX_CODE_BYTES_PER_SAMPLE (256 * 1024)
 #define MAX_TEXT_LENGTH (1 << 24)
+#define CODE_UNIT 2
 
 struct text {
 	__u64 data, size;
 	__u32 kind;
 };
+
+WALK_INLINE void forget_objects(struct walker *walker)
+{
+	walker->object_salt += GOLDEN_RATIO;
+}
+
+/* The place for an object, which holds another if the keys differ. */
+WALK_INLINE struct known_object *known_object(struct walker *walker, __u64 address)
+{
+	return &walker->objects[spread(address, KNOWN_OBJECT_BITS)];
+}
+
+WALK_INLINE __u64 object_key(const struct walker *walker, __u64 address)
+{
+	return address ^ walker->object_salt;
+}
 
 /* Interprets the header of the str at `address`, which is in REGION_TEXT. */
 WALK_INLINE bool parse_text(const struct walker *walker, __u64 address, struct text *ret)
@@ -151,14 +168,12 @@ WALK_ROUTINE int identify_code(__u32 slot, __u64 address, int readable)
 {
 	struct walker *walker = walker_at(slot);
 	const struct python_layout *layout;
-	struct frame_walk *walk;
 	bool strong = readable;
 	__u64 id, name;
 
 	if (!walker)
 		return 0;
 	layout = &walker->target.layout;
-	walk = &walker->python;
 
 	id = mix(mix(walk_seed(), walker->sample.header.image), address);
 	if (readable) {
@@ -168,15 +183,14 @@ WALK_ROUTINE int identify_code(__u32 slot, __u64 address, int readable)
 			id = mix(id, load_u32(walker, REGION_CODE + layout->code_version));
 		} else {
 			__u64 file = load_word(walker, REGION_CODE + layout->code_file);
+			struct known_object *known = known_object(walker, file);
 			__u64 name_digest = text_digest(slot, name);
 
-			if (file != walk->file) {
-				walk->file = file;
-				walk->file_digest = text_digest(slot, file);
-			}
+			if (known->key != object_key(walker, file))
+				*known = (struct known_object){ .key = object_key(walker, file), .id = text_digest(slot, file) };
 			id = mix(id, load_word(walker, REGION_CODE + layout->code_lines));
-			id = mix(id, name_digest << 32 | walk->file_digest);
-			strong = name_digest && walk->file_digest;
+			id = mix(id, name_digest << 32 | known->id);
+			strong = name_digest && known->id;
 		}
 	}
 
@@ -206,4 +220,29 @@ WALK_INLINE __u64 announce_code(struct walker *walker, __u32 slot, __u64 address
 		walk_send_code(walker);
 	}
 	return walker->code.id;
+}
+
+/* Fills in the known_object of the code at `address`. Returns as fetch_code() does. */
+WALK_ROUTINE int meet_code(__u32 slot, __u64 address)
+{
+	struct walker *walker = walker_at(slot);
+	struct known_object code = { .bytecode_size = MAX_TEXT_LENGTH };
+	const struct python_layout *layout;
+	bool readable;
+
+	if (!walker || fetch_code(walker, address, &readable) != WALK_MORE)
+		return WALK_FAILED;
+	layout = &walker->target.layout;
+
+	if (readable && layout->code_bytecode != PYTHON_ABSENT) {
+		code.bytecode_size = load_word(walker, REGION_CODE + layout->object_size) * CODE_UNIT;
+		code.bytecode_copies = load_word(walker, REGION_CODE + layout->code_bytecode_copies);
+	}
+	/* The shim between a class and its __init__ has no line, and tracebacks leave it out too. */
+	if (!readable || layout->minor < 13 || load_u32(walker, REGION_CODE + layout->code_first_line))
+		code.id = announce_code(walker, slot, address, readable);
+
+	code.key = object_key(walker, address);
+	*known_object(walker, address) = code;
+	return WALK_MORE;
 }

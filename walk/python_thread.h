@@ -90,8 +90,8 @@ WALK_ROUTINE int search_step(__u32 slot)
 	return WALK_MORE;
 }
 
-WALK_REPEAT(search_steps, search_step, 64)
-WALK_REPEAT(search_threads, search_steps, 128)
+WALK_REPEAT(search_steps, search_step(slot), 64)
+WALK_REPEAT(search_threads, search_steps(slot), 128)
 
 /* 0 if there is none yet. 3.6 may hide its list, and then only the GIL's holder leads to an interpreter. */
 WALK_INLINE __u64 first_interpreter(struct walker *walker, __u64 known_state)

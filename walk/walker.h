@@ -8,7 +8,9 @@
  * walker_at(). Every index is masked or checked next to its use. Loops are short and nest through routines.
  *
  * Reads from the target are the cost of a sample, so each fetches as much as is likely to be wanted into
- * `memory`, from where members are picked at the offsets that the target's layout gives.
+ * `memory`, from where members are picked at the offsets that the target's layout gives. Calls come next, since
+ * a kernel's defences against speculation make every return slow: what runs for each frame is inline, and calls
+ * a routine only for what it has not met before.
  */
 #pragma once
 
@@ -24,17 +26,19 @@
 /* Keeps the compiler from checking one copy of a value and using another, which the verifier cannot follow. */
 #define pin(variable) __asm__ volatile("" : "+r"(variable))
 
-/* Defines a routine that repeats `step` while it answers WALK_MORE. */
-#define WALK_REPEAT(name, step, times)                  \
-	WALK_ROUTINE int name(__u32 slot)               \
-	{                                               \
-		_Pragma("GCC unroll 1")                 \
-		for (int i = 0; i < (times); i++) {     \
-			int status = step(slot);        \
-			if (status != WALK_MORE)        \
-				return status;          \
-		}                                       \
-		return WALK_MORE;                       \
+/* Defines a routine that evaluates `step`, which may use `walker` and `slot`, while it is WALK_MORE. */
+#define WALK_REPEAT(name, step, times)                                                     \
+	WALK_ROUTINE int name(__u32 slot)                                                  \
+	{                                                                                  \
+		struct walker *walker = walker_at(slot);                                   \
+		if (!walker)                                                               \
+			return WALK_FAILED;                                                \
+		_Pragma("GCC unroll 1") for (__u64 i = 0; i < (times); i++) {              \
+			int status = (step);                                               \
+			if (status != WALK_MORE)                                           \
+				return status;                                             \
+		}                                                                          \
+		return WALK_MORE;                                                          \
 	}
 
 /* The regions of a walker's memory. */
@@ -78,21 +82,38 @@ struct frame_walk {
 	bool unanchored; /* frames were added since the last anchor */
 	bool on_data_stack;
 	bool may_restart;
-	/* Within one sample an address is an identity. */
-	__u64 code, code_id, file, file_digest;
 	__u32 code_bytes_sent;
 };
+
+/* Within one sample an address is an identity, so a code object or a file name is read only once. */
+struct known_object {
+	__u64 key; /* the address, salted for this sample */
+	__u64 id; /* or a file name's digest. 0 for code whose frames are left out. */
+	__u64 bytecode_size;
+	__u64 bytecode_copies;
+};
+
+struct known_rule {
+	__u64 key; /* the address, salted for the address space */
+	__u64 code;
+	struct unwind_rule rule;
+};
+
+#define KNOWN_OBJECT_BITS 6
+#define KNOWN_RULE_BITS 10
 
 struct walker {
 	struct target target;
 	struct thread_search search;
 	struct frame_walk python;
-	struct unwind_rule rule; /* these two from walk_find_rule() */
-	__u64 rule_code;
+	struct known_rule found; /* by walk_find_rule() */
+	__u64 object_salt;
 	__u64 window_start, window_size;
 	__u64 used; /* words after the sample */
 	__u64 code_size; /* bytes after the code record */
-	__u32 memory[MEMORY_SIZE / 4];
+	__u64 memory[MEMORY_SIZE / 8];
+	struct known_object objects[1 << KNOWN_OBJECT_BITS];
+	struct known_rule rules[1 << KNOWN_RULE_BITS];
 
 	struct sample_record sample;
 	__u64 words[SAMPLE_FRAME_WORDS + MAX_STACK_COPY / 8];
@@ -108,13 +129,20 @@ WALK_INLINE __u64 walk_seed(void);
 WALK_INLINE struct thread_hint *walk_thread_hint(__u32 tid);
 WALK_INLINE bool walk_code_was_sent(__u64 id);
 WALK_INLINE void walk_send_code(struct walker *walker);
-/* Sets `rule` and `rule_code`, and returns WALK_MORE; or WALK_NEEDS_RULE, or WALK_FAILED if `pc` is no code. */
+/* Sets the code and rule of `found`, and returns WALK_MORE; or WALK_NEEDS_RULE, or WALK_FAILED if `pc` is no code. */
 WALK_ROUTINE int walk_find_rule(__u32 slot, __u64 pc);
+
+#define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
 
 WALK_INLINE __u64 mix(__u64 digest, __u64 value)
 {
-	digest = (digest ^ value) * 0x9e3779b97f4a7c15ULL;
+	digest = (digest ^ value) * GOLDEN_RATIO;
 	return digest ^ digest >> 29;
+}
+
+WALK_INLINE __u64 spread(__u64 key, int bits)
+{
+	return key * GOLDEN_RATIO >> (64 - bits);
 }
 
 WALK_INLINE __u64 rest_of_page(__u64 address)
@@ -127,7 +155,7 @@ WALK_INLINE bool fetch(struct walker *walker, enum region region, __u64 address,
 	pin(size);
 	if (size > (region == REGION_WINDOW ? WINDOW_SIZE : STRUCT_SIZE))
 		return false;
-	return walk_read(&walker->memory[region / 4], size, address);
+	return walk_read(&walker->memory[region / 8], size, address);
 }
 
 WALK_INLINE bool fetch_window(struct walker *walker, __u64 start, __u64 size)
@@ -147,7 +175,7 @@ WALK_INLINE bool in_window(const struct walker *walker, __u64 address, __u64 siz
 /* `at` counts bytes from the start of the walker's memory. */
 WALK_INLINE __u32 load_u32(const struct walker *walker, __u64 at)
 {
-	return walker->memory[at / 4 % (MEMORY_SIZE / 4)];
+	return walker->memory[at / 8 % (MEMORY_SIZE / 8)] >> (at & 4) * 8;
 }
 
 WALK_INLINE __u8 load_u8(const struct walker *walker, __u64 at)
@@ -158,9 +186,7 @@ WALK_INLINE __u8 load_u8(const struct walker *walker, __u64 at)
 /* A pointer or a size, of the target's width. Free of branches, which would multiply the verifier's work. */
 WALK_INLINE __u64 load_word(const struct walker *walker, __u64 at)
 {
-	__u64 wide = walker->target.word_size / 8;
-
-	return load_u32(walker, at) | (load_u32(walker, at + 4) * wide) << 32;
+	return walker->memory[at / 8 % (MEMORY_SIZE / 8)] >> (at & 4) * 8 & walker->target.word_mask;
 }
 
 WALK_INLINE bool read_word(struct walker *walker, __u64 address, __u64 *ret)

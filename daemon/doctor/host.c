@@ -31,17 +31,21 @@ static int sample_self(const struct profiler_options *options, struct failure *f
 	return r < 0 ? r : profiler_start(profiler, failure);
 }
 
+static int ignore_symbol(_unused_ void *context, _unused_ size_t index, _unused_ const struct symbol *chain,
+			 _unused_ size_t length)
+{
+	return 0;
+}
+
 static bool kernel_names_are_readable(void)
 {
 	_cleanup_(kernel_symbols_freep) struct kernel_symbols *symbols = NULL;
-	int r = kernel_symbols_new(&symbols);
 
-	if (r < 0)
-		return false;
-	do
-		r = kernel_symbols_load_some(symbols);
-	while (r > 0);
-	return r == 0;
+	if (host_names_addresses())
+		return true;
+	return kernel_symbols_new(NULL, NULL, &symbols) == 0 &&
+	       kernel_symbols_resolve(symbols, &(uint64_t){ 0 }, 1, ignore_symbol, NULL) == 0 &&
+	       !kernel_symbols_hidden(symbols);
 }
 
 static void examine_limits(struct report *report)

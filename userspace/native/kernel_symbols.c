@@ -7,35 +7,33 @@
 #include "native/demangle.h"
 #include "native/kallsyms.h"
 
-#define LINES_PER_STEP 4096
 #define MODULE_CHECK_INTERVAL (5 * NS_PER_SECOND)
 
 struct kernel_symbols {
+	kernel_lookup lookup;
+	void *context;
 	struct kallsyms table;
-	FILE *stream; /* while loading */
-	int status;   /* what kernel_symbols_load_some() returns */
-	uint64_t modules, modules_checked;
+	uint64_t modules, modules_checked; /* the time is 0 until the table has been read */
+	char found[KALLSYMS_NAME_SIZE];
 };
 
-int kernel_symbols_new(struct kernel_symbols **ret)
+int kernel_symbols_new(kernel_lookup lookup, void *context, struct kernel_symbols **ret)
 {
 	struct kernel_symbols *symbols = calloc(1, sizeof(*symbols));
 
 	if (!symbols)
 		return -ENOMEM;
 
-	symbols->status = 1;
+	symbols->lookup = lookup;
+	symbols->context = context;
 	*ret = symbols;
 	return 0;
 }
 
 void kernel_symbols_free(struct kernel_symbols *symbols)
 {
-	if (!symbols)
-		return;
-
-	fclosep(&symbols->stream);
-	kallsyms_clear(&symbols->table);
+	if (symbols)
+		kallsyms_clear(&symbols->table);
 	free(symbols);
 }
 
@@ -54,79 +52,62 @@ static uint64_t hash_modules(void)
 	return hash;
 }
 
-static int read_some(struct kernel_symbols *symbols)
+static int read_table(struct kallsyms *table)
 {
+	_cleanup_(fclosep) FILE *stream = fopen("/proc/kallsyms", "re");
 	char line[KALLSYMS_NAME_SIZE + 128];
 
-	if (!symbols->stream) {
-		symbols->modules = hash_modules();
-		symbols->modules_checked = clock_now(CLOCK_MONOTONIC);
-		symbols->stream = fopen("/proc/kallsyms", "re");
-		if (!symbols->stream)
-			return -EPERM;
-	}
-
-	for (size_t i = 0; i < LINES_PER_STEP; i++) {
-		if (!fgets_unlocked(line, sizeof(line), symbols->stream))
-			return kallsyms_finish(&symbols->table) ?: symbols->table.has_addresses ? 0 : -EPERM;
-
+	kallsyms_clear(table);
+	while (stream && fgets_unlocked(line, sizeof(line), stream)) {
 		line[strcspn(line, "\n")] = '\0';
-		if (kallsyms_add_line(&symbols->table, line) < 0)
+		if (kallsyms_add_line(table, line) < 0)
 			return -ENOMEM;
 	}
-	return symbols->table.has_addresses ? 1 : -EPERM;
+	return kallsyms_finish(table);
 }
 
-int kernel_symbols_load_some(struct kernel_symbols *symbols)
+static int update_table(struct kernel_symbols *symbols)
 {
-	if (symbols->status <= 0)
-		return symbols->status;
+	uint64_t now = clock_now(CLOCK_MONOTONIC), modules;
+	bool first = !symbols->modules_checked;
 
-	symbols->status = read_some(symbols);
-	if (symbols->status <= 0 && symbols->stream)
-		fclose(TAKE_PTR(symbols->stream));
-	if (symbols->status < 0)
-		kallsyms_clear(&symbols->table);
-	return symbols->status;
-}
-
-static void forget_if_modules_changed(struct kernel_symbols *symbols)
-{
-	uint64_t now = clock_now(CLOCK_MONOTONIC);
-
-	if (symbols->status != 0 || now - symbols->modules_checked < MODULE_CHECK_INTERVAL)
-		return;
+	if (!first && now - symbols->modules_checked < MODULE_CHECK_INTERVAL)
+		return 0;
 
 	symbols->modules_checked = now;
-	if (hash_modules() != symbols->modules) {
-		kallsyms_clear(&symbols->table);
-		symbols->status = 1;
-	}
+	modules = hash_modules();
+	return TAKE(symbols->modules, modules) != modules || first ? read_table(&symbols->table) : 0;
+}
+
+static const char *find_name(struct kernel_symbols *symbols, uint64_t address)
+{
+	uint64_t start;
+
+	if (symbols->lookup)
+		return symbols->lookup(symbols->context, address);
+	return kallsyms_find(&symbols->table, address, &start, symbols->found) ? symbols->found : NULL;
 }
 
 int kernel_symbols_resolve(struct kernel_symbols *symbols, const uint64_t *addresses, size_t count,
 			   symbol_callback callback, void *context)
 {
 	_cleanup_(buffer_clear) struct buffer name = {};
-	int r = 0;
-
-	if (!count)
-		return 0;
-
-	forget_if_modules_changed(symbols);
-	while (kernel_symbols_load_some(symbols) > 0)
-		continue;
+	int r = count && !symbols->lookup ? update_table(symbols) : 0;
 
 	for (size_t i = 0; i < count && r >= 0; i++) {
-		struct symbol symbol = { .start = addresses[i] };
-		char found[KALLSYMS_NAME_SIZE];
+		const char *found = find_name(symbols, addresses[i]);
 
-		if (kallsyms_find(&symbols->table, addresses[i], &symbol.start, found)) {
-			buffer_truncate(&name, 0);
+		buffer_truncate(&name, 0);
+		if (found)
 			demangle(found, NULL, &name);
-			symbol.name = buffer_text(&name);
-		}
-		r = buffer_status(&name) ?: callback(context, i, &symbol, 1);
+		r = buffer_status(&name) ?:
+			    callback(context, i,
+				     &(struct symbol){ .name = found ? buffer_text(&name) : NULL, .start = addresses[i] }, 1);
 	}
 	return MIN(r, 0);
+}
+
+bool kernel_symbols_hidden(const struct kernel_symbols *symbols)
+{
+	return symbols->modules_checked && !symbols->table.has_addresses;
 }

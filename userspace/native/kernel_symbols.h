@@ -1,20 +1,21 @@
-/* Names for kernel addresses, from /proc/kallsyms. */
+/* Names for kernel addresses. */
 #pragma once
 
 #include "native/symbols.h"
 
 struct kernel_symbols;
 
-int kernel_symbols_new(struct kernel_symbols **ret);
+/* Asks the kernel itself. The answer, or NULL, lasts until the next question. */
+typedef const char *(*kernel_lookup)(void *context, uint64_t address);
+
+/* Without a `lookup` the names come from /proc/kallsyms, which takes the kernel a tenth of a second to write. */
+int kernel_symbols_new(kernel_lookup lookup, void *context, struct kernel_symbols **ret);
 void kernel_symbols_free(struct kernel_symbols *symbols);
 DEFINE_CLEANUP(struct kernel_symbols *, kernel_symbols_free)
 
-/*
- * Reading the table costs the kernel a tenth of a second, so this does a few milliseconds of it, to be called
- * between other work. Returns 1 while there is more, then 0, or -EPERM if the kernel hides its addresses.
- */
-int kernel_symbols_load_some(struct kernel_symbols *symbols);
-
-/* Like symbols_resolve(). Finishes loading first; hidden addresses get no name. */
+/* Like symbols_resolve(). */
 int kernel_symbols_resolve(struct kernel_symbols *symbols, const uint64_t *addresses, size_t count,
 			   symbol_callback callback, void *context);
+
+/* Whether addresses went without names because /proc/kallsyms hides them. */
+bool kernel_symbols_hidden(const struct kernel_symbols *symbols);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/hash.h"
+
 /* The index of the first mapping that ends after `address`. */
 static size_t first_after(const struct space *space, uint64_t address)
 {
@@ -149,13 +151,16 @@ void space_publish(struct space *space, struct process_config *config)
 	uint64_t cutoff = find_cutoff(space, &ties);
 
 	config->mapping_count = 0;
+	config->target.space_digest = 0;
 	ARRAY_FOREACH(mapping, &space->mappings) {
+		const struct kernel_mapping entry = { mapping->start, mapping->end - mapping->start, mapping->code };
+
+		config->target.space_digest += hash_bytes(&entry, sizeof(entry));
 		mapping->published = priority(mapping) > cutoff || (priority(mapping) == cutoff && ties);
 		if (!mapping->published)
 			continue;
 
 		ties -= priority(mapping) == cutoff;
-		config->mappings[config->mapping_count++] =
-			(struct kernel_mapping){ mapping->start, mapping->end - mapping->start, mapping->code };
+		config->mappings[config->mapping_count++] = entry;
 	}
 }

@@ -41,5 +41,5 @@ void space_clear(struct space *space);
 struct mapping *space_find(const struct space *space, uint64_t address);
 const struct mapping *space_find_module(const struct space *space, const struct module *module);
 
-/* Fills in the configuration's mappings with those most wanted. */
+/* Fills in the configuration's mappings, with those most wanted, and its digest. */
 void space_publish(struct space *space, struct process_config *config);

@@ -14,11 +14,11 @@ void target_describe_machine(struct target *target, const struct space *space)
 		}
 	}
 
-	*target = (struct target){ .word_size = sizeof(void *), .return_mask = UINT64_MAX };
+	*target = (struct target){ .word_size = file ? object_file_pointer_size(file) : sizeof(void *) };
+	target->word_mask = target->return_mask = target->word_size == 8 ? UINT64_MAX : UINT32_MAX;
 	if (!file)
 		return;
 
-	target->word_size = object_file_pointer_size(file);
 	target->guess = unwind_rule_guess(object_file_machine(file));
 	target->return_mask = unwind_return_mask(object_file_machine(file), highest);
 }

@@ -14,7 +14,6 @@
 #define TIDYING_INTERVAL NS_PER_SECOND
 /* Short threads must be asked for their names before they end. */
 #define THREADS_INTERVAL (100 * NS_PER_MS)
-#define LOADING_INTERVAL (5 * NS_PER_MS)
 #define CLOCK_STEP (100 * (int64_t)NS_PER_MS)
 
 #define LONG_WAIT (100 * NS_PER_MS)
@@ -153,8 +152,6 @@ static int set_timer(struct profiler *profiler, uint64_t now)
 		due = MIN(due, profiler->next_search);
 	if (profiler->options->threads)
 		due = MIN(due, now + THREADS_INTERVAL);
-	if (profiler->recorder->has_kernel_frames && !profiler->kernel_symbols_loaded)
-		due = MIN(due, now + LOADING_INTERVAL);
 	if (profiler->timer > now && profiler->timer <= due)
 		return 0;
 
@@ -176,8 +173,7 @@ int profiler_start(struct profiler *profiler, struct failure *failure)
 		tracker_publish(&profiler->tracker);
 		profiler->profile_start = profiler->recorder->waits.floor = clock_now(CLOCK_MONOTONIC);
 		profiler->next_search = profiler->profile_start;
-		/* Early, so that the kernel's symbols are loaded before even a short recording ends. */
-		profiler->next_tidying = profiler->profile_start + TIDYING_INTERVAL / 8;
+		profiler->next_tidying = profiler->profile_start + TIDYING_INTERVAL;
 		shared->long_wait = LONG_WAIT;
 		__atomic_store_n(&shared->sampling, true, __ATOMIC_RELEASE);
 		r = set_timer(profiler, profiler->profile_start);
@@ -276,16 +272,6 @@ static int tidy(struct profiler *profiler, uint64_t now)
 	return r;
 }
 
-static void load_kernel_symbols(struct profiler *profiler)
-{
-	int r = kernel_symbols_load_some(profiler->recorder->kernel_symbols);
-
-	profiler->kernel_symbols_loaded = r <= 0;
-	if (r == -EPERM)
-		tracker_notice(&profiler->tracker, "kernel frames are shown as [kernel]: their names need CAP_SYSLOG, "
-						   "and kernel.kptr_restrict below 2");
-}
-
 int profiler_dispatch(struct profiler *profiler)
 {
 	struct epoll_event events[64];
@@ -302,8 +288,6 @@ int profiler_dispatch(struct profiler *profiler)
 		r = tidy(profiler, now);
 	if (r == 0 && profiler->options->mode != PROFILE_CPU && now >= profiler->next_search)
 		r = search(profiler, now);
-	if (profiler->recorder->has_kernel_frames && !profiler->kernel_symbols_loaded && now >= profiler->timer)
-		load_kernel_symbols(profiler);
 	return r ?: set_timer(profiler, clock_now(CLOCK_MONOTONIC));
 }
 

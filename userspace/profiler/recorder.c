@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "merge/render.h"
+#include "sampler/host.h"
 #include "stacks/raw_stack.h"
 
 #define MARKER_LOST "[lost]"
@@ -83,7 +84,6 @@ static int count_sample(struct recorder *recorder, struct process *process, cons
 
 	raw_stack_fill(stack, view, process);
 	stack->flags |= more_flags;
-	recorder->has_kernel_frames |= stack->kernel_count > 0;
 	recorder->counters.samples_written++;
 	return tally_add(&recorder->tally, stack, (struct weight){ 1, nanoseconds });
 }
@@ -123,7 +123,7 @@ int recorder_new(struct tracker *tracker, struct programs *programs, struct reco
 	recorder->waits = (struct wait_table){ .account = count_wait, .context = recorder };
 
 	r = local_walker_new(tracker, &recorder->rules, &recorder->codes, &recorder->walker) ?:
-		    kernel_symbols_new(&recorder->kernel_symbols) ?: begin_profile(recorder);
+		    kernel_symbols_new(host_names_addresses() ? programs_name_address : NULL, programs, &recorder->kernel_symbols) ?: begin_profile(recorder);
 	if (r < 0)
 		return r;
 
@@ -159,7 +159,6 @@ static int add_finished(struct recorder *recorder, struct process *process, cons
 	/* When the wait ends the thread may be about to exit, and too late to ask for its name. */
 	if (recorder->options->threads && thread_table_add(&recorder->threads, view->sample, &thread) < 0)
 		return -ENOMEM;
-	recorder->has_kernel_frames = true;
 	return wait_table_begin(&recorder->waits, view);
 }
 
@@ -272,6 +271,9 @@ static int flush(struct recorder *recorder)
 
 	tally_clear(&recorder->tally);
 	thread_table_clear(&recorder->threads);
+	if (kernel_symbols_hidden(recorder->kernel_symbols))
+		tracker_notice(recorder->tracker, "kernel frames are shown as [kernel]: on this kernel their names need "
+						  "CAP_SYSLOG, and kernel.kptr_restrict below 2");
 	return r;
 }
 

@@ -20,7 +20,6 @@ struct recorder {
 	struct thread_table threads;
 	struct tally tally;
 	struct kernel_symbols *kernel_symbols;
-	bool has_kernel_frames;
 	int64_t recovery_allowance;
 
 	struct profile *profile;

@@ -17,7 +17,6 @@ struct profiler {
 	uint64_t wall_start; /* where the last profile ended, by CLOCK_REALTIME */
 	uint64_t next_tidying, next_search, timer;
 	uint64_t wakeups;
-	bool kernel_symbols_loaded;
 	bool searching; /* for blocked threads, since some waits go uncaptured */
 
 	/* Counts that have been acted on. */

@@ -8,6 +8,12 @@
 /* The upstream version that the running kernel is based on, as major << 24 | minor << 16 | patch. */
 uint32_t host_kernel_version(void);
 
+/* Whether BPF can name kernel addresses. Otherwise names come from /proc/kallsyms, which may hide them. */
+static inline bool host_names_addresses(void)
+{
+	return KERNEL_AT_LEAST(host_kernel_version(), 5, 13);
+}
+
 int host_check_kernel(bool ignore_lockup, struct failure *failure);
 int host_check_btf(const char *path, struct failure *failure);
 int host_check_privileges(struct failure *failure);

@@ -89,6 +89,7 @@ static void choose_programs(struct programs *programs, bool waits)
 	bpf_program__set_autoload(program_named(programs, "on_switch"), waits);
 	bpf_program__set_autoload(program_named(programs, "on_wakeup"), waits);
 	bpf_program__set_autoload(program_named(programs, "find_blocked"), waits && kernel_has_btf());
+	bpf_program__set_autoload(program_named(programs, "name_address"), host_names_addresses());
 }
 
 static int open_object(struct programs *programs, const char *btf_path, struct failure *failure)
@@ -128,6 +129,7 @@ static int load_object(struct programs *programs, const char *btf_path, struct f
 	return r;
 }
 
+/* Those programs whose section names a place to attach them. */
 static int attach(struct programs *programs, struct failure *failure)
 {
 	struct bpf_program *program;
@@ -135,7 +137,7 @@ static int attach(struct programs *programs, struct failure *failure)
 	bpf_object__for_each_program(program, programs->object) {
 		struct bpf_link *link;
 
-		if (!bpf_program__autoload(program) || bpf_program__type(program) == BPF_PROG_TYPE_PERF_EVENT)
+		if (!bpf_program__autoload(program) || !strchr(bpf_program__section_name(program), '/'))
 			continue;
 
 		link = bpf_program__attach(program);
@@ -162,6 +164,7 @@ static int find_maps(struct programs *programs, struct failure *failure)
 
 	programs->shared = shared;
 	programs->tick = bpf_program__fd(program_named(programs, "on_tick"));
+	programs->name_address = bpf_program__fd(program_named(programs, "name_address"));
 	programs->ring = bpf_map__fd(map_named(programs, "ring"));
 	programs->processes = bpf_map__fd(map_named(programs, "processes"));
 	programs->configs = bpf_map__fd(map_named(programs, "configs"));
@@ -244,6 +247,19 @@ int programs_find_blocked(struct programs *programs, bool census, struct buffer 
 		else if (errno != EAGAIN) /* a million tasks went by with nothing to report */
 			return -errno;
 	}
+}
+
+const char *programs_name_address(void *context, uint64_t address)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &address, .ctx_size_in = sizeof(address));
+	struct programs *programs = context;
+	char *symbol = programs->shared->symbol;
+
+	if (bpf_prog_test_run_opts(programs->name_address, &run) < 0 || strncmp(symbol, "0x", 2) == 0)
+		return NULL;
+
+	symbol[strcspn(symbol, " ")] = '\0'; /* a module's name may follow */
+	return symbol;
 }
 
 int programs_read_counters(const struct programs *programs, struct cpu_counters *ret)

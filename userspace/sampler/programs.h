@@ -26,7 +26,7 @@ struct programs {
 	size_t cpu_count; /* possible CPUs */
 	uint64_t seed; /* of code ids */
 	/* Descriptors, which the object owns. */
-	int tick, ring, processes, configs, unwind_pages, waits, counters;
+	int tick, name_address, ring, processes, configs, unwind_pages, waits, counters;
 };
 
 int programs_load(const struct programs_options *options, struct programs **ret, struct failure *failure);
@@ -34,6 +34,9 @@ void programs_free(struct programs *programs);
 
 /* Appends a sample_record, with its kernel frames, for each thread that is overdue or, in a census, blocked. */
 int programs_find_blocked(struct programs *programs, bool census, struct buffer *out);
+
+/* A kernel_lookup, where host_names_addresses(). `context` is the programs. */
+const char *programs_name_address(void *context, uint64_t address);
 
 /* The sums over all CPUs. */
 int programs_read_counters(const struct programs *programs, struct cpu_counters *ret);

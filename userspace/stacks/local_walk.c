@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/procfs.h"
 #include "process/proc.h"
 
@@ -18,6 +19,7 @@ struct local_walker {
 	struct rule_store *rules;
 	struct code_table *codes;
 	struct intern remembered;
+	uint64_t walks;
 
 	/* The walk in hand reads a thread's memory, or else a copy of its stack. */
 	struct process *process;
@@ -147,11 +149,11 @@ WALK_ROUTINE int walk_find_rule(_unused_ __u32 slot, __u64 pc)
 		return WALK_FAILED;
 	}
 
-	walker->rule_code = mapping_code(mapping, pc);
-	walker->rule = walker->target.guess;
+	walker->found.code = mapping_code(mapping, pc);
+	walker->found.rule = walker->target.guess;
 	active->error = active->error ?: tracker_want(active->tracker, active->process, mapping);
 	if (!active->error && mapping->module->file)
-		active->error = rule_store_find(active->rules, mapping->module->file, walker->rule_code, &walker->rule);
+		active->error = rule_store_find(active->rules, mapping->module->file, walker->found.code, &walker->found.rule);
 	return active->error ? WALK_FAILED : WALK_MORE;
 }
 
@@ -162,6 +164,8 @@ static struct walker *activate(struct local_walker *local, const struct process 
 	local->remember = false;
 	local->error = 0;
 	local->walker.target = process->target;
+	/* The walker must remember no rule, since asking for one is what teaches it to the kernel. */
+	local->walker.target.space_digest = hash_number(++local->walks);
 	return &local->walker;
 }
 
@@ -219,7 +223,7 @@ int local_walk_recover(struct local_walker *local, const struct process *process
 
 	/* The object may have made way for another since. */
 	walker->sample.header = record->header;
-	walker->python = (struct frame_walk){};
+	forget_objects(walker);
 	identify_code(0, record->address, true);
 	if (walker->code.id != record->id && !(record->flags & CODE_WEAK_ID))
 		return 0;
