@@ -226,7 +226,8 @@ WALK_INLINE __u64 announce_code(struct walker *walker, __u32 slot, __u64 address
 WALK_ROUTINE int meet_code(__u32 slot, __u64 address)
 {
 	struct walker *walker = walker_at(slot);
-	struct known_object code = { .bytecode_size = MAX_TEXT_LENGTH };
+	/* Without a size any offset passes, so that code which cannot be read does not cost its callers. */
+	struct known_object code = { .bytecode_size = ~0ULL - CODE_UNIT };
 	const struct python_layout *layout;
 	bool readable;
 
