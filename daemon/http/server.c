@@ -265,11 +265,30 @@ static void end_due_scrapes(struct http_server *server)
 			end_scrape(server, slot, r < 0 ? "the profile could not be finished" : NULL);
 }
 
+static unsigned connection_count(struct http_server *server)
+{
+	return mhd.get_daemon_info(server->daemon, MHD_DAEMON_INFO_CURRENT_CONNECTIONS)->num_connections;
+}
+
+/*
+ * At its limit libmicrohttpd stops watching the listening socket. It resumes at the start of a run, frees
+ * connections at the end of one, and asks for no further run: without one it would never accept again.
+ */
+static void run_library(struct http_server *server)
+{
+	unsigned before;
+
+	do {
+		before = connection_count(server);
+		mhd.run(server->daemon);
+	} while (connection_count(server) < before);
+}
+
 int http_server_dispatch(struct http_server *server)
 {
 	end_abandoned_scrapes(server);
 	end_due_scrapes(server);
-	mhd.run(server->daemon);
+	run_library(server);
 	return arm_timer(server);
 }
 
