@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/text.h"
 #include "daemon/export/libcurl.h"
@@ -134,10 +133,7 @@ void endpoint_free(struct endpoint *endpoint)
 void endpoint_refresh_credentials(struct endpoint *endpoint)
 {
 	struct failure ignored;
-	struct stat status;
 
-	/* A pipe gives its contents once, and opening it again could wait for ever. */
-	if (endpoint->credentials_file && stat(endpoint->credentials_file, &status) == 0 &&
-	    S_ISREG(status.st_mode))
+	if (endpoint->credentials_file)
 		credentials_read(&endpoint->credentials, endpoint->credentials_file, &ignored);
 }
