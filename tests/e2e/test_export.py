@@ -1,0 +1,433 @@
+"""The daemon against stand-ins for the backends, in good weather and bad."""
+
+import base64
+import contextlib
+import http.client
+import os
+import signal
+import socket
+import stat
+import time
+from pathlib import Path
+
+import pytest
+from backends import BACKENDS, Answer, Daemon, StandIn, decode
+from harness import TARGETS, line_of
+
+RETRIED = "pyperfd_export_uploads_retried_total"
+DROPPED = "pyperfd_export_uploads_dropped_total"
+WAITING = "pyperfd_export_spool_uploads"
+
+
+@pytest.fixture
+def target(launcher, system_python):
+    """Uses a tenth of a CPU, so that every interval has samples."""
+    target = launcher.start_ready([system_python, TARGETS / "trickle.py"])
+    target.release()
+    return target
+
+
+@pytest.fixture
+def start(pyperfd, target):
+    return lambda *arguments, **settings: Daemon(pyperfd, **settings).start("--pid", target.pid, *arguments)
+
+
+@pytest.fixture
+def backend():
+    with StandIn("pyroscope") as backend:
+        yield backend
+
+
+def unavailable(request):
+    return Answer(503)
+
+
+def wait_for_uploads(daemon, backend, count):
+    daemon.process.wait_for(lambda: len(backend.stored) >= count, f"{count} uploads")
+
+
+@pytest.mark.sanitize
+def test_every_backend_gets_every_sample(pyperfd, launcher, system_python):
+    target = launcher.start_ready([system_python, TARGETS / "spin.py", 0.7])
+    with contextlib.ExitStack() as stack:
+        backends = [stack.enter_context(StandIn(kind)) for kind in BACKENDS]
+        arguments = [word for backend in backends for word in backend.arguments]
+        daemon = Daemon(pyperfd).start("--pid", target.pid, *arguments)
+        target.release()
+        daemon.process.wait()
+        taken = daemon.stop().taken
+
+    assert list(daemon.spool.iterdir()) == []
+    assert taken > 300
+    for backend in backends:
+        assert backend.count() == taken
+        assert backend.count("spin.inner") + backend.count("__main__.inner") > 0.9 * taken
+        frames = [
+            frame for series in backend.stored for sample in series.samples for frame in sample["frames"]
+        ]
+        outer = next(frame for frame in frames if frame["name"].endswith(".outer"))
+        assert outer["file"] == str(TARGETS / "spin.py")
+        assert outer["line"] == line_of(TARGETS / "spin.py", "    inner(seconds)")
+        assert outer.get("kind") == ("cpython" if backend.kind == "otlp" else None)
+
+    pyroscope, parca, otlp = (backend.stored[0].labels for backend in backends)
+    assert pyroscope == {**parca, "__delta__": "false"}
+    assert otlp["host.name"] == parca["host"] == socket.gethostname()
+    assert otlp["service.name"] == parca["service_name"] != "unknown_service"
+
+
+def test_first_empty_and_retried_intervals_have_true_times(start, target, backend):
+    backend.fault = unavailable
+    before = time.time_ns()
+    daemon = start(*backend.arguments)
+    started = time.time_ns()
+    daemon.wait_for_metric(WAITING, 3)
+
+    target.popen.send_signal(signal.SIGSTOP)
+    daemon.process.wait_for(lambda: target.status("State").startswith("T"), "the target to stop")
+    paused = time.time_ns()
+    daemon.get("/debug/pprof/profile?seconds=2")
+    resumed = time.time_ns()
+    target.popen.send_signal(signal.SIGCONT)
+
+    backend.fault = None
+    daemon.process.wait_for(
+        lambda: any(series.start > resumed for series in backend.stored), "a new interval"
+    )
+    taken = daemon.stop().taken
+    stopped = time.time_ns()
+
+    assert backend.count() == taken
+    stored = sorted(backend.stored, key=lambda series: series.start)
+    assert before < stored[0].start < started
+    assert stored[-1].end < stopped
+    assert decode("pyroscope", backend.requests[0].body)[0].start == stored[0].start
+
+    # Intervals abut, but for the empty ones, which are not sent and lengthen no other.
+    slack = 2_000_000
+    gaps = [(earlier.end, later.start) for earlier, later in zip(stored, stored[1:])]
+    assert all(start - end > -slack for end, start in gaps)
+    assert any(abs(start - end) < slack for end, start in gaps)
+    assert any(end < (paused + resumed) / 2 < start for end, start in gaps)
+
+
+def wait_for_backlog_to_drain(daemon):
+    backlog = set(daemon.spool.iterdir())
+    daemon.process.wait_for(lambda: backlog.isdisjoint(daemon.spool.iterdir()), "the backlog to drain")
+    assert daemon.metric(DROPPED) == daemon.metric("pyperfd_samples_lost_total") == 0
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("kind", ["slow", "429", "503", "closed"])
+def test_sampling_outlasts_an_outage_and_the_backlog_drains(start, kind):
+    with StandIn("pyroscope", listening=kind != "closed") as backend, StandIn("parca") as healthy:
+        backend.fault = lambda request: time.sleep(1) if kind == "slow" else Answer(int(kind))
+        daemon = start(*backend.arguments, *healthy.arguments, interval="100ms")
+        daemon.wait_for_metric(WAITING, 8, backend="pyroscope")
+        wait_for_uploads(daemon, healthy, 8)
+        if kind != "slow":
+            daemon.wait_for_metric(RETRIED, 1, backend="pyroscope")
+
+        backend.fault = None
+        if kind == "closed":
+            backend.listen()
+        wait_for_backlog_to_drain(daemon)
+        taken = daemon.stop().taken
+
+    assert backend.count() == healthy.count() == taken
+    log = daemon.process.stderr
+    assert log.count("cannot deliver") == log.count("delivering again") == (kind != "slow")
+
+
+def test_backends_that_never_read_or_answer_after_the_timeout(start):
+    """The two share a test because each takes a timeout's wait."""
+
+    def answer_late(request):
+        time.sleep(11)
+        return Answer(200)
+
+    with StandIn("pyroscope") as deaf, StandIn("parca") as late:
+        deaf.reading.clear()
+        late.fault = answer_late
+        daemon = start(*deaf.arguments, *late.arguments, interval="1s")
+        daemon.wait_for_metric(RETRIED, 1, backend="pyroscope")
+        deaf.reading.set()
+        daemon.process.wait_for(lambda: len(late.requests) >= 2, "a second attempt")
+        late.fault = None
+
+        wait_for_backlog_to_drain(daemon)
+        assert daemon.metric(RETRIED, backend="parca") == 1  # the second attempt had more time
+        assert daemon.stop().taken == deaf.count()
+
+
+def test_a_backlog_takes_no_memory(pyperfd, launcher, system_python, backend):
+    target = launcher.start_ready([system_python, TARGETS / "trickle.py", "noisy"])
+    backend.fault = unavailable
+    daemon = Daemon(pyperfd, interval="100ms", history_size="0").start(
+        "--pid", target.pid, *backend.arguments
+    )
+    target.release()
+
+    def usage_with_backlog(size):
+        daemon.wait_for_metric("pyperfd_export_spool_bytes", size)
+        memory = int(daemon.process.status("RssAnon").split()[0]) * 1024
+        return memory, len(list((daemon.process.proc / "fd").iterdir()))
+
+    before, after = usage_with_backlog(2 << 20), usage_with_backlog(8 << 20)
+    assert after[0] - before[0] < 3 << 20
+    assert after[1] - before[1] < 8
+
+
+def test_retry_after_is_honoured(start, backend):
+    backend.fault = (
+        lambda request: Answer(429, headers={"Retry-After": 2}) if len(backend.requests) == 1 else None
+    )
+    wait_for_uploads(start(*backend.arguments), backend, 1)
+    assert backend.requests[1].time - backend.requests[0].time >= 2
+
+
+def test_an_upload_that_always_gives_500_holds_up_no_other(start, backend):
+    backend.fault = lambda request: Answer(500) if request.body == backend.requests[0].body else None
+    daemon = start(*backend.arguments, interval="100ms")
+    daemon.wait_for_metric(DROPPED, 1, reason="refused")
+    taken = daemon.stop().taken
+
+    poison = backend.requests[0].body
+    attempts = [index for index, request in enumerate(backend.requests) if request.body == poison]
+    assert len(attempts) == 10 < attempts[-1]
+    assert backend.count() + decode("pyroscope", poison)[0].count() == taken
+
+
+@pytest.mark.sanitize
+def test_the_spool_survives_a_kill_and_damaged_files_are_not_sent(start, target, backend):
+    backend.fault = unavailable
+    daemon = start(*backend.arguments, interval="100ms")
+    daemon.wait_for_metric(WAITING, 7)
+    daemon.process.kill()
+
+    files = sorted(daemon.spool.iterdir())
+    assert stat.S_IMODE(daemon.spool.stat().st_mode) == 0o700
+    assert {stat.S_IMODE(file.stat().st_mode) for file in files} == {0o600}
+    contents = [file.read_bytes() for file in files]
+    files[0].write_bytes(contents[0][:-1])
+    files[1].write_bytes(contents[1][:-1] + bytes([contents[1][-1] ^ 1]))
+    files[2].write_bytes(contents[2][:8] + b"\2" + contents[2][9:])  # a later version
+    files[3].write_bytes(b"")
+    (daemon.spool / ".pyperfd-0123456789abcdef").write_bytes(contents[0][:40])
+
+    with StandIn("pyroscope") as fresh:
+        daemon.start("--pid", target.pid, *fresh.arguments, "--interval", "30m")
+        daemon.process.wait_for(lambda: not any(daemon.spool.iterdir()), "the spool to empty")
+    assert sorted(request.body for request in fresh.requests) == sorted(data[32:] for data in contents[4:])
+    assert daemon.metric(DROPPED, reason="damaged") == 4
+    assert daemon.stop().process.stderr.count("dropping uploads") == 1
+
+
+@pytest.mark.parametrize("reason, limit", [("cap", ["--spool-size", "16K"]), ("age", ["--spool-age", "1s"])])
+def test_limits_drop_the_oldest_and_say_so_once(start, backend, reason, limit):
+    backend.fault = unavailable
+    daemon = start(*backend.arguments, *limit, interval="100ms")
+    daemon.wait_for_metric(DROPPED, 5, reason=reason)
+    daemon.stop()
+
+    files = list(daemon.spool.iterdir())
+    oldest = min(decode("pyroscope", file.read_bytes()[32:])[0].start for file in files)
+    assert oldest > decode("pyroscope", backend.requests[0].body)[0].start
+    assert reason == "age" or sum(file.stat().st_blocks * 512 for file in files) <= 16 << 10
+    assert daemon.process.stderr.count("dropping uploads") == 1
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("backend_returns", [True, False])
+def test_a_full_disk(pyperfd, namespace, system_python, backend, backend_returns):
+    daemon = Daemon(pyperfd.inside(namespace))
+    daemon.spool.mkdir(parents=True)
+    namespace.run(["mount", "-t", "tmpfs", "-o", "size=12k", "tmpfs", daemon.spool])
+    mounted = Path(f"/proc/{namespace.init.pid}/root{daemon.spool}")
+    target = namespace.start_ready([system_python, TARGETS / "trickle.py"])
+    target.release()
+
+    backend.fault = unavailable
+    daemon.start("--pid", target.pid, *backend.arguments)
+    daemon.wait_for_metric(WAITING, 7)
+    files = list(mounted.iterdir())
+    assert 1 <= len(files) <= 3
+    assert all(decode("pyroscope", file.read_bytes()[32:]) for file in files)
+
+    if backend_returns:
+        backend.fault = None
+        wait_for_uploads(daemon, backend, 7)
+    taken = daemon.stop().taken
+    assert backend.count() == (taken if backend_returns else 0)
+    assert len(list(mounted.iterdir())) == (0 if backend_returns else len(files))
+    assert daemon.process.stderr.count("cannot write to the spool: No space left on device") == 1
+    assert daemon.process.stderr.count("dropping uploads") == (not backend_returns)
+
+
+def distinct_series(backend):
+    """As Pyroscope counts them: the text labels of a sample join those of its series."""
+    return {
+        frozenset({**series.labels, **sample["labels"]}.items() - {("gil", "held"), ("gil", "released")})
+        for series in backend.stored
+        for sample in series.samples
+    }
+
+
+@pytest.mark.parametrize("per_process", [False, True])
+def test_worker_churn_adds_no_series(pyperfd, launcher, system_python, tmp_path, backend, per_process):
+    path = str(tmp_path / "socket")
+    options = ["--max-requests", 1, "--bind", f"unix:{path}", "--pythonpath", TARGETS]
+    server = launcher.start([system_python, "-m", "gunicorn", *options, "trickle:application"])
+    server.wait_for(lambda: "Booting worker" in server.stderr, "gunicorn to start")
+    flags = ["--series-per-process"] * per_process
+    daemon = Daemon(pyperfd).start("--pid", server.pid, *backend.arguments, *flags)
+
+    workers = set()
+    for _ in range(12):
+        with contextlib.closing(http.client.HTTPConnection("localhost")) as connection:
+            connection.sock = socket.socket(socket.AF_UNIX)
+            connection.sock.connect(path)
+            connection.request("GET", "/")
+            workers.add(connection.getresponse().read().decode())
+
+    assert len(workers) == 12
+    assert daemon.stop().taken == backend.count()
+    assert backend.count(".application") > 100
+    if per_process:
+        assert workers <= {series.labels["pid"] for series in backend.stored}
+    else:
+        assert len(distinct_series(backend)) == 1
+
+
+def test_2000_named_threads_add_no_series(pyperfd, launcher, system_python, backend):
+    target = launcher.start_ready([system_python, TARGETS / "trickle.py", "threads"])
+    daemon = Daemon(pyperfd).start("--pid", target.pid, *backend.arguments)
+    target.release()
+    daemon.process.wait()
+    assert daemon.stop().taken == backend.count()
+    assert backend.count("Thread.run") > 100
+    assert len(distinct_series(backend)) == 1
+
+
+def make_certificate(launcher, name, address="127.0.0.1"):
+    certificate, key = launcher.directory / f"{name}.pem", launcher.directory / f"{name}.key"
+    launcher.run(
+        ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
+        + [
+            "-subj",
+            f"/CN={name}",
+            "-addext",
+            f"subjectAltName=IP:{address}",
+            "-out",
+            certificate,
+            "-keyout",
+            key,
+        ]
+    )
+    return certificate, key
+
+
+@pytest.mark.sanitize
+def test_tls_credentials_and_tenant(start, launcher, tmp_path):
+    certificate = make_certificate(launcher, "server")
+    password, token = tmp_path / "password", tmp_path / "token"
+    password.write_bytes(b"\xef\xbb\xbf12345:open sesame:now\r\n")
+    token.write_text("first-token-0123456789\n")
+    encoded = base64.b64encode(b"12345:open sesame:now").decode()
+
+    with StandIn("pyroscope", certificate) as pyroscope, StandIn("parca", certificate) as parca:
+        options = ["--ca-file", certificate[0], "--tenant", "team-a", "--credentials-file", password]
+        daemon = start(*pyroscope.arguments, *parca.arguments, *options, "--parca-credentials-file", token)
+        wait_for_uploads(daemon, parca, 1)
+        token.write_text("Bearer second:token-0123456789\n")
+        rotated = "Bearer second:token-0123456789"
+        daemon.process.wait_for(
+            lambda: parca.requests[-1].headers["Authorization"] == rotated, "the new token"
+        )
+
+        # Servers that repeat what they were sent.
+        pyroscope.fault = lambda request: Answer(400, str(request.headers["Authorization"]).encode())
+        parca.fault = lambda request: Answer(503, b"who is ...0123456789?")
+        daemon.wait_for_metric(DROPPED, 1, backend="pyroscope")
+        daemon.wait_for_metric(RETRIED, 1, backend="parca")
+        metrics = daemon.get("/metrics")
+        daemon.stop()
+
+    assert {request.headers["Authorization"] for request in pyroscope.requests} == {f"Basic {encoded}"}
+    assert parca.requests[0].headers["Authorization"] == "Bearer first-token-0123456789"
+    assert {request.headers["X-Scope-OrgID"] for request in pyroscope.requests + parca.requests} == {"team-a"}
+    assert "HTTP 400" in daemon.process.stderr and "HTTP 503" in daemon.process.stderr
+    for text in [
+        daemon.process.stderr.encode(),
+        metrics,
+        *(file.read_bytes() for file in daemon.spool.iterdir()),
+    ]:
+        assert not any(secret.encode() in text for secret in ["sesame", encoded, "0123456789"])
+
+
+@pytest.mark.parametrize("fault", ["no CA file", "another CA", "another address"])
+def test_an_untrusted_server_is_sent_nothing(start, launcher, fault):
+    certificate = make_certificate(
+        launcher, "server", "127.0.0.2" if fault == "another address" else "127.0.0.1"
+    )
+    trusted = make_certificate(launcher, "other") if fault == "another CA" else certificate
+    with StandIn("otlp", certificate) as backend:
+        daemon = start(*backend.arguments, *([] if fault == "no CA file" else ["--ca-file", trusted[0]]))
+        daemon.wait_for_metric(RETRIED, 1)
+        daemon.stop()
+    assert backend.requests == []
+    assert "certificate" in daemon.process.stderr
+    assert any(daemon.spool.iterdir())
+
+
+@pytest.mark.sanitize
+def test_a_reload_adds_moves_and_removes_a_backend(start, backend):
+    def reload(**settings):
+        daemon.configure(**settings)
+        daemon.reload()
+
+    daemon = start()
+    assert "libcurl" not in (daemon.process.proc / "maps").read_text()
+
+    with StandIn("pyroscope") as wrong:
+        wrong.fault = lambda request: Answer(503, headers={"Retry-After": 300})
+        reload(pyroscope=wrong.url)
+        daemon.process.wait_for(lambda: wrong.requests, "an upload")
+        daemon.wait_for_metric(RETRIED, 1)
+        reload(pyroscope=backend.url)
+        wait_for_uploads(daemon, backend, 2)
+    assert backend.requests[0].body == wrong.requests[0].body
+
+    reload(pyroscope=backend.url.replace("http", "gopher"))
+    assert "stays in force" in daemon.process.stderr
+    wait_for_uploads(daemon, backend, len(backend.stored) + 2)
+
+    reload()
+    removed = time.time_ns()
+    daemon.get("/debug/pprof/profile?seconds=1")
+    daemon.stop()
+    assert max(series.start for series in backend.stored) < removed
+
+
+@pytest.mark.parametrize(
+    "url, options, complaint",
+    [
+        ("127.0.0.1:4040", [], "does not start with http"),
+        ("file:///sesame", [], "does not start with http"),
+        ("http://", [], "is malformed"),
+        ("http://me:sesame@127.0.0.1", [], "holds credentials"),
+        ("http://127.0.0.1/?key=sesame", [], "has a query"),
+        ("http://127.0.0.1", ["--tenant", "a\r\nb: c"], "the tenant must be"),
+        ("http://127.0.0.1", ["--ca-file", "absent"], "cannot read the CA file"),
+        ("http://127.0.0.1", ["--credentials-file", "absent"], "cannot read the credentials file"),
+        ("http://127.0.0.1", ["--credentials-file", "lines"], "must hold one line"),
+        ("http://127.0.0.1", ["--credentials-file", "pipe"], "is not a regular file"),
+    ],
+)
+def test_wrong_options_are_refused_without_quoting_secrets(pyperfd, tmp_path, url, options, complaint):
+    (tmp_path / "lines").write_text("sesame\nX-Other: header\n")
+    os.mkfifo(tmp_path / "pipe")
+    (tmp_path / "config.json").write_text("{}")
+    result = pyperfd.run("daemon", "--check", "--config", "config.json", "--otlp", url, *options, status=2)
+    assert complaint in result.stderr
+    assert "sesame" not in result.stderr

@@ -1,0 +1,211 @@
+"""--listen: profiles on request, metrics and health."""
+
+import concurrent.futures
+import contextlib
+import http.client
+import re
+import socket
+import time
+
+import pytest
+from backends import Daemon, StandIn, decode
+from harness import ROOT, TARGETS, TIMEOUT
+from prometheus_client.parser import text_string_to_metric_families
+
+pytestmark = pytest.mark.sanitize
+
+PROFILE = "/debug/pprof/profile"
+
+
+@pytest.fixture(scope="module")
+def idle(module_pyperfd, system_python):
+    """A daemon whose target sleeps."""
+    launcher = module_pyperfd.launcher
+    target = launcher.start_ready([system_python, TARGETS / "trickle.py"])
+    daemon = Daemon(module_pyperfd, interval="30m").start("--pid", target.pid)
+    yield daemon
+    daemon.stop()
+
+
+def fetch(daemon, path, method="GET", **options):
+    with contextlib.closing(
+        http.client.HTTPConnection("127.0.0.1", daemon.port, timeout=TIMEOUT)
+    ) as connection:
+        connection.request(method, path, **options)
+        response = connection.getresponse()
+        return response.status, response.headers, response.read()
+
+
+def scrape(daemon, query):
+    before = time.time_ns()
+    status, headers, body = fetch(daemon, f"{PROFILE}?{query}")
+    assert (status, headers["Content-Type"]) == (200, "application/octet-stream")
+    (series,) = decode("scrape", body)
+    assert before < series.start < series.end < time.time_ns()
+    return series
+
+
+def begin_scrape(daemon):
+    connection = socket.create_connection(("127.0.0.1", daemon.port), timeout=TIMEOUT)
+    connection.sendall(f"GET {PROFILE}?seconds=300 HTTP/1.1\r\nHost: test\r\n\r\n".encode())
+    return connection
+
+
+def test_overlapping_scrapes_get_their_own_windows_and_take_nothing_from_pushes(
+    pyperfd, launcher, system_python
+):
+    first = launcher.start_ready([system_python, TARGETS / "trickle.py"])
+    second = launcher.start_ready([system_python, "-m", "trickle"], env={"PYTHONPATH": str(TARGETS)})
+    rules = [{"match": {"command_line": "* -m trickle"}, "rename": "second one"}]
+
+    with StandIn("pyroscope") as backend, concurrent.futures.ThreadPoolExecutor(4) as pool:
+        arguments = ["--pid", f"{first.pid},{second.pid}", *backend.arguments]
+        daemon = Daemon(pyperfd, interval="700ms", rules=rules).start(*arguments)
+        first.release()
+        second.release()
+        long = pool.submit(scrape, daemon, "seconds=3")
+        daemon.process.wait_for(lambda: long.done() or daemon.metric("pyperfd_scrapes"), "the first scrape")
+        queries = [f"seconds=1&pid={first.pid}", "seconds=1&service=second%20one", "seconds=1&service=none"]
+        by_pid, by_service, nothing = pool.map(lambda query: scrape(daemon, query), queries)
+        long = long.result()
+        taken = daemon.stop().taken
+
+    def pids(series):
+        return {int(sample["labels"]["pid"]) for sample in series.samples}
+
+    assert (pids(long), pids(by_pid), pids(by_service)) == (
+        {first.pid, second.pid},
+        {first.pid},
+        {second.pid},
+    )
+    assert nothing.samples == []
+    assert long.duration > 2.99e9 and by_pid.duration > 0.99e9
+    assert long.count("trickle") > 0.9 * long.count()
+
+    assert backend.count() == taken
+    inside = sum(
+        series.count() for series in backend.stored if long.start <= series.start < series.end <= long.end
+    )
+    touching = sum(
+        series.count() for series in backend.stored if series.end > long.start and series.start < long.end
+    )
+    assert 0 < inside <= long.count() <= touching
+
+
+def test_go_tool_pprof_fetches_a_profile_and_shows_a_refusal(pyperfd, launcher, system_python, tmp_path):
+    def pprof(seconds, status):
+        argv = ["/usr/bin/go", "tool", "pprof", "-top", "-cum", f"{daemon.url}{PROFILE}?seconds={seconds}"]
+        return launcher.run(argv, status, env={"GOROOT": "", "PPROF_TMPDIR": str(tmp_path)})
+
+    target = launcher.start_ready([system_python, TARGETS / "trickle.py"])
+    daemon = Daemon(pyperfd).start("--pid", target.pid)
+    target.release()
+    assert float(re.search(r"(\S+)% +\S+\.trickle$", pprof(1, 0).stdout, re.MULTILINE)[1]) > 90
+    assert "seconds must be a whole number from 1 to 300" in pprof(301, None).stderr
+
+
+def test_an_idle_window_is_a_valid_profile(idle):
+    series = scrape(idle, "seconds=1")
+    assert (series.samples, series.type) == ([], "cpu:nanoseconds:cpu:nanoseconds")
+
+
+def test_metrics_have_every_counter_of_the_profiler(idle):
+    status, headers, body = fetch(idle, "/metrics")
+    assert (status, headers.get_content_type()) == (200, "text/plain")
+    families = {family.name: family for family in text_string_to_metric_families(body.decode())}
+
+    names = re.findall(r"^\tX\((\w+),", (ROOT / "userspace/profiler/counters.h").read_text(), re.MULTILINE)
+    assert len(names) > 10 and {f"pyperfd_{name}" for name in names} <= families.keys()
+    assert (families["pyperfd_samples_taken"].type, families["pyperfd_processes"].type) == (
+        "counter",
+        "gauge",
+    )
+    assert idle.metric("pyperfd_processes") == 1
+    resident = int(idle.process.status("VmRSS").split()[0]) * 1024
+    assert idle.metric("process_resident_memory_bytes") == pytest.approx(resident, rel=0.2)
+
+
+def test_health_and_unknown_requests(idle):
+    assert fetch(idle, "/healthz")[::2] == (200, b"ok\n")
+    assert fetch(idle, "/healthz", "HEAD")[::2] == (200, b"")
+    assert fetch(idle, "/healthz", "POST")[0] == 405
+    status, _, body = fetch(idle, "/debug/pprof/<heap>")
+    assert status == 404 and b"heap" not in body
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "seconds=0",
+        "seconds=301",
+        "seconds=-1",
+        "seconds=1.5",
+        "seconds=",
+        "seconds",
+        "seconds=1%00",
+        "seconds=%201",
+    ]
+    + [f"seconds={2**64 + 1}", "pid=0", "pid=x", f"pid={2**32 + 1}", "service="],
+)
+def test_wrong_parameters_are_refused_at_once(idle, query):
+    status, _, body = fetch(idle, f"{PROFILE}?{query}")
+    assert status == 400 and body.decode().startswith(query.split("=")[0] + " must be")
+
+
+@pytest.mark.parametrize(
+    "path, options, statuses",
+    [
+        ("/" + "x" * 20000, {}, {414, 431}),
+        ("/healthz", {"headers": {"X-Long": "x" * 20000}}, {431}),
+        ("/healthz", {"body": b"x" * 100}, set()),
+    ],
+    ids=["path", "header", "body"],
+)
+def test_oversized_requests_are_refused_or_hung_up_on(idle, path, options, statuses):
+    with contextlib.suppress(ConnectionError):
+        assert fetch(idle, path, **options)[0] in statuses
+    assert idle.get("/healthz") == b"ok\n"
+
+
+def test_scrapes_are_limited_and_a_client_that_hangs_up_frees_its_place(idle):
+    with contextlib.ExitStack() as stack:
+        for _ in range(32):
+            stack.enter_context(begin_scrape(idle))
+        idle.wait_for_metric("pyperfd_scrapes", 32)
+        assert fetch(idle, f"{PROFILE}?seconds=1")[0] == 429
+    idle.process.wait_for(lambda: idle.metric("pyperfd_scrapes") == 0, "the places to be freed")
+
+
+def test_silent_connections_are_limited_and_time_out(idle):
+    def descriptors():
+        return len(list((idle.process.proc / "fd").iterdir()))
+
+    before = descriptors()
+    with contextlib.ExitStack() as stack:
+        for _ in range(100):
+            stack.enter_context(socket.create_connection(("127.0.0.1", idle.port), timeout=TIMEOUT))
+        idle.process.wait_for(lambda: descriptors() >= before + 60, "the connections to be accepted")
+        assert descriptors() <= before + 64
+        assert idle.get("/healthz") == b"ok\n"
+
+
+def test_stopping_ends_a_scrape(pyperfd, launcher, system_python):
+    target = launcher.start_ready([system_python, TARGETS / "trickle.py"])
+    daemon = Daemon(pyperfd).start("--pid", target.pid)
+    with begin_scrape(daemon) as connection:
+        daemon.wait_for_metric("pyperfd_scrapes", 1)
+        daemon.stop()
+        assert not connection.recv(100).startswith(b"HTTP/1.1 200")
+
+
+@pytest.mark.parametrize("address", ["7071", "127.0.0.1", "127.0.0.1:", "127.0.0.1:65536", "::1:7071"])
+def test_a_wrong_address_is_refused(pyperfd, idle, address):
+    result = pyperfd.run("daemon", "--check", "--config", idle.config, "--listen", address, status=2)
+    assert f"cannot listen on {address}: it is not ADDRESS:PORT" in result.stderr
+
+
+def test_a_port_in_use_is_refused(pyperfd, launcher, system_python, idle):
+    target = launcher.start_ready([system_python, TARGETS / "trickle.py"])
+    second = Daemon(pyperfd, listen=f"127.0.0.1:{idle.port}")
+    result = pyperfd.run("daemon", "--config", second.config, "--pid", target.pid, status=1)
+    assert f"cannot listen on 127.0.0.1:{idle.port}: Address already in use" in result.stderr
