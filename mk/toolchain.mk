@@ -21,7 +21,7 @@ ifeq ($(origin BUILD),file)
 BUILD := $(BUILD)/$(CROSS)
 endif
 CC := $(CLANG)
-TARGET_FLAGS := --target=$(TRIPLET) --sysroot=$(SYSROOT) $(CPU_FLAGS)
+TARGET_FLAGS := --target=$(TRIPLET) --sysroot=$(SYSROOT)
 # Older versions of lld cannot link for RISC-V.
 TARGET_LDFLAGS := --ld-path=$(firstword $(shell command -v ld.lld-19) ld.lld)
 PKG_CONFIG := PKG_CONFIG_LIBDIR=$(SYSROOT)/usr/lib/$(TRIPLET)/pkgconfig:$(SYSROOT)/usr/share/pkgconfig \

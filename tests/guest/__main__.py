@@ -14,6 +14,11 @@ from .catalog import GUESTS, Guest, Release
 from .kernel import external_btf
 from .userland import userland
 
+PYTEST = (
+    "python3 -m pytest -o junit_family=xunit2 --rate=199 "
+    '--pyperfd=/usr/sbin/pyperfd --helpers="$HELPERS" ${BTF:+--btf="$BTF"}'
+)
+
 
 def run(options: argparse.Namespace, guest: Guest, command: str) -> int:
     """The command finds pyperfd on its PATH, the helpers in $HELPERS, and in $BTF what the kernel lacks."""
@@ -28,25 +33,30 @@ def run(options: argparse.Namespace, guest: Guest, command: str) -> int:
     if not options.no_build:
         # Reading the host's folders is slow, and the program is started often.
         lines.append(f"cp {shlex.quote(str(programs.pyperfd(options.build, guest)))} /usr/sbin/")
-        lines.append(f"export HELPERS={shlex.quote(str(programs.helpers(options.build, guest)))}")
+        helpers = programs.helpers(options.build, guest, userland(options.cache, guest.userland) / "tree")
+        lines.append(f"export HELPERS={shlex.quote(str(helpers))}")
     return machine.run(options.cache, guest, "\n".join([*lines, command]), shares, options.timeout)
 
 
-def default_tests(guest: Guest) -> list[str]:
-    """Only files that hold a portable test are named, since collecting the others would take long."""
-    files = sorted(Path("tests/e2e").glob("test_*.py"))
-    return [str(path) for path in files if "mark.portable" in path.read_text()]
+def selection(guest: Guest, pytest_arguments: list[str]) -> list[str]:
+    if any(argument.startswith("tests/") for argument in pytest_arguments):
+        return pytest_arguments
+    if guest.tests:
+        return [guest.tests, *pytest_arguments]
+    # Collecting the other files would take long.
+    files = [
+        path for path in sorted(Path("tests/e2e").glob("test_*.py")) if "mark.portable" in path.read_text()
+    ]
+    return [*map(str, files), "-m", "portable", *pytest_arguments]
 
 
 def test(options: argparse.Namespace, name: str, pytest_arguments: list[str]) -> tuple[int, int]:
     """Returns how many tests passed and how many failed."""
     guest = GUESTS[name]
-    if not any(argument.startswith("tests/") for argument in pytest_arguments):
-        pytest_arguments = [*default_tests(guest), *pytest_arguments]
     Path("build").mkdir(exist_ok=True)
     with tempfile.NamedTemporaryFile(dir="build", suffix=".xml") as report:
-        command = 'python3 -m pytest -m portable --pyperfd=/usr/sbin/pyperfd --helpers="$HELPERS" ${BTF:+--btf="$BTF"} '
-        status = run(options, guest, command + shlex.join([f"--junitxml={report.name}", *pytest_arguments]))
+        arguments = shlex.join([f"--junitxml={report.name}", *selection(guest, pytest_arguments)])
+        status = run(options, guest, f"{PYTEST} {arguments}")
         cases = list(ElementTree.parse(report.name).iter("testcase")) if status in (0, 1) else []
     outcomes = [{part.tag for part in case} for case in cases]
     failed = sum(bool(outcome & {"failure", "error"}) for outcome in outcomes)

@@ -35,6 +35,7 @@ class Guest:
     cpus: int = 1
     systemd: bool = False
     ships_btf: bool = True
+    tests: str = ""  # a file to run in place of the portable tests
 
 
 BULLSEYE_AMD64 = Release("bullseye", "amd64")
@@ -53,7 +54,9 @@ RISCV = Board("qemu-system-riscv64 -M virt", "ttyS0", "device")
 
 GUESTS = {
     "x86_64-5.10": Guest(BULLSEYE_AMD64, Kernel(BULLSEYE_AMD64, "amd64"), PC),
-    "x86_64-smp": Guest(BULLSEYE_AMD64, Kernel(BULLSEYE_AMD64, "amd64"), PC, cpus=2),
+    "x86_64-smp": Guest(
+        BULLSEYE_AMD64, Kernel(BULLSEYE_AMD64, "amd64"), PC, cpus=2, tests="tests/e2e/guest_only.py"
+    ),
     "systemd": Guest(BOOKWORM_AMD64, Kernel(BOOKWORM_AMD64, "amd64"), PC, systemd=True),
     "aarch64": Guest(BOOKWORM_ARM64, Kernel(BOOKWORM_ARM64, "arm64"), ARMV8),
     "aarch64-pac": Guest(TRIXIE_ARM64, Kernel(TRIXIE_ARM64, "arm64"), ARMV8_PAC),

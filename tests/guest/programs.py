@@ -5,7 +5,12 @@ from pathlib import Path
 
 from .catalog import ARMV8_PAC, BULLSEYE_AMD64, Guest
 
-CROSS = {"amd64": "x86_64", "arm64": "aarch64", "armhf": "arm", "riscv64": "riscv64"}
+TRIPLETS = {
+    "amd64": "x86_64-linux-gnu",
+    "arm64": "aarch64-linux-gnu",
+    "armhf": "arm-linux-gnueabihf",
+    "riscv64": "riscv64-linux-gnu",
+}
 
 
 def make(*arguments: object) -> None:
@@ -19,7 +24,7 @@ def host_libraries(guest: Guest) -> dict[Path, Path]:
 
 def pyperfd(build: Path, guest: Guest) -> Path:
     """One build serves every guest of an architecture."""
-    cross = CROSS[guest.userland.architecture]
+    cross = TRIPLETS[guest.userland.architecture].split("-")[0]
     if cross == "x86_64":
         program = build / ("on-host-libraries/pyperfd" if host_libraries(guest) else "pyperfd")
         make(f"BUILD={build}", program)
@@ -29,10 +34,15 @@ def pyperfd(build: Path, guest: Guest) -> Path:
     return program.absolute()
 
 
-def helpers(build: Path, guest: Guest) -> Path:
-    """They are loaded into the guest's Python, so they are built against its own C library."""
+def helpers(build: Path, guest: Guest, sysroot: Path) -> Path:
+    """
+    The portable tests need one, which is built as the guest's own extensions are: by GCC, against its C
+    library. Clang 14 would also leave prologues and epilogues out of the unwind data.
+    """
     folder = build / str(guest.userland)
-    flags = "-mbranch-protection=pac-ret+leaf" if guest.board == ARMV8_PAC else ""
-    cross = CROSS[guest.userland.architecture]
-    make(f"BUILD={folder}", f"CROSS={cross}", f"RELEASE={guest.userland}", f"CPU_FLAGS={flags}", "helpers")
+    triplet = TRIPLETS[guest.userland.architecture]
+    flags = f"--sysroot={sysroot} -B{sysroot}/usr/lib/{triplet}"
+    if guest.board == ARMV8_PAC:
+        flags += " -mbranch-protection=pac-ret+leaf"
+    make(f"BUILD={folder}", f"CC={triplet}-gcc-12", f"TARGET_FLAGS={flags}", folder / "targets/libstacks.so")
     return (folder / "targets").absolute()

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from itertools import chain
 from pathlib import Path
 
 from .archive import Archive
@@ -30,7 +31,7 @@ def packages_of(release: Release) -> list[str]:
 
 def make_links_relative(tree: Path) -> None:
     """An absolute link would lead the cross linker to the host's libraries."""
-    for folder, _, names in os.walk(tree / "usr/lib"):
+    for folder, _, names in chain(os.walk(tree / "usr/lib"), os.walk(tree / "usr/lib64")):
         for link in (Path(folder, name) for name in names):
             if link.is_symlink() and (target := os.readlink(link)).startswith(("/lib", "/usr")):
                 link.unlink()
