@@ -1,6 +1,7 @@
 """Options and fixtures of the end-to-end tests. harness/__init__.py shows how a test reads."""
 
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -43,6 +44,20 @@ def pytest_generate_tests(metafunc):
 def system_python():
     """Debian's interpreter, whatever --python says. It is the one that has NumPy."""
     return Interpreter.at(SYSTEM_PYTHON)
+
+
+@pytest.fixture(scope="session")
+def stripped_python(tmp_path_factory):
+    """Debian's interpreter as it is without python3-dbg: this copy has no way to a debug file."""
+    copy = tmp_path_factory.mktemp("stripped") / "python3"
+    subprocess.run(["objcopy", "-R.note.gnu.build-id", "-R.gnu_debuglink", SYSTEM_PYTHON, copy], check=True)
+    return Interpreter.at(str(copy))
+
+
+@pytest.fixture(scope="session", params=["system_python", "stripped_python"])
+def debian_python(request):
+    """With the names of its static functions, and without."""
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture(scope="session")

@@ -20,8 +20,8 @@ def test_gil_keeps_only_the_samples_of_its_holder(pyperfd, python):
 
 
 @pytest.mark.sanitize
-def test_garbage_collection_is_a_frame_under_the_line_that_set_it_off(pyperfd, python):
-    profile = pyperfd.record_work([python, GARBAGE, 1], "-F", 999)
+def test_garbage_collection_is_a_frame_under_the_line_that_set_it_off(pyperfd, debian_python):
+    profile = pyperfd.record_work([debian_python, GARBAGE, 1], "-F", 999)
     line = line_of(GARBAGE, "# sets off the collector")
     collecting = profile.under("[gc]")
     collecting.expect(calls("<module>", "allocate", "[gc]"), 0.99)

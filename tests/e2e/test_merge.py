@@ -42,8 +42,8 @@ def test_order_holds_while_calls_cross_all_the_time(pyperfd, python, rate):
     assert profile.count(has("third")) > 0
 
 
-def test_a_command_is_merged_from_its_first_second(pyperfd, python):
-    profile = pyperfd.record_command([python, CROSSING, 0.5, "steady"], "-F", 999)
+def test_a_command_without_symbols_is_merged_from_its_first_second(pyperfd, stripped_python):
+    profile = pyperfd.record_command([stripped_python, CROSSING, 0.5, "steady"], "-F", 999)
     spinning = profile.where(lambda stack: has("spin_native")(stack) or has("bottom")(stack))
     spinning.expect(lambda stack: own_functions(stack) == TRUE_ORDER, 0.99, samples=400)
 

@@ -1,5 +1,7 @@
 """Debian's stripped interpreter with NumPy, neither of which keeps frame pointers."""
 
+import re
+
 import pytest
 from harness import TARGETS, calls, has
 
@@ -22,9 +24,9 @@ def test_numpy_with_the_gil_released_is_under_its_caller_in_any_thread(pyperfd, 
 
 
 @pytest.fixture(scope="module")
-def everything(module_pyperfd, system_python):
+def everything(module_pyperfd, stripped_python):
     """From first instruction to last: the dynamic loader, imports, four kinds of work and the exit."""
-    command = [system_python, NUMPY_WORK, 0.2, "sort", "sine", "multiply", "allocate"]
+    command = [stripped_python, NUMPY_WORK, 0.2, "sort", "sine", "multiply", "allocate"]
     arguments = ["-F", 999, "--frames", "full", "--threads"]
     return module_pyperfd.record_command(command, *arguments, env=TWO_BLAS_THREADS)
 
@@ -32,7 +34,7 @@ def everything(module_pyperfd, system_python):
 @pytest.mark.sanitize
 def test_native_stacks_reach_the_threads_root(everything):
     def reaches_root(stack):
-        if not stack.frames or stack.of_kind("marker"):
+        if not stack.frames or any(frame.name != "[gc]" for frame in stack.of_kind("marker")):
             return False
         if stack.tid != stack.pid:
             return [frame.file for frame in stack.frames[:2]] == ["libc.so.6"] * 2  # clone, start_thread
@@ -40,6 +42,10 @@ def test_native_stacks_reach_the_threads_root(everything):
 
     # A thread that is exiting has given up its user stack.
     everything.without(has("do_exit")).expect(reaches_root, 0.99, samples=1000)
+
+
+def test_the_interpreter_has_no_names_for_its_static_functions(everything):
+    assert everything.share(lambda stack: re.search(r";0x\w+ \(python3\)", stack.text)) > 0.5
 
 
 @pytest.mark.sanitize

@@ -9,7 +9,7 @@ RATE = 999
 
 @pytest.fixture(scope="module")
 def profile(module_pyperfd, python):
-    return module_pyperfd.record_work([python, TARGETS / "scribble.py", 0.15], "-F", RATE)
+    return module_pyperfd.capped().record_work([python, TARGETS / "scribble.py", 0.15], "-F", RATE)
 
 
 def damaged_by(profile, damage):
@@ -21,15 +21,16 @@ def is_marked(stack):
     return {"[python walk failed]", "[unreadable]", "[truncated]"} & set(stack.functions)
 
 
-@pytest.mark.parametrize("damage", ["cyclic_frames", "wild_caller"])
+@pytest.mark.parametrize("damage", ["cyclic_frames", "wild_caller", "wild_code"])
 def test_a_broken_frame_chain_is_marked(profile, damage):
     samples = damaged_by(profile, damage)
     samples.expect(is_marked, 0.98)
-    samples.expect(calls(damage, "spin", "spin_damaged"), 0.98)
+    samples.expect(lambda stack: stack.functions[stack.functions.index(damage) + 1] == "spin", 0.98)
+    samples.expect(calls("spin", "spin_damaged"), 0.98)
     assert profile.stats["python_walk_failed"] + profile.stats["python_truncated"] >= samples.count(is_marked)
 
 
-@pytest.mark.parametrize("damage", ["wild_code", "wild_name", "huge_name", "negative_file_name"])
+@pytest.mark.parametrize("damage", ["wild_name", "huge_name", "negative_file_name"])
 def test_an_unreadable_frame_is_marked_or_right_and_its_callers_remain(profile, damage):
     """It can still be right, since one sample of the sound code object is enough to remember it by."""
     samples = damaged_by(profile, damage)

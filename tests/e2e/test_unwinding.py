@@ -1,9 +1,8 @@
-"""Stacks are whole from the places that are hard to unwind from, and as deep as promised."""
+"""Stacks are whole from the places that are hard to unwind from."""
 
 import pytest
-from harness import TARGETS, calls, has, leaf_is
+from harness import TARGETS, calls
 
-LIMIT = 1024
 STEPS = ["step_outer", "step_sized", "step_inner", "step_leaf"]
 
 
@@ -60,39 +59,3 @@ def test_kernel_mode_samples_have_named_kernel_frames_under_their_caller(shapes,
     in_kernel.expect(lambda stack: "readv" in stack.leaf.name and stack.leaf.kind == "native", 0.8)
     if python.whole_native_stacks:
         in_kernel.expect(is_whole, 0.99)
-
-
-def record_deep(pyperfd, python, python_frames, native_frames):
-    command = [python, TARGETS / "deep.py", 0.5, python_frames, native_frames]
-    profile = pyperfd.record_work(command, "-F", 499, "--frames", "full")
-    return profile.where(leaf_is("spin_native")), profile.stats
-
-
-@pytest.mark.sanitize
-def test_stacks_at_both_limits_are_whole(pyperfd, system_python):
-    profile, _ = record_deep(pyperfd, system_python, LIMIT, LIMIT)
-    profile.expect(lambda stack: stack.python_functions == ["<module>"] + ["recurse"] * (LIMIT - 1), 0.99)
-    profile.expect(lambda stack: len(stack.of_kind("native")) == LIMIT, 0.99)
-    profile.expect(calls("_start", "<module>", "recurse", "spin_at_depth", "descend"), 0.99)
-    profile.expect(lambda stack: not stack.of_kind("marker"), 0.99)
-
-
-@pytest.mark.sanitize
-@pytest.mark.parametrize("depth", [LIMIT + 1, 5000])
-def test_a_deeper_python_stack_keeps_its_leaf_end_and_is_marked(pyperfd, system_python, depth):
-    profile, stats = record_deep(pyperfd, system_python, depth, 100)
-    profile.expect(lambda stack: stack.python_functions == ["recurse"] * LIMIT, 0.99)
-    profile.expect(calls("[truncated]", *["recurse"] * LIMIT, "spin_at_depth"), 0.99)
-    assert stats["python_truncated"] >= profile.count(has("[truncated]"))
-    assert stats["native_truncated"] == 0
-
-
-@pytest.mark.sanitize
-@pytest.mark.parametrize("depth", [LIMIT + 1, 5000])
-def test_a_deeper_native_stack_keeps_its_leaf_end_and_is_marked(pyperfd, system_python, depth):
-    profile, stats = record_deep(pyperfd, system_python, 3, depth)
-    profile.expect(lambda stack: stack.python_functions == ["<module>", "recurse", "recurse"], 0.99)
-    profile.expect(lambda stack: len(stack.of_kind("native")) == LIMIT, 0.99)
-    profile.expect(calls("[truncated]", "descend", "spin_native"), 0.99)
-    assert stats["native_truncated"] >= profile.count(has("[truncated]"))
-    assert stats["python_truncated"] == 0

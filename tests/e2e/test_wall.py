@@ -71,16 +71,34 @@ def test_threads_blocked_since_before_the_start_are_there_and_never_woken(pyperf
         assert thread.total == pytest.approx(profile.total / (len(tids) + 1), rel=0.03)
 
 
-@pytest.mark.parametrize(
-    "resource, reason", [("gil", "[gil wait]"), ("cpu", "[gil wait]"), ("disk", "[disk wait]")]
-)
+def test_a_thousand_idle_threads_each_get_the_whole_time(pyperfd, python, launcher):
+    target = launcher.start_ready([python, TARGETS / "idle_threads.py", 1000])
+    profile = pyperfd.record("--pid", target.pid, "-F", 999, "-d", "500ms", "--mode", "wall", "--threads")
+    counts = profile.where(calls("_bootstrap", "run", "idle")).counts_by(lambda stack: stack.tid)
+    assert len(counts) == 1000
+    assert min(counts.values()) == pytest.approx(profile.stats["duration_ns"] / 1e9 * 999, rel=0.1)
+    assert max(counts.values()) - min(counts.values()) <= 0.03 * max(counts.values())
+
+
+def record_contention(pyperfd, python, resource):
+    """The contending threads' samples, and the scheduler's account of their time."""
+    profile = pyperfd.record_work(
+        [python, TARGETS / "contention.py", 1.5, resource], "-F", 999, "--mode", "wall"
+    )
+    return profile.under("contend"), profile.facts
+
+
+@pytest.mark.parametrize("resource, reason", [("cpu", "[run queue]"), ("disk", "[disk wait]")])
 def test_contention_agrees_with_the_schedulers_account(pyperfd, system_python, resource, reason):
-    """On an idle machine two thirds is [gil wait], or [run queue]; on a busy one, what the kernel says."""
-    command = [system_python, TARGETS / "contention.py", 1.5, resource]
-    profile = pyperfd.record_work(command, "-F", 999, "--mode", "wall")
-    facts = profile.facts
-    truth = {None: facts["running"], "[run queue]": facts["queued"], reason: facts["blocked"]}
-    profile.under("contend").expect_split(truth, reason_of, points=3)
-    if resource != "disk":
-        assert profile.under("contend").share(reason_of) > 2 / 3 - 0.03
-    assert profile.under("contend").count(has("[run queue]" if resource == "cpu" else reason)) > 0
+    profile, facts = record_contention(pyperfd, system_python, resource)
+    truth = {None: facts["running"], "[run queue]": facts["queued"], "[disk wait]": facts["blocked"]}
+    profile.expect_split(truth, reason_of, points=3)
+    assert profile.count(has(reason)) > 20
+
+
+def test_three_busy_threads_wait_for_the_gil_two_thirds_of_the_time(pyperfd, debian_python):
+    """On a busy machine the holder spends some of its third in the run queue."""
+    profile, facts = record_contention(pyperfd, debian_python, "gil")
+    third = sum(facts.values()) / 3
+    truth = {"[gil wait]": 2 * third, None: facts["running"], "[run queue]": third - facts["running"]}
+    profile.expect_split(truth, reason_of, points=3)

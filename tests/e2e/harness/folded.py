@@ -172,4 +172,5 @@ class Profile:
 
 def shorten(text):
     text = re.sub(r"\(/[^;]*/", "(", text)
+    text = re.sub(r"(;[^;]+)\1{3,}(?=;)", r"\1;...", text)
     return text if len(text) <= 1200 else f"{text[:500]} ... {text[-700:]}"

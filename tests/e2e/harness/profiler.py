@@ -44,10 +44,11 @@ class Recording:
 class Pyperfd:
     """Stands for the binary's path in a command line. Keyword options are those of Launcher.start()."""
 
-    def __init__(self, path, launcher, common_arguments=()):
+    def __init__(self, path, launcher, common_arguments=(), wrapper=()):
         self.path = str(path)
         self.launcher = launcher
         self.common_arguments = list(common_arguments)
+        self.command = [*wrapper, self.path]
 
     def __fspath__(self):
         return self.path
@@ -58,13 +59,18 @@ class Pyperfd:
         """The same binary, started by another launcher such as a PidNamespace."""
         return Pyperfd(self.path, launcher, self.common_arguments)
 
+    def capped(self):
+        """The same binary with little memory and CPU time. AddressSanitizer cannot start with such caps."""
+        caps = [] if b"__asan_init" in Path(self.path).read_bytes() else [f"--data={256 << 20}", "--cpu=10"]
+        return Pyperfd(self.path, self.launcher, self.common_arguments, ["prlimit", *caps])
+
     def run(self, *arguments, status=0, **options):
         """The finished process, with `stdout`, `stderr` and `returncode`. status=None accepts any."""
-        return self.launcher.run([self.path, *arguments], status, **options)
+        return self.launcher.run([*self.command, *arguments], status, **options)
 
     def start(self, *arguments, **options):
         """The process, once it is sampling."""
-        process = self.launcher.start([self.path, *arguments], **options)
+        process = self.launcher.start([*self.command, *arguments], **options)
         process.wait_for(lambda: is_sampling(process), "sampling to begin")
         return process
 

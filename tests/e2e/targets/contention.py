@@ -19,7 +19,8 @@ def clocks():
 
 
 def for_gil():
-    end = time.monotonic() + seconds
+    # Otherwise the thread that is handed the GIL may preempt the one that gives it up, before that can wait.
+    os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     while time.monotonic() < end:
         burn(0.01)
 
@@ -32,7 +33,6 @@ def for_cpu():
 def for_disk():
     file = os.open(sys.executable, os.O_RDONLY | os.O_DIRECT)
     buffers = [mmap.mmap(-1, 1 << 20)]
-    end = time.monotonic() + seconds
     while time.monotonic() < end:
         os.preadv(file, buffers, 0)
 
@@ -43,8 +43,15 @@ def contend():
     accounts.append([after - start for after, start in zip(clocks(), before)])
 
 
-threads = [threading.Thread(target=contend) for _ in range(1 if sys.argv[2] == "disk" else 3)]
+def run():
+    start_line.wait()
+    contend()
+
+
+threads = [threading.Thread(target=run) for _ in range(1 if sys.argv[2] == "disk" else 3)]
+start_line = threading.Barrier(len(threads))
 ready()
+end = time.monotonic() + seconds
 for thread in threads:
     thread.start()
 for thread in threads:

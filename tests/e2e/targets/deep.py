@@ -2,7 +2,7 @@
 
 import sys
 
-from support import done, load_helper, ready, seconds_argument
+from support import done, load_helper, ready, report, seconds_argument
 
 stacks = load_helper("stacks")
 python_frames, native_frames = int(sys.argv[2]), int(sys.argv[3])
@@ -11,12 +11,12 @@ microseconds = int(seconds_argument() * 1e6)
 
 def recurse(depth):
     if depth < python_frames:
-        recurse(depth + 1)
-    else:
-        stacks.spin_at_depth(native_frames, microseconds)
+        return recurse(depth + 1)
+    return stacks.spin_at_depth(native_frames, microseconds)
 
 
 sys.setrecursionlimit(python_frames + 100)
 ready()
-recurse(2)  # <module> is the first
+descents = recurse(2)  # <module> is the first
 done()
+report(descents=descents)

@@ -100,12 +100,13 @@ FRAME void descend(int levels, int microseconds)
 }
 
 /* Spins where spin_native() is the thread's frame number `depth`, as libgcc's unwinder counts. */
-FRAME void spin_at_depth(int depth, int microseconds)
+FRAME int spin_at_depth(int depth, int microseconds)
 {
 	void *frames[256];
+	int descents = depth - backtrace(frames, 256) - 1;
 
-	descend(depth - backtrace(frames, 256) - 1, microseconds);
-	KEEP_FRAME();
+	descend(descents, microseconds);
+	return descents;
 }
 
 FRAME void *native_thread(void *microseconds)
