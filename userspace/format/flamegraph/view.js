@@ -40,6 +40,8 @@ function colour({ kind, name, unnamed }) {
   return `hsl(${hue - 4 + (hash % 9)}, ${saturation}%, ${lightness - 3 + (hash % 7) + (unnamed ? 10 : 0)}%)`;
 }
 
+const fadedColour = ({ kind }) => `hsl(${KINDS[kind].hue}, ${KINDS[kind].saturation / 2}%, 86%)`;
+
 // Adds the boxes under `box` to `row`. Callees too narrow to draw become one crowd, lest they pass for own time.
 function layOutCallees(box, scale, row) {
   const crowd = { x: box.x, width: 0, depth: box.node.depth + 1 };
@@ -101,8 +103,8 @@ function drawCaption(context, node, left, right, y) {
 function drawBox(context, { node, x, width }, y) {
   const frame = node.frame;
   frame.colour ??= colour(frame);
-  context.globalAlpha = node.depth < view.zoom.depth || (view.searching && !frame.matches) ? 0.55 : 1;
-  context.fillStyle = frame.matches ? MATCH_COLOUR : frame.colour;
+  const faded = node.depth < view.zoom.depth || view.searching;
+  context.fillStyle = frame.matches ? MATCH_COLOUR : faded ? fadedColour(frame) : frame.colour;
   context.beginPath();
   if (width > 4) context.roundRect(Math.round(x), y, Math.round(x + width) - Math.round(x) - 1, ROW - 1, 3);
   else context.rect(x, y, width, ROW - 1);
