@@ -224,7 +224,9 @@ static void test_ranking(_unused_ void **state)
 	assert_int_equal(ranking.functions.items[0].frame->line, 1);
 
 	/* With two callers of equal weight, neither is named. */
-	add_sample(profile, (struct sample){ .frames = (uint32_t[]){ working, native }, .depth = 2, .nanoseconds = 300 });
+	add_sample(
+		profile,
+		(struct sample){ .frames = (uint32_t[]){ working, native }, .depth = 2, .nanoseconds = 300 });
 	assert_int_equal(ranking_build(&ranking, profile, &(struct ranking_options){}), 0);
 	expect_rank(&ranking, 0, "native", 600, 600);
 	assert_null(ranking.functions.items[0].caller);

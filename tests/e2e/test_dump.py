@@ -1,0 +1,129 @@
+"""`pyperfd dump`: every thread's stack, as the interpreter's own traceback has it."""
+
+import json
+import re
+
+import pytest
+from harness import TARGETS, line_of, wait_until
+from viewers.terminal import Terminal
+
+DEADLOCK = TARGETS / "deadlock.py"
+pytestmark = pytest.mark.sanitize
+
+
+def dump_threads(pyperfd, target, *arguments):
+    dump = json.loads(pyperfd.run("dump", "--pid", target.pid, "--json", *arguments).stdout)
+    assert dump["format_version"] == 1
+    (process,) = dump["processes"]
+    assert process["pid"] == process["threads"][0]["tid"] == target.pid
+    return {thread["name"]: thread for thread in process["threads"]}
+
+
+def python_frames(thread):
+    """As traceback.extract_stack() has them."""
+    frames = [frame for frame in reversed(thread["frames"]) if frame["kind"] == "python"]
+    return [[frame["name"].split(".")[-1], frame["file"], frame["line"]] for frame in frames]
+
+
+def dump_when_main_is_in(function, pyperfd, target):
+    def attempt():
+        threads = dump_threads(pyperfd, target)
+        return threads if python_frames(threads["MainThread"])[-1][0] == function else None
+
+    return wait_until(attempt, f"the main thread to be in {function}")
+
+
+def test_a_deadlock_as_json_and_no_thread_is_woken(pyperfd, python, launcher):
+    target = launcher.start_ready([python, DEADLOCK, "spin"])
+    facts = target.facts
+
+    def switches():
+        statuses = [
+            (target.proc / "task" / str(tid) / "status").read_text() for tid in facts["tids"].values()
+        ]
+        return re.findall(r".*ctxt_switches.*", "".join(statuses))
+
+    before = switches()
+    threads = dump_threads(pyperfd, target)
+    assert switches() == before
+    assert list(threads) == ["MainThread", "left", "right"]
+    for name, tid in facts["tids"].items():
+        thread = threads[name]
+        assert [thread[key] for key in ("tid", "state", "wait", "holds_gil")] == [
+            tid,
+            "waiting",
+            "lock",
+            False,
+        ]
+        assert python_frames(thread) == facts["stacks"][name]
+        kinds = "".join(frame["kind"][0] for frame in thread["frames"])
+        assert re.fullmatch("k+n+p+", kinds), thread
+
+
+def test_a_deadlock_as_text(pyperfd, python, launcher):
+    target = launcher.start_ready([python, DEADLOCK, "spin"])
+    heading, _, left, _ = pyperfd.run("dump", "-p", target.pid, "--frames", "python").stdout.split("\n\n")
+    assert heading.startswith(f"Process {target.pid}: python")
+    lines = left.splitlines()
+    assert lines[0] == f'Thread {target.facts["tids"]["left"]} "left": waiting (lock)'
+    assert lines[1] == f"    dine ({DEADLOCK}:{line_of(DEADLOCK, '# never returns')})"
+    assert len(lines) == 1 + len(target.facts["stacks"]["left"])
+
+
+def test_on_a_terminal_python_frames_stand_out(pyperfd, python, launcher):
+    target = launcher.start_ready([python, DEADLOCK, "spin"])
+    terminal = Terminal(launcher, ["env", "NO_COLOR=", pyperfd, "dump", "-p", target.pid], rows=200)
+    terminal.wait_for_clean_exit()
+    screen = terminal.tmux("capture-pane", "-p", "-e")
+    assert re.search(r"\033\[1m.*Thread \d+ .left.*\n.*\033\[(0;)?2m", screen)
+    assert re.search(r"\n(\033\[(0|39|49)m)+    dine \(", screen)
+
+
+def test_a_running_thread_that_holds_the_gil(pyperfd, python, launcher):
+    target = launcher.start_ready([python, DEADLOCK, "spin"])
+    target.release()
+    threads = dump_when_main_is_in("spin", pyperfd, target)
+    assert [frame[0] for frame in python_frames(threads["MainThread"])] == ["<module>", "spin"]
+    assert threads["MainThread"]["state"] in ("running", "runnable")
+    assert [name for name, thread in threads.items() if thread["holds_gil"]] == ["MainThread"]
+
+
+def test_a_thread_stuck_in_c_with_the_gil_and_one_that_waits_for_it(pyperfd, python, launcher):
+    target = launcher.start_ready([python, DEADLOCK, "stick"])
+    target.release()
+
+    def settled():
+        threads = dump_threads(pyperfd, target)
+        paused = any(frame["name"].endswith("pause") for frame in threads["MainThread"]["frames"])
+        return paused and threads["latecomer"]["wait"] == "gil" and threads
+
+    threads = wait_until(settled, "a thread to wait for the GIL")
+    assert [name for name, thread in threads.items() if thread["holds_gil"]] == ["MainThread"]
+    assert python_frames(threads["MainThread"])[-1] == ["stick", str(DEADLOCK), line_of(DEADLOCK, ".pause()")]
+    assert re.search(
+        r'"MainThread": waiting.*, holds the GIL\n', pyperfd.run("dump", "-p", target.pid).stdout
+    )
+
+
+def test_a_stopped_process_and_one_without_python(pyperfd, python, launcher):
+    target, other = launcher.start_ready([python, DEADLOCK, "spin"]), launcher.start(["cat"])
+    other.wait_for(lambda: other.status("State").startswith("S"), "cat to read")
+    with target.paused():
+        text = pyperfd.run("dump", "--pid", f"{target.pid},{other.pid}").stdout
+        assert target.status("State").startswith("T")
+    assert text.count("    dine (") == 2
+    assert "read (libc.so.6)" in text.split(f"Process {other.pid}: cat\n")[1]
+
+
+def test_names_are_exact_in_json_and_harmless_as_text(pyperfd, python, launcher):
+    target = launcher.start_ready([python, TARGETS / "markup_names.py", 1000])
+    target.release()
+    target.wait_for(lambda: "started" in target.facts, "its thread")
+    names = target.facts
+    frames = python_frames(dump_threads(pyperfd, target)[names["thread"]])
+    assert [names["function"], names["file"]] in [frame[:2] for frame in frames]
+
+    for arguments in ([], ["--json"]):
+        text = pyperfd.run("dump", "--pid", target.pid, *arguments).stdout
+        assert text.replace("\n", "").isprintable()
+        assert text.count("]2;owned") >= 2 and "函数.py" in text

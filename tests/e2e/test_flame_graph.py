@@ -1,0 +1,181 @@
+"""The flame graph and the speedscope file, opened in headless Chromium."""
+
+import colorsys
+import itertools
+import json
+import re
+
+import pytest
+from harness import TARGETS, has, line_of, wait_until
+from viewers.recording import SHAPES, Recording, make_up
+
+
+@pytest.fixture(scope="module")
+def chromium(tmp_path_factory):
+    from viewers.browser import Browser  # guests collect this file too, and have no Selenium
+
+    browser = Browser(tmp_path_factory.mktemp("chromium"))
+    yield browser
+    browser.driver.quit()
+
+
+@pytest.fixture
+def browser(chromium):
+    yield chromium
+    assert chromium.errors() == []
+
+
+@pytest.fixture(scope="module")
+def shapes(module_pyperfd, system_python):
+    return Recording(module_pyperfd, system_python)
+
+
+@pytest.fixture
+def page(browser, shapes):
+    browser.open(shapes.html)
+    return browser
+
+
+def samples_in(text):
+    return int(re.search(r"([\d,]+) samples?\b", text)[1].replace(",", ""))
+
+
+def test_widths_and_tips_agree_with_the_folded_stacks(page, shapes):
+    assert samples_in(page.text("#details")) == shapes.profile.total
+    for function in ("in_child", "in_zlib", "in_kernel"):
+        box = page.box(function)
+        place = shapes.profile.under(function).counts_by(lambda stack: stack.frame(function).line)
+        line, count = place.most_common(1)[0]
+        assert box.share == pytest.approx(count / shapes.profile.total)
+        name, where, amount = page.point_at(box).split("\n")
+        assert (name, where, samples_in(amount)) == (function, f"{SHAPES}:{line}", count)
+
+
+def test_it_needs_nothing_but_itself(page, shapes):
+    assert page.evaluate("performance.getEntriesByType('resource').length") == 0
+    assert not re.search(r"https?:|\b(src|href)=|url\(|@import", shapes.html.read_text())
+
+
+def test_zoom_in_and_out(page):
+    before = page.box("in_zlib")
+    page.point_at(before, click=True)
+    assert page.box("in_zlib").share == 1
+    assert "in_kernel" not in [box.name for box in page.boxes()]
+    assert page.text("#details").startswith("in_zlib")
+    page.find("#reset").click()
+    assert page.box("in_zlib").share == before.share
+
+    page.point_at(before, click=True)
+    page.escape()
+    assert page.box("in_zlib").share == before.share
+
+
+def test_search(page, shapes):
+    plain = page.box("in_zlib").colour
+    page.type("/")
+    page.type("^IN_(zlib|child)$")
+    share = shapes.profile.share(has("in_zlib")) + shapes.profile.share(has("in_child"))
+    assert float(page.text("#matched").split("%")[0]) == pytest.approx(100 * share, abs=0.051)
+    assert page.box("in_zlib").colour == page.box("in_child").colour != plain
+    assert page.box("in_kernel").colour != page.box("in_zlib").colour
+    page.type("(")
+    assert page.text("#matched") == "0.0% matched"
+
+
+def test_inverted_starts_from_own_time(page, shapes):
+    page.toggle("Lines")
+    page.toggle("Inverted")
+    own = shapes.profile.counts_by(lambda stack: stack.frames[-1].name)
+    leaves = [box for box in page.boxes() if box.depth == 1]
+    assert leaves[0].share == pytest.approx(max(own.values()) / shapes.profile.total)
+    (burn,) = [box for box in leaves if box.name == "burn"]
+    assert burn.share == pytest.approx(own["burn"] / shapes.profile.total)
+    page.point_at(burn, click=True)
+    assert {box.name for box in page.boxes() if box.depth == 2} == {"in_python", "in_child"}
+
+
+def test_lines_and_python_only(page, shapes):
+    page.toggle("Python only")
+    assert {box.kind for box in page.boxes()} <= {"process", "python", "marker"}
+    tips = [page.point_at(box) for box in page.boxes() if box.name == "in_python"]
+    for tip, text in zip(tips, ["# the first hot line", "# the second hot line"], strict=False):
+        assert f":{line_of(SHAPES, text)}\n" in tip
+    assert len(tips) >= 2
+    page.toggle("Lines")
+    assert page.box("in_python").share == pytest.approx(shapes.profile.share(has("in_python")))
+
+
+def test_process_filter(page, shapes):
+    (child,) = {stack.pid for stack in shapes.profile.under("in_child")}
+    page.choose("#process", f"{child}:")
+    assert samples_in(page.text("#details")) == shapes.profile.count(lambda stack: stack.pid == child)
+    assert page.box("in_child").share > 0.8
+    assert "in_zlib" not in [box.name for box in page.boxes()]
+
+
+def test_each_kind_of_frame_has_its_own_colour(browser, pyperfd, python, tmp_path):
+    pyperfd.run("--mode", "wall", "-F", 499, "-o", "wall.html", "--", python, SHAPES, 0.1)
+    browser.open(tmp_path / "wall.html")
+    names = {"Python": "in_zlib", "native": "deflate", "kernel": "vfs_read", "waiting": "[sleep]"}
+    hues = [360 * colorsys.rgb_to_hls(*browser.box(name).colour)[0] for name in names.values()]
+    assert all(25 < abs(a - b) < 335 for a, b in itertools.combinations(hues, 2)), hues
+    assert all(kind in browser.text("#legend") for kind in names)
+
+
+def test_names_stay_text(browser, pyperfd, python, launcher, tmp_path):
+    target = launcher.start_ready([python, TARGETS / "markup_names.py", 0.1])
+    process = pyperfd.start("--pid", target.pid, "-F", 999, "--threads", "-o", "odd.html")
+    target.release()
+    process.wait()
+    names = target.facts
+    browser.open(tmp_path / "odd.html")
+    tip = browser.point_at(browser.box(names["function"]))
+    assert tip.startswith("</script><script>owned = 1</script>") and "<img src=x" in tip
+    assert "<b>" in browser.text("#process")
+    assert browser.evaluate("[window.owned, document.scripts.length]") == [None, 2]
+    assert browser.evaluate("document.querySelectorAll('img, b').length") == 0
+
+
+def test_a_hundred_thousand_stacks(browser, launcher, helpers):
+    """It stays responsive because it builds only what is wide enough to see."""
+    count_nodes = "(function count(n) { return (n.children ?? []).reduce((s, c) => s + count(c), 1); })"
+    browser.open(make_up(launcher, helpers, "html", "large", 100000)[0])
+    assert samples_in(browser.text("#details")) == 100000
+    assert browser.evaluate(count_nodes + "(view.tree.root)") < 20000  # of 600,000 and more
+    browser.find("#search").send_keys("level39_b")
+    assert browser.text("#matched") == "25.0% matched"
+    browser.toggle("Inverted")
+    browser.point_at(browser.box("level55_b"), click=True)
+    assert samples_in(browser.text("#details")) == 100000 - 4**8
+
+
+def test_an_empty_profile(browser, launcher, helpers):
+    browser.open(make_up(launcher, helpers, "html", "large", 0)[0])
+    assert browser.text("#details") == "No samples"
+
+
+def open_in_speedscope(browser, helpers, path):
+    """Its Sandwich view, which is a table."""
+    browser.open(helpers / "speedscope" / "index.html")
+    wait_until(lambda: browser.evaluate("!!document.querySelector('#file')"), "speedscope to start")
+    browser.find("#file").send_keys(str(path))
+    wait_until(lambda: "pyperfd" in browser.driver.title, "speedscope to load the file")
+    browser.type("3")
+    return wait_until(lambda: "Symbol Name" in browser.text("body") and browser.text("body"), "the table")
+
+
+def test_speedscope_opens_it_at_the_busiest_process(browser, helpers, shapes):
+    text = open_in_speedscope(browser, helpers, shapes.speedscope)
+    assert f"process {shapes.pid}:" in text
+    parent = shapes.profile.where(lambda stack: stack.pid == shapes.pid)
+    leaf, count = parent.counts_by(lambda stack: stack.frames[-1].text).most_common(1)[0]
+    own_share = re.search(r"\(([\d.]+)%\)\s+" + re.escape(leaf), text)[1]
+    assert float(own_share) == pytest.approx(100 * count / parent.total, abs=0.51)
+
+    profiles = json.loads(shapes.speedscope.read_text())["profiles"]
+    assert sum(sum(each["weights"]) for each in profiles) == shapes.profile.total * (10**9 // 999)
+
+
+def test_speedscope_opens_odd_names(browser, launcher, helpers):
+    text = open_in_speedscope(browser, helpers, make_up(launcher, helpers, "speedscope", "random", 5)[0])
+    assert "</script>" in text

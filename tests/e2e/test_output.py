@@ -1,0 +1,136 @@
+"""Where a profile goes, and that writing it never damages what was there."""
+
+import gzip
+import json
+import os
+import re
+import resource
+import stat
+
+import pytest
+from harness import ROOT, TARGETS, Profile, has
+
+SPIN = TARGETS / "spin.py"
+STARTS = {
+    "pprof": b"\x1f\x8b",
+    "folded": b"process ",
+    "html": b"<!DOCTYPE html>",
+    "speedscope": b'{"$schema":"https://www.speedscope.app/',
+}
+pytestmark = pytest.mark.sanitize
+
+
+def files_in(directory):
+    return sorted(path.name for path in directory.iterdir() if not path.name.startswith("process-"))
+
+
+@pytest.fixture
+def record(pyperfd, python):
+    return lambda *arguments, **options: pyperfd.run(
+        "-F", 999, *arguments, "--", python, "-S", SPIN, 0.03, **options
+    )
+
+
+@pytest.mark.parametrize(
+    "arguments, name, format",
+    [
+        ("", r"pyperfd-python[\w.]*-\d{8}-\d{6}\.pb\.gz", "pprof"),
+        ("-f html", r"pyperfd-python[\w.]*-\d{8}-\d{6}\.html", "html"),
+        ("-o p", "p", "pprof"),
+        ("-o p.folded", "p.folded", "folded"),
+        ("-o p.html", "p.html", "html"),
+        ("-o p.json", "p.json", "speedscope"),
+        ("-o p.html -f speedscope", "p.html", "speedscope"),
+    ],
+)
+def test_name_and_format(record, tmp_path, arguments, name, format):
+    process = record(*arguments.split())
+    (found,) = files_in(tmp_path)
+    assert re.fullmatch(name, found)
+    assert (tmp_path / found).read_bytes().startswith(STARTS[format])
+    assert process.stderr.endswith(f"pyperfd: wrote {found}\n")
+
+
+def test_standard_output_holds_the_profile_alone(pyperfd, python, launcher):
+    target = launcher.start_ready([python, SPIN, 0.1])
+    folded, binary = [
+        pyperfd.start("--pid", target.pid, "-F", 999, "-o", "-", *f) for f in (["-ffolded"], [])
+    ]
+    target.release()
+    assert Profile.parse(folded.wait().stdout).under("inner").total > 0
+    assert b"inner" in gzip.decompress((binary.wait().directory / "stdout").read_bytes())
+
+
+def test_a_directory_gets_a_file_for_each_process(pyperfd, python, tmp_path):
+    process = pyperfd.run("-F", 999, "-f", "folded", "-o", "new/", "--", python, TARGETS / "family.py", 0.05)
+    profiles = {path.name: Profile.read(path) for path in (tmp_path / "new").iterdir()}
+    assert f"wrote {len(profiles)} files in new/" in process.stderr
+    for name, profile in profiles.items():
+        (pid,) = {stack.pid for stack in profile}
+        assert f"-{pid}-" in name
+    for function, (pid, _) in process.facts.items():
+        assert {s.pid for profile in profiles.values() for s in profile.where(has(function))} == {pid}
+
+
+def test_a_process_cannot_choose_its_files_path(pyperfd, python, launcher, tmp_path):
+    script = "open('/proc/self/comm', 'w').write('../\\033 x'); print('ready', flush=True)\nwhile True: pass"
+    target = launcher.start_ready([python, "-c", script])
+    pyperfd.run("--pid", target.pid, "-d", "50ms", "--mode", "wall", "-o", "new/")
+    assert files_in(tmp_path) == ["new"]
+    (name,) = files_in(tmp_path / "new")
+    assert name.startswith(f"pyperfd-..___x-{target.pid}-")
+
+
+def test_a_link_stays_a_link_and_a_private_file_private(record, tmp_path):
+    (tmp_path / "real").touch(mode=0o600)
+    (tmp_path / "link.folded").symlink_to("real")
+    record("-o", "link.folded")
+    assert (tmp_path / "link.folded").is_symlink()
+    assert stat.S_IMODE((tmp_path / "real").stat().st_mode) == 0o600
+    assert Profile.read(tmp_path / "real").total > 0
+
+
+def test_a_fifo_is_written_and_not_replaced(record, launcher, tmp_path):
+    os.mkfifo(tmp_path / "fifo")
+    reader = launcher.start(["cat", "fifo"])
+    record("-f", "folded", "-o", "fifo")
+    assert Profile.parse(reader.wait().stdout).total > 0
+    assert (tmp_path / "fifo").is_fifo()
+
+
+def test_a_write_that_fails_leaves_the_old_file(record, tmp_path):
+    (tmp_path / "p.html").write_text("precious")
+    process = record(
+        "-o", "p.html", status=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, [4096] * 2)
+    )
+    assert "cannot write p.html: " in process.stderr and "wrote" not in process.stderr
+    assert (tmp_path / "p.html").read_text() == "precious"
+    assert files_in(tmp_path) == ["p.html"]
+
+
+def test_a_full_disk_is_found_before_sampling(pyperfd, namespace):
+    script = "mkdir disk && mount -t tmpfs -o size=4k none disk && echo precious >disk/p.html"
+    namespace.run(["sh", "-c", script])
+    process = pyperfd.inside(namespace).run("-o", "disk/p.html", "--", "echo", "ran", status=1)
+    assert process.stdout == "" and "Free some space" in process.stderr
+    assert namespace.run(["sh", "-c", "ls -A disk; cat disk/*"]).stdout == "p.html\nprecious\n"
+
+
+def test_a_killed_recording_leaves_the_old_file(pyperfd, launcher, tmp_path):
+    (tmp_path / "p.pb.gz").write_text("precious")
+    pyperfd.start("--pid", launcher.start(["cat"]).pid, "-o", "p.pb.gz").kill()
+    assert (tmp_path / "p.pb.gz").read_text() == "precious"
+    assert files_in(tmp_path) == ["p.pb.gz"]
+
+
+def test_the_reference_describes_every_statistic(record, tmp_path):
+    record("-o", "/dev/null", "--stats", "stats.json")
+    stats = json.loads((tmp_path / "stats.json").read_text())
+    section = (ROOT / "docs" / "reference.md").read_text().split("## Statistics")[1].split("\n## ")[0]
+    assert set(re.findall(r"`(\w+)`", " ".join(re.findall(r"^\| (.*?) \|", section, re.MULTILINE)))) == set(
+        stats
+    )
+    assert all(isinstance(value, int) for value in stats.values())
+    assert (
+        stats["samples_taken"] == sum(stats[f"samples_{end}"] for end in ("written", "lost", "filtered")) > 0
+    )
