@@ -1,4 +1,4 @@
-"""markup_names.py SECONDS: names its process, a thread, a function and its file so as to take over a viewer."""
+"""markup_names.py SECONDS: names its process, a thread, a function and its file in markup and escapes."""
 
 import threading
 
