@@ -4,49 +4,33 @@ long one, and is measured after each round of faults.
 """
 
 import gzip
-import http.server
 import json
 import os
 import re
 import shutil
 import signal
 import subprocess
-import threading
 import time
 from pathlib import Path
 
+import pytest
+from backends import Answer, Daemon, StandIn
 from harness import TARGETS, has, wait_until
-from harness.service import Daemon
+from harness.service import MEMORY_BUDGET_KIB
 
 SECONDS = float(os.environ["SOAK_SECONDS"])
 ROUNDS = 6 if SECONDS < 120 else 24
 STEP = SECONDS / (ROUNDS + 1) / 5
 BPFTOOL = shutil.which("bpftool") or "/usr/sbin/bpftool"
-MEMORY_BUDGET_KIB = 64 * 1024
 
 
-class Backend(http.server.ThreadingHTTPServer):
+@pytest.fixture
+def backend():
     """Answers with `status`, or for None says nothing until that changes."""
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        protocol_version = "HTTP/1.1"
-
-        def do_POST(self):
-            self.rfile.read(int(self.headers["Content-Length"]))
-            self.send_response(wait_until(lambda: self.server.status, "the backend to recover"))
-            self.send_header("Content-Length", "0")
-            self.end_headers()
-
-        def log_message(self, *arguments):
-            pass
-
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), self.Handler)
-        self.status = 200
-        threading.Thread(target=self.serve_forever, daemon=True).start()
-
-    def handle_error(self, *arguments):
-        """A killed daemon leaves its connection broken."""
+    with StandIn("pyroscope") as backend:
+        backend.status = 200
+        backend.fault = lambda _: Answer(wait_until(lambda: backend.status, "the backend to recover"))
+        yield backend
 
 
 def bpftool(*arguments):
@@ -64,14 +48,8 @@ def bpf_objects(daemon):
 
 def measure(daemon):
     maps = [bpftool("map", "show", "id", id) for kind, id in bpf_objects(daemon) if kind == "map"]
-    return {
-        "memory_kib": int(daemon.process.status("RssAnon").split()[0]),
-        "descriptors": len(os.listdir(daemon.process.proc / "fd")),
-        "mappings": (daemon.process.proc / "maps").read_text().count("\n"),
-        "bpf_entries": sum(
-            len(bpftool("map", "dump", "id", str(each["id"]))) for each in maps if "hash" in each["type"]
-        ),
-    }
+    entries = sum(len(bpftool("map", "dump", "id", str(each["id"]))) for each in maps if "hash" in each["type"])
+    return {**daemon.usage, "bpf_entries": entries}
 
 
 def round_of_faults(daemon, host, backend, number):
@@ -104,10 +82,9 @@ def end(daemon, how):
     )
 
 
-def test_soak(pyperfd, host, system_python):
-    backend = Backend()
-    url = f"http://127.0.0.1:{backend.server_port}"
-    daemon = Daemon(pyperfd.inside(host), interval="500ms", threads=True, pyroscope=url, spool_size="4M")
+def test_soak(pyperfd, host, backend, system_python):
+    settings = {"frequency": 499, "interval": "500ms", "threads": True, "spool_size": "4M"}
+    daemon = Daemon(pyperfd.inside(host), pyroscope=backend.url, **settings)
     daemon.state.mkdir()
     host.run(["mount", "-t", "tmpfs", "-o", "size=96m,mode=700", "none", daemon.state])
     state = Path(f"/proc/{host.init.pid}/root{daemon.state}")
@@ -133,7 +110,6 @@ def test_soak(pyperfd, host, system_python):
     churn.kill()
     wait_until(lambda: not os.listdir(state / "spool"), "the backlog to drain")
     end(daemon, daemon.stop)
-    backend.shutdown()
 
     check_level(readings)
     check_files(state)

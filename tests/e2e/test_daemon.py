@@ -29,11 +29,6 @@ def spin(host, system_python):
     return start
 
 
-def wait_for_more_intervals(daemon, count):
-    now = time.time() * 1000
-    daemon.process.wait_for(lambda: sum(each.start > now for each in daemon.stored) >= count, "intervals")
-
-
 @pytest.mark.sanitize
 def test_intervals_are_back_to_back_and_hold_every_sample(new_daemon, spin):
     daemon = new_daemon().start()
@@ -132,12 +127,12 @@ def test_reload_applies_rules_to_running_processes(new_daemon, spin):
 
     daemon = new_daemon(rules=only("shop")).start()
     spin("shop", FOREVER), spin("blog", FOREVER)
-    wait_for_more_intervals(daemon, 1)
+    daemon.wait_for_more_intervals(1)
     assert set(daemon.services()) == {"shop"}
 
     daemon.configure(rules=only("blog", rename="news"))
     daemon.reload()
-    wait_for_more_intervals(daemon, 2)
+    daemon.wait_for_more_intervals(2)
     assert "RELOADING=1" in daemon.stop().notifications
     assert set(daemon.services("--since", f"@{daemon.stored[-2].start / 1000}")) == {"news"}
 

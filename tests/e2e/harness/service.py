@@ -8,6 +8,7 @@ import re
 import signal
 import socket
 import tempfile
+import time
 import uuid
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from .namespace import PidNamespace
 from .processes import wait_until
 
 STORED_NAME = re.compile(r"(\d{8}T\d{6}\.\d{3}Z)-(\d+)ms\.v1\.pb\.gz")
+MEMORY_BUDGET_KIB = 64 * 1024
 
 
 def own_cgroup():
@@ -112,6 +114,19 @@ class Daemon:
                 start = round(datetime.datetime.strptime(match[1], "%Y%m%dT%H%M%S.%f%z").timestamp() * 1000)
                 found.append(Stored(start, start + int(match[2]), path))
         return sorted(found)
+
+    def wait_for_more_intervals(self, count):
+        """Until that many have been stored that began after now."""
+        now = time.time() * 1000
+        self.process.wait_for(lambda: sum(each.start > now for each in self.stored) >= count, "intervals")
+
+    @property
+    def usage(self):
+        return {
+            "memory_kib": int(self.process.status("RssAnon").split()[0]),
+            "descriptors": len(os.listdir(self.process.proc / "fd")),
+            "mappings": (self.process.proc / "maps").read_text().count("\n"),
+        }
 
     def run_history(self, *arguments, **options):
         return self.pyperfd.run("history", "--state-dir", self.state, *arguments, **options)

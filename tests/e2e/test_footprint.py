@@ -1,0 +1,33 @@
+"""What the daemon holds for the libraries of its targets, and what it gives back."""
+
+import re
+import shutil
+import subprocess
+
+from harness import TARGETS, has
+from harness.service import MEMORY_BUDGET_KIB, Daemon
+
+
+def test_libllvm_and_1000_deleted_libraries_stay_in_budget_and_are_let_go(pyperfd, host, system_python):
+    llvm = re.search(r"/\S+/libLLVM\S+", subprocess.check_output(["ldd", shutil.which("clang")], text=True))[0]
+    target = host.start_ready([system_python, TARGETS / "many_libraries.py", llvm, 1000])
+    daemon = Daemon(pyperfd.inside(host), frequency=999).start()
+    before = daemon.usage
+
+    target.release()
+    target.wait_for_line("done")
+    loaded = daemon.usage
+    target.release()
+
+    def is_back():
+        now = daemon.usage
+        return now["descriptors"] < before["descriptors"] + 200 and now["mappings"] < before["mappings"] + 200
+
+    daemon.process.wait_for(is_back, "the libraries to be let go")
+    peak_kib = int(daemon.process.status("VmHWM").split()[0])
+    print(before, loaded, daemon.usage, peak_kib)
+    profile = daemon.stop().history()
+
+    assert peak_kib + daemon.stats["bpf_map_bytes"] / 1024 < MEMORY_BUDGET_KIB
+    assert profile.under("in_large").count(has("LLVMContextCreate")) > 20
+    assert len({stack.frame("spin_native").file for stack in profile.under("in_small", "spin_native")}) > 500
