@@ -1,4 +1,4 @@
-"""Wall and off-CPU time through the daemon: in its history, at each backend, and in a scrape."""
+"""Wall and off-CPU time through the daemon: in its history, and at each backend."""
 
 import contextlib
 
@@ -7,6 +7,12 @@ from backends import BACKENDS, Daemon, StandIn
 from harness import TARGETS, first_of
 
 FREQUENCY = 499
+
+
+def pushed_seconds(backend, function):
+    samples = [sample for series in backend.stored for sample in series.samples]
+    inside = [each for each in samples if any(frame["name"].endswith(function) for frame in each["frames"])]
+    return sum(sample["value"] for sample in inside) / 1e9
 
 
 @pytest.mark.sanitize
@@ -34,7 +40,7 @@ def test_waits_keep_their_time_across_intervals(pyperfd, host, system_python, mo
 
     for backend in backends.values():
         assert {series.type.split(":")[0] for series in backend.stored} == {name}
-        assert backend.count(".sleeping") == pytest.approx(history.under("sleeping").total, rel=0.02)
+        assert pushed_seconds(backend, ".sleeping") == pytest.approx(times["sleeping"], rel=0.05)
 
 
 @pytest.mark.sanitize

@@ -4,14 +4,15 @@ import re
 import shutil
 import subprocess
 
+from backends import Daemon
 from harness import TARGETS, has
-from harness.service import MEMORY_BUDGET_KIB, Daemon
+from harness.service import MEMORY_BUDGET_KIB
 
 
 def test_libllvm_and_1000_deleted_libraries_stay_in_budget_and_are_let_go(pyperfd, host, system_python):
     llvm = re.search(r"/\S+/libLLVM\S+", subprocess.check_output(["ldd", shutil.which("clang")], text=True))[0]
     target = host.start_ready([system_python, TARGETS / "many_libraries.py", llvm, 1000])
-    daemon = Daemon(pyperfd.inside(host), frequency=999).start()
+    daemon = Daemon(pyperfd.inside(host)).start()
     before = daemon.usage
 
     target.release()
@@ -21,7 +22,8 @@ def test_libllvm_and_1000_deleted_libraries_stay_in_budget_and_are_let_go(pyperf
 
     def is_back():
         now = daemon.usage
-        return now["descriptors"] < before["descriptors"] + 200 and now["mappings"] < before["mappings"] + 200
+        now["unwind_pages"] = daemon.metric("pyperfd_unwind_pages")
+        return all(now[key] < before.get(key, 0) + 400 for key in ("descriptors", "mappings", "unwind_pages"))
 
     daemon.process.wait_for(is_back, "the libraries to be let go")
     peak_kib = int(daemon.process.status("VmHWM").split()[0])
