@@ -3,6 +3,7 @@
 long one, and is measured after each round of faults.
 """
 
+import contextlib
 import gzip
 import json
 import os
@@ -48,8 +49,31 @@ def bpf_objects(daemon):
 
 def measure(daemon):
     maps = [bpftool("map", "show", "id", id) for kind, id in bpf_objects(daemon) if kind == "map"]
-    entries = sum(len(bpftool("map", "dump", "id", str(each["id"]))) for each in maps if "hash" in each["type"])
+    entries = sum(
+        len(bpftool("map", "dump", "id", str(each["id"]))) for each in maps if "hash" in each["type"]
+    )
     return {**daemon.usage, "bpf_entries": entries}
+
+
+@contextlib.contextmanager
+def full_disk(daemon, host):
+    """Starts once the history has lost an interval, and ends once it has stored one again."""
+    filler = daemon.state / "filler"
+
+    def spells(message):
+        return daemon.process.stderr.count(message)
+
+    def fill():
+        """Again and again, since the spool gives space back as it drains."""
+        host.run(["sh", "-c", f"cat /dev/zero >>{filler}"], status=1)
+        return spells("cannot store") > spells("the history lacks")
+
+    daemon.process.wait_for(fill, "the disk to fill")
+    yield
+    host.run(["rm", filler])
+    daemon.process.wait_for(
+        lambda: spells("cannot store") == spells("the history lacks"), "a stored interval"
+    )
 
 
 def round_of_faults(daemon, host, backend, number):
@@ -57,9 +81,8 @@ def round_of_faults(daemon, host, backend, number):
     time.sleep(STEP)
 
     backend.status = 200
-    host.run(["sh", "-c", f"cat /dev/zero >{daemon.state}/filler"], status=1)
-    time.sleep(STEP)
-    host.run(["rm", daemon.state / "filler"])
+    with full_disk(daemon, host):
+        time.sleep(STEP)
 
     daemon.configure(rules="wrong")
     daemon.reload()
@@ -134,7 +157,6 @@ def check_files(state):
 def check_accounts(daemon, history):
     stats = daemon.stats
     unstored = sum(map(int, re.findall(r"the history lacks (\d+) samples", daemon.process.stderr)))
-    assert unstored > 0, "the disk was never full"
     assert (
         stats["samples_taken"] == stats["samples_written"] + stats["samples_lost"] + stats["samples_filtered"]
     )

@@ -23,7 +23,9 @@ def test_waits_keep_their_time_across_intervals(pyperfd, host, system_python, mo
         backends = {kind: stack.enter_context(StandIn(kind)) for kind in BACKENDS}
         urls = {kind: backend.url for kind, backend in backends.items()}
         target = host.start_ready([system_python, TARGETS / "waits.py", 2, 0.1])
-        daemon = Daemon(pyperfd.inside(host), mode=mode, interval="250ms", frequency=FREQUENCY, **urls).start()
+        daemon = Daemon(
+            pyperfd.inside(host), mode=mode, interval="250ms", frequency=FREQUENCY, **urls
+        ).start()
         target.release()
         target.wait_for_line("done")
         daemon.wait_for_more_intervals(1)

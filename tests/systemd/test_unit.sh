@@ -28,7 +28,7 @@ property() { systemctl show --value --property "$1" pyperfd; }
 logged() { journalctl --quiet -u pyperfd --priority "$1..$1" | grep -e "$2" >/dev/null; }
 stacks_have() { pyperfd history --service "$1" -f folded -o - 2>/dev/null | grep -E -e "$2" >/dev/null; }
 
-dpkg --force-depends --install "$1" 2>/dev/null
+dpkg --force-depends --install "$1" >/dev/null 2>&1
 check "the shipped configuration is valid" pyperfd daemon --check
 check "systemd finds no fault in the unit" test -z "$(systemd-analyze verify --man=no pyperfd.service 2>&1)"
 check "perf events are restricted as on a default Debian" test "$(cat /proc/sys/kernel/perf_event_paranoid)" = 3
@@ -38,28 +38,33 @@ install -D -o nobody -m 700 -t /home/shop /usr/bin/python3
 cat >/home/shop/serve.py <<'PYTHON'
 import os, time, zlib
 def handle():
-    zlib.compress(os.urandom(300000))
+    zlib.compress(os.urandom(100000))
 while True:
     handle()
-    time.sleep(0.2)
+    time.sleep(0.5)
 PYTHON
 chown -R nobody /home/shop
 chmod 700 /home/shop
 systemd-run --quiet --unit shop --uid nobody /home/shop/python3 -S /home/shop/serve.py
 
+# A system call that the filter refuses is then fatal, where it might otherwise pass unnoticed.
+mkdir /run/systemd/system/pyperfd.service.d
+printf '[Service]\nSystemCallErrorNumber=kill\nRestart=no\n' >/run/systemd/system/pyperfd.service.d/strict.conf
+systemctl daemon-reload
+
 echo '{"version": 1, "interval": "1s", "frequency": 99, "listen": "127.0.0.1:7071"}' >$config
 check "it starts, and says when it is ready" systemctl start pyperfd
 pid=$(property MainPID)
-check "Python and native frames of another user's service" eventually stacks_have shop 'handle \(/home/shop/serve.py:3\);.*;deflate \(libz'
+check "Python and native frames of another user's service" eventually stacks_have shop 'handle \(/home/shop/serve.py:3\);.*deflate \(libz'
 check "kernel frames have names" eventually stacks_have shop 'handle .*getrandom_\[k\]'
-check "the watchdog is fed" test "$(property WatchdogTimestampMonotonic)" -gt 0
+check "the watchdog is fed" test "$(property WatchdogTimestampMonotonic)" -gt "$(property ActiveEnterTimestampMonotonic)"
 check "the history is private" fails setpriv --reuid nobody --regid 65534 --clear-groups ls /var/lib/pyperfd/profiles
 
 echo '{"intervall": "1s"}' >$config
 check "a wrong configuration fails the reload" fails systemctl reload pyperfd
 check "the journal has it as an error" eventually logged err 'config.json:1:2: intervall'
 
-echo '{"interval": "1h", "frequency": 97, "listen": "127.0.0.1:7071", "rules": [{"rename": "renamed"}],
+echo '{"interval": "1h", "mode": "wall", "listen": "127.0.0.1:7071", "rules": [{"rename": "renamed"}],
 	"pyroscope": "http://127.0.0.1:7071/refuses"}' >$config
 check "a right one is taken" systemctl reload pyperfd
 check "the journal has it as information" eventually logged info 'reloaded'
@@ -68,8 +73,8 @@ sleep 2
 check "the long interval is not stored yet" fails stacks_have renamed handle
 systemctl stop pyperfd
 check "stopping is clean" test "$(property Result)" = success
-check "stopping stores it" stacks_have renamed handle
+check "stopping stores it" stacks_have renamed 'serve.py:6\);.*\[sleep\]'
 check "the unit lets it reach a backend" logged warning 'pyroscope.*40[45]'
 
-dpkg --force-depends --purge pyperfd 2>/dev/null
+dpkg --force-depends --purge pyperfd >/dev/null 2>&1
 check "purging leaves nothing" test ! -e /var/lib/pyperfd -a ! -e $config -a ! -e /usr/bin/pyperfd

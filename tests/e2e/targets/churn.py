@@ -1,4 +1,4 @@
-"""Makes and discards processes, threads, code objects and libraries for ever, using a quarter of a CPU."""
+"""Makes and discards processes, threads, code objects and libraries for ever, five times a second."""
 
 import ctypes
 import itertools
@@ -40,7 +40,7 @@ def threads(number):
 
 
 def code_objects(number):
-    names = [f"f{number}_{depth}" for depth in range(30)]
+    names = [f"f{number}_{depth}" for depth in range(100)]
     source = "".join(f"def {caller}(): {callee}()\n" for caller, callee in zip(names, names[1:]))
     exec(
         compile(f"{source}def {names[-1]}(): burn(0.005)\n{names[0]}()", f"made{number}.py", "exec"),
@@ -59,7 +59,6 @@ def libraries(number):
 
 ready()
 for number in itertools.count():
-    start = sum(os.times()[:4])
     for step in processes, threads, code_objects, libraries:
         step(number)
-    time.sleep(3 * (sum(os.times()[:4]) - start))
+    time.sleep(-time.monotonic() % 0.2)
