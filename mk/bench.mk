@@ -2,12 +2,14 @@
 #   make bench PARTS=peers BENCH_FLAGS='--workloads mixed --tools pyperfd py-spy --rates 999 --time-factor 4'
 
 # They need different versions of libunwind, so each has an environment of its own.
-PY_SPY := $(CACHE)/bench/py-spy-0.4.2/bin/py-spy
-AUSTIN := $(CACHE)/bench/austin-3.7.0/bin/austin
+PY_SPY := $(CACHE)/bench/py-spy-0.4.2
+AUSTIN := $(CACHE)/bench/austin-3.7.0
 
-$(PY_SPY) $(AUSTIN):
-	micromamba create --quiet --yes --no-pyc --override-channels -c conda-forge -p $(patsubst %/bin,%,$(@D)) \
-		$(subst $(@F)-,$(@F)=,$(notdir $(patsubst %/bin,%,$(@D))))
+$(CACHE)/bench/py-spy-%/installed:
+	$(call conda_create,py-spy=$*)
+
+$(CACHE)/bench/austin-%/installed:
+	$(call conda_create,austin=$*)
 
 $(BUILD)/bench/floor: $(BUILD)/obj/tests/bench/floor.o
 	@mkdir -p $(@D)
@@ -20,8 +22,9 @@ $(BUILD)/bench/liblarge.so: tests/e2e/targets/libstacks.c tests/bench/large_libr
 .SECONDEXPANSION:
 
 .PHONY: bench
-bench: $(BUILD)/pyperfd helpers $(BUILD)/bench/floor $(BUILD)/bench/liblarge.so $(PY_SPY) $(AUSTIN) \
-	$$(call python_stamp,3.15)
+bench: $(BUILD)/pyperfd helpers $(BUILD)/bench/floor $(BUILD)/bench/liblarge.so \
+	$(PY_SPY)/installed $(AUSTIN)/installed $$(call python_stamp,3.15)
 bench: ## measure cost beside other profilers (as root); PARTS=scale runs one part
-	@PYTHONPATH=tests/e2e $(PYTHON) tests/bench/bench.py --build $(abspath $(BUILD)) --py-spy $(PY_SPY) \
-		--austin $(AUSTIN) --new-python $(PYTHONS_DIR)/3.15/bin/python $(if $(PARTS),--parts $(PARTS)) $(BENCH_FLAGS)
+	@PYTHONPATH=tests/e2e $(PYTHON) tests/bench/bench.py --build $(abspath $(BUILD)) --py-spy $(PY_SPY)/bin/py-spy \
+		--austin $(AUSTIN)/bin/austin --new-python $(PYTHONS_DIR)/3.15/bin/python \
+		$(if $(PARTS),--parts $(PARTS)) $(BENCH_FLAGS)

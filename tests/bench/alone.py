@@ -42,14 +42,15 @@ def idle(setting: Setting) -> None:
 
 
 def memory(setting: Setting) -> None:
-    table = Table("Memory", "target", "MiB", "samples", "whole stacks %")
+    table = Table("Memory", "target", "MiB", "samples", "whole stacks %", "lost %")
 
     def report(title: str, tool: Pyperfd, pid: int = 0) -> None:
         setting.sleep(2.5)
         tool.finish()
         profile = tool.profile.where(lambda stack: pid in (0, stack.pid))
         whole = profile.share(lambda stack: has("<module>")(stack) and not stack.of_kind("marker"))
-        table.row(title, mebibytes(tool.memory), f"{profile.total:,}", percent(whole))
+        lost = tool.profile.share(has("[lost]"))
+        table.row(title, mebibytes(tool.memory), f"{profile.total:,}", percent(whole), percent(lost))
 
     with scratch() as launcher:
         workload = start_workload(launcher, setting.python, "numpy")
@@ -93,7 +94,7 @@ def latency(setting: Setting) -> None:
 
 
 def scale(setting: Setting) -> None:
-    table = Table("Ten times as much", "target", "Hz", "CPU µs a sample", "of it in BPF", "MiB")
+    table = Table("Ten times as much", "target", "Hz", "CPU µs a sample", "of it in BPF", "lost %", "MiB")
     kinds = [
         ("processes", 200, 999),
         ("threads", 100, 999),
@@ -113,7 +114,8 @@ def scale(setting: Setting) -> None:
             samples = tool.achieved_rate() * usage.elapsed
             costs = [(usage.bpf_cpu + usage.own_cpu) / samples, usage.bpf_cpu / samples]
             title = f"{count:,} {kind.replace('_', ' ')}"
-            table.row(title, f"{rate:,}", *map(microseconds, costs), mebibytes(tool.memory))
+            lost = percent(tool.profile.share(has("[lost]")))
+            table.row(title, f"{rate:,}", *map(microseconds, costs), lost, mebibytes(tool.memory))
 
 
 def wall(setting: Setting) -> None:

@@ -126,7 +126,7 @@ class PollingTool(Tool):
 class Pyperfd(EventTool):
     name = "pyperfd"
     warm_up, steady = 1.0, 2.0
-    pairs = 100
+    pairs = 250
 
     def command(self, *target: object) -> list[object]:
         options = ["--pid", *target] if isinstance(target[0], int) else list(target)
@@ -144,7 +144,7 @@ class Pyperfd(EventTool):
 class Floor(EventTool):
     name = "empty BPF program"
     warm_up = 0.1
-    pairs = 70
+    pairs = 150
 
     def command(self, *target: object) -> list[object]:
         return [self.setting.build / "bench" / "floor", self.rate]
