@@ -15,8 +15,10 @@ static __always_inline void report_process(enum record_type type, __u32 pid, __u
 static __always_inline bool begin_image(__u32 pid, struct process_entry *entry)
 {
 	entry->image = image_id(pid, bpf_ktime_get_ns());
-	if (bpf_map_update_elem(&processes, &pid, entry, BPF_ANY) == 0)
+	if (bpf_map_update_elem(&processes, &pid, entry, BPF_ANY) == 0) {
+		globals.shared.selection_changed = entry->image;
 		return true;
+	}
 
 	count(processes_refused);
 	return false;

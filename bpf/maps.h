@@ -9,6 +9,7 @@
 
 #define RECENT_MAPPINGS 4
 #define RECENT_RULES 1024
+#define STRANGERS 1024
 
 struct recent_rule {
 	__u64 code;
@@ -57,6 +58,7 @@ const volatile struct settings settings;
 struct {
 	struct shared shared;
 	struct thread_hint thread_hints[THREAD_HINTS];
+	__u64 strangers[STRANGERS];
 } globals;
 
 #define count(counter)                                                        \

@@ -10,10 +10,10 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 SEC("perf_event")
 int on_tick(void *context)
 {
-	struct task_ids ids = current_ids();
+	struct task_ids ids;
 	struct selection selection;
 
-	if (!select_task(NULL, ids.pid, &selection))
+	if (!select_current(&ids, &selection))
 		return 0;
 
 	count(ticks_taken);

@@ -83,11 +83,11 @@ struct selection {
 	const struct process_config *config; /* NULL until user space has looked at the process */
 };
 
-static __always_inline bool select_task(const struct task_struct *task, __u32 pid, struct selection *ret)
+static __always_inline bool select_process(__u32 pid, struct selection *ret)
 {
 	const struct process_entry *entry = bpf_map_lookup_elem(&processes, &pid);
 
-	if (!entry || entry->flags & PROCESS_DORMANT || !globals.shared.sampling)
+	if (!entry || entry->flags & PROCESS_DORMANT)
 		return false;
 
 	ret->image = ret->config_image = entry->image;
@@ -96,14 +96,28 @@ static __always_inline bool select_task(const struct task_struct *task, __u32 pi
 		ret->config_image = entry->inherited;
 		ret->config = bpf_map_lookup_elem(&configs, &ret->config_image);
 	}
+	return ret->config ? !ret->config->ignored : entry->flags & PROCESS_FOLLOWED;
+}
 
-	if (ret->config ? ret->config->ignored : !(entry->flags & PROCESS_FOLLOWED))
+static __always_inline bool is_sampling(const struct task_struct *task)
+{
+	return globals.shared.sampling && (!settings.cgroup_id || in_target_cgroup((__u64)task));
+}
+
+/* Most of a host's ticks and switches are of strangers, which are remembered so as to cost one helper call. */
+static __always_inline bool select_current(struct task_ids *ret_ids, struct selection *ret)
+{
+	__u64 host_pid = bpf_get_current_pid_tgid() >> 32, *stranger = &globals.strangers[host_pid % STRANGERS];
+	__u64 stamp = *(volatile __u64 *)&globals.shared.selection_changed + host_pid;
+
+	if (*stranger == stamp)
 		return false;
-	if (!settings.cgroup_id)
-		return true;
-	if (!task)
-		task = current_task();
-	return in_target_cgroup((__u64)kernel_read(task, cgroups));
+
+	*ret_ids = current_ids();
+	if (select_process(ret_ids->pid, ret))
+		return is_sampling(settings.cgroup_id ? current_task() : NULL);
+	*stranger = stamp;
+	return false;
 }
 
 static __always_inline __u32 task_state(const struct task_struct *task)

@@ -107,14 +107,14 @@ int on_switch(struct bpf_raw_tracepoint_args *context)
 {
 	const struct task_struct *task = (const struct task_struct *)context->args[1];
 	bool preempted = context->args[0];
-	struct task_ids ids = current_ids();
+	struct task_ids ids;
 	struct selection selection;
 	struct wait_entry *wait;
 	__u32 weight;
 
 	end_wait(context->args[2]);
 
-	if (!select_task(task, ids.pid, &selection))
+	if (!select_current(&ids, &selection))
 		return 0;
 	wait = wait_of(task);
 	if (!wait)
@@ -180,7 +180,7 @@ int find_blocked(struct bpf_iter__task *context)
 	if (!task || !blocked || !(globals.shared.census || is_overdue(task, now)))
 		return 0;
 	ids = ids_of(task);
-	if (!select_task(task, ids.pid, &selection))
+	if (!select_process(ids.pid, &selection) || !is_sampling(task))
 		return 0;
 	wait = wait_of(task);
 	if (!wait || is_running(task) || !read_user_state(task, &blocked->saved, &state))

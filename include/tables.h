@@ -88,6 +88,9 @@ struct packed_row {
 
 /* Memory that both sides map. */
 struct shared {
+	/* Either side gives it a new value after a change that may select a process. */
+	__u64 selection_changed;
+
 	/* User space writes these. */
 	__u32 sampling;
 	__u32 census; /* the task iterator reports every thread that is off the CPU, not only the overdue */

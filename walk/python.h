@@ -19,6 +19,8 @@
 #define FIRST_ENTRY_OWNER 3
 /* From 3.14 the code is a tagged reference. */
 #define REFERENCE_TAGS 3ULL
+/* The anchor of a run whose end the walk did not reach. */
+#define NOWHERE 1
 
 WALK_INLINE void anchor_run(struct walker *walker, __u64 address)
 {
@@ -232,6 +234,8 @@ WALK_INLINE void walk_python(struct walker *walker, __u32 slot)
 		walker->window_size = 0;
 		forget_objects(walker);
 		status = python_walk(slot);
+		if (walker->target.layout.frame_owner != PYTHON_ABSENT)
+			anchor_run(walker, NOWHERE);
 	}
 	walker->sample.python_status = status == WALK_MORE ? WALK_FAILED : status;
 }

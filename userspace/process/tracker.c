@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "process/proc.h"
 
 /* The kernel maps the program, its loader and the vDSO. */
@@ -87,6 +88,7 @@ static void publish(struct tracker *tracker, struct process *process)
 
 	process_configure(process, &config);
 	refused = bpf_map_update_elem(tracker->programs->configs, &process->image, &config, BPF_ANY) < 0;
+	tracker->programs->shared->selection_changed = hash_number(clock_now(CLOCK_MONOTONIC));
 	tracker->refused += refused && !process->refused;
 	process->refused = refused;
 	if (process->misled_until == UINT64_MAX)
@@ -316,6 +318,7 @@ int tracker_on_record(struct tracker *tracker, const struct process_record *reco
 
 	if (record->header.type == RECORD_EXIT)
 		return retire(tracker, known);
+	tracker->last_activity = record->header.time;
 	if (known)
 		return 0;
 	return record->header.type == RECORD_FORK ? on_fork(tracker, record) : on_exec_done(tracker, record, exec);
@@ -369,6 +372,7 @@ int tracker_on_side_band(struct tracker *tracker, const struct side_band_event *
 
 	if (!process && !is_host_wide(tracker))
 		return 0;
+	tracker->last_activity = event->time;
 	if (!event->path)
 		return on_exec_begun(tracker, event);
 	if (exec)

@@ -22,6 +22,7 @@ struct tracker {
 	ARRAY(struct process *) changed;
 	struct intern notices;
 
+	uint64_t last_activity; /* the last fork, exec or mapping that could matter */
 	bool met_python;
 	uint64_t seen, refused;
 	uint64_t adopted; /* processes that were selected in mid-life, whose threads may all be blocked */

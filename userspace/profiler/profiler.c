@@ -14,6 +14,9 @@
 #define TIDYING_INTERVAL NS_PER_SECOND
 /* Short threads must be asked for their names before they end. */
 #define THREADS_INTERVAL (100 * NS_PER_MS)
+/* How long the target counts as busy with loading code, and how often others' records are cleared away. */
+#define ATTENTION_SPAN NS_PER_SECOND
+#define MUTED_INTERVAL (200 * NS_PER_MS)
 #define CLOCK_STEP (100 * (int64_t)NS_PER_MS)
 
 #define LONG_WAIT (100 * NS_PER_MS)
@@ -94,7 +97,7 @@ static int open_events(struct profiler *profiler, struct failure *failure)
 	    epoll_ctl(profiler->epoll_fd, EPOLL_CTL_ADD, profiler->timer_fd, &(struct epoll_event){ .events = EPOLLIN }) < 0)
 		return failure_set(failure, -errno, "cannot set up a timer: %m");
 
-	r = clocks_new(programs->cpu_count, programs->tick, period, profiler->epoll_fd, &profiler->clocks, failure);
+	r = clocks_new(programs->cpu_count, programs->tick, period, &profiler->clocks, failure);
 	if (r < 0)
 		return r;
 
@@ -152,6 +155,8 @@ static int set_timer(struct profiler *profiler, uint64_t now)
 		due = MIN(due, profiler->next_search);
 	if (profiler->options->threads)
 		due = MIN(due, now + THREADS_INTERVAL);
+	if (profiler->muted)
+		due = MIN(due, now + MUTED_INTERVAL);
 	if (profiler->timer > now && profiler->timer <= due)
 		return 0;
 
@@ -272,9 +277,24 @@ static int tidy(struct profiler *profiler, uint64_t now)
 	return r;
 }
 
+/*
+ * Side-band records come from the whole host. While only others make them they wake nobody: the target's execs
+ * still do, and so does its first sample in new code.
+ */
+static int mute_strangers(struct profiler *profiler, uint64_t now)
+{
+	uint64_t records = clocks_records_read(profiler->clocks);
+	bool noisy = TAKE(profiler->side_band_records, records) != records;
+	bool mute = noisy && now > profiler->tracker.last_activity + ATTENTION_SPAN;
+
+	if (TAKE(profiler->muted, mute) == mute)
+		return 0;
+	return stream_mute_side_band(profiler->stream, mute) ?: mute ? 0 : profiler_drain(profiler);
+}
+
 int profiler_dispatch(struct profiler *profiler)
 {
-	struct epoll_event events[64];
+	struct epoll_event events[3];
 	uint64_t now;
 	int r;
 
@@ -288,7 +308,7 @@ int profiler_dispatch(struct profiler *profiler)
 		r = tidy(profiler, now);
 	if (r == 0 && profiler->options->mode != PROFILE_CPU && now >= profiler->next_search)
 		r = search(profiler, now);
-	return r ?: set_timer(profiler, clock_now(CLOCK_MONOTONIC));
+	return r ?: mute_strangers(profiler, now) ?: set_timer(profiler, clock_now(CLOCK_MONOTONIC));
 }
 
 bool profiler_target_gone(const struct profiler *profiler)

@@ -17,10 +17,11 @@ struct profiler {
 	uint64_t wall_start; /* where the last profile ended, by CLOCK_REALTIME */
 	uint64_t next_tidying, next_search, timer;
 	uint64_t wakeups;
+	bool muted; /* side-band records wake nobody */
 	bool searching; /* for blocked threads, since some waits go uncaptured */
 
 	/* Counts that have been acted on. */
-	uint64_t ticks_lost, events_lost, waits_skipped, adopted;
+	uint64_t ticks_lost, events_lost, waits_skipped, adopted, side_band_records;
 };
 
 /* Handles everything that has happened, and tells the kernel what came of it. */

@@ -24,7 +24,7 @@ struct clocks {
 	struct perf_event_attr attributes;
 	int program_fd, epoll_fd;
 	size_t page_size;
-	uint64_t lost;
+	uint64_t records, lost;
 	size_t count;
 	struct clock all[];
 };
@@ -116,7 +116,7 @@ static int check_rate(uint64_t period, struct failure *failure)
 	return -ERANGE;
 }
 
-int clocks_new(size_t cpu_count, int program_fd, uint64_t period, int epoll_fd, struct clocks **ret,
+int clocks_new(size_t cpu_count, int program_fd, uint64_t period, struct clocks **ret,
 	       struct failure *failure)
 {
 	_cleanup_(clocks_freep) struct clocks *clocks = calloc(1, sizeof(*clocks) + cpu_count * sizeof(struct clock));
@@ -124,12 +124,14 @@ int clocks_new(size_t cpu_count, int program_fd, uint64_t period, int epoll_fd, 
 
 	if (!clocks)
 		return failure_set(failure, -ENOMEM, "%m");
+	clocks->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	if (clocks->epoll_fd < 0)
+		return failure_set(failure, -errno, "cannot watch the perf events: %m");
 	r = check_rate(period, failure);
 	if (r < 0)
 		return r;
 
 	clocks->program_fd = program_fd;
-	clocks->epoll_fd = epoll_fd;
 	clocks->page_size = sysconf(_SC_PAGESIZE);
 	clocks->attributes = (struct perf_event_attr){
 		.size = sizeof(struct perf_event_attr),
@@ -165,9 +167,18 @@ int clocks_new(size_t cpu_count, int program_fd, uint64_t period, int epoll_fd, 
 
 void clocks_free(struct clocks *clocks)
 {
-	for (size_t i = 0; clocks && i < clocks->count; i++)
+	if (!clocks)
+		return;
+
+	for (size_t i = 0; i < clocks->count; i++)
 		close_clock(clocks, &clocks->all[i]);
+	closep(&clocks->epoll_fd);
 	free(clocks);
+}
+
+int clocks_fd(const struct clocks *clocks)
+{
+	return clocks->epoll_fd;
 }
 
 int clocks_enable(struct clocks *clocks, bool enable)
@@ -254,6 +265,7 @@ static int read_clock(struct clocks *clocks, struct clock *clock, side_band_even
 		copy_out(clocks, clock, tail, &record.header, sizeof(record.header));
 		copy_out(clocks, clock, tail, &record, MIN((size_t)record.header.size, sizeof(record)));
 
+		clocks->records++;
 		if (record.header.type == PERF_RECORD_LOST)
 			clocks->lost += record.lost.count;
 		else if (record.header.type == PERF_RECORD_MMAP2 ||
@@ -273,6 +285,11 @@ int clocks_read(struct clocks *clocks, side_band_events *events)
 		if (clocks->all[i].buffer)
 			r = read_clock(clocks, &clocks->all[i], events);
 	return r;
+}
+
+uint64_t clocks_records_read(const struct clocks *clocks)
+{
+	return clocks->records;
 }
 
 uint64_t clocks_events_lost(const struct clocks *clocks)

@@ -19,10 +19,12 @@ typedef ARRAY(struct side_band_event) side_band_events;
 
 struct clocks;
 
-/* With a `period` of 0 nothing ticks. `epoll_fd` becomes readable for each side-band record. */
-int clocks_new(size_t cpu_count, int program_fd, uint64_t period, int epoll_fd, struct clocks **ret,
-	       struct failure *failure);
+/* With a `period` of 0 nothing ticks. */
+int clocks_new(size_t cpu_count, int program_fd, uint64_t period, struct clocks **ret, struct failure *failure);
 void clocks_free(struct clocks *clocks);
+
+/* Polls as readable, once, after each side-band record. */
+int clocks_fd(const struct clocks *clocks);
 
 int clocks_enable(struct clocks *clocks, bool enable);
 /* An event dies when its CPU goes offline. This gives a new one to each CPU that is online and has none. */
@@ -30,4 +32,5 @@ void clocks_revive(struct clocks *clocks);
 
 /* Appends what has arrived, in no order. */
 int clocks_read(struct clocks *clocks, side_band_events *events);
+uint64_t clocks_records_read(const struct clocks *clocks);
 uint64_t clocks_events_lost(const struct clocks *clocks);

@@ -113,13 +113,15 @@ static int open_object(struct programs *programs, const char *btf_path, struct f
 static int load_object(struct programs *programs, const char *btf_path, struct failure *failure)
 {
 	int r = bpf_object__load(programs->object);
+	char cause[128];
 
 	/* libbpf has just freed the kernel's BTF, several megabytes of it. */
 	malloc_trim(0);
 	if (r == 0)
 		return 0;
 
-	failure_set(failure, r, "cannot load the BPF programs: %m");
+	libbpf_strerror(r, cause, sizeof(cause));
+	failure_set(failure, r, "cannot load the BPF programs: %s", cause);
 	if (r == -EPERM)
 		failure_advise(failure, "Run as root, outside any user namespace, with no seccomp filter or kernel "
 					"lockdown against bpf(). Before Linux 5.11 it also needs CAP_SYS_RESOURCE.");

@@ -12,6 +12,7 @@ struct stream {
 	struct ring_buffer *ring;
 	struct clocks *clocks;
 	struct stream_handlers handlers;
+	int epoll_fd;
 	side_band_events events; /* by time */
 	size_t delivered; /* how many of them */
 	uint64_t horizon; /* `events` has everything that happened before this */
@@ -78,14 +79,17 @@ int stream_new(int ring_fd, struct clocks *clocks, int epoll_fd, const struct st
 	       struct stream **ret)
 {
 	_cleanup_(stream_freep) struct stream *stream = calloc(1, sizeof(*stream));
+	struct epoll_event readable = { .events = EPOLLIN };
 
 	if (!stream)
 		return -ENOMEM;
 
 	stream->clocks = clocks;
 	stream->handlers = *handlers;
+	stream->epoll_fd = epoll_fd;
 	stream->ring = ring_buffer__new(ring_fd, on_record, stream, NULL);
-	if (!stream->ring || epoll_ctl(epoll_fd, EPOLL_CTL_ADD, ring_fd, &(struct epoll_event){ .events = EPOLLIN }) < 0)
+	if (!stream->ring || epoll_ctl(epoll_fd, EPOLL_CTL_ADD, ring_fd, &readable) < 0 ||
+	    epoll_ctl(epoll_fd, EPOLL_CTL_ADD, clocks_fd(clocks), &readable) < 0)
 		return -errno;
 
 	*ret = TAKE_PTR(stream);
@@ -102,6 +106,13 @@ void stream_free(struct stream *stream)
 	array_clear(&stream->events);
 	ring_buffer__free(stream->ring);
 	free(stream);
+}
+
+int stream_mute_side_band(struct stream *stream, bool mute)
+{
+	struct epoll_event event = { .events = mute ? 0 : EPOLLIN };
+
+	return epoll_ctl(stream->epoll_fd, EPOLL_CTL_MOD, clocks_fd(stream->clocks), &event) < 0 ? -errno : 0;
 }
 
 int stream_drain(struct stream *stream)

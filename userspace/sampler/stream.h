@@ -13,10 +13,13 @@ struct stream_handlers {
 
 struct stream;
 
-/* Borrows `clocks`. `epoll_fd` becomes readable when the programs ask for attention. */
+/* Borrows `clocks`. `epoll_fd` becomes readable when the programs ask for attention, or a side-band record comes. */
 int stream_new(int ring_fd, struct clocks *clocks, int epoll_fd, const struct stream_handlers *handlers,
 	       struct stream **ret);
 void stream_free(struct stream *stream);
+
+/* Stops or restarts wake-ups for side-band records. Drain after restarting: one may have come unannounced. */
+int stream_mute_side_band(struct stream *stream, bool mute);
 
 /* Hands over everything that happened before the call. */
 int stream_drain(struct stream *stream);

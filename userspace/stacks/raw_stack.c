@@ -43,16 +43,17 @@ static bool is_mapped(const struct space *space, uint64_t code)
 
 static void copy_native(struct raw_stack *stack, const struct sample_view *view, const struct process *process)
 {
-	bool suspect = view->sample->header.time < process->misled_until;
+	size_t count = view->sample->native_count;
 
-	for (stack->native_count = 0; stack->native_count < view->sample->native_count; stack->native_count++) {
-		uint64_t code = view->native[stack->native_count].code;
+	for (size_t i = 0; i < count; i++)
+		stack->native[i] = view->native[i].code;
+	stack->native_count = count;
 
-		if (suspect && !is_mapped(&process->space, code)) {
+	for (size_t i = 0; view->sample->header.time < process->misled_until && i < stack->native_count; i++) {
+		if (!is_mapped(&process->space, stack->native[i])) {
+			stack->native_count = i;
 			stack->native_status = WALK_FAILED;
-			return;
 		}
-		stack->native[stack->native_count] = code;
 	}
 }
 
