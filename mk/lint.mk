@@ -1,7 +1,7 @@
 # `make lint` checks every source file; FILES='a.c b.py' checks a few. `make format` takes FILES too.
 
 FILES ?= $(wildcard $(shell git ls-files --cached --others --exclude-standard 2>/dev/null || \
-	find . -type f -not -path './$(BUILD)/*' -printf '%P\n'))
+	find . -type f -not -path './$(BUILD)/*' -not -path './.git/*' -printf '%P\n'))
 LINTED = $(filter-out tests/fuzz/corpus/%,$(FILES))
 scripts_for = $(shell awk 'FNR == 1 && /^.!.*$(1)/ { print FILENAME } { nextfile }' $(LINTED) /dev/null)
 

@@ -10,18 +10,12 @@ permissions:
 
 jobs:
   ci:
-    name: ${{ matrix.step }}
     runs-on: ubuntu-24.04
     timeout-minutes: 40
     container:
       image: debian:12
       # The tests load BPF programs, open perf events and make namespaces.
       options: --privileged --init
-    strategy:
-      fail-fast: false
-      matrix:
-        # The steps of .ci/run.
-        step: [test-guests, test, test-matrix, lint, test-sanitize, test-soak, test-corpus, test-offsets]
     steps:
       - name: Install what the actions need
         run: apt-get update && apt-get install -y --no-install-recommends bzip2 ca-certificates git
@@ -29,9 +23,9 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
-      - run: .ci/run ${{ matrix.step }}
+      - run: .ci/run
       - uses: actions/upload-artifact@v4
         if: always()
         with:
-          name: logs-${{ matrix.step }}
+          name: logs
           path: build/ci/
