@@ -171,7 +171,11 @@ def test_recursion_is_whole(recursion, depth):
 
 def test_a_stack_that_crosses_into_c_at_every_level_is_whole(recursion):
     whole = ["<module>", "layers_40"] + ["__call__", "cross_first"] * 40 + ["depth_1", "recurse"]
-    recursion.under("depth_1", "burn").expect(lambda stack: outline_above_burn(stack) == whole, 0.95)
+    samples = recursion.under("depth_1", "burn")
+    samples.expect(lambda stack: stack.python_functions.count("__call__") == 40, 1)
+    # The stack is larger than the copy that stands in until its unwind rules are loaded.
+    unwound = samples.without(has("[unwind failed]"))
+    unwound.expect(lambda stack: outline_above_burn(stack) == whole, 1, samples=samples.total / 2)
 
 
 def test_doctor_knows_the_release_and_finds_an_idle_thread(pyperfd, python, launcher, stripped):

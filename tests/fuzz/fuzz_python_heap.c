@@ -1,8 +1,8 @@
 /* The memory that thread names are read from. The first byte picks the layout, and the rest lies at BASE. */
 #include <assert.h>
 #include <string.h>
-#include <sys/mman.h>
 
+#include "base/procfs.h"
 #include "base/text.h"
 #include "python/layout.h"
 #include "python/thread_name.h"
@@ -12,6 +12,17 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
+static uint8_t memory[SIZE];
+
+/* Takes the place of the library's, whose system calls would be nearly all of the fuzzer's time. */
+int procfs_read_memory(_unused_ pid_t pid, uint64_t address, void *out, size_t size)
+{
+	if (address - BASE > SIZE || size > SIZE - (address - BASE))
+		return -EFAULT;
+	memcpy(out, memory + (address - BASE), size);
+	return 0;
+}
+
 static void check_name(_unused_ void *context, _unused_ uint64_t ident, const char *name)
 {
 	assert(*name && text_is_utf8(name, strlen(name)));
@@ -20,17 +31,12 @@ static void check_name(_unused_ void *context, _unused_ uint64_t ident, const ch
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static struct layout_set *set;
-	static void *memory;
 	struct interpreter interpreter = { .supported = true, .globals.interpreters = BASE };
 	const struct layout *layout;
 	struct failure failure;
 
-	if (!set) {
-		memory = mmap((void *)BASE, SIZE, PROT_READ | PROT_WRITE,
-			      MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
-		if (memory == MAP_FAILED || layout_set_new("tests/fuzz", &set, &failure) < 0)
-			abort();
-	}
+	if (!set && layout_set_new("tests/fuzz", &set, &failure) < 0)
+		abort();
 	if (size < 1 || size > SIZE)
 		return 0;
 
@@ -41,6 +47,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	memset(memory, 0, SIZE);
 	memcpy(memory, data + 1, size - 1);
-	python_thread_names(getpid(), &interpreter, 0, check_name, NULL);
+	python_thread_names(0, &interpreter, 0, check_name, NULL);
 	return 0;
 }

@@ -31,7 +31,8 @@ def via_generators():
 
 
 def via_throw():
-    def inner():
+    # Named after the shape, because 3.9 leaves the callers of throw() out of the chain.
+    def via_throw():
         try:
             yield
         except KeyError:
@@ -40,7 +41,7 @@ def via_throw():
     def relay(generator):
         yield from generator
 
-    generator = relay(relay(inner()))
+    generator = relay(relay(via_throw()))
     next(generator)
     generator.throw(KeyError())
 

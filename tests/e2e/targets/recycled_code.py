@@ -1,5 +1,7 @@
 """recycled_code.py SECONDS: makes, runs and frees made_00000, made_00001... under caller_0 to caller_6 in turn."""
 
+import gc
+
 from support import cpu_time, done, ready, report, seconds_argument
 
 SOURCE = "def made_{:05}():\n    for _ in range(20000):\n        pass"
@@ -22,5 +24,7 @@ addresses = []
 end = cpu_time() + seconds_argument()
 while cpu_time() < end:
     addresses.append(run(len(addresses)))
+    if len(addresses) % 30 == 0:
+        gc.collect()  # free-threaded builds free code no sooner
 done()
 report(functions=len(addresses), addresses=len(set(addresses)))
