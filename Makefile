@@ -10,6 +10,13 @@ PYTHON ?= /usr/bin/python3
 .DELETE_ON_ERROR:
 .SECONDARY:
 
+# Steps are named, not spelled out, unless V=1.
+ifneq ($(V),1)
+.SILENT:
+MAKEFLAGS += --no-print-directory
+endif
+step = @printf '  %-4s %s\n' $(1) $@
+
 include mk/toolchain.mk mk/sources.mk
 include $(filter-out mk/toolchain.mk mk/sources.mk,$(sort $(wildcard mk/*.mk)))
 

@@ -11,6 +11,7 @@ BPF_CFLAGS = -target bpf -mcpu=v2 -O2 -g -Wall -Wextra -Wno-unused-parameter
 
 $(BUILD)/generated/%.bpf.o: bpf/pyperfd.bpf.c $(wildcard bpf/*.h bpf/arch/*.h walk/*.h include/*.h)
 	@mkdir -p $(@D)
+	$(call step,BPF)
 	$(CLANG) $(BPF_CFLAGS) $(BPF_CPPFLAGS) -DARCH_HEADER='"arch/$*.h"' -c -o $@ $<
 	$(LLVM_STRIP) --strip-debug $@
 

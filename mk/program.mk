@@ -10,10 +10,12 @@ LINK = $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^
 
 $(BUILD)/obj/%.o: %.c | $$(GENERATED)
 	@mkdir -p $(@D)
+	$(call step,CC)
 	$(COMPILE)
 
 $(BUILD)/obj/generated/%.o: $(BUILD)/generated/%.c | $$(GENERATED)
 	@mkdir -p $(@D)
+	$(call step,CC)
 	$(COMPILE)
 
 $(ARCHIVE): $$(ARCHIVE_OBJECTS)
@@ -21,6 +23,7 @@ $(ARCHIVE): $$(ARCHIVE_OBJECTS)
 	$(AR) qcs $@ $^
 
 $(BUILD)/pyperfd: $(BUILD)/obj/daemon/main.o $(ARCHIVE)
+	$(call step,LINK)
 	$(LINK) $(LDLIBS)
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -1,0 +1,20 @@
+/* A line of /proc/PID/maps or /proc/PID/stat. Paths and names in them are the target's to choose. */
+#include <assert.h>
+#include <string.h>
+
+#include "process/proc.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	_cleanup_free_ char *text = strndup((const char *)data, size);
+	struct task_status status;
+	struct mapped_file mapped;
+
+	if (task_status_parse(text, &status) == 0)
+		assert(strstr(text, status.name));
+	if (mapped_file_parse(text, &mapped))
+		assert(mapped.start < mapped.end && !strchr(mapped.path, '\n'));
+	return 0;
+}
