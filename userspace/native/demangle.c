@@ -20,7 +20,8 @@ static void collect(const char *text, size_t size, void *context)
 	struct output *output = context;
 	size_t taken = MIN(size, sizeof(output->text) - 1 - output->size);
 
-	memcpy(output->text + output->size, text, taken);
+	if (taken)
+		memcpy(output->text + output->size, text, taken);
 	output->size += taken;
 	output->text[output->size] = '\0';
 	if (taken < size)
@@ -55,6 +56,23 @@ static void cut_back_references(char *symbol)
 	}
 }
 
+/* Compilers name the parts and copies of a function NAME.cold, NAME.isra.0 and so on. */
+static void cut_suffixes(char *symbol)
+{
+	static const char *const suffixes[] = { "cold",	    "constprop", "isra",	"llvm",	 "localalias",
+						"lto_priv", "part",	 "specialized", "__uniq" };
+
+	/* A name from a perf map is any text, and may hold a path. */
+	for (char *dot = strpbrk(symbol, " /:") ? NULL : symbol;
+	     dot && *dot && (dot = strchr(dot + 1, '.'));) {
+		size_t length = strcspn(dot + 1, ".");
+
+		for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++)
+			if (strlen(suffixes[i]) == length && memcmp(dot + 1, suffixes[i], length) == 0)
+				*dot = '\0';
+	}
+}
+
 static bool demangle_compiled(const char *symbol, struct output *output)
 {
 	char copy[MAX_SYMBOL_SIZE];
@@ -62,22 +80,24 @@ static bool demangle_compiled(const char *symbol, struct output *output)
 	if (strncmp(symbol, "_Z", 2) != 0 && strncmp(symbol, "_R", 2) != 0)
 		return false;
 
-	/* Rust's older scheme is a special case of C++'s. LLVM appends ".llvm.N" to what it makes global. */
-	snprintf(copy, sizeof(copy), "%s", symbol);
-	if (strstr(copy, ".llvm."))
-		*strstr(copy, ".llvm.") = '\0';
-	if (run(rust_demangle_callback, copy, output))
+	/* Rust's older scheme is a special case of C++'s. */
+	if (run(rust_demangle_callback, symbol, output))
 		return true;
 
+	snprintf(copy, sizeof(copy), "%s", symbol);
 	cut_back_references(copy);
 	return run(cplus_demangle_v3_callback, copy, output);
 }
 
 void demangle(const char *symbol, const char *path, struct buffer *out)
 {
+	char stem[MAX_SYMBOL_SIZE];
 	struct output output;
-	const char *name = demangle_compiled(symbol, &output) ? output.text : symbol;
+	const char *name;
 
+	snprintf(stem, sizeof(stem), "%s", symbol);
+	cut_suffixes(stem);
+	name = demangle_compiled(stem, &output) ? output.text : stem;
 	if (!cython_demangle(name, path, out))
-		buffer_append(out, name, strnlen(name, MAX_SYMBOL_SIZE - 1));
+		buffer_puts(out, name);
 }

@@ -7,6 +7,7 @@
 
 /*
  * Appends the name of a C++ or Rust function without its parameters, that of a Cython function as in its .pyx
- * file, and any other as it is. `path` is the library's, or NULL: it tells a Cython module from its classes.
+ * file, and any other as it is, but for suffixes such as ".cold". `path` is the library's, or NULL: it tells
+ * a Cython module from its classes.
  */
 void demangle(const char *symbol, const char *path, struct buffer *out);
