@@ -16,7 +16,8 @@
 struct debug_files {
 	struct memo memo;
 	struct object_file *trusted; /* from the host or a server, and so good for every process */
-	struct object_file *recent;  /* the last one from a target's root, held to keep it cached */
+	struct object_file
+		*local; /* from a target's root, whose mounts may be gone by the time it is needed */
 	struct object_file *embedded;
 	uint64_t rejected_id; /* the last candidate whose checksum was wrong */
 	bool searched_host, asked_server, unpacked;
@@ -32,7 +33,7 @@ static void debug_files_clear(struct memo *memo)
 	struct debug_files *found = (struct debug_files *)memo;
 
 	object_file_unref(found->trusted);
-	object_file_unref(found->recent);
+	object_file_unref(found->local);
 	object_file_unref(found->embedded);
 }
 
@@ -110,7 +111,7 @@ static bool has_checksum(const struct elf_image *image, uint32_t expected)
 static bool is_linked(const struct object_file *file, struct debug_files *found,
 		      const struct object_file *candidate, const struct debug_link *link)
 {
-	if (file->image.build_id[0] || candidate == found->recent)
+	if (file->image.build_id[0])
 		return true;
 	if (candidate->id != found->rejected_id && has_checksum(&candidate->image, link->checksum))
 		return true;
@@ -156,6 +157,19 @@ static int open_host_root(void)
 	return open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
+/* For a process under chroot(), /proc gives paths from this process's root. */
+static const char *path_in_root(const struct debug_search *search)
+{
+	char link[32], root[PATH_MAX];
+	ssize_t size;
+
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", search->root_fd);
+	size = readlink(link, root, sizeof(root));
+	if (size > 1 && search->path && strncmp(search->path, root, size) == 0 && search->path[size] == '/')
+		return search->path + size;
+	return search->path;
+}
+
 static struct object_file *download(struct object_file *file, const char *build_id)
 {
 	return build_id[0] ? adopt(file, debuginfod_fetch(build_id), build_id) : NULL;
@@ -164,7 +178,6 @@ static struct object_file *download(struct object_file *file, const char *build_
 struct object_file *debug_file_find(struct object_file *file, const struct debug_search *search)
 {
 	struct debug_files *found = object_file_memo(file, &debug_files_type);
-	struct object_file *local;
 
 	if (!found)
 		return NULL;
@@ -178,11 +191,13 @@ struct object_file *debug_file_find(struct object_file *file, const struct debug
 	if (found->trusted)
 		return object_file_ref(found->trusted);
 
-	local = search_root(file, found, search->root_fd, search->path, false);
-	if (local) {
-		object_file_unref(found->recent);
-		found->recent = object_file_ref(local);
-		return local;
+	if (search->root_fd >= 0) {
+		if (!found->local || !object_file_intact(found->local)) {
+			object_file_unref(TAKE_PTR(found->local));
+			found->local = search_root(file, found, search->root_fd, path_in_root(search), false);
+		}
+		if (found->local)
+			return object_file_ref(found->local);
 	}
 
 	if (search->debuginfod && !TAKE(found->asked_server, true))
