@@ -14,6 +14,7 @@
 
 /* Of a longer map, only the end is read: a runtime appends, and the code that it made last is what runs. */
 #define MAX_MAP_SIZE (UINT64_C(32) << 20)
+#define MAX_BAD_LINES 65536
 
 struct entry {
 	uint64_t start, end;
@@ -74,17 +75,19 @@ static bool read_entry(struct reader *reader, struct entry *entry)
 /* Sets each address's line to its offset plus one. Code memory is reused, so the last line wins. */
 static void find_lines(struct reader *reader, const uint64_t *addresses, size_t count, uint64_t *lines)
 {
-	size_t budget = MAX_ADDRESS_MATCHES;
+	size_t budget = MAX_ADDRESS_MATCHES, bad_lines = 0;
 	struct entry entry;
 
 	if (reader->start)
 		reader_line(reader, entry.line, sizeof(entry.line));
 
-	while (reader_has_more(reader) && budget) {
+	while (reader_has_more(reader) && budget && bad_lines < MAX_BAD_LINES) {
 		uint64_t offset = reader->position;
 
-		if (!read_entry(reader, &entry))
+		if (!read_entry(reader, &entry)) {
+			bad_lines++;
 			continue;
+		}
 		for (size_t i = address_list_search(addresses, count, entry.start);
 		     i < count && addresses[i] < entry.end && budget; i++, budget--)
 			lines[i] = offset + 1;
