@@ -16,6 +16,7 @@ from elf_files import (
     debian_library,
     function,
     functions,
+    resolve,
     run,
     section,
 )
@@ -193,6 +194,13 @@ def gcc_library(tmp_path_factory):
     return build(tmp_path_factory.mktemp("gcc") / "frames.so", "frames.c", "-fcf-protection=none")
 
 
+def test_the_parent_returns_from_clone_where_glibc_has_no_unwind_data(helpers):
+    path = debian_library("x86_64", "libc.so.6")
+    rules = Rules(helpers, path)
+    calls = re.finditer(rb"\xb8(\x38\x00|\xb3\x01)\x00\x00\x0f\x05\x48\x85\xc0", path.read_bytes())
+    assert [rules[call.start() + 7] for call in calls] == [Rule("sp", GUESS, cfa=8, ra=-8)] * 2
+
+
 def test_a_realigned_stack(helpers, gcc_library):
     rules, realigned = Rules(helpers, gcc_library), function(gcc_library, "realigned")
     body = rules[(realigned.start + realigned.end) // 2]
@@ -223,17 +231,28 @@ def test_damage_stops_unwinding_in_one_function_alone(helpers, gcc_library, tmp_
             assert victim.start <= start < victim.end or rules[start] == sound[start]
 
 
-def test_assembly_without_unwind_data(helpers, tmp_path):
+@pytest.mark.parametrize("stripped", [False, True])
+def test_assembly_without_unwind_data(helpers, tmp_path, stripped):
     path = cross_build(tmp_path / "bare.so", "bare.S", "x86_64")
-    rules = Rules(helpers, path)
     symbols = [line.split() for line in run("nm", "--defined-only", path).splitlines()]
-    assert {name: rules[int(value, 16)] for value, _, name in symbols if name.startswith("in_")} == {
+    labels = {name: int(value, 16) for value, _, name in symbols}
+    if stripped:
+        run("strip", path)
+
+    rules = Rules(helpers, path)
+    assert {name: rules[address] for name, address in labels.items() if name.startswith("in_")} == {
         "in_leaf": Rule("sp", GUESS, cfa=8, ra=-8),
         "in_aligned_frame": Rule("aux", GUESS, cfa=104, ra=-8, fp=-96, aux=-104),
         "in_epilogue": Rule("sp", GUESS, cfa=104, ra=-8),
         "in_next_page": Rule("sp", GUESS, cfa=16, ra=-8, fp=-16),
-        "in_lost_frame": STOP,
+        "in_lost_frame": FRAME_POINTER if stripped else STOP,
         "in_unbalanced": FRAME_POINTER,
         "in_growing_loop": FRAME_POINTER,
         "in_cold_part": FRAME_POINTER,
     }
+
+    # These symbols have no size, so they name nothing. Yet each function's samples add up.
+    answers = resolve(helpers, path, [labels["in_epilogue"], labels["in_next_page"]])
+    assert list(answers.values()) == [
+        (labels[name], [("", "", 0)]) for name in ("aligned_frame", "long_function")
+    ]

@@ -1,9 +1,5 @@
 #include "native/code_flow.h"
 
-#include <string.h>
-
-#include "native/demangle.h"
-#include "native/elf_symbols.h"
 #include "native/machine.h"
 
 #define NOWHERE INT32_MIN
@@ -12,9 +8,12 @@
 /* For all of a page's functions together, each of which counts for some more. */
 #define MAX_INSTRUCTIONS 200000
 #define FUNCTION_COST 256
+#define FUNCTION_ALIGNMENT 16
+#define STACK_ALIGNMENT 16
 
 struct path {
-	uint64_t offset; /* in the function */
+	uint64_t offset; /* from where the flow started */
+	uint64_t function;
 	struct flow_state state;
 };
 
@@ -22,15 +21,31 @@ typedef ARRAY(struct path) paths;
 
 struct flow {
 	struct code_page *page;
-	int budget;
-
 	uint64_t start;
+	bool sized, doubtful, returns;
 	struct reader code;
-	uint16_t *marks; /* for each instruction that was reached, a trace of where sp points there */
 	/* A call may never return, so what follows it waits until no other way leads there. */
 	paths branches, continuations;
+
+	/* As in the page, which gets them if all goes well. */
 	struct unwind_rule rules[CODE_PAGE_SIZE];
+	uint64_t functions[CODE_PAGE_SIZE];
+
+	uint16_t marks[]; /* for each instruction that was reached, from mark_of() */
 };
+
+static void flow_free(struct flow *flow)
+{
+	array_clear(&flow->branches);
+	array_clear(&flow->continuations);
+	free(flow);
+}
+DEFINE_CLEANUP(struct flow *, flow_free)
+
+bool code_flow_has_budget(const struct code_page *page)
+{
+	return page->flow_spent < MAX_INSTRUCTIONS;
+}
 
 static int32_t locate(const struct flow_state *state, enum flow_register base, int64_t offset)
 {
@@ -94,9 +109,16 @@ static bool can_return(const struct flow_state *state, const struct machine *mac
 	return state->points_to[FLOW_SP] == -machine->at_entry.cfa_offset && !state->saved_at[FLOW_LINK];
 }
 
+/* Never 0, and enough to tell whether two paths agree about sp. */
+static uint16_t mark_of(const struct flow_state *state)
+{
+	return state->points_to[FLOW_SP] == NOWHERE ? 2 : (uint16_t)state->points_to[FLOW_SP] | 1;
+}
+
+/* Leaves the path at the next instruction. */
 static struct flow_step execute(struct flow *flow, struct path *path)
 {
-	const struct code_page *page = flow->page;
+	struct code_page *page = flow->page;
 	struct unwind_rule rule = reduce(&path->state, page->machine);
 	uint64_t start = flow->start + path->offset;
 	struct flow_step step;
@@ -104,48 +126,72 @@ static struct flow_step execute(struct flow *flow, struct path *path)
 	reader_seek(&flow->code, flow->code.start + path->offset);
 	step = page->machine->execute(&flow->code, &path->state);
 	path->offset = flow->code.position - flow->code.start;
-	for (uint64_t at = MAX(start, page->start); at < MIN(flow->start + path->offset, page->end); at++)
+	for (uint64_t at = MAX(start, page->start); at < MIN(flow->start + path->offset, page->end); at++) {
 		flow->rules[at - page->start] = rule;
-	return flow->code.failed || --flow->budget < 0 ? (struct flow_step){ FLOW_UNKNOWN, 0 } : step;
+		flow->functions[at - page->start] = path->function;
+	}
+
+	page->flow_spent++;
+	if (flow->code.failed || !code_flow_has_budget(page))
+		step.kind = FLOW_UNKNOWN;
+	return step;
+}
+
+/* The ABI aligns the stack for a call, though a compiler that knows the callee need not. */
+static bool can_call(const struct flow *flow, const struct flow_state *state)
+{
+	if (!flow->page->machine->calls_push)
+		return state->saved_at[FLOW_LINK];
+	return !flow->doubtful || state->points_to[FLOW_SP] % STACK_ALIGNMENT == 0;
+}
+
+static bool is_tail_call(const struct flow *flow, const struct path *jumped)
+{
+	return !flow->sized && (flow->start + jumped->offset) % FUNCTION_ALIGNMENT == 0 &&
+	       can_return(&jumped->state, flow->page->machine);
 }
 
 /* Up to code that was seen before. Returns 0, -EILSEQ if the function is not understood, or -ENOMEM. */
 static int follow(struct flow *flow, struct path path, bool after_call)
 {
 	const struct machine *machine = flow->page->machine;
+	uint64_t call_end = after_call ? path.offset : UINT64_MAX;
 
 	while (path.offset < flow->code.end - flow->code.start) {
-		uint16_t mark = (uint16_t)(path.state.points_to[FLOW_SP] == NOWHERE
-						   ? 2
-						   : path.state.points_to[FLOW_SP] | 1);
 		uint64_t offset = path.offset;
 		struct flow_step step;
+		struct path taken;
 
 		if (flow->marks[offset])
-			return flow->marks[offset] == mark || after_call ? 0 : -EILSEQ;
-		flow->marks[offset] = mark;
+			return flow->marks[offset] == mark_of(&path.state) || after_call ? 0 : -EILSEQ;
+		flow->marks[offset] = mark_of(&path.state);
 
 		step = execute(flow, &path);
+		taken = (struct path){ offset + step.distance, path.function, path.state };
+		after_call &= step.kind == FLOW_NEXT || step.kind == FLOW_PADDING;
 		switch (step.kind) {
 		case FLOW_UNKNOWN:
 			return -EILSEQ;
 		case FLOW_NEXT:
 			break;
+		case FLOW_PADDING:
+			/* The call does not return, and the next function follows. */
+			if (offset == call_end && !flow->sized)
+				return 0;
+			break;
 		case FLOW_CALL:
-			if (!machine->calls_push && !path.state.saved_at[FLOW_LINK])
-				return -EILSEQ;
-			return array_push(&flow->continuations, path);
+			return can_call(flow, &path.state) ? array_push(&flow->continuations, path) : -EILSEQ;
 		case FLOW_BRANCH:
-			if (array_push(&flow->branches, (struct path){ offset + step.distance, path.state }) <
-			    0)
+			if (array_push(&flow->branches, taken) < 0)
 				return -ENOMEM;
-			after_call = false;
 			break;
 		case FLOW_JUMP:
-			path.offset = offset + step.distance;
-			after_call = false;
+			path = taken;
+			if (is_tail_call(flow, &path))
+				path.function = flow->start + path.offset;
 			break;
 		case FLOW_RETURN:
+			flow->returns = true;
 			return can_return(&path.state, machine) ? 0 : -EILSEQ;
 		case FLOW_END:
 			return 0;
@@ -156,10 +202,8 @@ static int follow(struct flow *flow, struct path path, bool after_call)
 
 static int follow_all(struct flow *flow)
 {
-	int r;
+	int r = follow(flow, (struct path){ 0, flow->start, state_at_entry(flow->page->machine) }, false);
 
-	flow->branches.count = flow->continuations.count = 0;
-	r = follow(flow, (struct path){ 0, state_at_entry(flow->page->machine) }, false);
 	while (r == 0 && flow->branches.count + flow->continuations.count) {
 		paths *next = flow->branches.count ? &flow->branches : &flow->continuations;
 
@@ -168,100 +212,36 @@ static int follow_all(struct flow *flow)
 	return r;
 }
 
-static bool is_guessed(const struct code_page *page, uint64_t address)
+int code_flow_paint(struct code_page *page, uint64_t start, uint64_t size, bool doubtful)
 {
-	return memcmp(&page->rules[address - page->start], &page->machine->guess,
-		      sizeof(struct unwind_rule)) == 0;
-}
-
-/* Compilers move a function's unlikely blocks to "NAME.cold", which nothing calls. */
-static bool is_called(const struct elf_image *image, const struct elf_symbol *symbol)
-{
-	char name[MAX_SYMBOL_SIZE];
-
-	elf_symbol_read_name(image, symbol, name, sizeof(name));
-	return !strstr(name, ".cold");
-}
-
-/* Assembly often gives a function no size. Its paths then say how far it goes. */
-static int paint_function(struct flow *flow, const struct elf_symbol *symbol)
-{
-	struct code_page *page = flow->page;
-	_cleanup_free_ uint16_t *marks = NULL;
+	_cleanup_(flow_freep) struct flow *flow = NULL;
 	struct extent code;
 	int r;
 
-	if (!is_guessed(page, MAX(symbol->address, page->start)) || symbol->size > MAX_FUNCTION_SIZE)
+	page->flow_spent += FUNCTION_COST;
+	if (!code_flow_has_budget(page) || size > MAX_FUNCTION_SIZE ||
+	    !elf_image_locate(&page->file->image, start, &code))
 		return 0;
 
-	flow->budget -= FUNCTION_COST;
-	if (!elf_image_locate(&page->file->image, symbol->address, &code) ||
-	    !is_called(&page->file->image, symbol))
-		return 0;
-
-	code.size = MIN(code.size, symbol->size ?: MAX_FUNCTION_SIZE);
-	flow->marks = marks = calloc(code.size, sizeof(*marks));
-	if (!marks)
-		return -ENOMEM;
-
-	flow->start = symbol->address;
-	reader_init(&flow->code, page->file->image.fd, code);
-	memcpy(flow->rules, page->rules, sizeof(flow->rules));
-	r = follow_all(flow);
-	for (size_t i = 0; r == 0 && i < CODE_PAGE_SIZE; i++)
-		if (is_guessed(page, page->start + i))
-			page->rules[i] = flow->rules[i];
-	return r == -EILSEQ ? 0 : r;
-}
-
-static int paint_table(struct flow *flow, const char *table)
-{
-	const struct code_page *page = flow->page;
-	struct elf_symbol symbol, before = {};
-	struct elf_symbols symbols;
-	int r = 0;
-
-	if (!elf_symbols_open(&symbols, &page->file->image, table))
-		return 0;
-
-	while (r == 0 && flow->budget > 0 && elf_symbols_next(&symbols, &symbol)) {
-		if (symbol.type != STT_FUNC || symbol.address >= page->end)
-			continue;
-		if (symbol.address >= page->start)
-			r = paint_function(flow, &symbol);
-		else if (symbol.address > before.address)
-			before = symbol;
-	}
-	return r == 0 && before.address ? paint_function(flow, &before) : r;
-}
-
-/* Nearly every page has padding between functions, which is not worth a pass over the symbols. */
-static bool has_guessed_code(const struct code_page *page)
-{
-	const char *code = page->code + CODE_PAGE_MARGIN;
-
-	for (size_t i = 0; i < CODE_PAGE_SIZE; i++)
-		if (is_guessed(page, page->start + i) && !strchr(page->machine->padding, code[i]))
-			return true;
-	return false;
-}
-
-int code_flow_paint(struct code_page *page)
-{
-	_cleanup_free_ struct flow *flow = NULL;
-	int r;
-
-	if (!page->machine->execute || !has_guessed_code(page))
-		return 0;
-
-	flow = calloc(1, sizeof(*flow));
+	code.size = MIN(code.size, size ?: MAX_FUNCTION_SIZE);
+	flow = calloc(1, sizeof(*flow) + code.size * sizeof(*flow->marks));
 	if (!flow)
 		return -ENOMEM;
 
 	flow->page = page;
-	flow->budget = MAX_INSTRUCTIONS;
-	r = paint_table(flow, ".symtab") ?: paint_table(flow, ".dynsym");
-	array_clear(&flow->branches);
-	array_clear(&flow->continuations);
-	return r;
+	flow->start = start;
+	flow->sized = size;
+	flow->doubtful = doubtful;
+	reader_init(&flow->code, page->file->image.fd, code);
+	r = follow_all(flow);
+	if (r < 0 || (doubtful && !flow->returns))
+		return r == -ENOMEM ? r : 0;
+
+	for (size_t i = 0; i < CODE_PAGE_SIZE; i++) {
+		if (flow->functions[i] && code_page_is_guessed(page, page->start + i)) {
+			page->rules[i] = flow->rules[i];
+			page->functions[i] = flow->functions[i];
+		}
+	}
+	return 0;
 }

@@ -1,5 +1,5 @@
 /*
- * Rules for functions that have a symbol but no unwind data, such as OpenBLAS's assembly kernels. Every path
+ * Rules for a function that has no unwind data, such as one of OpenBLAS's assembly kernels. Every path
  * is followed from the function's entry, watching what its instructions do to the stack pointer and to the
  * registers that a rule can name. The result counts only if the paths agree, and each return leaves the stack
  * as it was found.
@@ -25,6 +25,7 @@ struct flow_state {
 enum flow_kind {
 	FLOW_UNKNOWN, /* not an instruction that is understood */
 	FLOW_NEXT,
+	FLOW_PADDING,
 	FLOW_CALL,
 	FLOW_BRANCH,
 	FLOW_JUMP,
@@ -43,5 +44,10 @@ void flow_move(struct flow_state *state, enum flow_register to, enum flow_regist
 void flow_store(struct flow_state *state, enum flow_register value, enum flow_register base, int64_t offset);
 void flow_load(struct flow_state *state, enum flow_register value, enum flow_register base, int64_t offset);
 
-/* Paints only where the page still has the machine's guess. Fails only for lack of memory. */
-int code_flow_paint(struct code_page *page);
+/*
+ * Paints where the page still has the machine's guess. A `size` of 0 leaves it to the paths how far the
+ * function goes. A `doubtful` one, which may be no function at all, must be seen to return. Fails only for
+ * lack of memory.
+ */
+int code_flow_paint(struct code_page *page, uint64_t start, uint64_t size, bool doubtful);
+bool code_flow_has_budget(const struct code_page *page);

@@ -1,6 +1,8 @@
 /* What reading unwind data needs to know about a processor and its ABI. Each has one file under arch/. */
 #pragma once
 
+#include <string.h>
+
 #include "native/code_flow.h"
 
 #define SLOT(bytes) ((bytes) / UNWIND_SLOT_UNIT)
@@ -16,7 +18,8 @@
 		.base = UNWIND_ROOT                                                                          \
 	}
 
-/* Code that is known by its bytes, because its unwind data is missing or misleading in some C library. */
+/* Code that is known by its bytes, because its unwind data is missing or misleading in some C library. A rule
+ * that is a guess only fills gaps. */
 struct landmark {
 	const char *code;
 	size_t size; /* at most CODE_PAGE_MARGIN */
@@ -33,9 +36,9 @@ struct machine {
 	uint8_t pointer_size;
 	/* DWARF's numbers for the registers of include/unwind_rule.h. */
 	uint8_t sp, fp, aux, link;
-	bool calls_push; /* a call leaves its return address on the stack, not in the link register */
+	bool calls_push;    /* a call leaves its return address on the stack, not in the link register */
 	bool signs_returns; /* a return address may have a signature above the bits that addresses use */
-	uint8_t mode_bits; /* those of a return address that choose an instruction set */
+	uint8_t mode_bits;  /* those of a return address that choose an instruction set */
 
 	struct unwind_rule at_entry; /* holds at a function's first instruction */
 	struct unwind_rule guess;
@@ -52,7 +55,16 @@ struct machine {
 
 	/* Optional: reads one instruction and applies it to the state. */
 	struct flow_step (*execute)(struct reader *code, struct flow_state *state);
-	const char *padding; /* with `execute`: every byte but 0 that the filler between functions has */
+	/* With `execute`: every byte but 0 of the filler between functions, and how they usually end and
+	 * start. */
+	const char *padding, *return_code;
+	uint8_t entry_alignment;
 };
+
+static inline bool code_page_is_guessed(const struct code_page *page, uint64_t address)
+{
+	return memcmp(&page->rules[address - page->start], &page->machine->guess,
+		      sizeof(struct unwind_rule)) == 0;
+}
 
 extern const struct machine machine_x86_64, machine_aarch64, machine_riscv64, machine_arm;

@@ -1,9 +1,9 @@
 #include "native/symbols.h"
 
-#include "native/cfi_table.h"
 #include "native/debug_file.h"
 #include "native/source_lines.h"
 #include "native/symbol_spans.h"
+#include "native/unwind_rules.h"
 
 static int name_functions(struct object_file *file, struct object_file *debug, const char *path,
 			  const uint64_t *addresses, size_t count, struct symbol *symbols)
@@ -15,22 +15,6 @@ static int name_functions(struct object_file *file, struct object_file *debug, c
 		if (sources[i] && symbol_spans_resolve(sources[i], path, addresses, count, symbols) < 0)
 			return -ENOMEM;
 	return 0;
-}
-
-static void find_unnamed_starts(struct object_file *file, const uint64_t *addresses, size_t count,
-				struct symbol *symbols)
-{
-	bool intact = object_file_intact(file);
-	struct fde function = {};
-
-	for (size_t i = 0; i < count; i++) {
-		if (symbols[i].name)
-			continue;
-		if (addresses[i] >= function.end &&
-		    !(intact && cfi_find_function(file, addresses[i], &function)))
-			function = (struct fde){};
-		symbols[i].start = addresses[i] < function.end ? function.start : addresses[i];
-	}
 }
 
 int symbols_resolve(struct object_file *file, const struct debug_search *search, const uint64_t *addresses,
@@ -52,7 +36,9 @@ int symbols_resolve(struct object_file *file, const struct debug_search *search,
 	r = name_functions(file, debug, search->path, addresses, count, symbols);
 	if (r < 0)
 		return r;
-	find_unnamed_starts(file, addresses, count, symbols);
+	r = unwind_rules_find_starts(file, addresses, count, symbols);
+	if (r < 0)
+		return r;
 
 	r = source_lines_learn(dwarf, search, addresses, count);
 	if (r == 0 && debug)

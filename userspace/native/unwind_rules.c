@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "native/bare_code.h"
 #include "native/cfi_program.h"
-#include "native/code_flow.h"
 #include "native/debug_file.h"
 #include "native/elf_symbols.h"
 #include "native/machine.h"
@@ -135,7 +135,10 @@ static void paint_landmarks(struct code_page *page)
 		     (hit = memmem(hit, end - hit, landmark->code, landmark->size)); hit++) {
 			uint64_t start = page->start - CODE_PAGE_MARGIN + (hit - page->code);
 
-			code_page_paint(page, start - before, start + landmark->size, landmark->rule);
+			for (uint64_t at = MAX(start - before, page->start);
+			     at < MIN(start + landmark->size, page->end); at++)
+				if (!(landmark->rule.flags & UNWIND_GUESS) || code_page_is_guessed(page, at))
+					page->rules[at - page->start] = landmark->rule;
 		}
 	}
 }
@@ -182,10 +185,10 @@ static int paint_page(struct code_page *page)
 		return r;
 
 	paint_landmarks(page);
-	return paint_entry_point(page) ?: code_flow_paint(page);
+	return paint_entry_point(page) ?: bare_code_paint(page);
 }
 
-int unwind_rules_compile(struct object_file *file, uint64_t address, unwind_rows *rows)
+static int compile_page(struct object_file *file, uint64_t address, struct code_page **ret)
 {
 	const struct machine *machine = find_machine(file->image.machine);
 	_cleanup_free_ struct code_page *page = calloc(1, sizeof(*page));
@@ -193,23 +196,59 @@ int unwind_rules_compile(struct object_file *file, uint64_t address, unwind_rows
 	if (!page)
 		return -ENOMEM;
 
+	page->file = file;
+	page->machine = machine;
+	page->start = address;
+	page->end = address + CODE_PAGE_SIZE;
 	if (machine && machine->pointer_size == file->image.pointer_size &&
-	    address < UINT64_MAX - 2 * CODE_PAGE_SIZE && object_file_intact(file)) {
-		int r;
+	    address < UINT64_MAX - 2 * (uint64_t)CODE_PAGE_SIZE && object_file_intact(file) &&
+	    paint_page(page) < 0)
+		return -ENOMEM;
 
-		page->file = file;
-		page->machine = machine;
-		page->start = address;
-		page->end = address + CODE_PAGE_SIZE;
-		r = paint_page(page);
-		if (r < 0)
-			return r;
-	}
+	*ret = TAKE_PTR(page);
+	return 0;
+}
+
+int unwind_rules_compile(struct object_file *file, uint64_t address, unwind_rows *rows)
+{
+	_cleanup_free_ struct code_page *page = NULL;
+
+	if (compile_page(file, address, &page) < 0)
+		return -ENOMEM;
 
 	rows->count = 0;
 	for (size_t i = 0; i < CODE_PAGE_SIZE; i++)
 		if ((i == 0 || memcmp(&page->rules[i], &page->rules[i - 1], sizeof(page->rules[i])) != 0) &&
 		    array_push(rows, (struct unwind_row){ i, page->rules[i] }) < 0)
 			return -ENOMEM;
+	return 0;
+}
+
+int unwind_rules_find_starts(struct object_file *file, const uint64_t *addresses, size_t count,
+			     struct symbol *symbols)
+{
+	const struct machine *machine = find_machine(file->image.machine);
+	_cleanup_free_ struct code_page *page = NULL;
+	bool intact = object_file_intact(file);
+	struct fde function = {};
+
+	for (size_t i = 0; i < count; i++) {
+		uint64_t address = addresses[i], offset = address % CODE_PAGE_SIZE;
+
+		if (symbols[i].name)
+			continue;
+		if (address < function.end || (intact && cfi_find_function(file, address, &function))) {
+			symbols[i].start = function.start;
+			continue;
+		}
+
+		if (machine && machine->execute && (!page || page->start != address - offset)) {
+			free(TAKE_PTR(page));
+			if (compile_page(file, address - offset, &page) < 0)
+				return -ENOMEM;
+		}
+		symbols[i].start =
+			page && page->functions[offset] ? MIN(page->functions[offset], address) : address;
+	}
 	return 0;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/array.h"
-#include "native/object_file.h"
+#include "native/symbols.h"
 #include "unwind_rule.h"
 
 /* A rule that holds from `start`, an offset within the page, up to the next row. */
@@ -19,6 +19,11 @@ typedef ARRAY(struct unwind_row) unwind_rows;
  * or says more than a rule can gets UNWIND_STOP. Fails only for lack of memory.
  */
 int unwind_rules_compile(struct object_file *file, uint64_t address, unwind_rows *rows);
+
+/* Sets `start` in those of `symbols` that have no name, for sorted addresses. Fails only for lack of memory.
+ */
+int unwind_rules_find_starts(struct object_file *file, const uint64_t *addresses, size_t count,
+			     struct symbol *symbols);
 
 /* The rule for code that has no unwind data: the machine's frame pointer convention, if it has one. */
 struct unwind_rule unwind_rule_guess(uint16_t machine);

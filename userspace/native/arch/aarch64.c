@@ -97,7 +97,7 @@ static struct flow_step execute(struct reader *code, struct flow_state *state)
 		return (struct flow_step){ .kind = FLOW_END };
 
 	execute_data(word, state);
-	return (struct flow_step){ .kind = FLOW_NEXT };
+	return (struct flow_step){ .kind = word == 0xd503201f ? FLOW_PADDING : FLOW_NEXT };
 }
 
 const struct machine machine_aarch64 = {
@@ -121,4 +121,6 @@ const struct machine machine_aarch64 = {
 	.landmark_count = ARRAY_SIZE(landmarks),
 	.execute = execute,
 	.padding = "\x1f\x20\x03\xd5",
+	.return_code = "\xc0\x03\x5f\xd6",
+	.entry_alignment = 4,
 };

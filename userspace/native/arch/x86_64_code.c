@@ -220,6 +220,9 @@ static enum flow_kind execute(const struct instruction *instruction, struct flow
 	case 0xe0 ... 0xe3:
 	case 0x180 ... 0x18f:
 		return FLOW_BRANCH;
+	case 0x90: /* nop */
+	case 0x11f:
+		return FLOW_PADDING;
 	case 0xe8:
 		return FLOW_CALL;
 	case 0xe9:

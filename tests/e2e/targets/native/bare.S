@@ -1,5 +1,6 @@
 /* x86_64 functions without unwind data. The labels that start with "in_" are looked up by a test. */
 	.macro function name
+	.balign 16
 	.type \name, @function
 \name:
 	.endm
@@ -33,7 +34,7 @@ in_epilogue:
 
 	function long_function
 	push %rbp
-	.fill 5000, 1, 0x90
+	.fill 5000, 1, 0xf8
 in_next_page:
 	pop %rbp
 	ret
