@@ -1,6 +1,6 @@
 # What the tests of native names and unwind rules run, besides pyperfd.
 
-test-e2e: $(BUILD)/targets/read_object
+e2e-programs: $(BUILD)/targets/read_object
 
 $(BUILD)/targets/read_object: $(BUILD)/obj/tests/drivers/read_object.o $(ARCHIVE)
 	@mkdir -p $(@D)
