@@ -136,3 +136,35 @@ def resolve(helpers, path, addresses):
         answers.append(Answer(int(start), [Position(*position) for position in chain]))
     assert len(answers) == len(addresses)
     return dict(zip(addresses, answers))
+
+
+def split_debug_file(library, debug_file, link=False):
+    """Moves the library's symbols and DWARF out, as packagers do."""
+    debug_file.parent.mkdir(parents=True, exist_ok=True)
+    run("objcopy", "--only-keep-debug", "--compress-debug-sections", library, debug_file)
+    run("objcopy", "--strip-all", *[f"--add-gnu-debuglink={debug_file}"] * link, library)
+
+
+def start_work(launcher, python, *libraries, root="/", seconds=0.1):
+    """A target that will call work() in each library. Their paths are those under `root`."""
+    return launcher.start_ready([python, TARGETS / "library_work.py", seconds, root, *libraries])
+
+
+def record_targets(pyperfd, targets, *arguments, meanwhile=lambda: None, **options):
+    """What the targets do between ready() and done(). meanwhile() runs before the profile is written."""
+    pids = ",".join(str(target.pid) for target in targets)
+    recording = pyperfd.start_recording("--pid", pids, "-F", 999, *arguments, **options)
+    for target in targets:
+        target.release()
+        target.wait_for_line("done")
+    meanwhile()
+    return recording.stop()
+
+
+def in_library(profile, name):
+    """The samples whose innermost native frame is in that library."""
+    return profile.where(lambda stack: stack.leaf and stack.leaf.file == name)
+
+
+def names_in(stack, library):
+    return [frame.name for frame in stack.of_kind("native") if frame.file == library]
