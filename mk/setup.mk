@@ -7,6 +7,9 @@ SETUP_TOPICS ?= $(if $(filter-out setup demo all install,$(MAKECMDGOALS)),*,$(if
 setup: ## install the packages for building, testing and benchmarks (as root)
 	@packages/install.sh $(wildcard $(SETUP_TOPICS:%=packages/%.txt))
 
-ifneq ($(filter setup,$(MAKECMDGOALS)),)
-.NOTPARALLEL:
+# Other goals must wait, and the makefiles have already asked a compiler that may not be there yet. When one of
+# them is remade, make reads them all again.
+ifneq ($(and $(filter setup,$(MAKECMDGOALS)),$(word 2,$(MAKECMDGOALS)),$(if $(MAKE_RESTARTS),,first)),)
+mk/setup.mk: setup
+	@touch $@
 endif

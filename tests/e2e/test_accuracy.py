@@ -26,8 +26,14 @@ CALLS = {
 
 
 @pytest.fixture(scope="module")
-def split(module_pyperfd, python, rate):
-    return module_pyperfd.record_work([python, SPLIT, 1.5], "-F", rate)
+def split_rate(rate):
+    """Each time that a busy machine preempts the target can cost or add a sample, so more are needed."""
+    return 3999 if rate >= 999 else rate
+
+
+@pytest.fixture(scope="module")
+def split(module_pyperfd, python, split_rate):
+    return module_pyperfd.record_work([python, SPLIT, 1.5], "-F", split_rate)
 
 
 @pytest.mark.portable
@@ -48,8 +54,8 @@ def test_callers_are_at_their_calls_in_the_right_file(split):
         split.under(function).expect(lambda stack: stack.frame("main")[3:] == place, 1, samples=5)
 
 
-def test_the_total_agrees_with_getrusage(split, rate):
-    assert split.total / rate == pytest.approx(split.facts["rusage"], rel=0.05)
+def test_the_total_agrees_with_getrusage(split, split_rate):
+    assert split.total / split_rate == pytest.approx(split.facts["rusage"], rel=0.05)
     assert split.total == split.stats["samples_taken"]
 
 

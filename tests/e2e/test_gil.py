@@ -9,8 +9,8 @@ GARBAGE = TARGETS / "garbage.py"
 @pytest.mark.sanitize
 def test_gil_keeps_only_the_samples_of_its_holder(pyperfd, python):
     profile = pyperfd.record_work([python, TARGETS / "workers.py", 0.4], "-F", 999, "--gil")
-    profile.expect(has("in_python"), 0.95)
-    assert profile.count(has("spin_native")) == 0
+    profile.expect(has("in_python"), 0.8)  # the others hold it between their calls
+    assert profile.count(has("spin_native")) == profile.count(has("deflate")) == 0
     assert profile.count(has("in_python")) / 999 == pytest.approx(
         profile.facts["times"]["in_python"], rel=0.15
     )
@@ -21,7 +21,7 @@ def test_gil_keeps_only_the_samples_of_its_holder(pyperfd, python):
 
 @pytest.mark.sanitize
 def test_garbage_collection_is_a_frame_under_the_line_that_set_it_off(pyperfd, debian_python):
-    profile = pyperfd.record_work([debian_python, GARBAGE, 1], "-F", 999)
+    profile = pyperfd.record_work([debian_python, GARBAGE, 1], "-F", 3999)
     line = line_of(GARBAGE, "# sets off the collector")
     collecting = profile.under("[gc]")
     collecting.expect(calls("<module>", "allocate", "[gc]"), 0.99)
