@@ -187,7 +187,7 @@ int find_blocked(struct bpf_iter__task *context)
 		return 0;
 
 	if (!wait->since) {
-		start_wait(wait, ids, selection.image, now);
+		start_wait(wait, ids, selection.image, globals.shared.census);
 		wait->long_wait = 0;
 		if (is_running(task)) {
 			wait->since = 0;

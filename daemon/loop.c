@@ -154,8 +154,8 @@ int loop_add_timer(struct loop *loop, loop_handler handler, void *context, struc
 static int set_timer(struct loop_source *timer, uint64_t delay, uint64_t interval)
 {
 	struct itimerspec times = {
-		.it_value = { (time_t)(delay / NS_PER_SECOND), (long)(delay % NS_PER_SECOND) },
-		.it_interval = { (time_t)(interval / NS_PER_SECOND), (long)(interval % NS_PER_SECOND) },
+		.it_value = clock_timespec(delay),
+		.it_interval = clock_timespec(interval),
 	};
 
 	return timerfd_settime(timer->fd, 0, &times, NULL) < 0 ? -errno : 0;

@@ -20,6 +20,7 @@ static const struct {
 	{ COUNTER(stacks_dropped), "shown as [too many stacks]; --frames python makes fewer" },
 	{ COUNTER(python_walk_failed), "with part of the Python stack missing, at [python walk failed]" },
 	{ COUNTER(python_unreadable), "with an [unreadable] Python frame" },
+	{ COUNTER(python_lines_missing), "with a Python frame whose line could not be read" },
 	{ COUNTER(python_truncated), "with too many Python frames, cut at [truncated]" },
 	{ COUNTER(native_unwind_failed), "with part of the native stack missing, at [unwind failed]" },
 	{ COUNTER(native_truncated), "with too many native frames, cut at [truncated]" },

@@ -234,7 +234,7 @@ static int arm_timer(struct http_server *server)
 	/* Setting a timer also clears its last expiry. */
 	if (next != NEVER)
 		timer.it_value =
-			(struct timespec){ (time_t)(next / NS_PER_SECOND), (long)(next % NS_PER_SECOND) };
+			clock_timespec(next);
 	return timerfd_settime(server->timer_fd, TFD_TIMER_ABSTIME, &timer, NULL) < 0 ? -errno : 0;
 }
 

@@ -15,3 +15,8 @@ static inline uint64_t clock_now(clockid_t clock)
 	clock_gettime(clock, &now);
 	return (uint64_t)now.tv_sec * NS_PER_SECOND + now.tv_nsec;
 }
+
+static inline struct timespec clock_timespec(uint64_t nanoseconds)
+{
+	return (struct timespec){ (time_t)(nanoseconds / NS_PER_SECOND), (long)(nanoseconds % NS_PER_SECOND) };
+}

@@ -224,7 +224,7 @@ static void emit_all(struct merger *merger, enum frame_view view)
 		emit(merger, MERGED_MARKER, MARK_TRUNCATED);
 
 	for (size_t i = end; i-- > 0;) {
-		if (i == collector || (!left && TAKE(owes_gc, false)))
+		if (i == collector || (!left && stack->python_count && TAKE(owes_gc, false)))
 			emit(merger, MERGED_MARKER, MARK_GC);
 		if (view == FRAMES_FULL || (view == FRAMES_MERGED && is_shown(merger, i, working)))
 			emit(merger, MERGED_NATIVE, i);

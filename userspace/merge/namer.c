@@ -19,7 +19,7 @@ struct batch {
 
 struct python_name {
 	uint32_t frame;
-	bool unreadable;
+	enum name_fault fault;
 };
 
 static void places_clear(struct places *places)
@@ -177,11 +177,15 @@ int namer_prepare(struct namer *namer, const struct tally *tally)
 static int name_python(struct namer *namer, const struct python_frame *frame, struct python_name *ret)
 {
 	const struct code *code = code_table_find(namer->codes, frame->code);
+	uint32_t line;
 
-	ret->unreadable = !code || !code->name;
-	if (ret->unreadable)
+	if (!code || !code->name) {
+		ret->fault = NAME_UNREADABLE;
 		return namer_marker(namer, MARKER_UNREADABLE, &ret->frame);
+	}
 
+	line = python_line(code->minor, code->lines, code->lines_size, code->first_line, frame->offset);
+	ret->fault = line || code->whole ? NAME_WHOLE : NAME_WITHOUT_LINE;
 	buffer_truncate(&namer->scratch, 0);
 	python_module_name(code->file, &namer->scratch);
 	return profile_add_frame(
@@ -191,7 +195,7 @@ static int name_python(struct namer *namer, const struct python_frame *frame, st
 			.name = code->name,
 			.module = buffer_text(&namer->scratch),
 			.file = code->file,
-			.line = python_line(code->minor, code->lines, code->lines_size, code->first_line, frame->offset),
+			.line = line,
 			.first_line = code->first_line,
 		},
 		&ret->frame);
@@ -210,5 +214,5 @@ int namer_python(struct namer *namer, const struct python_frame *frame, uint32_t
 	if (r > 0)
 		r = name_python(namer, frame, name);
 	*ret_id = name->frame;
-	return r < 0 ? r : name->unreadable;
+	return r < 0 ? r : (int)name->fault;
 }

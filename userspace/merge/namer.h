@@ -43,6 +43,12 @@ static inline const struct place *place_of(const struct places *places, uint64_t
 	return map_get(&places->by_address, address);
 }
 
-/* Returns 1 if the frame is the marker for unreadable code. */
+enum name_fault {
+	NAME_WHOLE,
+	NAME_UNREADABLE = 1 << 0,
+	NAME_WITHOUT_LINE = 1 << 1,
+};
+
+/* Returns an enum name_fault. */
 int namer_python(struct namer *namer, const struct python_frame *frame, uint32_t *ret_id);
 int namer_marker(struct namer *namer, const char *marker, uint32_t *ret_id);

@@ -23,7 +23,7 @@ struct renderer {
 	const struct place *native[MAX_NATIVE_FRAMES], *kernel[MAX_KERNEL_FRAMES];
 	uint8_t roles[MAX_NATIVE_FRAMES], signs[MAX_KERNEL_FRAMES];
 	struct merged_stack merged;
-	bool unreadable;
+	int faults; /* enum name_fault */
 	ARRAY(uint32_t) frames;
 };
 
@@ -72,7 +72,7 @@ static int put_merged(struct renderer *renderer, const struct merged_frame *fram
 	r = namer_python(renderer->namer, &renderer->stack.python[frame->index], &id);
 	if (r < 0)
 		return r;
-	renderer->unreadable |= r;
+	renderer->faults |= r;
 	return array_push(&renderer->frames, id);
 }
 
@@ -99,7 +99,7 @@ static int put_frames(struct renderer *renderer, enum wait_reason wait)
 	int r = 0;
 
 	renderer->frames.count = 0;
-	renderer->unreadable = false;
+	renderer->faults = 0;
 	for (size_t i = 0; i < renderer->merged.depth && r == 0; i++)
 		r = put_merged(renderer, &renderer->merged.frames[i]);
 	if (r == 0 && renderer->view != FRAMES_PYTHON)
@@ -163,7 +163,8 @@ int render_tally(const struct tally *tally, struct namer *namer, const struct th
 		counters->native_truncated += weight.samples * (renderer->stack.native_status == WALK_TRUNCATED);
 		counters->python_walk_failed += weight.samples * renderer->merged.python_failed;
 		counters->python_truncated += weight.samples * (renderer->stack.python_status == WALK_TRUNCATED);
-		counters->python_unreadable += weight.samples * renderer->unreadable;
+		counters->python_unreadable += weight.samples * !!(renderer->faults & NAME_UNREADABLE);
+		counters->python_lines_missing += weight.samples * !!(renderer->faults & NAME_WITHOUT_LINE);
 		counters->merges_inexact += weight.samples * renderer->merged.inexact;
 	}
 	return 0;

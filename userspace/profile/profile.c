@@ -274,6 +274,15 @@ int profile_add_sample(struct profile *profile, const struct sample *sample)
 	return r < 0 ? r : 1;
 }
 
+int profile_add_lost(struct profile *profile, uint32_t process, uint64_t nanoseconds)
+{
+	const struct sample lost = { .process = process, .nanoseconds = nanoseconds };
+
+	if (nanoseconds > INT64_MAX - profile->total)
+		return -EOVERFLOW;
+	return nanoseconds ? keep_marked_sample(profile, NO_LIMIT, lost, MARKER_LOST, 0) : 0;
+}
+
 uint32_t profile_process_count(const struct profile *profile)
 {
 	return intern_count(&profile->processes);

@@ -14,6 +14,7 @@
 /* A profile of this size is full: it takes no new frames or stacks, and soon after no new processes. */
 #define PROFILE_MAX_BYTES ((size_t)32 << 20)
 
+#define MARKER_LOST "[lost]"
 #define MARKER_TRUNCATED "[truncated]"
 #define MARKER_TOO_MANY_STACKS "[too many stacks]"
 #define MARKER_NO_FRAMES "[no frames]" /* stands for an empty stack, which viewers would drop */
@@ -108,6 +109,8 @@ int profile_add_frame(struct profile *profile, const struct frame *frame, uint32
  * that the time went to the process's "[too many stacks]" instead.
  */
 int profile_add_sample(struct profile *profile, const struct sample *sample);
+/* Time whose stacks are unknown. Even a full profile takes it. */
+int profile_add_lost(struct profile *profile, uint32_t process, uint64_t nanoseconds);
 
 /* Ids and indexes run from 0 to the count. What is handed out lasts as long as the profile. */
 uint32_t profile_process_count(const struct profile *profile);

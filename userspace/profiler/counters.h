@@ -17,6 +17,7 @@
 	X(python_walk_failed, "Samples whose Python stack ends in [python walk failed]")                     \
 	X(python_truncated, "Samples with more Python frames than are kept")                                 \
 	X(python_unreadable, "Samples with an [unreadable] Python frame")                                    \
+	X(python_lines_missing, "Samples with a Python frame whose line table could not be read whole")       \
 	X(merges_inexact, "Samples whose Python and native frames could not be paired exactly")              \
 	X(stacks_dropped, "Samples shown as [too many stacks]")                                              \
 	X(events_lost, "Process and mapping events that were lost and made good from /proc")                 \

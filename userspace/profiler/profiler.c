@@ -162,7 +162,7 @@ static int set_timer(struct profiler *profiler, uint64_t now)
 
 	profiler->timer = due;
 	if (timerfd_settime(profiler->timer_fd, TFD_TIMER_ABSTIME,
-			    &(struct itimerspec){ .it_value = { (time_t)(due / NS_PER_SECOND), (long)(due % NS_PER_SECOND) } },
+			    &(struct itimerspec){ .it_value = clock_timespec(due) },
 			    NULL) < 0)
 		return -errno;
 	return 0;
@@ -206,14 +206,29 @@ int profiler_drain(struct profiler *profiler)
 	int r = stream_drain(profiler->stream);
 
 	tracker_publish(&profiler->tracker);
-	return r ?: recorder_keep_budgets(profiler->recorder);
+	return r ?: recorder_name_threads(profiler->recorder);
+}
+
+static int keep_budgets(struct profiler *profiler)
+{
+	int r;
+
+	if (!recorder_over_budget(profiler->recorder))
+		return 0;
+
+	stream_hold(profiler->stream);
+	r = recorder_make_room(profiler->recorder);
+	stream_release(profiler->stream);
+	return r ?: profiler_drain(profiler);
 }
 
 int profiler_find_blocked(struct profiler *profiler, bool census)
 {
 	_cleanup_(buffer_clear) struct buffer samples = {};
 	uint64_t start = clock_now(CLOCK_THREAD_CPUTIME_ID);
-	int r = programs_find_blocked(profiler->programs, census, &samples);
+	/* A thread that has no wait on record at the first census has not run since the start. */
+	uint64_t since = TAKE(profiler->counted_threads, true) ? clock_now(CLOCK_MONOTONIC) : profiler->profile_start;
+	int r = programs_find_blocked(profiler->programs, census ? since : 0, &samples);
 
 	if (!census)
 		profiler->programs->shared->long_wait =
@@ -301,7 +316,7 @@ int profiler_dispatch(struct profiler *profiler)
 	/* This only re-arms the descriptor: every source is looked at anyway. */
 	epoll_wait(profiler->epoll_fd, events, ARRAY_SIZE(events), 0);
 	profiler->wakeups++;
-	r = profiler_drain(profiler);
+	r = profiler_drain(profiler) ?: keep_budgets(profiler);
 
 	now = clock_now(CLOCK_MONOTONIC);
 	if (r == 0 && now >= profiler->next_tidying)
@@ -334,8 +349,10 @@ int profiler_collect(struct profiler *profiler, struct profile **ret)
 	if (r < 0)
 		return r;
 
+	stream_hold(profiler->stream);
 	r = recorder_add_lost(profiler->recorder, counters.ticks_lost - TAKE(profiler->ticks_lost, counters.ticks_lost)) ?:
 		    recorder_collect(profiler->recorder, now, ret);
+	stream_release(profiler->stream);
 	if (r < 0)
 		return r;
 

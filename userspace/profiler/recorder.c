@@ -8,8 +8,6 @@
 #include "sampler/host.h"
 #include "stacks/raw_stack.h"
 
-#define MARKER_LOST "[lost]"
-
 #define MAX_TALLY_BYTES (6 << 20)
 #define MAX_CODE_BYTES (8 << 20)
 #define MAX_THREADS 32768
@@ -42,18 +40,6 @@ static int find_profile_id(struct recorder *recorder, struct process *process, u
 	return 0;
 }
 
-static int add_lost_time(struct recorder *recorder, uint32_t process, uint64_t nanoseconds)
-{
-	uint32_t frame;
-	int r = profile_add_frame(recorder->profile, &(struct frame){ FRAME_MARKER, .name = MARKER_LOST }, &frame) ?:
-			profile_add_sample(recorder->profile, &(struct sample){ .process = process,
-										 .frames = &frame,
-										 .depth = 1,
-										 .nanoseconds = nanoseconds });
-
-	return MIN(r, 0);
-}
-
 int recorder_add_lost(struct recorder *recorder, uint64_t ticks)
 {
 	uint32_t process = 0;
@@ -62,7 +48,7 @@ int recorder_add_lost(struct recorder *recorder, uint64_t ticks)
 	if (ticks && (recorder->tracker->seen != 1 || profile_process_count(recorder->profile) != 1) &&
 	    profile_add_process(recorder->profile, &(struct profile_process){ .name = "unknown" }, &process) < 0)
 		return -ENOMEM;
-	return ticks ? add_lost_time(recorder, process, ticks * recorder->period) : 0;
+	return profile_add_lost(recorder->profile, process, ticks * recorder->period);
 }
 
 static int count_sample(struct recorder *recorder, struct process *process, const struct sample_view *view,
@@ -103,7 +89,7 @@ static int count_wait(void *context, const struct record *who, const struct samp
 		return count_sample(recorder, process, view, runnable ? SAMPLE_RUNNABLE : 0, nanoseconds);
 
 	recorder->counters.samples_lost++;
-	return find_profile_id(recorder, process, &id) ?: add_lost_time(recorder, id, nanoseconds);
+	return find_profile_id(recorder, process, &id) ?: profile_add_lost(recorder->profile, id, nanoseconds);
 }
 
 int recorder_new(struct tracker *tracker, struct programs *programs, struct recorder **ret)
@@ -295,21 +281,34 @@ static int renew_codes(struct recorder *recorder)
 	return wait_table_each(&recorder->waits, keep_codes_of, &recorder->codes);
 }
 
-int recorder_keep_budgets(struct recorder *recorder)
+static bool has_too_much_code(const struct recorder *recorder)
 {
-	struct module_table *modules = &recorder->tracker->modules;
-	bool too_much_code = code_table_bytes(&recorder->codes) > MAX_CODE_BYTES;
-	bool too_many_modules = modules->idle > MAX_IDLE_MODULES;
-	int r;
+	return code_table_bytes(&recorder->codes) > MAX_CODE_BYTES;
+}
 
-	if (!too_much_code && !too_many_modules && tally_bytes(&recorder->tally) <= MAX_TALLY_BYTES &&
-	    recorder->threads.threads.count <= MAX_THREADS)
-		return thread_table_name(&recorder->threads, recorder->tracker, false);
+static bool has_too_many_modules(const struct recorder *recorder)
+{
+	return recorder->tracker->modules.idle > MAX_IDLE_MODULES;
+}
 
-	r = flush(recorder);
-	if (too_many_modules)
-		module_table_sweep(modules, true);
-	return r == 0 && too_much_code ? renew_codes(recorder) : r;
+bool recorder_over_budget(const struct recorder *recorder)
+{
+	return has_too_much_code(recorder) || has_too_many_modules(recorder) ||
+	       tally_bytes(&recorder->tally) > MAX_TALLY_BYTES || recorder->threads.threads.count > MAX_THREADS;
+}
+
+int recorder_make_room(struct recorder *recorder)
+{
+	int r = flush(recorder);
+
+	if (has_too_many_modules(recorder))
+		module_table_sweep(&recorder->tracker->modules, true);
+	return r == 0 && has_too_much_code(recorder) ? renew_codes(recorder) : r;
+}
+
+int recorder_name_threads(struct recorder *recorder)
+{
+	return thread_table_name(&recorder->threads, recorder->tracker, false);
 }
 
 void recorder_tidy(struct recorder *recorder)

@@ -42,10 +42,13 @@ int recorder_add(struct recorder *recorder, const struct record *record, size_t 
 int recorder_add_blocked(struct recorder *recorder, const struct buffer *samples);
 int recorder_add_lost(struct recorder *recorder, uint64_t ticks);
 
-/* Call it when the ring has just been drained. It empties whatever has outgrown its budget. */
-int recorder_keep_budgets(struct recorder *recorder);
-/* Likewise, about once a second. */
+bool recorder_over_budget(const struct recorder *recorder);
+/* Names and merges the stacks so far, which takes a while, and drops what has outgrown its budget. */
+int recorder_make_room(struct recorder *recorder);
+/* Reads the names of threads that are new. */
+int recorder_name_threads(struct recorder *recorder);
+/* For about once a second. */
 void recorder_tidy(struct recorder *recorder);
 
-/* Hands over the profile up to `now`, without its times, and starts the next. */
+/* Hands over the profile up to `now`, without its times, and starts the next. Drain the ring first. */
 int recorder_collect(struct recorder *recorder, uint64_t now, struct profile **ret);

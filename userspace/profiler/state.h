@@ -18,6 +18,7 @@ struct profiler {
 	uint64_t next_tidying, next_search, timer;
 	uint64_t wakeups;
 	bool muted; /* side-band records wake nobody */
+	bool counted_threads;
 	bool searching; /* for blocked threads, since some waits go uncaptured */
 
 	/* Counts that have been acted on. */

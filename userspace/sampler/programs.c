@@ -226,7 +226,7 @@ void programs_free(struct programs *programs)
 	free(programs);
 }
 
-int programs_find_blocked(struct programs *programs, bool census, struct buffer *out)
+int programs_find_blocked(struct programs *programs, uint64_t census, struct buffer *out)
 {
 	_cleanup_close_ int fd = -1;
 	char chunk[16384];

@@ -5,6 +5,7 @@
 #include <sys/epoll.h>
 
 #include "base/clock.h"
+#include "sampler/spill.h"
 
 #define CAUGHT_UP (-EINPROGRESS)
 
@@ -13,6 +14,7 @@ struct stream {
 	struct clocks *clocks;
 	struct stream_handlers handlers;
 	int epoll_fd;
+	struct spill spill;
 	side_band_events events; /* by time */
 	size_t delivered; /* how many of them */
 	uint64_t horizon; /* `events` has everything that happened before this */
@@ -56,17 +58,29 @@ static int deliver_side_band(struct stream *stream, uint64_t until)
 	return r;
 }
 
+static int deliver(void *context, const void *data, size_t size)
+{
+	const struct record *record = data;
+	struct stream *stream = context;
+	int r = deliver_side_band(stream, record->time);
+
+	return r < 0 ? r : stream->handlers.record(stream->handlers.context, record, size);
+}
+
 static int on_record(void *context, void *data, size_t size)
 {
 	const struct record *record = data;
 	struct stream *stream = context;
-	bool caught_up = record->time > stream->horizon;
-	int r = caught_up ? read_side_band(stream) : 0;
+	bool caught_up;
+	int r;
 
+	if (stream->spill.running)
+		return spill_add(&stream->spill, data, size);
+
+	caught_up = record->time > stream->horizon;
+	r = caught_up ? read_side_band(stream) : 0;
 	if (r >= 0)
-		r = deliver_side_band(stream, record->time);
-	if (r >= 0)
-		r = stream->handlers.record(stream->handlers.context, record, size);
+		r = deliver(stream, data, size);
 	if (r < 0)
 		return r;
 
@@ -104,6 +118,7 @@ void stream_free(struct stream *stream)
 	for (size_t i = stream->delivered; i < stream->events.count; i++)
 		free(stream->events.items[i].path);
 	array_clear(&stream->events);
+	spill_clear(&stream->spill);
 	ring_buffer__free(stream->ring);
 	free(stream);
 }
@@ -115,10 +130,22 @@ int stream_mute_side_band(struct stream *stream, bool mute)
 	return epoll_ctl(stream->epoll_fd, EPOLL_CTL_MOD, clocks_fd(stream->clocks), &event) < 0 ? -errno : 0;
 }
 
+void stream_hold(struct stream *stream)
+{
+	spill_start(&stream->spill, stream->ring);
+}
+
+void stream_release(struct stream *stream)
+{
+	spill_stop(&stream->spill);
+}
+
 int stream_drain(struct stream *stream)
 {
 	int r = read_side_band(stream);
 
+	if (r >= 0)
+		r = spill_replay(&stream->spill, deliver, stream);
 	if (r >= 0)
 		r = ring_buffer__consume(stream->ring);
 	if (r < 0 && r != CAUGHT_UP)

@@ -21,5 +21,9 @@ void stream_free(struct stream *stream);
 /* Stops or restarts wake-ups for side-band records. Drain after restarting: one may have come unannounced. */
 int stream_mute_side_band(struct stream *stream, bool mute);
 
+/* Bracket long work with these, and the records that come meanwhile are kept for the next drain. */
+void stream_hold(struct stream *stream);
+void stream_release(struct stream *stream);
+
 /* Hands over everything that happened before the call. */
 int stream_drain(struct stream *stream);
