@@ -170,11 +170,6 @@ static const char *path_in_root(const struct debug_search *search)
 	return search->path;
 }
 
-static struct object_file *download(struct object_file *file, const char *build_id)
-{
-	return build_id[0] ? adopt(file, debuginfod_fetch(build_id), build_id) : NULL;
-}
-
 struct object_file *debug_file_find(struct object_file *file, const struct debug_search *search)
 {
 	struct debug_files *found = object_file_memo(file, &debug_files_type);
@@ -200,8 +195,12 @@ struct object_file *debug_file_find(struct object_file *file, const struct debug
 			return object_file_ref(found->local);
 	}
 
-	if (search->debuginfod && !TAKE(found->asked_server, true))
-		found->trusted = download(file, file->image.build_id);
+	if (search->debuginfod && file->image.build_id[0] && !found->asked_server) {
+		int fd = debuginfod_fetch(file->image.build_id);
+
+		found->asked_server = fd != -EBUSY;
+		found->trusted = adopt(file, fd, file->image.build_id);
+	}
 	return object_file_ref(found->trusted);
 }
 
@@ -242,7 +241,8 @@ struct object_file *debug_file_supplement(struct object_file *file, const struct
 	host_fd = open_host_root();
 	supplement = open_supplement(file, host_fd, shared ? path : NULL, build_id)
 			     ?: open_supplement(file, search->root_fd, path, build_id);
-	return supplement || !search->debuginfod ? supplement : download(file, build_id);
+	return supplement || !search->debuginfod ? supplement
+						 : adopt(file, debuginfod_fetch(build_id), build_id);
 }
 
 struct object_file *debug_file_embedded(struct object_file *file)

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 
 #define TIME_LIMIT (30 * NS_PER_SECOND)
+#define TIME_BETWEEN_ROUNDS (300 * NS_PER_SECOND)
 
 /* As in <elfutils/debuginfod.h>, which building would otherwise need. */
 static struct {
@@ -39,6 +40,7 @@ static int is_late(_unused_ void *client, _unused_ long done, _unused_ long tota
 int debuginfod_fetch(const char *build_id)
 {
 	static bool loaded;
+	uint64_t now = clock_now(CLOCK_MONOTONIC);
 	void *client;
 	int fd;
 
@@ -46,11 +48,15 @@ int debuginfod_fetch(const char *build_id)
 	if (!loaded)
 		return -ENOSYS;
 
+	if (!deadline || now > deadline + TIME_BETWEEN_ROUNDS)
+		deadline = now + TIME_LIMIT;
+	if (now > deadline)
+		return -EBUSY;
+
 	client = api.begin();
 	if (!client)
 		return -ENOMEM;
 
-	deadline = clock_now(CLOCK_MONOTONIC) + TIME_LIMIT;
 	api.set_progressfn(client, is_late);
 	fd = api.find_debuginfo(client, build_id, 0, NULL); /* a size of 0 says that the id is text */
 	api.end(client);

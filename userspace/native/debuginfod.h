@@ -1,5 +1,8 @@
 /* Debug files from the servers that $DEBUGINFOD_URLS names. The client library is loaded only for this. */
 #pragma once
 
-/* Returns a descriptor of the file in the client's cache. Blocks for at most half a minute. */
+/*
+ * Returns a descriptor of the file in the client's cache. It blocks, so a round of downloads lasts half a
+ * minute at most, and until the next one it fails with -EBUSY.
+ */
 int debuginfod_fetch(const char *build_id);
