@@ -13,7 +13,7 @@ static void expect_in(const char *path, const char *symbol, const char *expected
 {
 	_cleanup_(buffer_clear) struct buffer name = {};
 
-	demangle(symbol, path, &name);
+	demangle(symbol, &(struct demangler){ .path = path }, &name);
 	assert_string_equal(buffer_text(&name), expected);
 }
 
@@ -87,6 +87,38 @@ static void exponential_name_is_cut(_unused_ void **state)
 	assert_memory_equal(name.data, "f<a<int, int>, a<a<int, int>, a<int, int> >", 43);
 }
 
+#define TEN(text) text text text text text text text text text text
+#define ENDLESS_RUST "_RNvC1a1bIC1cFGZZZZZZZZZ_EuE"
+#define ENDLESS_CXX "_ZN1acv" TEN("T_IT_IT_IT_IT_IT_I") "i" TEN("EEEEEE") "Ev"
+
+static void endless_name_stays_mangled(_unused_ void **state)
+{
+	expect(ENDLESS_RUST, ENDLESS_RUST);
+	expect(ENDLESS_CXX, ENDLESS_CXX);
+	expect("_ZN2ns4workEi", "ns::work");
+}
+
+static void file_of_endless_names_is_given_up(_unused_ void **state)
+{
+	_cleanup_(buffer_clear) struct buffer name = {};
+	struct demangler batch = {};
+
+	for (int i = 0; i < 10000; i++)
+		demangle(ENDLESS_RUST, &batch, &name);
+	buffer_truncate(&name, 0);
+	demangle("_ZN2ns4workEi", &batch, &name);
+	assert_string_equal(buffer_text(&name), "_ZN2ns4workEi");
+}
+
+/* libiberty has memory of its own while it prints one of these, which must not be left behind. */
+static void long_name_outside_ascii_is_cut(_unused_ void **state)
+{
+	_cleanup_(buffer_clear) struct buffer name = {};
+
+	demangle("_RICu7_1lqs71d" TEN(TEN("B0_B0_")) "E", NULL, &name);
+	assert_int_equal(name.size, MAX_SYMBOL_SIZE - 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -97,6 +129,9 @@ int main(void)
 		cmocka_unit_test(cython_without_its_module),
 		cmocka_unit_test(cython_counter_that_reads_like_a_length),
 		cmocka_unit_test(exponential_name_is_cut),
+		cmocka_unit_test(endless_name_stays_mangled),
+		cmocka_unit_test(file_of_endless_names_is_given_up),
+		cmocka_unit_test(long_name_outside_ascii_is_cut),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

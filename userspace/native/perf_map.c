@@ -101,6 +101,7 @@ int perf_map_resolve(int root_fd, pid_t pid, uid_t owner, const uint64_t *addres
 	_cleanup_(buffer_clear) struct buffer name = {};
 	uint64_t size = 0, start;
 	_cleanup_close_ int fd = open_map(root_fd, pid, owner, &size);
+	struct demangler demangler = {};
 	struct reader reader;
 	int r = 0;
 
@@ -123,7 +124,7 @@ int perf_map_resolve(int root_fd, pid_t pid, uid_t owner, const uint64_t *addres
 		if (lines[i] && read_entry(&reader, &entry) && entry.start <= addresses[i] &&
 		    addresses[i] < entry.end) {
 			buffer_truncate(&name, 0);
-			demangle(entry.name, NULL, &name);
+			demangle(entry.name, &demangler, &name);
 			symbol = (struct symbol){ .name = buffer_text(&name), .start = entry.start };
 		}
 		r = buffer_status(&name) ?: callback(context, i, &symbol, 1);

@@ -140,8 +140,8 @@ static const char *take_text(const char **at, const char *end)
 	return nul ? text : "";
 }
 
-static int add_chain(struct source_lines *lines, const char *path, uint64_t address, const char *at,
-		     const char *end)
+static int add_chain(struct source_lines *lines, struct demangler *demangler, uint64_t address,
+		     const char *at, const char *end)
 {
 	_cleanup_(buffer_clear) struct buffer name = {};
 	struct position chain[MAX_INLINE_DEPTH];
@@ -153,14 +153,13 @@ static int add_chain(struct source_lines *lines, const char *path, uint64_t addr
 		struct position position = { .line = strtoul(take_text(&at, end), NULL, 10) };
 
 		buffer_truncate(&name, 0);
-		demangle(symbol, path, &name);
+		demangle(symbol, demangler, &name);
 		if (buffer_status(&name) < 0 ||
 		    intern_add_text(&lines->texts, buffer_text(&name), &position.name) < 0 ||
 		    intern_add_text(&lines->texts, file, &position.file) < 0)
 			return -ENOMEM;
 
-		/* A Cython function and the wrapper that it was inlined into are one function in the source.
-		 */
+		/* A Cython function and the wrapper that it was inlined into are one in the source. */
 		if (length && chain[length - 1].name == position.name && cython_is_symbol(symbol))
 			length--;
 		chain[length++] = position;
@@ -178,6 +177,7 @@ static int add_chain(struct source_lines *lines, const char *path, uint64_t addr
 static int ask_reader(struct source_lines *lines, const char *path, const uint64_t *addresses, size_t count)
 {
 	_cleanup_(buffer_clear) struct buffer reply = {};
+	struct demangler demangler = { .path = path };
 	size_t at = 0;
 	int r;
 
@@ -192,7 +192,7 @@ static int ask_reader(struct source_lines *lines, const char *path, const uint64
 		if (reply.size - at < size)
 			return -EBADMSG;
 
-		r = add_chain(lines, path, addresses[i], reply.data + at, reply.data + at + size);
+		r = add_chain(lines, &demangler, addresses[i], reply.data + at, reply.data + at + size);
 		at += size;
 	}
 	return r;

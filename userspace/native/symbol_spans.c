@@ -122,7 +122,7 @@ static void scan(struct pass *pass)
 		matches[i - 1].last = MIN(matches[i - 1].last, matches[i].last);
 }
 
-static int add_span(struct symbol_spans *known, const struct elf_image *image, const char *path,
+static int add_span(struct symbol_spans *known, const struct elf_image *image, struct demangler *demangler,
 		    const struct match *match)
 {
 	struct span span = { match->first, match->last, match->symbol.address, NULL };
@@ -134,7 +134,7 @@ static int add_span(struct symbol_spans *known, const struct elf_image *image, c
 		_cleanup_(buffer_clear) struct buffer name = {};
 		uint32_t id;
 
-		demangle(symbol, path, &name);
+		demangle(symbol, demangler, &name);
 		if (buffer_status(&name) < 0 || intern_add_text(&known->names, buffer_text(&name), &id) < 0)
 			return -ENOMEM;
 		span.name = intern_key(&known->names, id);
@@ -153,6 +153,7 @@ static int learn(struct symbol_spans *known, const struct elf_image *image, cons
 		 const uint64_t *addresses, size_t count)
 {
 	_cleanup_free_ struct match *matches = calloc(count, sizeof(*matches));
+	struct demangler demangler = { .path = path };
 	int r = 0;
 
 	if (!matches)
@@ -161,7 +162,7 @@ static int learn(struct symbol_spans *known, const struct elf_image *image, cons
 	scan(&(struct pass){ image, addresses, matches, count, MAX_ADDRESS_MATCHES });
 	for (size_t i = 0; i < count && r == 0; i++)
 		if (i == 0 || matches[i].first != matches[i - 1].first)
-			r = add_span(known, image, path, &matches[i]);
+			r = add_span(known, image, &demangler, &matches[i]);
 
 	array_sort(&known->spans, compare_spans);
 	known->memo.bytes = known->spans.capacity * sizeof(struct span) + known->names.bytes;
