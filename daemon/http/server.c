@@ -43,6 +43,7 @@ struct http_server {
 	struct MHD_Daemon *daemon;
 	int epoll_fd;
 	int timer_fd;
+	bool needs_run; /* for work that libmicrohttpd does not announce */
 	struct slot slots[MAX_SCRAPES];
 };
 
@@ -122,6 +123,7 @@ static void end_scrape(struct http_server *server, struct slot *slot, const char
 		scrape_clear(&slot->scrape);
 	epoll_ctl(server->epoll_fd, EPOLL_CTL_DEL, connection_fd(slot->connection), NULL);
 	mhd.resume_connection(slot->connection);
+	server->needs_run = true;
 }
 
 /* NULL if it is absent. One without a value, or with a NUL in it, reads as empty, which none may be. */
@@ -225,7 +227,9 @@ static int arm_timer(struct http_server *server)
 	MHD_UNSIGNED_LONG_LONG milliseconds;
 	uint64_t next = NEVER;
 
-	if (mhd.get_timeout(server->daemon, &milliseconds) == MHD_YES)
+	if (server->needs_run)
+		next = clock_now(CLOCK_MONOTONIC);
+	else if (mhd.get_timeout(server->daemon, &milliseconds) == MHD_YES)
 		next = clock_now(CLOCK_MONOTONIC) + milliseconds * NS_PER_MS;
 	for (struct slot *slot = server->slots; slot < server->slots + MAX_SCRAPES; slot++)
 		if (slot->state == SLOT_GATHERING)
@@ -270,18 +274,15 @@ static unsigned connection_count(struct http_server *server)
 	return mhd.get_daemon_info(server->daemon, MHD_DAEMON_INFO_CURRENT_CONNECTIONS)->num_connections;
 }
 
-/*
- * At its limit libmicrohttpd stops watching the listening socket. It resumes at the start of a run, frees
- * connections at the end of one, and asks for no further run: without one it would never accept again.
- */
 static void run_library(struct http_server *server)
 {
-	unsigned before;
+	unsigned before = connection_count(server);
 
-	do {
-		before = connection_count(server);
-		mhd.run(server->daemon);
-	} while (connection_count(server) < before);
+	server->needs_run = false;
+	mhd.run(server->daemon);
+	/* At its limit it stops watching the listening socket, until the run after a connection has ended. */
+	if (connection_count(server) < before)
+		server->needs_run = true;
 }
 
 int http_server_dispatch(struct http_server *server)
@@ -304,6 +305,8 @@ void http_server_feed(struct http_server *server, const struct profile *profile)
 			end_scrape(server, slot, "the profiles being taken need too much memory");
 		memory += scrape_memory(&slot->scrape);
 	}
+	if (server->needs_run)
+		arm_timer(server);
 }
 
 int http_server_fd(const struct http_server *server)
@@ -354,8 +357,9 @@ int http_server_new(const struct http_server_options *options, struct http_serve
 	    watch(server, mhd.get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd) < 0)
 		return failure_set(failure, -EIO, "cannot start the HTTP server on %s", options->address);
 
-	/* libmicrohttpd starts to watch its socket on the first run, so ask for one. */
-	timerfd_settime(server->timer_fd, 0, &(struct itimerspec){ .it_value.tv_nsec = 1 }, NULL);
+	/* libmicrohttpd starts to watch its socket on the first run. */
+	server->needs_run = true;
+	arm_timer(server);
 
 	*ret = TAKE_PTR(server);
 	return 0;

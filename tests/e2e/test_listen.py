@@ -4,6 +4,7 @@ import concurrent.futures
 import contextlib
 import http.client
 import re
+import select
 import socket
 import time
 
@@ -174,6 +175,22 @@ def test_scrapes_are_limited_and_a_client_that_hangs_up_frees_its_place(idle):
         idle.wait_for_metric("pyperfd_scrapes", 32)
         assert fetch(idle, f"{PROFILE}?seconds=1")[0] == 429
     idle.process.wait_for(lambda: idle.metric("pyperfd_scrapes") == 0, "the places to be freed")
+
+
+def test_scrapes_that_need_too_much_memory_are_ended_and_the_others_go_on(pyperfd, launcher, system_python):
+    target = launcher.start_ready([system_python, TARGETS / "trickle.py", "noisy", 800, 3000])
+    daemon = Daemon(pyperfd, frequency=99).start("--pid", target.pid)
+    with contextlib.ExitStack() as stack:
+        connections = [stack.enter_context(begin_scrape(daemon)) for _ in range(32)]
+        daemon.wait_for_metric("pyperfd_scrapes", 32)
+        target.release()
+        answered, _, _ = select.select(connections, [], [], TIMEOUT)
+        response = http.client.HTTPResponse(answered[0])
+        response.begin()
+        assert (response.status, response.read()) == (503, b"the profiles being taken need too much memory\n")
+        response.close()
+        assert 0 < daemon.metric("pyperfd_scrapes") < 32
+    daemon.stop()
 
 
 def test_silent_connections_are_limited_and_time_out(idle):

@@ -1,6 +1,6 @@
 """
 trickle.py: uses about a tenth of a CPU until it is killed.
-trickle.py noisy: the same, under a stack of long random names, which make profiles large.
+trickle.py noisy DEPTH SIZE: the same, under a stack of long random names, which make profiles large.
 trickle.py threads: runs 2,000 short threads in turn, each with a name of its own.
 trickle:application is a WSGI application that answers with its PID.
 """
@@ -32,10 +32,10 @@ def trickle():
         time.sleep(0.027)
 
 
-def under_random_names(function):
-    for _ in range(200):
+def under_random_names(function, depth, size):
+    for _ in range(depth):
         names = {"callee": function}
-        name = "f" + os.urandom(500).hex()
+        name = "f" + os.urandom(size // 2).hex()
         exec("def {}(): callee()".format(name), names)
         function = names[name]
     return function
@@ -45,7 +45,7 @@ if __name__ == "__main__":
     ready()
     if sys.argv[1:] == ["threads"]:
         run_threads(2000)
-    elif sys.argv[1:] == ["noisy"]:
-        under_random_names(trickle)()
+    elif sys.argv[1:2] == ["noisy"]:
+        under_random_names(trickle, *map(int, sys.argv[2:]))()
     else:
         trickle()
