@@ -1,7 +1,6 @@
 #include "daemon/export/credentials.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/file.h"
 #include "daemon/export/base64.h"
@@ -64,14 +63,8 @@ int credentials_parse(struct credentials *credentials, const char *text, size_t 
 int credentials_read(struct credentials *credentials, const char *path, struct failure *failure)
 {
 	_cleanup_(buffer_clear) struct buffer text = {};
-	struct stat status;
-	int r;
+	int r = file_read(AT_FDCWD, path, CREDENTIALS_MAX_FILE_SIZE, &text);
 
-	/* It is read again and again, and a pipe would make the second reader wait for ever. */
-	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
-		return failure_set(failure, -EINVAL, "the credentials file %s is not a regular file", path);
-
-	r = file_read(AT_FDCWD, path, CREDENTIALS_MAX_FILE_SIZE, &text);
 	if (r == 0)
 		r = credentials_parse(credentials, buffer_text(&text), text.size);
 	if (r == -EINVAL) {

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/text.h"
 #include "daemon/export/libcurl.h"
@@ -58,6 +59,20 @@ static bool is_tenant(const char *text)
 	return size > 0 && size <= MAX_TENANT_SIZE && !text[size];
 }
 
+/* Such a file is read again and again, and a pipe would make the second reader wait for ever. */
+static int check_file(const char *role, const char *path, struct failure *failure)
+{
+	struct stat status;
+
+	if (!path)
+		return 0;
+	if (eaccess(path, R_OK) < 0 || stat(path, &status) < 0)
+		return failure_set(failure, -errno, "cannot read the %s file %s: %m", role, path);
+	if (!S_ISREG(status.st_mode))
+		return failure_set(failure, -EINVAL, "the %s file %s is not a regular file", role, path);
+	return 0;
+}
+
 /* A URL may hold a secret by mistake, so no message repeats one. */
 static int check_options(const char *name, const struct backend_options *options, struct failure *failure)
 {
@@ -69,9 +84,8 @@ static int check_options(const char *name, const struct backend_options *options
 		return failure_set(failure, -EINVAL,
 				   "the tenant must be 1 to %d ASCII characters without spaces",
 				   MAX_TENANT_SIZE);
-	if (options->ca_file && eaccess(options->ca_file, R_OK) < 0)
-		return failure_set(failure, -errno, "cannot read the CA file %s: %m", options->ca_file);
-	return 0;
+	return check_file("CA", options->ca_file, failure)
+		       ?: check_file("credentials", options->credentials_file, failure);
 }
 
 static bool copy_optional(char **copy, const char *prefix, const char *text)

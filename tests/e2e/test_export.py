@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import fcntl
 import http.client
 import os
 import signal
@@ -161,7 +162,7 @@ def test_backends_that_never_read_or_answer_after_the_timeout(start):
 
 
 def test_a_backlog_takes_no_memory(pyperfd, launcher, system_python, backend):
-    target = launcher.start_ready([system_python, TARGETS / "trickle.py", "noisy"])
+    target = launcher.start_ready([system_python, TARGETS / "trickle.py", "noisy", 200, 1000])
     backend.fault = unavailable
     daemon = Daemon(pyperfd, interval="100ms", history_size="0").start(
         "--pid", target.pid, *backend.arguments
@@ -176,6 +177,28 @@ def test_a_backlog_takes_no_memory(pyperfd, launcher, system_python, backend):
     before, after = usage_with_backlog(2 << 20), usage_with_backlog(8 << 20)
     assert after[0] - before[0] < 3 << 20
     assert after[1] - before[1] < 8
+
+
+def test_sampling_outlasts_an_exporter_that_hangs_on_a_file(start, backend, tmp_path):
+    token = tmp_path / "token"
+    token.write_text("token")
+    daemon = start(*backend.arguments, "--credentials-file", token, interval="100ms", history_size="0")
+
+    with open(token) as file:
+
+        def take_lease():
+            """Whoever opens the file next waits until it is closed here, and we get a harmless signal."""
+            with contextlib.suppress(BlockingIOError):
+                fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
+                return fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK) == 0
+
+        daemon.process.wait_for(take_lease, "a lease")
+        daemon.wait_for_metric(DROPPED, 3, reason="overload")
+        uploads = len(backend.stored)
+
+    wait_for_uploads(daemon, backend, uploads + 64)
+    assert daemon.stop().stats["samples_lost"] == 0
+    assert daemon.process.stderr.count("dropping uploads") == 1
 
 
 def test_retry_after_is_honoured(start, backend):
@@ -422,6 +445,7 @@ def test_a_reload_adds_moves_and_removes_a_backend(start, backend):
         ("http://127.0.0.1", ["--credentials-file", "absent"], "cannot read the credentials file"),
         ("http://127.0.0.1", ["--credentials-file", "lines"], "must hold one line"),
         ("http://127.0.0.1", ["--credentials-file", "pipe"], "is not a regular file"),
+        ("http://127.0.0.1", ["--ca-file", "."], "is not a regular file"),
     ],
 )
 def test_wrong_options_are_refused_without_quoting_secrets(pyperfd, tmp_path, url, options, complaint):
