@@ -1,5 +1,6 @@
 """Loopback stand-ins for the backends, and a daemon to point at them. tests/oracle decodes the uploads."""
 
+import collections
 import contextlib
 import http.server
 import json
@@ -111,7 +112,7 @@ class StandIn(http.server.ThreadingHTTPServer):
         self.kind, self.prefix = kind, prefix
         self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.server_address[1]}{prefix}"
         self.arguments = [f"--{kind}", self.url]
-        self.requests, self.stored, self.violations = [], [], []
+        self.requests, self.accepted, self.decoded = [], collections.deque(), []
         self.fault = self.thread = None
         self.reading = threading.Event()
         self.reading.set()
@@ -127,24 +128,27 @@ class StandIn(http.server.ThreadingHTTPServer):
         self.thread = threading.Thread(target=self.serve_forever, args=[0.02], daemon=True)
         self.thread.start()
 
-    def check_envelope(self, path, headers):
-        found = path, headers.get("Content-Type"), headers.get("Content-Encoding")
-        encoding = "gzip" if self.kind == "otlp" else None
-        if found != (self.prefix + PATHS[self.kind], CONTENT_TYPES[self.kind], encoding):
-            raise ValueError(f"wrong path, type or encoding: {found}")
-
     def receive(self, path, request):
         self.requests.append(request)
         fault = self.fault
         if fault and (answer := fault(request)):
             return answer
-        try:
-            self.check_envelope(path, request.headers)
-            self.stored.extend(decode(self.kind, request.body))
-        except ValueError as error:
-            self.violations.append(str(error))
-            return Answer(400)
+        self.accepted.append((path, request))
         return Answer(200)
+
+    def decode_accepted(self):
+        """Not before answering: on a busy machine that could time the request out, and it would come twice."""
+        for _ in range(len(self.accepted)):
+            path, request = self.accepted.popleft()
+            assert path == self.prefix + PATHS[self.kind]
+            assert request.headers["Content-Type"] == CONTENT_TYPES[self.kind]
+            assert request.headers.get("Content-Encoding") == ("gzip" if self.kind == "otlp" else None)
+            self.decoded += decode(self.kind, request.body)
+
+    @property
+    def stored(self):
+        self.decode_accepted()
+        return self.decoded
 
     def count(self, function=None):
         return sum(series.count(function) for series in self.stored)
@@ -154,7 +158,7 @@ class StandIn(http.server.ThreadingHTTPServer):
         if self.thread:
             self.shutdown()
         self.server_close()
-        assert self.violations == []
+        self.decode_accepted()
 
 
 class Daemon(service.Daemon):
