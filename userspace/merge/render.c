@@ -154,7 +154,7 @@ int render_tally(const struct tally *tally, struct namer *namer, const struct th
 	for (uint32_t i = 0; i < tally_count(tally); i++) {
 		struct weight weight = tally_get(tally, i, &renderer->stack);
 
-		r = render_stack(renderer, weight.nanoseconds);
+		r = profile_charge(namer->profile, renderer->stack.process) ?: render_stack(renderer, weight.nanoseconds);
 		if (r < 0)
 			return r;
 
@@ -167,5 +167,5 @@ int render_tally(const struct tally *tally, struct namer *namer, const struct th
 		counters->python_lines_missing += weight.samples * !!(renderer->faults & NAME_WITHOUT_LINE);
 		counters->merges_inexact += weight.samples * renderer->merged.inexact;
 	}
-	return 0;
+	return profile_charge(namer->profile, PROFILE_NOBODY);
 }

@@ -30,6 +30,11 @@ struct profile {
 	struct stack_tree stacks;
 	struct ledger samples;
 	uint64_t total;
+
+	size_t limit; /* for whoever is adding */
+	ARRAY(size_t) charges; /* by process */
+	uint32_t payer;
+	size_t paid_up_to;
 };
 
 int profile_new(const struct profile_info *info, struct profile **ret)
@@ -44,6 +49,7 @@ int profile_new(const struct profile_info *info, struct profile **ret)
 		return -ENOMEM;
 
 	profile->info = *info;
+	profile->limit = PROFILE_MAX_BYTES;
 	*ret = profile;
 	return 0;
 }
@@ -53,6 +59,7 @@ void profile_free(struct profile *profile)
 	if (!profile)
 		return;
 
+	array_clear(&profile->charges);
 	intern_clear(&profile->texts);
 	intern_clear(&profile->label_lists);
 	intern_clear(&profile->processes);
@@ -191,9 +198,29 @@ static int keep_marker(struct profile *profile, const char *name, uint32_t *ret_
 	return keep_frame(profile, NO_LIMIT, &(struct frame){ .kind = FRAME_MARKER, .name = name }, ret_id);
 }
 
+int profile_charge(struct profile *profile, uint32_t process)
+{
+	size_t memory = profile_memory(profile);
+
+	if (profile->paid_up_to)
+		profile->charges.items[profile->payer] += memory - MIN(memory, profile->paid_up_to);
+	profile->paid_up_to = 0;
+	profile->limit = PROFILE_MAX_BYTES;
+	if (process == PROFILE_NOBODY)
+		return 0;
+
+	while (profile->charges.count <= process)
+		if (array_push(&profile->charges, 0) < 0)
+			return -ENOMEM;
+	profile->payer = process;
+	profile->paid_up_to = memory;
+	profile->limit -= MIN(profile->charges.items[process] / 3, PROFILE_MAX_BYTES);
+	return 0;
+}
+
 int profile_add_frame(struct profile *profile, const struct frame *frame, uint32_t *ret_id)
 {
-	int r = keep_frame(profile, PROFILE_MAX_BYTES, frame, ret_id);
+	int r = keep_frame(profile, profile->limit, frame, ret_id);
 
 	return r == -ENOSPC ? keep_marker(profile, MARKER_TOO_MANY_STACKS, ret_id) : r;
 }
@@ -261,12 +288,12 @@ int profile_add_sample(struct profile *profile, const struct sample *sample)
 		return -EOVERFLOW;
 
 	if (sample->depth == 0)
-		r = keep_marked_sample(profile, PROFILE_MAX_BYTES, *sample, MARKER_NO_FRAMES, 0);
+		r = keep_marked_sample(profile, profile->limit, *sample, MARKER_NO_FRAMES, 0);
 	else if (sample->depth > PROFILE_MAX_DEPTH)
-		r = keep_marked_sample(profile, PROFILE_MAX_BYTES, *sample, MARKER_TRUNCATED,
+		r = keep_marked_sample(profile, profile->limit, *sample, MARKER_TRUNCATED,
 				       PROFILE_MAX_DEPTH - 1);
 	else
-		r = keep_sample(profile, PROFILE_MAX_BYTES, sample);
+		r = keep_sample(profile, profile->limit, sample);
 	if (r != -ENOSPC)
 		return r;
 
