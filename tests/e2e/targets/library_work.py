@@ -1,4 +1,4 @@
-"""library_work.py SECONDS ROOT LIBRARY...: changes its root, then calls each library's work() for that long."""
+"""library_work.py SECONDS ROOT LIBRARY...: changes its root, then spends that long in each work()."""
 
 import ctypes
 import os
