@@ -124,6 +124,18 @@ def test_a_function_without_a_symbol_is_its_start_and_never_its_neighbour(in_own
     expect_names(in_own_root, f"{name}.so", without_names)
 
 
+def test_a_debug_file_on_a_mount_that_ends_with_its_process(pyperfd, system_python, launcher, tmp_path):
+    library = build_sample(tmp_path / "contained.so")
+    split_debug_file(library, debug_path(library, tmp_path))
+    script = f'mount --bind {tmp_path}/usr/lib/debug /usr/lib/debug && exec "$@"'
+    command = [system_python, TARGETS / "library_work.py", 0.1, "/", library]
+    target = launcher.start_ready(["unshare", "--mount", "sh", "-c", script, "sh", *command])
+    recording = pyperfd.start_recording("--pid", target.pid, "-F", 999)
+    target.popen.stdin.close()
+    target.wait()
+    expect_names(recording.wait(), library.name, WITH_DWARF)
+
+
 @pytest.fixture(scope="module")
 def languages(module_pyperfd, system_python, tmp_path_factory):
     folder = tmp_path_factory.mktemp("languages")

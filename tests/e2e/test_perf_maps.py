@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from elf_files import build, function, record_targets
-from harness import TARGETS, calls
+from harness import TARGETS, calls, has
 from interpreters import CACHE
 
 pytestmark = pytest.mark.sanitize
@@ -80,12 +80,16 @@ UNSOUND = [missing, elsewhere, symlink, linked_folder, fifo, of_another_user, on
 
 
 @pytest.fixture(scope="module")
-def profiles(module_pyperfd, system_python, tmp_path_factory):
+def code(tmp_path_factory):
+    """A loop that runs at any address."""
+    library = build(tmp_path_factory.mktemp("sample") / "sample.so", "inlined.c")
+    return library.read_bytes()[slice(*function(library, "hidden")[:2])]
+
+
+@pytest.fixture(scope="module")
+def profiles(module_pyperfd, system_python, code, tmp_path_factory):
     """One process for each kind of map. Each has a root, and so a /tmp, of its own."""
     folder = tmp_path_factory.mktemp("maps")
-    library = build(folder / "sample.so", "inlined.c")
-    code = library.read_bytes()[slice(*function(library, "hidden")[:2])]
-
     targets = {}
     for write in SOUND + UNSOUND:
         name = write.__name__
@@ -112,6 +116,18 @@ def test_the_last_whole_line_names_the_code(profiles, name):
 @pytest.mark.parametrize("name", [each.__name__ for each in UNSOUND])
 def test_anything_else_leaves_a_marker_under_the_python_callers(profiles, name):
     profiles[name].expect(calls("<module>", "call_work", "[jit]"), 0.85)
+
+
+def test_a_map_on_a_mount_that_ends_with_its_process(pyperfd, system_python, launcher, code, tmp_path):
+    (tmp_path / "tmp").mkdir()
+    script = 'mount -t tmpfs none tmp && exec "$@"'
+    command = [system_python, TARGETS / "generated_work.py", 0.1, tmp_path, code.hex()]
+    target = launcher.start_ready(["unshare", "--mount", "sh", "-c", script, "sh", *command])
+    plain(target.proc / f"root/tmp/perf-{target.pid}.map", target.facts["address"])
+    recording = pyperfd.start_recording("--pid", target.pid, "-F", 999)
+    target.popen.stdin.close()
+    target.wait()
+    recording.wait().under("call_work").expect(has("compiled loop"), 0.85)
 
 
 def test_cpythons_own_trampolines(pyperfd):

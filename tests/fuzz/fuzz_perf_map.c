@@ -19,7 +19,7 @@ static int check(_unused_ void *context, size_t index, const struct symbol *chai
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	_cleanup_close_ int root_fd = open("/", O_PATH | O_CLOEXEC), fd = -1;
+	_cleanup_close_ int folder_fd = perf_map_open_folder(getpid()), fd = -1;
 	char path[32];
 	int r;
 
@@ -29,7 +29,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (write(fd, data, size) != (ssize_t)size)
 		abort();
 
-	r = perf_map_resolve(root_fd, getpid(), geteuid(), addresses, ARRAY_SIZE(addresses), check, NULL);
+	r = perf_map_resolve(folder_fd, getpid(), geteuid(), addresses, ARRAY_SIZE(addresses), check, NULL);
 	unlink(path);
 	assert(r == 0);
 	return 0;

@@ -22,19 +22,27 @@ struct entry {
 	char line[MAX_SYMBOL_SIZE + 64];
 };
 
-/* Anyone may write to /tmp, so a link there is not followed. */
-static int open_map(int root_fd, pid_t pid, uid_t owner, uint64_t *ret_size)
+int perf_map_open_folder(pid_t tid)
 {
 	struct open_how how = {
-		.flags = O_PATH | O_NOFOLLOW | O_CLOEXEC,
+		.flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
 		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
 	};
+	_cleanup_close_ int root_fd = procfs_open_root(tid);
+	int fd = root_fd < 0 ? -1 : (int)syscall(SYS_openat2, root_fd, "/tmp", &how, sizeof(how));
+
+	return fd < 0 ? -errno : fd;
+}
+
+/* Anyone may write to /tmp, so a link there is not followed. */
+static int open_map(int folder_fd, pid_t pid, uid_t owner, uint64_t *ret_size)
+{
 	_cleanup_close_ int fd = -1;
 	struct stat status;
-	char path[32];
+	char name[32];
 
-	snprintf(path, sizeof(path), "/tmp/perf-%d.map", pid);
-	fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+	snprintf(name, sizeof(name), "perf-%d.map", pid);
+	fd = openat(folder_fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	if (fd < 0 || fstat(fd, &status) < 0)
 		return -errno;
 	if (status.st_uid != owner && status.st_uid != 0)
@@ -94,13 +102,13 @@ static void find_lines(struct reader *reader, const uint64_t *addresses, size_t 
 	}
 }
 
-int perf_map_resolve(int root_fd, pid_t pid, uid_t owner, const uint64_t *addresses, size_t count,
+int perf_map_resolve(int folder_fd, pid_t pid, uid_t owner, const uint64_t *addresses, size_t count,
 		     symbol_callback callback, void *context)
 {
 	_cleanup_free_ uint64_t *lines = calloc(count + 1, sizeof(*lines));
 	_cleanup_(buffer_clear) struct buffer name = {};
 	uint64_t size = 0, start;
-	_cleanup_close_ int fd = open_map(root_fd, pid, owner, &size);
+	_cleanup_close_ int fd = open_map(folder_fd, pid, owner, &size);
 	struct demangler demangler = {};
 	struct reader reader;
 	int r = 0;

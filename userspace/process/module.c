@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "base/procfs.h"
 #include "base/text.h"
+#include "native/perf_map.h"
 
 #define DELETED " (deleted)"
 #define NO_RULES ((uint32_t)(CODE_GENERATED >> 32))
@@ -61,6 +62,13 @@ void module_unref(struct module *module)
 {
 	if (module)
 		module->table->idle += !--module->references;
+}
+
+/* The debug file is looked for now, since a container's mounts may be gone when the profile is written. */
+void module_heat(struct module *module)
+{
+	if (!TAKE(module->hot, true) && module->file)
+		symbols_find_debug_file(module->file, &(struct debug_search){ module->root_fd, module->path, false });
 }
 
 static uint64_t key_of(uint64_t first, uint64_t second, const char *path)
@@ -121,7 +129,7 @@ static void find_map_writer(struct module *module, pid_t tid)
 	} while (*ids == '\t');
 	strtoul(users, &end, 10);
 	module->owner = strtoul(end, NULL, 10); /* the effective user */
-	module->root_fd = procfs_open_root(tid);
+	module->root_fd = perf_map_open_folder(tid);
 }
 
 static int get_generated(struct module_table *table, const struct mapped_file *mapped, uint64_t image,

@@ -18,7 +18,7 @@ struct module {
 	bool hot; /* a sample has passed through it */
 	struct object_file *file; /* NULL for generated code, and for a file that cannot be read */
 	struct interpreter *interpreter; /* if the file holds a Python */
-	int root_fd; /* of the first process seen to map it, or -1 */
+	int root_fd; /* of the first process seen to map it (for generated code, its /tmp), or -1 */
 
 	/* Generated code only: its addresses count from `base`, and a perf map may name them. */
 	bool generated;
@@ -57,6 +57,9 @@ static inline struct module *module_of(const struct module_table *table, uint64_
 {
 	return map_get(&table->by_number, code >> 32);
 }
+
+/* Notes that a sample has passed through it. */
+void module_heat(struct module *module);
 
 struct module *module_ref(struct module *module);
 void module_unref(struct module *module);

@@ -385,7 +385,7 @@ int tracker_on_side_band(struct tracker *tracker, const struct side_band_event *
 
 int tracker_want(struct tracker *tracker, struct process *process, struct mapping *mapping)
 {
-	mapping->module->hot = true;
+	module_heat(mapping->module);
 	mapping->wanted = ++process->space.last_wanted;
 	return mapping->published ? 0 : mark_changed(tracker, process);
 }
