@@ -84,7 +84,8 @@ static int on_native_symbol(void *context, size_t index, const struct symbol *ch
 static int resolve(struct batch *batch, size_t count)
 {
 	const struct module *module = batch->module;
-	const struct debug_search search = { module->root_fd, module->path, batch->namer->debuginfod };
+	const struct debug_search search = { module->root_fd, module->path, batch->namer->debuginfod,
+					     batch->namer->names_only };
 
 	if (module->file)
 		return symbols_resolve(module->file, &search, batch->addresses, count, on_native_symbol, batch);

@@ -20,13 +20,13 @@ struct places {
 	struct map by_address;
 };
 
-/* Set the members up to `debuginfod`. */
+/* Set the members up to `names_only`. */
 struct namer {
 	struct profile *profile;
 	const struct module_table *modules;
 	const struct code_table *codes;
 	struct kernel_symbols *kernel_symbols;
-	bool debuginfod;
+	bool debuginfod, names_only;
 
 	struct places native, kernel;
 	ARRAY(uint32_t) frames;

@@ -40,9 +40,11 @@ int symbols_resolve(struct object_file *file, const struct debug_search *search,
 	if (r < 0)
 		return r;
 
-	r = source_lines_learn(dwarf, search, addresses, count);
-	if (r == 0 && debug)
-		r = source_lines_learn(dwarf = debug, search, addresses, count);
+	if (!search->names_only) {
+		r = source_lines_learn(dwarf, search, addresses, count);
+		if (r == 0 && debug)
+			r = source_lines_learn(dwarf = debug, search, addresses, count);
+	}
 
 	for (size_t i = 0; i < count && r >= 0; i++) {
 		struct symbol chain[MAX_INLINE_DEPTH];

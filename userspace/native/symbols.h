@@ -20,6 +20,7 @@ struct debug_search {
 	int root_fd;	  /* the root directory of a process that maps the file, or -1 */
 	const char *path; /* the file's path under that root */
 	bool debuginfod;
+	bool names_only; /* leave DWARF unread: it costs far more than symbols */
 };
 
 /*

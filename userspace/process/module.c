@@ -68,7 +68,7 @@ void module_unref(struct module *module)
 void module_heat(struct module *module)
 {
 	if (!TAKE(module->hot, true) && module->file)
-		symbols_find_debug_file(module->file, &(struct debug_search){ module->root_fd, module->path, false });
+		symbols_find_debug_file(module->file, &(struct debug_search){ module->root_fd, .path = module->path });
 }
 
 static uint64_t key_of(uint64_t first, uint64_t second, const char *path)

@@ -250,6 +250,7 @@ static int flush(struct recorder *recorder)
 		.codes = &recorder->codes,
 		.kernel_symbols = recorder->kernel_symbols,
 		.debuginfod = options->debuginfod,
+		.names_only = options->frames == FRAMES_PYTHON,
 	};
 	int r = thread_table_name(&recorder->threads, recorder->tracker, true) ?:
 			render_tally(&recorder->tally, &namer, options->threads ? &recorder->threads : NULL,
