@@ -1,7 +1,6 @@
 #include "merge/role.h"
 
 #include <fnmatch.h>
-#include <string.h>
 
 #include "base/text.h"
 
@@ -69,7 +68,6 @@ static enum role match(const struct pattern *patterns, size_t count, const char 
 enum role role_of(const struct module *module, uint64_t address, const char *name)
 {
 	const struct interpreter *python = module->interpreter;
-	char stem[64];
 
 	if (!python || !python->supported)
 		return match(libraries, ARRAY_SIZE(libraries), text_base_name(module->path), ROLE_FOREIGN);
@@ -78,7 +76,5 @@ enum role role_of(const struct module *module, uint64_t address, const char *nam
 	if (!name)
 		return ROLE_UNNAMED;
 
-	/* Compilers name the parts and copies of a function NAME.cold, NAME.lto_priv.0 and so on. */
-	snprintf(stem, sizeof(stem), "%.*s", (int)strcspn(name, "."), name);
-	return match(functions, ARRAY_SIZE(functions), stem, ROLE_WORK);
+	return match(functions, ARRAY_SIZE(functions), name, ROLE_WORK);
 }

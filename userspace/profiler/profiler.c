@@ -1,5 +1,6 @@
 #include "profiler/profiler.h"
 
+#include <linux/capability.h>
 #include <malloc.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
@@ -53,6 +54,22 @@ static void allow_many_files(void)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
 }
 
+static void mention_handicaps(struct profiler *profiler)
+{
+	bool host_wide = !profiler->options->pid_count;
+
+	if (host_sysctl("net/core/bpf_jit_enable", 1) == 0)
+		tracker_notice(&profiler->tracker, "the BPF JIT is off, so sampling costs several times more; "
+						   "net.core.bpf_jit_enable=1 turns it on");
+	if (profiler->options->mode != PROFILE_CPU && !profiler->programs->iterator)
+		tracker_notice(&profiler->tracker,
+			       "this kernel has no BTF of its own, so threads that are blocked already will be missing");
+	if (host_wide && !host_has_capability(CAP_SYS_PTRACE))
+		tracker_notice(&profiler->tracker, "without CAP_SYS_PTRACE, other users' processes may be missed");
+	if (host_wide && !host_has_capability(CAP_DAC_READ_SEARCH) && !host_has_capability(CAP_DAC_OVERRIDE))
+		tracker_notice(&profiler->tracker, "without CAP_DAC_READ_SEARCH, other users' processes may be missed");
+}
+
 static int load_programs(struct profiler *profiler, uint64_t cgroup, struct failure *failure)
 {
 	const struct profiler_options *options = profiler->options;
@@ -75,12 +92,7 @@ static int load_programs(struct profiler *profiler, uint64_t cgroup, struct fail
 		return r;
 
 	profiler->tracker.programs = profiler->programs;
-	if (host_sysctl("net/core/bpf_jit_enable", 1) == 0)
-		tracker_notice(&profiler->tracker, "the BPF JIT is off, so sampling costs several times more; "
-						   "net.core.bpf_jit_enable=1 turns it on");
-	if (choices.waits && !profiler->programs->iterator)
-		tracker_notice(&profiler->tracker,
-			       "this kernel has no BTF of its own, so threads that are blocked already will be missing");
+	mention_handicaps(profiler);
 	return 0;
 }
 

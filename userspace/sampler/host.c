@@ -6,7 +6,6 @@
 #include <sys/utsname.h>
 
 #define VERSION(major, minor, patch) ((uint32_t)(major) << 24 | (minor) << 16 | (patch))
-#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 
 static bool read_line(const char *path, char *line, int size)
 {

@@ -3,6 +3,7 @@
 
 #include "base/failure.h"
 
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 #define KERNEL_AT_LEAST(version, major, minor) ((version) >= ((major) << 24 | (minor) << 16))
 
 /* The upstream version that the running kernel is based on, as major << 24 | minor << 16 | patch. */

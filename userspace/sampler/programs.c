@@ -94,7 +94,8 @@ static void choose_programs(struct programs *programs, bool waits)
 
 static int open_object(struct programs *programs, const char *btf_path, struct failure *failure)
 {
-	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "pyperfd", .btf_custom_path = btf_path);
+	/* Given a path, libbpf does not search the modules' BTF too, which would need CAP_SYS_ADMIN. */
+	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "pyperfd", .btf_custom_path = btf_path ?: KERNEL_BTF);
 	size_t size;
 	const void *bytes = bpf_object_for_kernel(&size);
 
