@@ -115,6 +115,8 @@ static __always_inline bool capture(void *context, struct task_ids ids, const st
 	if (!cpu || !read_user_state(task, &cpu->saved, &state))
 		return false;
 	walker = &cpu->walker;
+	if (ids.tid == ids.pid && (__u32)state.thread_pointer == selection->stale_thread_pointer)
+		state.thread_pointer = 0;
 
 	begin_sample(&walker->sample, ids, selection->image, now, &state);
 	walker->sample.flags |= wait_flags;

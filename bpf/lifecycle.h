@@ -57,6 +57,7 @@ int on_exec(void *context)
 	if (!ids.pid || (!settings.host_wide && !bpf_map_lookup_elem(&processes, &ids.pid)))
 		return 0;
 
+	entry.stale_thread_pointer = arch_thread_pointer_after_exec(current_task());
 	if (begin_image(ids.pid, &entry))
 		report_process(RECORD_EXEC, ids.pid, entry.image, 0, true);
 	return 0;

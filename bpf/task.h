@@ -81,6 +81,7 @@ WALK_ROUTINE int in_target_cgroup(__u64 css_set)
 struct selection {
 	__u64 image, config_image;
 	const struct process_config *config; /* NULL until user space has looked at the process */
+	__u32 stale_thread_pointer;
 };
 
 static __always_inline bool select_process(__u32 pid, struct selection *ret)
@@ -90,6 +91,7 @@ static __always_inline bool select_process(__u32 pid, struct selection *ret)
 	if (!entry || entry->flags & PROCESS_DORMANT)
 		return false;
 
+	ret->stale_thread_pointer = entry->stale_thread_pointer;
 	ret->image = ret->config_image = entry->image;
 	ret->config = bpf_map_lookup_elem(&configs, &ret->config_image);
 	if (!ret->config && entry->inherited) {

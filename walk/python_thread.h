@@ -28,6 +28,14 @@ WALK_INLINE bool has_frames(const struct python_layout *layout, __u64 state, __u
 	return top && !(embeds_bottom && top - state < THREAD_STATE_SIZE);
 }
 
+/* A first thread whose pointer the kernel has yet to see has never slept, and so started the interpreter itself. */
+WALK_INLINE bool owns_state(const struct sample_record *sample, __u64 ident, bool is_oldest)
+{
+	if (!sample->thread_pointer)
+		return is_oldest && sample->tid == sample->header.pid;
+	return sample->thread_pointer - ident < MAX_PTHREAD_SIZE;
+}
+
 /* Notes the state if it is this thread's. WALK_COMPLETE if it also has frames. */
 WALK_ROUTINE int inspect_state(__u32 slot, __u64 state)
 {
@@ -43,7 +51,7 @@ WALK_ROUTINE int inspect_state(__u32 slot, __u64 state)
 
 	search->next_thread = load_word(walker, REGION_FRAME + layout->thread_next);
 	ident = load_word(walker, REGION_FRAME + layout->thread_id);
-	if (!ident || walker->sample.thread_pointer - ident >= MAX_PTHREAD_SIZE)
+	if (!ident || !owns_state(&walker->sample, ident, !search->next_thread))
 		return WALK_MORE;
 
 	if (!search->count) {

@@ -29,6 +29,20 @@ static __always_inline __u64 arch_interrupted_pc(const void *context)
 	return ((const __u64 *)context)[PC];
 }
 
+static __always_inline __u64 saved_thread_pointer(const struct task_struct *task)
+{
+	return kernel_read((const struct task_struct___arm64 *)task, thread.uw.tp_value);
+}
+
+/*
+ * libc sets the first thread's pointer without a system call, and only a context switch saves it. Until then,
+ * which on an idle CPU can be seconds, the task holds that of the program before.
+ */
+static __always_inline __u64 arch_thread_pointer_after_exec(const struct task_struct *task)
+{
+	return saved_thread_pointer(task);
+}
+
 static __always_inline void arch_user_state(const struct task_struct *task, const union saved_registers *saved,
 					    struct user_state *ret)
 {
@@ -42,6 +56,5 @@ static __always_inline void arch_user_state(const struct task_struct *task, cons
 		.link = narrow ? (__u32)saved->wide[R14] : saved->wide[X30],
 	};
 	ret->argument = saved->wide[ORIG_X0];
-	/* libc sets it through clone(), or once at start-up, and then the next context switch saves it here. */
-	ret->thread_pointer = kernel_read((const struct task_struct___arm64 *)task, thread.uw.tp_value);
+	ret->thread_pointer = saved_thread_pointer(task);
 }

@@ -24,6 +24,11 @@ static __always_inline __u64 arch_interrupted_pc(const void *context)
 	return ((const __u32 *)context)[PC];
 }
 
+static __always_inline __u64 arch_thread_pointer_after_exec(const struct task_struct *task)
+{
+	return 0;
+}
+
 static __always_inline void arch_user_state(const struct task_struct *task, const union saved_registers *saved,
 					    struct user_state *ret)
 {
