@@ -1,5 +1,7 @@
 #include "sampler/host.h"
 
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
 #include <linux/capability.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -74,17 +76,30 @@ int host_check_kernel(bool ignore_lockup, struct failure *failure)
 	return 0;
 }
 
+static bool holds_btf(const char *path)
+{
+	libbpf_print_fn_t print = libbpf_set_print(NULL);
+	struct btf *btf = btf__parse(path, NULL);
+	bool parsed = btf;
+
+	btf__free(btf);
+	libbpf_set_print(print);
+	return parsed;
+}
+
 int host_check_btf(const char *path, struct failure *failure)
 {
 	int r;
 
-	if (access(path ? path : KERNEL_BTF, R_OK) == 0)
+	if (!path && access(KERNEL_BTF, R_OK) < 0)
+		r = failure_set(failure, -ENOENT, "this kernel has no BTF: " KERNEL_BTF " is missing");
+	else if (path && access(path, R_OK) < 0)
+		r = failure_set(failure, -errno, "cannot read the BTF file %s: %m", path);
+	else if (path && !holds_btf(path))
+		r = failure_set(failure, -EINVAL, "%s holds no BTF", path);
+	else
 		return 0;
 
-	if (path)
-		r = failure_set(failure, -errno, "cannot read the BTF file %s: %m", path);
-	else
-		r = failure_set(failure, -ENOENT, "this kernel has no BTF: " KERNEL_BTF " is missing");
 	failure_advise(failure, "Use a kernel built with CONFIG_DEBUG_INFO_BTF, or pass --btf FILE. To make the file, "
 				"install the kernel's debug package and run: pahole --btf_encode_detached=FILE vmlinux");
 	return r;
