@@ -1,5 +1,7 @@
 """Stacks are whole from the places that are hard to unwind from."""
 
+import os
+
 import pytest
 from harness import TARGETS, calls
 
@@ -44,6 +46,14 @@ def test_a_signal_handler_stands_on_what_it_interrupted(shapes, python, caller):
         profile.expect(calls("<module>", caller, "spin_native"), 0.9)
 
 
+def is_in_readv(stack):
+    """From glibc 2.41, readv() jumps to an unexported function that all cancellable system calls share."""
+    glibc = tuple(map(int, os.confstr("CS_GNU_LIBC_VERSION").split()[1].split(".")[:2]))
+    if glibc >= (2, 41):
+        return stack.leaf.file == "libc.so.6"
+    return "readv" in stack.leaf.name and stack.leaf.kind == "native"
+
+
 @pytest.mark.portable
 def test_kernel_mode_samples_have_named_kernel_frames_under_their_caller(shapes, python):
     profile = shapes.under("system_calls")
@@ -56,6 +66,6 @@ def test_kernel_mode_samples_have_named_kernel_frames_under_their_caller(shapes,
     in_kernel = profile.where(lambda stack: stack.of_kind("kernel"))
     in_kernel.expect(kernel_comes_last, 1)
     in_kernel.expect(lambda stack: not any(f.name.startswith("0x") for f in stack.of_kind("kernel")), 0.99)
-    in_kernel.expect(lambda stack: "readv" in stack.leaf.name and stack.leaf.kind == "native", 0.8)
+    in_kernel.expect(is_in_readv, 0.8)
     if python.whole_native_stacks:
         in_kernel.expect(is_whole, 0.99)
