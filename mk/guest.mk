@@ -3,7 +3,7 @@
 #   make guest-run GUEST=x86_64-5.10 CMD='pyperfd doctor'
 
 GUEST ?= x86_64-5.10
-CI_GUESTS := x86_64-5.10 x86_64-smp aarch64 aarch64-16k riscv64 armhf
+CI_GUESTS := x86_64-5.10 restricted aarch64-smp aarch64 aarch64-16k riscv64 armhf
 GUEST_TOOL = $(PYTHON) -m tests.guest --cache $(CACHE)/guests --build $(BUILD)
 GUEST_TESTS = $(if $(filter file,$(origin TESTS)),,$(TESTS)) $(PYTEST_FLAGS)
 

@@ -42,7 +42,7 @@ def selection(guest: Guest, pytest_arguments: list[str]) -> list[str]:
     if any(argument.startswith("tests/") for argument in pytest_arguments):
         return pytest_arguments
     if guest.tests:
-        return [guest.tests, *pytest_arguments]
+        return [f"tests/e2e/guest_only/{guest.tests}", *pytest_arguments]
     # Collecting the other files would take long.
     files = [
         path for path in sorted(Path("tests/e2e").glob("test_*.py")) if "mark.portable" in path.read_text()

@@ -35,7 +35,7 @@ class Guest:
     cpus: int = 1
     systemd: bool = False
     ships_btf: bool = True
-    tests: str = ""  # a file to run in place of the portable tests
+    tests: str = ""  # a file of tests/e2e/guest_only to run in place of the portable tests
 
 
 BULLSEYE_AMD64 = Release("bullseye", "amd64")
@@ -54,11 +54,11 @@ RISCV = Board("qemu-system-riscv64 -M virt", "ttyS0", "device")
 
 GUESTS = {
     "x86_64-5.10": Guest(BULLSEYE_AMD64, Kernel(BULLSEYE_AMD64, "amd64"), PC),
-    "x86_64-smp": Guest(
-        BULLSEYE_AMD64, Kernel(BULLSEYE_AMD64, "amd64"), PC, cpus=2, tests="tests/e2e/guest_only.py"
-    ),
+    "restricted": Guest(BULLSEYE_AMD64, Kernel(BULLSEYE_AMD64, "amd64"), PC, tests="restrictions.py"),
     "systemd": Guest(BOOKWORM_AMD64, Kernel(BOOKWORM_AMD64, "amd64"), PC, systemd=True),
     "aarch64": Guest(BOOKWORM_ARM64, Kernel(BOOKWORM_ARM64, "arm64"), ARMV8),
+    "aarch64-smp": Guest(BOOKWORM_ARM64, Kernel(BOOKWORM_ARM64, "arm64"), ARMV8, cpus=2, tests="cpus.py"),
+    "aarch64-5.10": Guest(BOOKWORM_ARM64, Kernel(Release("bullseye", "arm64"), "arm64"), ARMV8),
     "aarch64-pac": Guest(TRIXIE_ARM64, Kernel(TRIXIE_ARM64, "arm64"), ARMV8_PAC),
     "aarch64-16k": Guest(TRIXIE_ARM64, Kernel(TRIXIE_ARM64, "arm64-16k"), ARMV8_PAC),
     "riscv64": Guest(TRIXIE_RISCV64, Kernel(TRIXIE_RISCV64, "riscv64"), RISCV),

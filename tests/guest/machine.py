@@ -41,8 +41,7 @@ def qemu_command(guest: Guest, image: Path, disk: Path, shares: Mapping[Path, Pa
         boot += " with_systemd=1 systemd.mask=getty.target"
     command = [
         *board.qemu.split(),
-        *f"-accel tcg -smp {guest.cpus} -m 1G".split(),
-        *(("-icount", INSTRUCTION_CLOCK) if guest.cpus == 1 else ()),  # with it, a second CPU never starts
+        *f"-accel tcg -icount {INSTRUCTION_CLOCK} -smp {guest.cpus} -m 1G".split(),
         *"-nic none -display none -monitor none -no-reboot".split(),
         *("-serial", f"file:{job / 'console'}"),
         *("-kernel", str(image), "-initrd", str(job / "initramfs"), "-append", boot),
