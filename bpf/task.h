@@ -103,7 +103,7 @@ static __always_inline bool select_process(__u32 pid, struct selection *ret)
 
 static __always_inline bool is_sampling(const struct task_struct *task)
 {
-	return globals.shared.sampling && (!settings.cgroup_id || in_target_cgroup((__u64)task));
+	return globals.shared.sampling && (!settings.cgroup_id || in_target_cgroup((__u64)kernel_read(task, cgroups)));
 }
 
 /* Most of a host's ticks and switches are of strangers, which are remembered so as to cost one helper call. */
