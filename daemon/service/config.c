@@ -56,7 +56,8 @@ static int set_value(struct config *config, const struct option_spec *spec, void
 		text = keep_text(config, cJSON_PrintUnformatted(node));
 	}
 	if (!text)
-		return refuse(config, node, "must be a string; leave the key out for the default");
+		return refuse(config, node, "must be a string%s; leave the key out for the default",
+			      spec->parse == option_parse_text ? "" : " or a number");
 	if (!document_is_plain(text))
 		return refuse(config, node, DOCUMENT_NOT_PLAIN);
 

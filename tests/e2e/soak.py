@@ -161,4 +161,5 @@ def check_accounts(daemon, history):
         stats["samples_taken"] == stats["samples_written"] + stats["samples_lost"] + stats["samples_filtered"]
     )
     assert stats["samples_taken"] - stats["samples_filtered"] == history.total + unstored
-    assert all(history.count(has(step)) for step in ("processes", "code_objects", "libraries"))
+    assert all(history.count(has(step)) for step in ("processes", "code_objects"))
+    assert len({stack.frame("spin_native").file for stack in history.under("spin_native")}) > ROUNDS

@@ -1,20 +1,14 @@
 """Makes and discards processes, threads, code objects and libraries for ever, five times a second."""
 
-import ctypes
 import itertools
 import os
-import shutil
 import subprocess
 import sys
 import threading
 import time
 
-import _ctypes
+from many_libraries import in_small, unload
 from support import burn, ready
-
-ctypes.CDLL("libz.so.1")
-LIBRARY = next(line.split()[-1] for line in open("/proc/self/maps") if "/libz.so" in line)
-DATA = os.urandom(1 << 20)
 
 
 def processes(number):
@@ -49,12 +43,7 @@ def code_objects(number):
 
 
 def libraries(number):
-    path = shutil.copy(LIBRARY, os.path.abspath(f"lib{number}.so"))
-    library = ctypes.CDLL(path)
-    os.unlink(path)
-    for _ in range(10):
-        library.adler32(1, DATA, len(DATA))
-    _ctypes.dlclose(library._handle)
+    unload(in_small(number))
 
 
 ready()

@@ -8,6 +8,8 @@ import sys
 import _ctypes
 from support import cpu_time, done, load_helper, ready
 
+ORIGINAL = load_helper("stacks")._name
+
 
 def in_large(path):
     llvm = ctypes.CDLL(path)
@@ -17,19 +19,23 @@ def in_large(path):
         llvm.LLVMContextDispose(ctypes.c_void_p(llvm.LLVMContextCreate()))
 
 
-def in_small(original, number):
-    path = shutil.copy(original, os.path.abspath(f"small{number}.so"))
+def in_small(number):
+    path = shutil.copy(ORIGINAL, os.path.abspath(f"small{number}.so"))
     library = ctypes.CDLL(path)
     os.unlink(path)
     library.spin_native(2000)
     return library
 
 
-original = load_helper("stacks")._name
-ready()
-in_large(sys.argv[1])
-libraries = [in_small(original, number) for number in range(int(sys.argv[2]))]
-done()
-for library in libraries:
+def unload(library):
     _ctypes.dlclose(library._handle)
-os.read(0, 1)
+
+
+if __name__ == "__main__":
+    ready()
+    in_large(sys.argv[1])
+    libraries = [in_small(number) for number in range(int(sys.argv[2]))]
+    done()
+    for library in libraries:
+        unload(library)
+    os.read(0, 1)
