@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
@@ -26,14 +27,29 @@ struct archiver {
 	uint64_t lost_samples;
 };
 
+/* Like `mkdir -p`, with the last directory private. */
+static int make_directory(const char *path)
+{
+	_cleanup_free_ char *parent = strdup(path);
+
+	for (char *slash = parent; slash && (slash = strchr(slash + 1, '/'));) {
+		if (!slash[strspn(slash, "/")])
+			break;
+		*slash = '\0';
+		mkdir(parent, 0755);
+		*slash = '/';
+	}
+	return mkdir(path, 0700) == 0 || errno == EEXIST ? 0 : -errno;
+}
+
 static int lock_directory(struct archiver *archiver, const char *path, struct failure *failure)
 {
-	int r;
+	int r = make_directory(path);
 
-	if (mkdir(path, 0700) == 0 || errno == EEXIST)
-		archiver->lock_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (archiver->lock_fd < 0)
-		r = failure_set(failure, -errno, "cannot use the state directory %s: %m", path);
+	if (r == 0 && (archiver->lock_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+		r = -errno;
+	if (r < 0)
+		failure_set(failure, r, "cannot use the state directory %s: %m", path);
 	else if (flock(archiver->lock_fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
 		r = failure_set(failure, -EBUSY, "another daemon is using the state directory %s", path);
 	else

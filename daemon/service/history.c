@@ -74,6 +74,15 @@ static bool pick(void *context, _unused_ uint32_t id, struct profile_process *pr
 	return true;
 }
 
+static const char *describe_unreadable(int error)
+{
+	if (error == -EBADMSG)
+		return "its file is damaged";
+	if (error == -EPROTONOSUPPORT)
+		return "its file is from another program, or from a later pyperfd";
+	return strerror(-error);
+}
+
 static int add_interval(struct history *history, const struct stored_profile *stored)
 {
 	const struct profile_filter filter = { pick, history, .drop_threads = !history->threads };
@@ -85,7 +94,7 @@ static int add_interval(struct history *history, const struct stored_profile *st
 		/* A file that has gone was deleted by the daemon's caps a moment ago. */
 		if (r != -ENOENT)
 			log_warning("left out the interval of %s: %s", moment_format(stored->start, start),
-				    r == -EBADMSG ? "its file is damaged" : strerror(-r));
+				    describe_unreadable(r));
 		return 0;
 	}
 	if (r < 0)

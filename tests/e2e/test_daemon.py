@@ -105,6 +105,15 @@ def test_a_full_or_removed_directory_is_survived(new_daemon, host, spin):
     assert daemon.process.stderr.count("No space left") == 1
 
 
+def test_the_state_directory_is_made_with_its_parents(new_daemon, tmp_path):
+    new_daemon(state_dir=f"{tmp_path}/made/on/demand/").start().stop()
+    assert (tmp_path / "made/on/demand").stat().st_mode & 0o777 == 0o700
+
+    daemon = new_daemon(state_dir="/dev/null/state")
+    done = daemon.pyperfd.run("daemon", "--config", daemon.config, status=1)
+    assert "cannot use the state directory /dev/null/state: Not a directory" in done.stderr
+
+
 def test_one_daemon_to_a_directory(new_daemon):
     daemon = new_daemon().start()
     second = daemon.pyperfd.run("daemon", "--config", daemon.config, status=1)

@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import os
 import shutil
 
 import pytest
@@ -100,8 +99,17 @@ def test_an_empty_answer_says_what_there_is(daemon, tmp_path):
     assert "'3' is not a time" in daemon.run_history("--at", "3", status=2).stderr
 
 
-def test_a_damaged_file_costs_only_its_interval(daemon, tmp_path):
+@pytest.mark.parametrize(
+    "change, complaint",
+    [
+        (lambda data: data[:100], "its file is damaged"),
+        (lambda data: gzip.decompress(data).replace(b"pyperfd format 1", b"pyperfd format 2"), "a later pyperfd"),
+    ],
+    ids=["damaged", "later"],
+)
+def test_an_unreadable_file_costs_only_its_interval(daemon, tmp_path, change, complaint):
     state = shutil.copytree(daemon.state, tmp_path / "state")
-    os.truncate(state / "profiles" / daemon.stored[0].path.name, 100)
+    path = state / "profiles" / daemon.stored[0].path.name
+    path.write_bytes(change(path.read_bytes()))
     done = daemon.pyperfd.run("history", "--state-dir", state, *ALL, "--list")
-    assert "its file is damaged" in done.stderr and done.stdout.split()[-1] == "blog"
+    assert complaint in done.stderr and done.stdout.split()[-1] == "blog"
