@@ -222,6 +222,15 @@ WALK_INLINE __u64 announce_code(struct walker *walker, __u32 slot, __u64 address
 	return walker->code.id;
 }
 
+/* The frame between a class and its __init__, which tracebacks leave out too. Its file is its own name. */
+WALK_INLINE bool is_init_shim(const struct walker *walker)
+{
+	const struct python_layout *layout = &walker->target.layout;
+
+	return layout->minor >= 13 && !load_u32(walker, REGION_CODE + layout->code_first_line) &&
+	       load_word(walker, REGION_CODE + layout->code_name) == load_word(walker, REGION_CODE + layout->code_file);
+}
+
 /* Fills in the known_object of the code at `address`. Returns as fetch_code() does. */
 WALK_ROUTINE int meet_code(__u32 slot, __u64 address)
 {
@@ -239,8 +248,7 @@ WALK_ROUTINE int meet_code(__u32 slot, __u64 address)
 		code.bytecode_size = load_word(walker, REGION_CODE + layout->object_size) * CODE_UNIT;
 		code.bytecode_copies = load_word(walker, REGION_CODE + layout->code_bytecode_copies);
 	}
-	/* The shim between a class and its __init__ has no line, and tracebacks leave it out too. */
-	if (!readable || layout->minor < 13 || load_u32(walker, REGION_CODE + layout->code_first_line))
+	if (!readable || !is_init_shim(walker))
 		code.id = announce_code(walker, slot, address, readable);
 
 	code.key = object_key(walker, address);

@@ -121,6 +121,15 @@ def via_finally():
 exec(compile("def via_long_gap():\n x = 1" + "\n" * 5000 + " return bottom(x)", "/far/apart.py", "exec"))
 
 
+def via_line_zero():
+    bottom()
+
+
+# As generated code may, it starts on the line that the shim under __init__ has.
+if sys.version_info >= (3, 8):
+    via_line_zero.__code__ = via_line_zero.__code__.replace(co_firstlineno=0)
+
+
 def via_first_thread():
     via_generators()
 
