@@ -30,13 +30,14 @@ $(RELEASES_DIR)/%/installed:
 .PHONY: pythons test-matrix interpreter-programs
 pythons: $(call python_stamp,$(MATRIX))
 
-# These files run whole on every interpreter, and of the others only the portable tests.
-MATRIX_TESTS := $(addprefix tests/e2e/test_,line_tables.py python_frames.py)
+# Every interpreter gets these files whole, and the portable tests of those that depend on its version.
+MATRIX_WHOLE := $(patsubst %,tests/e2e/test_%.py,line_tables python_frames)
+MATRIX_PORTABLE := $(patsubst %,tests/e2e/test_%.py,accuracy merge threads)
 MATRIX_PYTEST = $(PYTEST) --pyperfd=$(BUILD)/pyperfd $(MATRIX:%=--python=$(PYTHONS_DIR)/%/bin/python) $(PYTEST_FLAGS)
 
-test-matrix: e2e-programs pythons ## end-to-end tests on every CPython (as root)
-	$(MATRIX_PYTEST) tests/e2e -m portable $(MATRIX_TESTS:%=--ignore=%)
-	$(MATRIX_PYTEST) $(MATRIX_TESTS)
+test-matrix: e2e-programs pythons ## end-to-end tests on every CPython (as root); MATRIX=3.9 picks
+	$(MATRIX_PYTEST) $(MATRIX_WHOLE)
+	$(MATRIX_PYTEST) $(MATRIX_PORTABLE) -m portable
 
 e2e-programs: $(BUILD)/targets/decode_lines
 $(BUILD)/targets/decode_lines: $(BUILD)/obj/tests/drivers/decode_lines.o $(ARCHIVE)

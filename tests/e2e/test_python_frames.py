@@ -8,7 +8,7 @@ import pytest
 from harness import TARGETS, calls, has
 
 SHAPES = """generators throw coroutines constructor special_methods builtins class_body finally long_gap
-first_thread second_thread""".split()
+line_zero first_thread second_thread""".split()
 LONG_PATH = "/" + "long/" * 198 + "module_{}.py"
 # What the target calls a function and its file, and where that differs, what a folded profile does.
 NAMES = [
@@ -133,7 +133,7 @@ def test_threads_are_named_however_their_attributes_are_kept(pyperfd, python):
 def stripped(python, tmp_path_factory):
     """A stripped and renamed copy, and the environment in which it finds its library."""
     copy = tmp_path_factory.mktemp("stripped") / "server"
-    subprocess.run(["strip", "--strip-all", "-o", copy, python], check=True)
+    subprocess.run(["strip", "-R.note.gnu.build-id", "-R.gnu_debuglink", "-o", copy, python], check=True)
     home = Path(python).parents[1]
     return copy, {"PYTHONHOME": str(home), "LD_LIBRARY_PATH": str(home / "lib")}
 
@@ -185,3 +185,38 @@ def test_doctor_knows_the_release_and_finds_an_idle_thread(pyperfd, python, laun
     assert "CPython {}.{}.{}{}, in ".format(*python.version, "t" * python.free_threaded) in report
     assert "1 of 1 have Python frames" in report
     assert "no layout vouches" not in report
+
+
+def record_stripped(pyperfd, stripped, script, *arguments):
+    """Without symbols, only the layout can say where the GIL and the collector are."""
+    copy, environment = stripped
+    return pyperfd.record_work(
+        [copy, TARGETS / script[0], *script[1:]], "-F", 999, *arguments, env=environment
+    )
+
+
+def test_the_gils_holder_is_known(pyperfd, python, stripped):
+    profile = record_stripped(pyperfd, stripped, ["workers.py", 0.1], "--gil")
+    assert profile.stats["samples_filtered"] > 100
+    if python.free_threaded:
+        assert profile.total == 0
+    else:
+        profile.expect(has("in_python"), 0.8, samples=50)
+        assert profile.count(has("spin_native")) == 0
+
+
+def test_a_wait_for_the_gil_is_told_from_other_locks(pyperfd, python, stripped):
+    profile = record_stripped(pyperfd, stripped, ["contention.py", 0.2, "gil"], "--mode", "wall")
+    waiting = profile.under("for_gil").share(has("[gil wait]"))
+    assert waiting == 0 if python.free_threaded or python.name == "3.6" else waiting > 0.3
+
+
+def test_the_collector_is_seen(pyperfd, python, stripped):
+    """Without a GIL, the collector's flag does not say which thread collects, so only symbols can."""
+    profile = record_stripped(
+        pyperfd, (python, {}) if python.free_threaded else stripped, ["garbage.py", 0.1]
+    )
+    collecting = profile.under("allocate").share(has("[gc]"))
+    truth = profile.facts["collecting"] / profile.facts["allocating"]
+    assert collecting == (0 if python.name == "3.6" else pytest.approx(truth, abs=0.15))
+    assert profile.under("compute").share(has("[gc]")) == 0

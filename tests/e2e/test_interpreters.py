@@ -1,0 +1,232 @@
+"""An interpreter is recognised by its contents, wherever it is and whatever it is called."""
+
+import json
+import shutil
+import socket
+import subprocess
+
+import pytest
+from harness import ROOT, TARGETS, TIMEOUT, calls, has, line_of
+from interpreters import CACHE, DEBUG_PYTHON, MUSL_PYTHON, PYPY, copy_with_version, readelf
+
+SPIN = [TARGETS / "spin.py", 0.25]
+LIBPYTHON = "libpython3.11.so.1.0"
+CALL_LINE = line_of(TARGETS / "spin.py", "    inner(seconds)")
+
+
+def expect_spin(profile):
+    """Nearly all of the quarter of a second that spin.py burns is there, with whole stacks."""
+
+    def is_whole(stack):
+        return calls("outer", "inner")(stack) and stack.frame("outer").line == CALL_LINE
+
+    profile.under("inner").expect(
+        lambda stack: is_whole(stack) and not stack.of_kind("marker"), 0.99, samples=200
+    )
+
+
+def record_spin(pyperfd, command, *arguments, **options):
+    return pyperfd.record_target(
+        pyperfd.launcher.start_ready([*command, *SPIN], **options), "-F", 999, *arguments
+    )
+
+
+@pytest.mark.parametrize(
+    "path",
+    [DEBUG_PYTHON, MUSL_PYTHON, CACHE / "releases/3.12.0/bin/python"],
+    ids=["debug", "musl-O0", "oldest-3.12"],
+)
+def test_other_builds_give_the_same_stack(pyperfd, path):
+    expect_spin(record_spin(pyperfd, [path]))
+
+
+def test_threads_under_musl_have_their_own_frames_and_names(pyperfd):
+    assert "ld-musl" in readelf("--program-headers", MUSL_PYTHON)
+    profile = pyperfd.record_work([MUSL_PYTHON, TARGETS / "named_threads.py", 0.05], "-F", 999, "--threads")
+    assert {str(stack.tid): stack.thread for stack in profile.under("work", "burn")} == profile.facts["names"]
+
+
+def test_a_release_without_a_layout_of_its_own_publishes_its_offsets(pyperfd):
+    """3.14.0 keeps sys.modules, the way to thread names, elsewhere than the release in offsets/ does."""
+    command = [CACHE / "releases/3.14.0/bin/python", TARGETS / "named_threads.py", 0.05]
+    profile = pyperfd.record_work(command, "-F", 999, "--threads")
+    assert {str(stack.tid): stack.thread for stack in profile.under("work", "burn")} == profile.facts["names"]
+
+
+def test_uwsgi(pyperfd, launcher):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        arguments = ["--plugin", "python3", "--master", "--workers", 1, "--threads", 2, "--need-app"]
+        arguments += [
+            "--pythonpath",
+            TARGETS,
+            "--module",
+            "wsgi_spin",
+            "--http-socket",
+            f"fd://{listener.fileno()}",
+        ]
+        server = launcher.start(["uwsgi-core", *arguments], pass_fds=[listener.fileno()])
+        server.wait_for(lambda: "spawned uWSGI worker 1" in server.stderr, "its worker")
+        recording = pyperfd.start_recording("--pid", server.pid, "-F", 999)
+        with socket.create_connection(listener.getsockname(), TIMEOUT) as client:
+            client.sendall(b"GET / HTTP/1.0\r\n\r\n")
+            assert b" 200 " in client.recv(100)
+    profile = recording.stop()
+    expect_spin(profile)
+    profile.under("inner").expect(calls("uwsgi_request_wsgi", "application", "outer"), 0.99)
+
+
+def test_a_program_that_holds_copies_of_libpythons_variables(pyperfd, tmp_path):
+    program = tmp_path / "embedder"
+    source = TARGETS / "embedding" / "linked.c"
+    subprocess.run(["gcc", "-fno-pic", "-no-pie", "-o", program, source, f"-l:{LIBPYTHON}"], check=True)
+    assert readelf("--relocs", program).count("_COPY ") == 2
+    expect_spin(record_spin(pyperfd, [program]))
+
+
+def test_libpython_loaded_after_the_recording_began(pyperfd, launcher, helpers):
+    target = launcher.start_ready([helpers / "embed_late", LIBPYTHON, *SPIN])
+    assert "libpython" not in (target.proc / "maps").read_text()
+    recording = pyperfd.start_recording("--pid", target.pid, "-F", 999)
+    target.release()
+    target.wait_for(lambda: target.stdout.count("ready") == 2, "Python to start")
+    target.release()
+    expect_spin(recording.wait())
+
+
+def test_a_pyinstaller_bundle(pyperfd, tmp_path):
+    bundle = CACHE / "tools" / "spin_bundle"
+    profile = pyperfd.record_command([bundle, 0.25], "-F", 999, env={"TMPDIR": str(tmp_path)})
+    profile.under("inner").expect(calls("<module>", "outer", "inner"), 0.99, samples=200)
+
+
+def take_away(path, replacement):
+    path.unlink()
+    if replacement:
+        shutil.copy(replacement, path)
+
+
+@pytest.mark.parametrize(
+    "replacement", [None, CACHE / "pythons/3.14/bin/python"], ids=["deleted", "upgraded"]
+)
+def test_an_interpreter_that_has_left_the_disk(pyperfd, system_python, launcher, tmp_path, replacement):
+    copy = tmp_path / "python"
+    shutil.copy(system_python, copy)
+    target = launcher.start_ready([copy, *SPIN])
+    take_away(copy, replacement)
+    profile = pyperfd.record_target(target, "-F", 999, "--frames", "full")
+    expect_spin(profile)
+    profile.under("inner").expect(calls("Py_BytesMain", "PyEval_EvalCode", "outer"), 0.99)
+
+
+@pytest.mark.parametrize("replacement", [None, DEBUG_PYTHON], ids=["deleted", "replaced"])
+def test_an_extension_that_has_left_the_disk(
+    pyperfd, system_python, launcher, helpers, tmp_path, replacement
+):
+    copy = tmp_path / "extension.so"
+    shutil.copy(helpers / "libstacks.so", copy)
+    target = launcher.start_ready([system_python, TARGETS / "doomed_extension.py", copy])
+    take_away(copy, replacement)
+    recording = pyperfd.start_recording("--pid", target.pid, "-F", 999)
+    target.release()
+    target.wait_for_line("done")
+    recording.stop().expect(calls("caller", "spin_native"), 0.95)
+
+
+def test_other_namespaces_with_another_python_at_the_hosts_path(pyperfd, system_python):
+    home = CACHE / "pythons" / "3.14"
+    script = 'mount --bind "$0" "$1" && exec "$@"'
+    command = ["unshare", "--mount", "--pid", "--fork", "--mount-proc", "--kill-child", "sh", "-c", script]
+    command += [home / "bin" / "python", system_python]
+    expect_spin(record_spin(pyperfd, command, env={"PYTHONHOME": str(home)}))
+
+
+def expect_native_only(profile, notice):
+    profile.expect(lambda stack: not stack.of_kind("python") and not has("[python walk failed]")(stack), 1)
+    profile.expect(lambda stack: stack.of_kind("native") or has("[jit]")(stack), 0.95)
+    assert profile.stderr.count(notice) == 1
+
+
+def test_a_c_program_called_python3_is_neither_run_nor_misread(pyperfd, helpers, tmp_path):
+    impostor = tmp_path / "python3"
+    shutil.copy(helpers / "framed", impostor)
+    profile = pyperfd.record_command([impostor], "-F", 999)
+    expect_native_only(profile, "no Python")
+    assert profile.stats["processes_seen"] == 1
+
+
+def test_pypy_gets_native_stacks_and_one_notice(pyperfd):
+    expect_native_only(record_spin(pyperfd, [PYPY]), "PyPy is not supported")
+
+
+def test_a_future_cpython_gets_native_stacks_and_one_notice_for_all_its_processes(
+    pyperfd, system_python, tmp_path
+):
+    future = copy_with_version(system_python, tmp_path / "python", 0x036300F0)
+    profile = pyperfd.record_command(["sh", "-c", '"$@" && "$@"', "sh", future, *SPIN], "-F", 999)
+    expect_native_only(profile, "no layout is known for CPython 3.99.0")
+
+
+def test_a_users_layout_makes_an_unknown_release_work(pyperfd, system_python, launcher, tmp_path):
+    alpha = copy_with_version(system_python, tmp_path / "python", 0x030B00A5)
+    expect_native_only(record_spin(pyperfd, [alpha]), "no layout is known for CPython 3.11.0a5")
+
+    layouts = tmp_path / "layouts"
+    generate = [system_python, ROOT / "offsets" / "generate.py", "--target", system_python.machine]
+    launcher.run([*generate, "--output", layouts, "/usr/include/python3.11"])
+    (path,) = layouts.iterdir()
+    path.write_text(json.dumps({**json.loads(path.read_text()), "version": "3.11.0a5"}))
+    expect_spin(record_spin(pyperfd, [alpha], "--layouts", layouts))
+
+
+def test_a_damaged_layout_stops_the_recording_before_it_starts(pyperfd, tmp_path):
+    (tmp_path / "mine.json").write_text('{"format": 2}')
+    process = pyperfd.run("--layouts", tmp_path, "--", "touch", tmp_path / "started", status=1)
+    assert f'{tmp_path}/mine.json: "format" is not 1' in process.stderr
+    assert not (tmp_path / "started").exists()
+
+
+@pytest.fixture(scope="module")
+def switching(module_pyperfd, system_python, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cython")
+    subprocess.run(["cython3", "-o", folder / "relay.c", TARGETS / "embedding" / "relay.pyx"], check=True)
+    flags = ["-shared", "-fPIC", "-w", "-I/usr/include/python3.11"]
+    subprocess.run(["gcc", *flags, "-o", folder / "relay.so", folder / "relay.c"], check=True)
+    command = [system_python, TARGETS / "switching.py", 0.1]
+    return module_pyperfd.record_work(command, "-F", 999, env={"PYTHONPATH": str(folder)})
+
+
+@pytest.mark.parametrize(
+    "shape, order",
+    [
+        ("via_greenlet", ["via_greenlet", "cython", "bottom"]),
+        ("via_cython", ["<module>", "via_cython", "cython", "<lambda>", "cython", "bottom"]),
+    ],
+)
+def test_greenlets_and_cython_keep_the_order_of_traceback(switching, shape, order):
+    def outline(stack):
+        """Python frames down to `bottom`, with each run of the extension's frames as one."""
+        names = []
+        for frame in stack.frames[: stack.functions.index("bottom") + 1]:
+            if frame.kind == "python":
+                names.append(frame.function)
+            elif frame.file == "relay.so" and names[-1:] != ["cython"]:
+                names.append("cython")
+        return names
+
+    truth = [name for name, _, _ in switching.facts["tracebacks"][shape]]
+    assert truth + ["bottom"] == [name for name in order if name != "cython"]
+    switching.under(shape, "bottom", "burn").expect(lambda stack: outline(stack) == order, 0.99)
+
+
+def test_python_callers_survive_cpythons_jit(pyperfd):
+    command = [CACHE / "pythons/3.14/bin/python", TARGETS / "hot_loop.py", 0.25]
+    profile = pyperfd.record_work(command, "-F", 999, env={"PYTHON_JIT": "1"})
+    assert profile.facts["compiled"]
+    profile.expect(calls("<module>", "outer", "inner"), 0.95)
+    profile.expect(calls("inner", "[jit]"), 0.3)
+
+
+def test_python_callers_survive_numba(pyperfd):
+    profile = pyperfd.record_work([CACHE / "tools/bin/python", TARGETS / "compiled_loop.py", 0.25], "-F", 999)
+    profile.expect(lambda stack: stack.python_functions[:2] == ["<module>", "outer"], 0.95)
+    profile.expect(calls("outer", "[jit]"), 0.9)
