@@ -23,9 +23,12 @@ SPEEDSCOPE_VERSION := 1.25.0
 SPEEDSCOPE := $(CACHE)/speedscope-$(SPEEDSCOPE_VERSION).tgz
 NODE_PREFIX := $(CACHE)/node-22
 
-$(SPEEDSCOPE):
-	micromamba create --quiet --yes --override-channels --channel conda-forge --prefix $(NODE_PREFIX) nodejs=22
-	cd $(CACHE) && PATH=$(NODE_PREFIX)/bin:$$PATH npm pack --silent --ignore-scripts speedscope@$(SPEEDSCOPE_VERSION)
+$(NODE_PREFIX)/installed:
+	$(call conda_create,nodejs=22)
+
+$(SPEEDSCOPE): | $(NODE_PREFIX)/installed
+	$(call exclusively,speedscope,cd "$(@D)" && PATH="$(NODE_PREFIX)/bin:$$PATH" \
+		npm pack --silent --ignore-scripts speedscope@$(SPEEDSCOPE_VERSION))
 
 $(BUILD)/targets/speedscope/index.html: $(SPEEDSCOPE)
 	@mkdir -p $(@D)
