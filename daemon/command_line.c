@@ -2,9 +2,9 @@
 #include "daemon/command_line.h"
 
 #include <string.h>
-#include <sys/ioctl.h>
 
 #include "base/buffer.h"
+#include "daemon/terminal.h"
 
 #define HELP_COLUMN 28
 #define USAGE_COLUMN 38
@@ -197,20 +197,13 @@ int command_line_parse(const struct command *commands, char *const *argv, const 
 	return r;
 }
 
-/* Only for a terminal: the man page and bash completion are made from this text, a line for each option. */
-static size_t wrap_column(FILE *out)
-{
-	struct winsize window;
-
-	if (ioctl(fileno(out), TIOCGWINSZ, &window) < 0 || window.ws_col < 2 * HELP_COLUMN)
-		return SIZE_MAX;
-	return window.ws_col;
-}
-
-/* Ends a line that has `used` columns already, with `text` from column `start` on. */
+/*
+ * Ends a line that has `used` columns already, with `text` from column `start` on. It wraps only on a
+ * terminal: the man page and bash completion are made from this text, a line for each option.
+ */
 static void print_aligned(FILE *out, int used, int start, const char *text)
 {
-	size_t room = wrap_column(out) - start;
+	size_t room = terminal_columns(fileno(out), 2 * (size_t)HELP_COLUMN) - start;
 
 	while (*text) {
 		const char *space = strlen(text) > room ? memrchr(text, ' ', room + 1) : NULL;

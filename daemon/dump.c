@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "daemon/log.h"
 #include "daemon/output.h"
+#include "daemon/terminal.h"
 #include "profile/names.h"
 
 #define JSON_FORMAT_VERSION 1
@@ -44,9 +45,9 @@ static size_t shown_depth(const struct profile *profile, const struct sample *sa
 
 static bool wants_emphasis(void)
 {
-	const char *terminal = getenv("TERM"), *refusal = getenv("NO_COLOR");
+	const char *refusal = getenv("NO_COLOR");
 
-	return terminal && strcmp(terminal, "dumb") != 0 && !(refusal && *refusal) && isatty(STDOUT_FILENO);
+	return !(refusal && *refusal) && terminal_takes_escapes(STDOUT_FILENO);
 }
 
 /* Empties `line`. `emphasis` may be NULL. */

@@ -3,10 +3,10 @@
 #include <stdarg.h>
 #include <stdint.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "daemon/terminal.h"
 
 #define ERASE_LINE "\r\033[K"
 
@@ -86,12 +86,10 @@ void log_notice(_unused_ void *context, const char *text)
 void log_progress(const char *format, ...)
 {
 	_cleanup_(buffer_clear) struct buffer text = {};
-	const char *terminal = getenv("TERM");
-	struct winsize window;
 	va_list arguments;
 
 	/* Asking for the foreground group fails on anything but our own terminal. */
-	if (tcgetpgrp(STDERR_FILENO) != getpgrp() || (terminal && strcmp(terminal, "dumb") == 0))
+	if (tcgetpgrp(STDERR_FILENO) != getpgrp() || !terminal_takes_escapes(STDERR_FILENO))
 		return;
 
 	va_start(arguments, format);
@@ -99,8 +97,7 @@ void log_progress(const char *format, ...)
 	va_end(arguments);
 
 	/* A line that wraps could not be erased. */
-	if (ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 0)
-		buffer_truncate(&text, text_prefix_size(buffer_text(&text), window.ws_col - 1));
+	buffer_truncate(&text, text_prefix_size(buffer_text(&text), terminal_columns(STDERR_FILENO, 1) - 1));
 	if (text.size || progress_shown)
 		fprintf(stderr, ERASE_LINE "%s", buffer_text(&text));
 	progress_shown = text.size > 0;

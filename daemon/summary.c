@@ -1,14 +1,18 @@
 #include "daemon/summary.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/intern.h"
 #include "base/text.h"
 #include "daemon/log.h"
+#include "daemon/terminal.h"
 
 #define HOTTEST_COUNT 10
-#define MAX_NAME_SIZE 160
+#define NAME_COLUMN 18
+#define MIN_COLUMNS 60
+#define MAX_COLUMNS 200
 
 #define COUNTER(name) offsetof(struct profiler_counters, name)
 
@@ -106,6 +110,8 @@ static void print_headline(const struct profile *profile, const struct ranking *
 
 static void print_hottest(const struct ranking *ranking, uint64_t total)
 {
+	size_t room = MIN(terminal_columns(STDERR_FILENO, MIN_COLUMNS), MAX_COLUMNS) - NAME_COLUMN;
+
 	log_detail("   own   total  function");
 	for (size_t i = 0; i < MIN(ranking->functions.count, HOTTEST_COUNT); i++) {
 		const struct ranked *function = &ranking->functions.items[i];
@@ -116,7 +122,8 @@ static void print_hottest(const struct ranking *ranking, uint64_t total)
 			break;
 
 		ranked_append_name(&name, function);
-		size = (int)text_prefix_size(buffer_text(&name), MAX_NAME_SIZE);
+		size = (int)text_prefix_size(buffer_text(&name),
+					     name.size > room ? room - strlen("...") : room);
 		log_detail("%5.1f%%  %5.1f%%  %.*s%s", summary_percent(function->own, total),
 			   summary_percent(function->total, total), size, buffer_text(&name),
 			   (size_t)size < name.size ? "..." : "");

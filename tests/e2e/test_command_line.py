@@ -214,6 +214,11 @@ def test_on_a_terminal_it_shows_progress_and_ends_with_the_hottest_functions(pyp
     assert re.search(r"\(python[\d.]+\) under inner \(spin.py:\d+\)\n", screen)
 
 
+def test_a_wait_without_python_frames_says_so(pyperfd, launcher):
+    stderr = pyperfd.record("--mode", "off-cpu", "--", "sleep", 0.3).stderr
+    assert "of off-CPU time" in stderr and "%  [sleep] outside Python\n" in stderr
+
+
 def test_a_terminal_gets_no_binary(pyperfd, launcher):
     target = launcher.start(["cat"])
     screen = Terminal(launcher, [pyperfd, "--pid", target.pid, "-o", "-"]).wait_for_clean_exit(status=2)

@@ -208,12 +208,23 @@ void ranking_clear(struct ranking *ranking)
 	*ranking = (struct ranking){};
 }
 
+static bool is_wait_marker(const struct frame *frame)
+{
+	for (enum wait_reason wait = WAIT_GIL; wait <= WAIT_OTHER; wait++)
+		if (frame->kind == FRAME_MARKER && strcmp(frame->name, wait_reason_marker(wait)) == 0)
+			return true;
+	return false;
+}
+
+/* A wait's marker is ranked only when no Python frame could be. */
 void ranked_append_name(struct buffer *out, const struct ranked *function)
 {
 	frame_append_brief(out, function->frame);
 	if (function->caller) {
 		buffer_puts(out, " under ");
 		frame_append_brief(out, function->caller);
+	} else if (is_wait_marker(function->frame)) {
+		buffer_puts(out, " outside Python");
 	}
 }
 
