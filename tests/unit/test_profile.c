@@ -108,6 +108,34 @@ static void test_full_profile_keeps_its_total(_unused_ void **state)
 	assert_in_range(profile_memory(profile), PROFILE_MAX_BYTES, 37 << 20);
 }
 
+/* Adds samples with new, long names until one is refused, and returns how many were not. */
+static uint32_t fill(struct profile *profile, pid_t pid)
+{
+	uint32_t process = add_process(profile, (struct profile_process){ .pid = pid }), frame;
+	const struct sample sample = { process, .frames = &frame, .depth = 1, .nanoseconds = 1 };
+	char name[PROFILE_MAX_TEXT];
+
+	for (uint32_t count = 0;; count++) {
+		snprintf(name, sizeof(name), "%d %04000u", pid, count);
+		assert_int_equal(profile_charge(profile, process), 0);
+		frame = add_frame(profile, (struct frame){ .name = name });
+		if (add_sample(profile, sample) == 1)
+			return count;
+	}
+}
+
+static void test_one_process_leaves_room_for_others(_unused_ void **state)
+{
+	_cleanup_(profile_freep) struct profile *profile = empty_profile(PROFILE_WALL);
+
+	assert_in_range(fill(profile, 1), 5000, 6200);
+	assert_in_range(fill(profile, 2), 1200, 1700);
+	assert_in_range(profile_memory(profile), PROFILE_MAX_BYTES / 8 * 7, PROFILE_MAX_BYTES);
+
+	assert_int_equal(profile_add_lost(profile, 0, 1), 0);
+	assert_string_equal(name_at(profile, profile_sample_count(profile) - 1, 0), "[lost]");
+}
+
 static void test_limits_are_marked(_unused_ void **state)
 {
 	_cleanup_(profile_freep) struct profile *profile = empty_profile(PROFILE_WALL);
@@ -238,6 +266,7 @@ int main(void)
 		cmocka_unit_test(test_stacks_come_back_as_they_went_in),
 		cmocka_unit_test(test_many_stacks_take_little_memory),
 		cmocka_unit_test(test_full_profile_keeps_its_total),
+		cmocka_unit_test(test_one_process_leaves_room_for_others),
 		cmocka_unit_test(test_limits_are_marked),
 		cmocka_unit_test(test_merge_picks_and_drops_identity),
 		cmocka_unit_test(test_modes_do_not_merge),
