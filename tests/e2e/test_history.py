@@ -103,7 +103,10 @@ def test_an_empty_answer_says_what_there_is(daemon, tmp_path):
     "change, complaint",
     [
         (lambda data: data[:100], "its file is damaged"),
-        (lambda data: gzip.decompress(data).replace(b"pyperfd format 1", b"pyperfd format 2"), "a later pyperfd"),
+        (
+            lambda data: gzip.decompress(data).replace(b"pyperfd format 1", b"pyperfd format 2"),
+            "a later pyperfd",
+        ),
     ],
     ids=["damaged", "later"],
 )

@@ -56,6 +56,15 @@ def test_other_programs_are_left_alone(pyperfd, namespace, system_python, tmp_pa
         assert not re.search(rf"process_vm_readv\({shell.pid},|/proc/{shell.pid}/(mem|environ)", system_calls)
 
 
+@pytest.mark.parametrize(
+    "missing, dropped",
+    [("CAP_SYS_PTRACE", "-sys_ptrace"), ("CAP_DAC_READ_SEARCH", "-dac_read_search,-dac_override")],
+)
+def test_a_capability_that_may_hide_processes_is_named(pyperfd, namespace, missing, dropped):
+    done = namespace.run(["setpriv", f"--bounding-set={dropped}", pyperfd, "--all", "-d", "100ms"])
+    assert f"without {missing}, other users' processes may be missed" in done.stderr
+
+
 def test_cgroup_covers_its_subtree_and_nothing_else(pyperfd, host, system_python):
     def start(cgroup):
         return host.start_ready([system_python, SPIN, 0.2], cgroup=cgroup)
@@ -92,9 +101,10 @@ def test_short_lived_interpreters_have_python_names(pyperfd, namespace, system_p
 
     working, living = (sum(map(float, column)) for column in zip(*map(str.split, runs.stdout.splitlines())))
     named = profile.count(has("work")) / frequency
-    print(f"{named / working:.1%} of the scripts' time is named, and {named / living:.1%} with start-up")
+    print(f"{named / working:.1%} of the scripts' time is named")
     assert len({stack.pid for stack in profile.under("work")}) == 200
     assert 0.95 <= named / working <= 1.05
+    assert profile.total / frequency >= 0.95 * living, "start-up, where no Python runs yet, is sampled too"
 
 
 def test_pids_are_those_of_the_profilers_namespace(pyperfd, namespace, launcher, system_python):
