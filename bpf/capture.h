@@ -86,6 +86,28 @@ static __always_inline void add_frame_pointer_stack(void *context, struct walker
 	}
 }
 
+static __always_inline void add_user_stacks(void *context, struct cpu *cpu, __u32 slot, const struct selection *selection)
+{
+	struct walker *walker = &cpu->walker;
+
+	if (selection->config) {
+		walker->target = selection->config->target;
+		if (walker->target.has_python)
+			walk_python(walker, slot);
+	}
+
+	if (settings.frame_pointers) {
+		add_frame_pointer_stack(context, walker);
+	} else if (selection->config) {
+		cpu->config_image = selection->config_image;
+		for (int i = 0; i < RECENT_MAPPINGS; i++)
+			cpu->mappings[i].size = 0;
+		walk_native(walker, slot);
+	}
+	if (walker->sample.native_status == WALK_NEEDS_RULE)
+		copy_stack(cpu, slot);
+}
+
 /* Starts a sample, with no frames yet, of a task that is in the kernel or was interrupted. */
 static __always_inline void begin_sample(struct sample_record *sample, struct task_ids ids, __u64 image,
 					 __u64 now, const struct user_state *state)
@@ -131,22 +153,11 @@ static __always_inline bool capture(void *context, struct task_ids ids, const st
 	if (wait_flags || arch_interrupted_pc(context) != state.registers.pc)
 		add_kernel_stack(context, walker);
 
-	if (selection->config) {
-		walker->target = selection->config->target;
-		if (walker->target.has_python)
-			walk_python(walker, slot);
-	}
-
-	if (settings.frame_pointers) {
-		add_frame_pointer_stack(context, walker);
-	} else if (selection->config) {
-		cpu->config_image = selection->config_image;
-		for (int i = 0; i < RECENT_MAPPINGS; i++)
-			cpu->mappings[i].size = 0;
-		walk_native(walker, slot);
-	}
-	if (walker->sample.native_status == WALK_NEEDS_RULE)
-		copy_stack(cpu, slot);
+	/* A thread that is exiting, or is one of io_uring's workers, has only its kernel stack. */
+	if (walker->used && (!state.registers.sp || kernel_read(current_task(), flags) & PF_EXITING))
+		walker->sample.native_status = WALK_COMPLETE;
+	else
+		add_user_stacks(context, cpu, slot, selection);
 
 	return send_sample(cpu, sizeof(walker->sample) + walker->used * 8 + walker->sample.stack_size);
 }

@@ -8,6 +8,7 @@
 #define MARKER_JIT "[jit]"
 #define MARKER_UNKNOWN "[unknown]"
 #define MARKER_UNREADABLE "[unreadable]"
+#define MAX_PROLOGUE 512
 
 /* Consecutive addresses of one module. */
 struct batch {
@@ -175,6 +176,19 @@ int namer_prepare(struct namer *namer, const struct tally *tally)
 										       name_kernel(namer);
 }
 
+/* The instructions that make a function's cells come before any that has a line, and belong to its `def`. */
+static uint32_t line_of(const struct code *code, int32_t offset)
+{
+	uint32_t line = python_line(code->minor, code->lines, code->lines_size, code->first_line, offset);
+
+	if (line || !code->whole || offset > MAX_PROLOGUE)
+		return line;
+	while ((offset -= 2) >= 0)
+		if (python_line(code->minor, code->lines, code->lines_size, code->first_line, offset))
+			return 0;
+	return code->first_line;
+}
+
 static int name_python(struct namer *namer, const struct python_frame *frame, struct python_name *ret)
 {
 	const struct code *code = code_table_find(namer->codes, frame->code);
@@ -185,7 +199,7 @@ static int name_python(struct namer *namer, const struct python_frame *frame, st
 		return namer_marker(namer, MARKER_UNREADABLE, &ret->frame);
 	}
 
-	line = python_line(code->minor, code->lines, code->lines_size, code->first_line, frame->offset);
+	line = line_of(code, frame->offset);
 	ret->fault = line || code->whole ? NAME_WHOLE : NAME_WITHOUT_LINE;
 	buffer_truncate(&namer->scratch, 0);
 	python_module_name(code->file, &namer->scratch);

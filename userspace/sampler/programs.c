@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <linux/capability.h>
 #include <malloc.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -95,7 +96,8 @@ static void choose_programs(struct programs *programs, bool waits)
 static int open_object(struct programs *programs, const char *btf_path, struct failure *failure)
 {
 	/* Given a path, libbpf does not search the modules' BTF too, which would need CAP_SYS_ADMIN. */
-	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "pyperfd", .btf_custom_path = btf_path ?: KERNEL_BTF);
+	const char *types = btf_path || host_has_capability(CAP_SYS_ADMIN) ? btf_path : KERNEL_BTF;
+	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "pyperfd", .btf_custom_path = types);
 	size_t size;
 	const void *bytes = bpf_object_for_kernel(&size);
 
