@@ -7,9 +7,10 @@ GO ?= $(GO_PREFIX)/bin/go
 GO_ENVIRONMENT = CGO_ENABLED=0 GOTOOLCHAIN=local GOROOT= GOPATH=$(CACHE)/go GOCACHE=$(CACHE)/go/build \
 	GOFLAGS='-buildvcs=false -modcacherw'
 
-$(GO_PREFIX)/bin/go:
-	micromamba create --quiet --yes --prefix $(GO_PREFIX) --override-channels --channel conda-forge \
-		go-nocgo=$(GO_VERSION)
+$(GO_PREFIX)/.ready:
+	$(call conda_create,go-nocgo=$(GO_VERSION))
+
+$(GO_PREFIX)/bin/go: | $(GO_PREFIX)/.ready ;
 
 $(BUILD)/targets/oracle: $(wildcard tests/oracle/*) | $(GO)
 	cd tests/oracle && $(GO_ENVIRONMENT) $(GO) build -o $(abspath $@) .

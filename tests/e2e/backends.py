@@ -101,9 +101,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
 class StandIn(http.server.ThreadingHTTPServer):
     """
-    Stores what keeps the backend's rules, and fails the test over anything else. For faults, set `fault` to a
-    function from a Request to an Answer, or to None to let it pass; or clear `reading`, so that connections are
-    accepted and never read. With `listening=False` they are refused until listen().
+    Stores what keeps the backend's rules, and fails the test over anything else. For faults, set `fault` to
+    a function from a Request to an Answer, or to None to let it pass; or clear `reading`, so that connections
+    are accepted and never read. With `listening=False` they are refused until listen().
     """
 
     def __init__(self, kind, certificate=None, listening=True, prefix=""):
@@ -137,7 +137,7 @@ class StandIn(http.server.ThreadingHTTPServer):
         return Answer(200)
 
     def decode_accepted(self):
-        """Not before answering: on a busy machine that could time the request out, and it would come twice."""
+        """Not before answering: on a busy machine the request could time out, and come twice."""
         for _ in range(len(self.accepted)):
             path, request = self.accepted.popleft()
             assert path == self.prefix + PATHS[self.kind]

@@ -30,7 +30,12 @@ def target(launcher, system_python):
 
 @pytest.fixture
 def start(pyperfd, target):
-    return lambda *arguments, **settings: Daemon(pyperfd, **settings).start("--pid", target.pid, *arguments)
+    """Without a history, which makes intervals longer while the disk is slow."""
+
+    def start(*arguments, **settings):
+        return Daemon(pyperfd, history_size="0", **settings).start("--pid", target.pid, *arguments)
+
+    return start
 
 
 @pytest.fixture
@@ -81,15 +86,13 @@ def test_first_empty_and_retried_intervals_have_true_times(start, target, backen
     backend.fault = unavailable
     before = time.time_ns()
     daemon = start(*backend.arguments)
-    started = time.time_ns()
     daemon.wait_for_metric(WAITING, 3)
 
-    target.popen.send_signal(signal.SIGSTOP)
-    daemon.process.wait_for(lambda: target.status("State").startswith("T"), "the target to stop")
-    paused = time.time_ns()
-    daemon.get("/debug/pprof/profile?seconds=2")
+    with target.paused():
+        daemon.get("/debug/pprof/profile?seconds=1")
+        idle = time.time_ns()
+        daemon.get("/debug/pprof/profile?seconds=1")
     resumed = time.time_ns()
-    target.popen.send_signal(signal.SIGCONT)
 
     backend.fault = None
     daemon.process.wait_for(
@@ -100,7 +103,8 @@ def test_first_empty_and_retried_intervals_have_true_times(start, target, backen
 
     assert backend.count() == taken
     stored = sorted(backend.stored, key=lambda series: series.start)
-    assert before < stored[0].start < started
+    assert before < stored[0].start < stored[2].end < idle
+    assert stored[0].duration > 150_000_000
     assert stored[-1].end < stopped
     assert decode("pyroscope", backend.requests[0].body)[0].start == stored[0].start
 
@@ -109,7 +113,7 @@ def test_first_empty_and_retried_intervals_have_true_times(start, target, backen
     gaps = [(earlier.end, later.start) for earlier, later in zip(stored, stored[1:])]
     assert all(start - end > -slack for end, start in gaps)
     assert any(abs(start - end) < slack for end, start in gaps)
-    assert any(end < (paused + resumed) / 2 < start for end, start in gaps)
+    assert any(end < idle < start for end, start in gaps)
 
 
 def wait_for_backlog_to_drain(daemon):
@@ -182,7 +186,7 @@ def test_a_backlog_takes_no_memory(pyperfd, launcher, system_python, backend):
 def test_sampling_outlasts_an_exporter_that_hangs_on_a_file(start, backend, tmp_path):
     token = tmp_path / "token"
     token.write_text("token")
-    daemon = start(*backend.arguments, "--credentials-file", token, interval="100ms", history_size="0")
+    daemon = start(*backend.arguments, "--credentials-file", token, interval="100ms")
 
     with open(token) as file:
 
@@ -250,13 +254,14 @@ def test_the_spool_survives_a_kill_and_damaged_files_are_not_sent(start, target,
 def test_limits_drop_the_oldest_and_say_so_once(start, backend, reason, limit):
     backend.fault = unavailable
     daemon = start(*backend.arguments, *limit, interval="100ms")
+    oldest = daemon.process.wait_for(lambda: min(daemon.spool.iterdir(), default=None), "an upload")
+    daemon.process.wait_for(lambda: not oldest.exists(), "the oldest to go")
     daemon.wait_for_metric(DROPPED, 5, reason=reason)
+    assert daemon.metric(DROPPED, reason={"cap": "age", "age": "cap"}[reason]) == 0
     daemon.stop()
 
     files = list(daemon.spool.iterdir())
-    oldest = min(decode("pyroscope", file.read_bytes()[32:])[0].start for file in files)
-    assert oldest > decode("pyroscope", backend.requests[0].body)[0].start
-    assert reason == "age" or sum(file.stat().st_blocks * 512 for file in files) <= 16 << 10
+    assert reason == "age" or 0 < sum(file.stat().st_blocks * 512 for file in files) <= 16 << 10
     assert daemon.process.stderr.count("dropping uploads") == 1
 
 

@@ -61,7 +61,7 @@ def test_overlapping_scrapes_get_their_own_windows_and_take_nothing_from_pushes(
 
     with StandIn("pyroscope") as backend, concurrent.futures.ThreadPoolExecutor(4) as pool:
         arguments = ["--pid", f"{first.pid},{second.pid}", *backend.arguments]
-        daemon = Daemon(pyperfd, interval="700ms", rules=rules).start(*arguments)
+        daemon = Daemon(pyperfd, interval="700ms", history_size="0", rules=rules).start(*arguments)
         first.release()
         second.release()
         long = pool.submit(scrape, daemon, "seconds=3")

@@ -1,4 +1,4 @@
-"""What each backend is sent, and what its answers lead to, for profiles that drivers/push.c is told to push."""
+"""What each backend is sent, and what its answers lead to, for profiles given to drivers/push.c."""
 
 import collections
 import json
