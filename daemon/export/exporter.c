@@ -65,8 +65,10 @@ static int settings_new(const struct exporter_options *options, struct settings 
 {
 	_cleanup_(settings_freep) struct settings *settings = calloc(1, sizeof(*settings));
 
-	if (!settings)
-		return failure_set(failure, -ENOMEM, "cannot set up the export: %m");
+	if (!settings) {
+		failure_set(failure, -ENOMEM, "cannot set up the export: %m");
+		return -ENOMEM;
+	}
 
 	for (enum backend_kind kind = 0; kind < BACKEND_KINDS; kind++) {
 		const struct backend_options *backend = &options->backends[kind];

@@ -146,7 +146,8 @@ static void finish(struct sender *sender, struct slot *slot, CURLcode result)
 	backend->last_duration = clock_now(CLOCK_MONOTONIC) - slot->started;
 	request_outcome(slot->request, result, &outcome);
 	release_slot(slot);
-	if (outcome.verdict == VERDICT_SUSPECT && ++upload->strikes >= MAX_STRIKES)
+	/* The fault is the upload's only if the backend takes others. */
+	if (outcome.verdict == VERDICT_SUSPECT && ++upload->strikes >= MAX_STRIKES && backend->healthy)
 		outcome.verdict = VERDICT_REFUSED;
 
 	switch (outcome.verdict) {

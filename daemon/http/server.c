@@ -237,8 +237,7 @@ static int arm_timer(struct http_server *server)
 
 	/* Setting a timer also clears its last expiry. */
 	if (next != NEVER)
-		timer.it_value =
-			clock_timespec(next);
+		timer.it_value = clock_timespec(next);
 	return timerfd_settime(server->timer_fd, TFD_TIMER_ABSTIME, &timer, NULL) < 0 ? -errno : 0;
 }
 

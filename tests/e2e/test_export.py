@@ -1,6 +1,7 @@
 """The daemon against stand-ins for the backends, in good weather and bad."""
 
 import base64
+import collections
 import contextlib
 import fcntl
 import http.client
@@ -221,8 +222,27 @@ def test_an_upload_that_always_gives_500_holds_up_no_other(start, backend):
 
     poison = backend.requests[0].body
     attempts = [index for index, request in enumerate(backend.requests) if request.body == poison]
-    assert len(attempts) == 10 < attempts[-1]
+    assert 10 <= len(attempts) < attempts[-1]
     assert backend.count() + decode("pyroscope", poison)[0].count() == taken
+
+
+def test_a_backend_that_gives_500_to_everything_loses_nothing(start, target, backend):
+    backend.fault = lambda request: Answer(500)
+    daemon = start(*backend.arguments)
+    daemon.wait_for_metric(RETRIED, 1)
+    with target.paused():
+
+        def hurry():
+            """A reload ends the pause between attempts."""
+            daemon.reload()
+            attempts = collections.Counter(request.body for request in list(backend.requests))
+            return max(attempts.values()) > 10 or daemon.metric(DROPPED)
+
+        daemon.process.wait_for(hurry, "many attempts")
+
+    backend.fault = None
+    wait_for_backlog_to_drain(daemon)
+    assert daemon.stop().taken == backend.count()
 
 
 @pytest.mark.sanitize
