@@ -9,6 +9,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -53,6 +54,9 @@ func run(read func([]byte) ([]series, error)) error {
 	stored, err := read(body)
 	if err != nil {
 		return err
+	}
+	if stored == nil {
+		return errors.New("no profile")
 	}
 	return json.NewEncoder(os.Stdout).Encode(stored)
 }

@@ -117,8 +117,5 @@ func readOTLP(compressed []byte) ([]series, error) {
 			}
 		}
 	}
-	if all == nil {
-		return nil, errors.New("no profile")
-	}
 	return all, nil
 }

@@ -43,8 +43,5 @@ func readWriteRaw(body []byte) ([]series, error) {
 			all = append(all, stored)
 		}
 	}
-	if all == nil {
-		return nil, errors.New("no profile")
-	}
 	return all, nil
 }
