@@ -80,22 +80,39 @@ static __always_inline void start_wait(struct wait_entry *wait, struct task_ids 
 	wait->reported = false;
 }
 
+/*
+ * A capture lengthens a wait whose end depends on this CPU, by its own time and as much again in cold caches, and
+ * the weight would multiply that. So it is taken off while the thread's estimates run ahead of its true total.
+ */
+static __always_inline __u64 discount(struct wait_entry *wait, __u64 length)
+{
+	__u64 cut = wait->weight > 1 && wait->surplus > 0 ? 2 * wait->capture_time : 0;
+
+	if (cut > length)
+		cut = length;
+	wait->surplus += (length - cut) * wait->weight - length;
+	return cut;
+}
+
 static __always_inline void end_wait(__u64 task)
 {
 	struct wait_entry *wait = bpf_map_lookup_elem(&waits, &task);
 	struct wait_end_record record;
-	__u64 now;
+	__u64 now, cut;
+	bool is_long;
 
 	if (!wait || !wait->since)
 		return;
 
 	now = bpf_ktime_get_ns();
+	is_long = now - wait->since >= wait->long_wait;
+	cut = is_long ? 0 : discount(wait, now - wait->since);
 	record = (struct wait_end_record){
-		.header = { RECORD_WAIT_END, wait->pid, wait->image, now },
+		.header = { RECORD_WAIT_END, wait->pid, wait->image, now - cut },
 		.tid = wait->tid,
-		.weight = now - wait->since >= wait->long_wait ? 1 : wait->weight,
+		.weight = is_long ? 1 : wait->weight,
 		.since = wait->since,
-		.woken = wait->woken,
+		.woken = wait->woken ? wait->woken - cut : 0,
 	};
 	wait->since = 0;
 	if (record.weight || wait->reported)
@@ -124,6 +141,7 @@ int on_switch(struct bpf_raw_tracepoint_args *context)
 	weight = draw_weight(wait, wait->since);
 	if (weight && capture(context, ids, &selection, wait->since, wait_flags(preempted ? 0 : task_state(task)))) {
 		wait->weight = weight;
+		wait->capture_time = bpf_ktime_get_ns() - wait->since;
 		wait->reported = true;
 		return 0;
 	}

@@ -125,6 +125,8 @@ struct wait_entry {
 	__u64 since; /* 0 while the thread runs */
 	__u64 woken;
 	__u64 long_wait; /* as it was at `since` */
+	__u64 capture_time;
+	__s64 surplus; /* what the thread's short waits were counted as, less what they took */
 	struct rate rate;
 	__u32 pid, tid;
 	__u32 weight; /* nonzero if the stack was captured at `since` */

@@ -81,6 +81,9 @@ def test_a_line_beyond_a_cut_line_table_is_zero_and_not_a_guess(record, count, f
     halves = {2: 1, count + 3 if fits else 0: 1}
     burning = profile.under("long", "burn")
     burning.expect(lambda stack: stack.frame("long").line in halves, 1)
+    assert profile.stats["python_lines_missing"] == profile.under("long").count(
+        lambda stack: not stack.frame("long").line
+    )
     burning.expect_split(halves, lambda stack: stack.frame("long").line, points=5)
 
 

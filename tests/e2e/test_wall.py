@@ -1,6 +1,7 @@
 """--mode wall and --mode off-cpu: time spent waiting, by stack and by reason."""
 
 from pathlib import Path
+from statistics import median
 
 import pytest
 from harness import TARGETS, calls, first_of, has
@@ -78,6 +79,17 @@ def test_a_thousand_idle_threads_each_get_the_whole_time(pyperfd, python, launch
     assert len(counts) == 1000
     assert min(counts.values()) == pytest.approx(profile.stats["duration_ns"] / 1e9 * 999, rel=0.1)
     assert max(counts.values()) - min(counts.values()) <= 0.03 * max(counts.values())
+
+
+def test_waits_of_microseconds_are_not_inflated_by_taking_their_stacks(pyperfd, python):
+    """Each of two processes runs while the other waits. One stall of the machine can spoil one recording."""
+    totals, waiting = [], []
+    for _ in range(3):
+        profile = pyperfd.record_work([python, TARGETS / "ping_pong.py", 0.3], "-F", 999, "--mode", "wall")
+        totals.append(profile.under("play").total / 999 / profile.facts["elapsed"])
+        waiting.append(profile.under("play").share(reason_of))
+    assert median(totals) == pytest.approx(2, rel=0.12)
+    assert median(waiting) == pytest.approx(0.5, abs=0.06)
 
 
 def record_contention(pyperfd, python, resource):
