@@ -229,11 +229,14 @@ WALK_INLINE void walk_python(struct walker *walker, __u32 slot)
 
 	if (walker->search.state)
 		walker->sample.flags |= gil_flags(slot);
-	if (status == WALK_COMPLETE && walker->search.count) {
+	if (walker->search.count) {
+		int walked;
+
 		walker->python = (struct frame_walk){};
 		walker->window_size = 0;
 		forget_objects(walker);
-		status = python_walk(slot);
+		walked = python_walk(slot);
+		status = walked == WALK_COMPLETE ? status : walked;
 		if (walker->target.layout.frame_owner != PYTHON_ABSENT)
 			anchor_run(walker, NOWHERE);
 	}

@@ -88,8 +88,10 @@ WALK_ROUTINE int search_step(__u32 slot)
 	}
 
 	interpreter = search->next_interpreter;
-	if (!interpreter || search->count >= MAX_THREAD_STATES)
+	if (!interpreter)
 		return WALK_COMPLETE;
+	if (search->count >= MAX_THREAD_STATES)
+		return WALK_TRUNCATED;
 	if (++search->interpreters > MAX_INTERPRETERS ||
 	    !read_word(walker, interpreter + layout->interpreter_threads, &search->next_thread) ||
 	    !read_word(walker, interpreter + layout->interpreter_next, &search->next_interpreter))
@@ -117,7 +119,7 @@ WALK_INLINE __u64 first_interpreter(struct walker *walker, __u64 known_state)
 	return interpreter;
 }
 
-/* Fills in walker->search. WALK_COMPLETE even for a thread that runs no Python. */
+/* Fills in walker->search. WALK_COMPLETE even for a thread that runs no Python, but not if states may be missing. */
 WALK_ROUTINE int find_thread_states(__u32 slot)
 {
 	struct walker *walker = walker_at(slot);
@@ -156,7 +158,7 @@ WALK_ROUTINE int find_thread_states(__u32 slot)
 	hint->state = search->interpreters == 1 ? search->state : 0;
 	if (search->count) {
 		hint->searched = 0;
-		return WALK_COMPLETE;
+		return status;
 	}
 	if (!quick) {
 		/* A list that changed underfoot is worth another try at once; one without end is not. */

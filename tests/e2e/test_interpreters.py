@@ -230,3 +230,16 @@ def test_python_callers_survive_numba(pyperfd):
     profile = pyperfd.record_work([CACHE / "tools/bin/python", TARGETS / "compiled_loop.py", 0.25], "-F", 999)
     profile.expect(lambda stack: stack.python_functions[:2] == ["<module>", "outer"], 0.95)
     profile.expect(calls("outer", "[jit]"), 0.9)
+
+
+@pytest.mark.parametrize("count, markers", [(4, []), (5, ["[truncated]"])])
+def test_nested_interpreters_are_whole_up_to_the_limit_and_then_marked(
+    pyperfd, system_python, count, markers
+):
+    profile = pyperfd.record_work([system_python, TARGETS / "nested_interpreters.py", 0.1, count], "-F", 999)
+    expected = markers + ["<module>"] * 4 + ["inside"]
+
+    def outline(stack):
+        return [frame.function for frame in stack.of_kind("python", "marker")]
+
+    profile.under("inside").expect(lambda stack: outline(stack) == expected, 0.9)
