@@ -118,7 +118,10 @@ static __always_inline bool select_current(struct task_ids *ret_ids, struct sele
 	*ret_ids = current_ids();
 	if (select_process(ret_ids->pid, ret))
 		return is_sampling(settings.cgroup_id ? current_task() : NULL);
-	*stranger = stamp;
+
+	/* A thread loses its ids just before it ends, which says nothing about the rest of its process. */
+	if (!(kernel_read(current_task(), flags) & PF_EXITING))
+		*stranger = stamp;
 	return false;
 }
 

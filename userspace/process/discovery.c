@@ -150,14 +150,13 @@ static int adopt_children(struct tracker *tracker)
 int discovery_scan(struct tracker *tracker)
 {
 	const struct profiler_options *options = tracker->options;
-	int r = 0;
-
-	if (!options->pid_count)
-		return adopt_pythons(tracker);
+	bool with_children = !options->pid_count || (!options->no_children && !options->from_exec);
+	int r = options->pid_count ? 0 : adopt_pythons(tracker);
 
 	for (size_t i = 0; i < options->pid_count && r >= 0; i++)
 		r = tracker_adopt(tracker, options->pids[i]);
-	while (r >= 0 && !options->no_children && !options->from_exec && (r = adopt_children(tracker)) > 0)
+	/* Even host-wide: a Python may have forked after the list was made, and before it was adopted. */
+	while (r >= 0 && with_children && (r = adopt_children(tracker)) > 0)
 		continue;
 	return MIN(r, 0);
 }

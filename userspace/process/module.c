@@ -2,11 +2,16 @@
 
 #include <limits.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "base/hash.h"
 #include "base/procfs.h"
 #include "base/text.h"
 #include "native/perf_map.h"
+
+/* The file, its debug file and a root directory. A quarter of the limit is left for everything else. */
+#define DESCRIPTORS_PER_MODULE 3
+#define MAX_OPEN_MODULES 16384u
 
 #define DELETED " (deleted)"
 #define NO_RULES ((uint32_t)(CODE_GENERATED >> 32))
@@ -15,6 +20,13 @@
 
 int module_table_init(struct module_table *table, const char *layout_directory, struct failure *failure)
 {
+	struct rlimit files = {};
+
+	getrlimit(RLIMIT_NOFILE, &files);
+	files.rlim_cur = files.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &files);
+	table->room = MIN(files.rlim_max / (DESCRIPTORS_PER_MODULE + 1), MAX_OPEN_MODULES);
+
 	if (object_cache_new(&table->files) < 0)
 		return failure_set(failure, -ENOMEM, "%m");
 	return layout_set_new(layout_directory, &table->layouts, failure);
@@ -141,7 +153,8 @@ static int get_generated(struct module_table *table, const struct mapped_file *m
 	if (r > 0) {
 		(*ret)->generated = true;
 		(*ret)->base = base;
-		find_map_writer(*ret, mapped->pid);
+		if (table->by_number.count <= table->room)
+			find_map_writer(*ret, mapped->pid);
 	}
 	*ret_address = mapped->start - base;
 	return r;
@@ -227,6 +240,16 @@ bool module_table_is_python(struct module_table *table, const struct mapped_file
 	return module ? module->interpreter != NULL : identify(table, file, &interpreter);
 }
 
+/* Whatever one process maps, other processes' Pythons must still be found. */
+static bool has_room_for(struct module_table *table, const struct mapped_file *mapped, struct object_file *file)
+{
+	struct interpreter interpreter;
+
+	return table->by_number.count < table->room ||
+	       map_get(&table->by_key, key_of(object_file_id(file), 0, mapped->path)) ||
+	       identify(table, file, &interpreter);
+}
+
 int module_table_get(struct module_table *table, const struct mapped_file *original, uint64_t image,
 		     struct module **ret, uint64_t *ret_code)
 {
@@ -239,7 +262,8 @@ int module_table_get(struct module_table *table, const struct mapped_file *origi
 
 	if (r == -ENOEXEC && !is_kernel_page(&mapped)) {
 		r = get_generated(table, &mapped, image, &module, &address);
-	} else if (r < 0 || object_file_bias(file, &mapped, &bias) < 0 || mapped.end - bias > UINT32_MAX) {
+	} else if (r < 0 || object_file_bias(file, &mapped, &bias) < 0 || mapped.end - bias > UINT32_MAX ||
+		   !has_room_for(table, &mapped, file)) {
 		r = get_unreadable(table, &mapped, &module, &address);
 	} else {
 		r = get_file(table, &mapped, file, &module);

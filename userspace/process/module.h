@@ -36,10 +36,12 @@ struct module_table {
 	struct layout_set *layouts;
 	struct map by_key, by_number;
 	uint32_t last_number;
+	size_t room; /* beyond so many modules, new files are not kept open */
 	size_t idle; /* modules without references */
 	uint64_t strangers[RECENT_STRANGERS]; /* ids of files that hold no Python */
 };
 
+/* Also raises this process's limit on open files. */
 int module_table_init(struct module_table *table, const char *layout_directory, struct failure *failure);
 void module_table_clear(struct module_table *table);
 

@@ -11,6 +11,8 @@
 /* The kernel maps the program, its loader and the vDSO. */
 #define MAX_EXEC_MAPPINGS 16
 #define EXEC_TIMEOUT (10 * NS_PER_SECOND)
+/* No interpreter starts up faster. */
+#define PROMPT_SELECTION (3 * NS_PER_MS)
 
 /* Only /proc shows what was unmapped. It is read soon after a change, then ever more rarely. */
 #define FIRST_SYNC_INTERVAL (5 * NS_PER_SECOND)
@@ -245,7 +247,7 @@ int tracker_adopt(struct tracker *tracker, pid_t pid)
 		return r;
 
 	schedule_sync(process, now, LAST_SYNC_INTERVAL / 16);
-	tracker->adopted++;
+	tracker->census_wanted = true;
 	return welcome(tracker, TAKE_PTR(process)) ?: true;
 }
 
@@ -303,6 +305,7 @@ static int on_exec_done(struct tracker *tracker, const struct process_record *re
 	if (r < 0 || (is_host_wide(tracker) && !(exec && runs_python(tracker, exec))))
 		return r;
 
+	tracker->census_wanted |= is_host_wide(tracker) && clock_now(CLOCK_MONOTONIC) > header->time + PROMPT_SELECTION;
 	r = process_new((pid_t)header->pid, header->image, header->time, record->name, &process);
 	for (size_t i = 0; r == 0 && exec && i < exec->count; i++)
 		r = process_map(process, &tracker->modules, &exec->mappings[i]);
@@ -400,7 +403,7 @@ int tracker_readmit(struct tracker *tracker)
 {
 	struct process *process;
 
-	tracker->adopted++;
+	tracker->census_wanted = true;
 	MAP_FOREACH(process, &tracker->by_pid) {
 		int r = admit(tracker, process) ?: mark_changed(tracker, process);
 
@@ -422,26 +425,36 @@ static int refresh(struct tracker *tracker, struct process *process, uint64_t no
 	return r ?: mark_changed(tracker, process);
 }
 
+/* Goes on from where it last stopped, so that each process gets its turn however many are due. */
+static int refresh_some(struct tracker *tracker, uint64_t now)
+{
+	int r = 0;
+
+	for (size_t syncs = 0; syncs < MAX_SYNCS_AT_ONCE && r == 0;) {
+		struct process *process = map_next(&tracker->by_pid, &tracker->sync_cursor);
+
+		if (!process) {
+			tracker->sync_cursor = 0;
+			break;
+		}
+		if (process->next_sync <= now) {
+			r = refresh(tracker, process, now);
+			syncs++;
+		} else if (process->refused && tracker->by_pid.count <= MAX_SELECTED_PROCESSES) {
+			r = mark_changed(tracker, process);
+		}
+	}
+	return r;
+}
+
 int tracker_tidy(struct tracker *tracker, uint64_t now)
 {
-	size_t syncs = 0;
-	struct process *process;
 	struct exec *exec;
-	int r = 0;
 
 	MAP_FOREACH(exec, &tracker->execs)
 		if (exec->time + EXEC_TIMEOUT < now)
 			exec_free(map_remove(&tracker->execs, exec->pid));
 
-	MAP_FOREACH(process, &tracker->by_pid) {
-		if (process->next_sync <= now && syncs++ < MAX_SYNCS_AT_ONCE)
-			r = refresh(tracker, process, now);
-		else if (process->refused && tracker->by_pid.count <= MAX_SELECTED_PROCESSES)
-			r = mark_changed(tracker, process);
-		if (r < 0)
-			return r;
-	}
-
 	object_cache_trim(tracker->modules.files);
-	return 0;
+	return refresh_some(tracker, now);
 }

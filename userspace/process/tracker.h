@@ -25,7 +25,8 @@ struct tracker {
 	uint64_t last_activity; /* the last fork, exec or mapping that could matter */
 	bool met_python;
 	uint64_t seen, refused;
-	uint64_t adopted; /* processes that were selected in mid-life, whose threads may all be blocked */
+	bool census_wanted; /* a process was selected late, when its threads may all have been blocked */
+	size_t sync_cursor;
 };
 
 void tracker_clear(struct tracker *tracker);

@@ -3,7 +3,6 @@
 #include <linux/capability.h>
 #include <malloc.h>
 #include <sys/epoll.h>
-#include <sys/resource.h>
 #include <sys/timerfd.h>
 
 #include "base/clock.h"
@@ -43,15 +42,6 @@ static int check_host(const struct profiler_options *options, struct failure *fa
 {
 	return host_check_kernel(options->ignore_kernel_bug, failure) ?: host_check_privileges(failure) ?:
 	       host_check_btf(options->btf_path, failure) ?: host_check_procfs(failure);
-}
-
-/* Each mapped file takes two descriptors. */
-static void allow_many_files(void)
-{
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
 }
 
 static void mention_handicaps(struct profiler *profiler)
@@ -113,7 +103,7 @@ static int open_events(struct profiler *profiler, struct failure *failure)
 	if (r < 0)
 		return r;
 
-	r = stream_new(programs->ring, profiler->clocks, profiler->epoll_fd, &handlers, &profiler->stream);
+	r = stream_new(programs, profiler->clocks, profiler->epoll_fd, &handlers, &profiler->stream);
 	return r < 0 ? failure_set(failure, r, "cannot map the ring buffer: %m") : 0;
 }
 
@@ -127,7 +117,6 @@ int profiler_new(const struct profiler_options *options, struct profiler **ret, 
 		return failure_set(failure, -ENOMEM, "%m");
 	*profiler = (struct profiler){ .options = options, .epoll_fd = -1, .timer_fd = -1, .tracker.options = options };
 
-	allow_many_files();
 	r = check_host(options, failure) ?: discovery_check(options, &cgroup, failure) ?:
 	    module_table_init(&profiler->tracker.modules, options->layout_directory, failure) ?:
 	    load_programs(profiler, cgroup, failure);
@@ -190,6 +179,7 @@ int profiler_start(struct profiler *profiler, struct failure *failure)
 		tracker_publish(&profiler->tracker);
 		profiler->profile_start = profiler->recorder->waits.floor = clock_now(CLOCK_MONOTONIC);
 		profiler->next_search = profiler->profile_start;
+		profiler->tracker.census_wanted = true;
 		profiler->next_tidying = profiler->profile_start + TIDYING_INTERVAL;
 		shared->long_wait = LONG_WAIT;
 		__atomic_store_n(&shared->sampling, true, __ATOMIC_RELEASE);
@@ -241,10 +231,12 @@ int profiler_find_blocked(struct profiler *profiler, bool census)
 	/* A thread that has no wait on record at the first census has not run since the start. */
 	uint64_t since = TAKE(profiler->counted_threads, true) ? clock_now(CLOCK_MONOTONIC) : profiler->profile_start;
 	int r = programs_find_blocked(profiler->programs, census ? since : 0, &samples);
+	uint64_t pause = (clock_now(CLOCK_THREAD_CPUTIME_ID) - start) * SEARCH_SHARE;
 
-	if (!census)
-		profiler->programs->shared->long_wait =
-			MAX(LONG_WAIT, (clock_now(CLOCK_THREAD_CPUTIME_ID) - start) * SEARCH_SHARE * 4);
+	if (census)
+		profiler->next_census = clock_now(CLOCK_MONOTONIC) + pause;
+	else
+		profiler->programs->shared->long_wait = MAX(LONG_WAIT, 4 * pause);
 	if (r < 0 || !samples.size)
 		return r;
 
@@ -256,7 +248,7 @@ int profiler_find_blocked(struct profiler *profiler, bool census)
 
 static int search(struct profiler *profiler, uint64_t now)
 {
-	bool census = TAKE(profiler->adopted, profiler->tracker.adopted) != profiler->tracker.adopted;
+	bool census = now >= profiler->next_census && TAKE(profiler->tracker.census_wanted, false);
 	struct cpu_counters counters;
 	bool skipped;
 	int r = programs_read_counters(profiler->programs, &counters);
@@ -288,7 +280,7 @@ static int make_good_losses(struct profiler *profiler)
 
 	/* Any wait may have ended unseen. A census finds those that have not. */
 	wait_table_clear(&profiler->recorder->waits);
-	profiler->tracker.adopted++;
+	profiler->tracker.census_wanted = true;
 	return discovery_rescan(&profiler->tracker);
 }
 

@@ -15,14 +15,14 @@ struct profiler {
 
 	uint64_t profile_start; /* CLOCK_MONOTONIC */
 	uint64_t wall_start; /* where the last profile ended, by CLOCK_REALTIME */
-	uint64_t next_tidying, next_search, timer;
+	uint64_t next_tidying, next_search, next_census, timer;
 	uint64_t wakeups;
 	bool muted; /* side-band records wake nobody */
 	bool counted_threads;
 	bool searching; /* for blocked threads, since some waits go uncaptured */
 
 	/* Counts that have been acted on. */
-	uint64_t ticks_lost, events_lost, waits_skipped, adopted, side_band_records;
+	uint64_t ticks_lost, events_lost, waits_skipped, side_band_records;
 };
 
 /* Handles everything that has happened, and tells the kernel what came of it. */

@@ -57,7 +57,7 @@ static int fix_settings(struct programs *programs, const struct programs_options
 		settings.namespace_inode = namespace.st_ino;
 	}
 	settings.has_task_registers = KERNEL_AT_LEAST(host_kernel_version(), 5, 15) && kernel_has_btf();
-	settings.ring_size = bpf_map__max_entries(map_named(programs, "ring"));
+	settings.ring_size = programs->ring_size;
 	return bpf_map__set_initial_value(map_named(programs, ".rodata"), &settings, sizeof(settings));
 }
 
@@ -68,7 +68,7 @@ static void size_maps(struct programs *programs, const struct programs_options *
 		uint32_t entries;
 	} maps[] = {
 		{ "cpus", programs->cpu_count },
-		{ "ring", choose_ring_size(programs->cpu_count, options->frequency) },
+		{ "ring", programs->ring_size },
 		{ "processes", options->settings.host_wide ? MAX_KNOWN_PROCESSES : MAX_SELECTED_PROCESSES },
 		{ "configs", MAX_SELECTED_PROCESSES },
 		{ "waits", options->waits ? MAX_WAITING_THREADS : 1 },
@@ -195,6 +195,7 @@ int programs_load(const struct programs_options *options, struct programs **ret,
 	if (r < 0)
 		return failure_set(failure, r, "cannot read /sys/devices/system/cpu/possible: %m");
 	programs->cpu_count = r;
+	programs->ring_size = choose_ring_size(programs->cpu_count, options->frequency);
 	programs->seed = options->settings.seed;
 
 	size_maps(programs, options);

@@ -24,6 +24,7 @@ struct programs {
 	struct bpf_link *iterator; /* NULL without waits, and on kernels that have no BTF of their own */
 	struct shared *shared;
 	size_t cpu_count; /* possible CPUs */
+	uint32_t ring_size;
 	uint64_t seed; /* of code ids */
 	/* Descriptors, which the object owns. */
 	int tick, name_address, ring, processes, configs, unwind_pages, waits, counters;

@@ -1,6 +1,5 @@
 #include "sampler/spill.h"
 
-#include <bpf/libbpf.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -9,8 +8,9 @@
 #define INTERVAL (20 * NS_PER_MS)
 
 /* Each record follows its size, and like it is a multiple of 8 bytes. */
-int spill_add(struct spill *spill, const void *record, size_t size)
+static int add_record(void *context, const void *record, size_t size)
 {
+	struct spill *spill = context;
 	uint64_t padded = roundup(size, sizeof(padded));
 	char *room = buffer_extend(&spill->records, sizeof(padded) + padded);
 
@@ -33,18 +33,16 @@ static void *run(void *context)
 {
 	struct spill *spill = context;
 
-	while (!wait_for_stop(spill) && ring_buffer__consume(spill->ring) >= 0)
+	while (!wait_for_stop(spill) && ring_read(spill->ring, ring_end(spill->ring), add_record, spill) == 0)
 		continue;
 	return NULL;
 }
 
-void spill_start(struct spill *spill, struct ring_buffer *ring)
+void spill_start(struct spill *spill, struct ring *ring)
 {
 	sem_init(&spill->stop, 0, 0);
 	spill->ring = ring;
-	spill->running = true;
-	if (pthread_create(&spill->thread, NULL, run, spill) != 0)
-		spill->running = false;
+	spill->running = pthread_create(&spill->thread, NULL, run, spill) == 0;
 }
 
 void spill_stop(struct spill *spill)
@@ -57,7 +55,7 @@ void spill_stop(struct spill *spill)
 	sem_destroy(&spill->stop);
 }
 
-int spill_replay(struct spill *spill, int (*callback)(void *context, const void *record, size_t size), void *context)
+int spill_replay(struct spill *spill, record_callback callback, void *context)
 {
 	int r = buffer_status(&spill->records);
 	uint64_t size;
@@ -67,7 +65,7 @@ int spill_replay(struct spill *spill, int (*callback)(void *context, const void 
 		r = callback(context, spill->records.data + at + sizeof(size), size);
 	}
 	spill_clear(spill);
-	return r;
+	return MIN(r, 0);
 }
 
 void spill_clear(struct spill *spill)

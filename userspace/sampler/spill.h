@@ -9,22 +9,20 @@
 #include <semaphore.h>
 
 #include "base/buffer.h"
-
-struct ring_buffer;
+#include "sampler/ring.h"
 
 struct spill {
-	bool running; /* the ring's callback is then in the thread, and passes each record to spill_add() */
-	struct ring_buffer *ring;
+	bool running;
+	struct ring *ring;
 	pthread_t thread;
 	sem_t stop;
 	struct buffer records;
 };
 
 /* If no thread can be had, the ring is left to itself. */
-void spill_start(struct spill *spill, struct ring_buffer *ring);
+void spill_start(struct spill *spill, struct ring *ring);
 void spill_stop(struct spill *spill);
-int spill_add(struct spill *spill, const void *record, size_t size);
 
 /* Hands over the records in order, until the result is negative, and empties the spill. */
-int spill_replay(struct spill *spill, int (*callback)(void *context, const void *record, size_t size), void *context);
+int spill_replay(struct spill *spill, record_callback callback, void *context);
 void spill_clear(struct spill *spill);

@@ -1,23 +1,19 @@
 #include "sampler/stream.h"
 
-#include <bpf/libbpf.h>
 #include <string.h>
 #include <sys/epoll.h>
 
 #include "base/clock.h"
 #include "sampler/spill.h"
 
-#define CAUGHT_UP (-EINPROGRESS)
-
 struct stream {
-	struct ring_buffer *ring;
+	struct ring ring;
 	struct clocks *clocks;
 	struct stream_handlers handlers;
 	int epoll_fd;
 	struct spill spill;
 	side_band_events events; /* by time */
 	size_t delivered; /* how many of them */
-	uint64_t horizon; /* `events` has everything that happened before this */
 };
 
 DEFINE_CLEANUP(struct stream *, stream_free)
@@ -38,7 +34,6 @@ static int read_side_band(struct stream *stream)
 		stream->delivered = 0;
 	}
 
-	stream->horizon = clock_now(CLOCK_MONOTONIC);
 	r = clocks_read(stream->clocks, events);
 	array_sort(events, compare_events);
 	return r;
@@ -55,7 +50,7 @@ static int deliver_side_band(struct stream *stream, uint64_t until)
 		r = stream->handlers.side_band(stream->handlers.context, event);
 		free(event->path);
 	}
-	return r;
+	return MIN(r, 0);
 }
 
 static int deliver(void *context, const void *data, size_t size)
@@ -67,33 +62,12 @@ static int deliver(void *context, const void *data, size_t size)
 	return r < 0 ? r : stream->handlers.record(stream->handlers.context, record, size);
 }
 
-static int on_record(void *context, void *data, size_t size)
-{
-	const struct record *record = data;
-	struct stream *stream = context;
-	bool caught_up;
-	int r;
-
-	if (stream->spill.running)
-		return spill_add(&stream->spill, data, size);
-
-	caught_up = record->time > stream->horizon;
-	r = caught_up ? read_side_band(stream) : 0;
-	if (r >= 0)
-		r = deliver(stream, data, size);
-	if (r < 0)
-		return r;
-
-	/* Left to itself libbpf reads until the ring is empty, which a busy host may never let it be. */
-	stream->horizon = caught_up ? record->time : stream->horizon;
-	return caught_up ? CAUGHT_UP : 0;
-}
-
-int stream_new(int ring_fd, struct clocks *clocks, int epoll_fd, const struct stream_handlers *handlers,
+int stream_new(const struct programs *programs, struct clocks *clocks, int epoll_fd, const struct stream_handlers *handlers,
 	       struct stream **ret)
 {
 	_cleanup_(stream_freep) struct stream *stream = calloc(1, sizeof(*stream));
 	struct epoll_event readable = { .events = EPOLLIN };
+	int r;
 
 	if (!stream)
 		return -ENOMEM;
@@ -101,8 +75,10 @@ int stream_new(int ring_fd, struct clocks *clocks, int epoll_fd, const struct st
 	stream->clocks = clocks;
 	stream->handlers = *handlers;
 	stream->epoll_fd = epoll_fd;
-	stream->ring = ring_buffer__new(ring_fd, on_record, stream, NULL);
-	if (!stream->ring || epoll_ctl(epoll_fd, EPOLL_CTL_ADD, ring_fd, &readable) < 0 ||
+	r = ring_open(&stream->ring, programs->ring, programs->ring_size);
+	if (r < 0)
+		return r;
+	if (epoll_ctl(epoll_fd, EPOLL_CTL_ADD, programs->ring, &readable) < 0 ||
 	    epoll_ctl(epoll_fd, EPOLL_CTL_ADD, clocks_fd(clocks), &readable) < 0)
 		return -errno;
 
@@ -119,7 +95,7 @@ void stream_free(struct stream *stream)
 		free(stream->events.items[i].path);
 	array_clear(&stream->events);
 	spill_clear(&stream->spill);
-	ring_buffer__free(stream->ring);
+	ring_close(&stream->ring);
 	free(stream);
 }
 
@@ -132,7 +108,7 @@ int stream_mute_side_band(struct stream *stream, bool mute)
 
 void stream_hold(struct stream *stream)
 {
-	spill_start(&stream->spill, stream->ring);
+	spill_start(&stream->spill, &stream->ring);
 }
 
 void stream_release(struct stream *stream)
@@ -142,13 +118,10 @@ void stream_release(struct stream *stream)
 
 int stream_drain(struct stream *stream)
 {
-	int r = read_side_band(stream);
+	/* In this order, whatever came before an event that is handed over has been read too. */
+	uint64_t now = clock_now(CLOCK_MONOTONIC);
+	uint32_t end = ring_end(&stream->ring);
 
-	if (r >= 0)
-		r = spill_replay(&stream->spill, deliver, stream);
-	if (r >= 0)
-		r = ring_buffer__consume(stream->ring);
-	if (r < 0 && r != CAUGHT_UP)
-		return r;
-	return deliver_side_band(stream, stream->horizon);
+	return read_side_band(stream) ?: spill_replay(&stream->spill, deliver, stream) ?:
+	       ring_read(&stream->ring, end, deliver, stream) ?: deliver_side_band(stream, now);
 }

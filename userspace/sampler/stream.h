@@ -3,6 +3,7 @@
 
 #include "records.h"
 #include "sampler/clocks.h"
+#include "sampler/programs.h"
 
 /* A negative result ends stream_drain() with it. */
 struct stream_handlers {
@@ -14,7 +15,7 @@ struct stream_handlers {
 struct stream;
 
 /* Borrows `clocks`. `epoll_fd` becomes readable when the programs ask for attention, or a side-band record comes. */
-int stream_new(int ring_fd, struct clocks *clocks, int epoll_fd, const struct stream_handlers *handlers,
+int stream_new(const struct programs *programs, struct clocks *clocks, int epoll_fd, const struct stream_handlers *handlers,
 	       struct stream **ret);
 void stream_free(struct stream *stream);
 

@@ -1,0 +1,70 @@
+"""A process stays selected, or becomes so, whatever the order in which pyperfd learns of things."""
+
+import textwrap
+
+from harness import TARGETS, has
+
+RATE = 499
+
+
+def script(python, body):
+    return [python, "-c", "from support import *\n" + textwrap.dedent(body)]
+
+
+def start(namespace, python, body):
+    return namespace.start_ready(script(python, body), env={"PYTHONPATH": str(TARGETS)})
+
+
+def test_a_threads_exit_does_not_hide_its_process_in_a_namespace(pyperfd, namespace, system_python):
+    body = """
+        import threading
+
+        def afterwards():
+            burn(0.3)
+
+        ready()
+        thread = threading.Thread(target=int)
+        thread.start()
+        thread.join()
+        time.sleep(0.1)
+        afterwards()
+        done()
+    """
+    target = start(namespace, system_python, body)
+    recording = pyperfd.inside(namespace).start_recording("--pid", target.pid, "-F", RATE, "--mode", "wall")
+    target.release()
+    target.wait_for_line("done")
+    assert recording.stop().count(has("afterwards")) > 0.8 * 0.3 * RATE
+
+
+def test_a_python_that_blocks_before_it_is_noticed_is_found(pyperfd, namespace, system_python):
+    clock = start(namespace, system_python, "ready(); time.sleep(1); done()")
+    recording = pyperfd.inside(namespace).start_recording("--all", "-F", RATE, "--mode", "wall")
+    with recording.process.paused():
+        sleeper = start(namespace, system_python, "ready()")
+    clock.release()
+    clock.wait_for_line("done")
+
+    waiting = recording.stop().where(lambda stack: stack.pid == sleeper.pid)
+    assert waiting.count(has("ready")) > 0.5 * RATE
+
+
+def test_a_target_with_more_libraries_than_descriptors_spares_the_others(
+    pyperfd, namespace, system_python, helpers, tmp_path
+):
+    body = f"""
+        import ctypes, shutil
+
+        ready()
+        for number in range(300):
+            ctypes.CDLL(shutil.copy("{helpers}/libstacks.so", f"{tmp_path}/copy{{number}}.so"))
+        done()
+    """
+    hoarder = start(namespace, system_python, body)
+    limited = pyperfd.inside(namespace)
+    limited.command[:0] = ["prlimit", "--nofile=256"]
+    recording = limited.start_recording("--all", "-F", RATE, "--mode", "wall")
+    hoarder.release()
+    hoarder.wait_for_line("done")
+    namespace.run([system_python, TARGETS / "spin.py", 0.3])
+    assert recording.stop().count(has("outer", "inner")) > 0.8 * 0.3 * RATE
