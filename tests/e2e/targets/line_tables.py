@@ -1,4 +1,4 @@
-"""line_tables.py FILE: writes each line table of the standard library, and the lines that Python reads in it."""
+"""line_tables.py FILE: writes each line table of the standard library, and the lines that Python sees."""
 
 import array
 import dis

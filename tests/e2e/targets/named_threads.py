@@ -1,4 +1,4 @@
-"""named_threads.py SECONDS: threads whose Thread objects keep their attributes in each way that Python has."""
+"""named_threads.py SECONDS: threads whose objects keep their attributes in each way that Python has."""
 
 import threading
 

@@ -1,4 +1,4 @@
-"""nested_interpreters.py SECONDS COUNT: spins with one thread in that many interpreters, the main one included."""
+"""nested_interpreters.py SECONDS COUNT: spins with one thread in that many interpreters at once."""
 
 import sys
 

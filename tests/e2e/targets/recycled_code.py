@@ -1,4 +1,4 @@
-"""recycled_code.py SECONDS: makes, runs and frees made_00000, made_00001... under caller_0 to caller_6 in turn."""
+"""recycled_code.py SECONDS: makes, runs and frees made_00000 and so on, under caller_0 to caller_6."""
 
 import gc
 
