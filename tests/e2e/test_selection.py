@@ -57,13 +57,13 @@ def test_a_target_with_more_libraries_than_descriptors_spares_the_others(
         import ctypes, shutil
 
         ready()
-        for number in range(300):
+        for number in range(600):
             ctypes.CDLL(shutil.copy("{helpers}/libstacks.so", f"{tmp_path}/copy{{number}}.so"))
         done()
     """
     hoarder = start(namespace, system_python, body)
     limited = pyperfd.inside(namespace)
-    limited.command[:0] = ["prlimit", "--nofile=256"]
+    limited.command[:0] = ["prlimit", "--nofile=1024"]
     recording = limited.start_recording("--all", "-F", RATE, "--mode", "wall")
     hoarder.release()
     hoarder.wait_for_line("done")
