@@ -1,6 +1,7 @@
 """Stacks are whole from the places that are hard to unwind from."""
 
 import os
+import sys
 
 import pytest
 from harness import TARGETS, calls
@@ -26,11 +27,13 @@ def test_every_sample_has_its_python_caller(shapes):
 def test_leaves_prologues_and_epilogues_unwind(shapes, python):
     def has_every_caller(stack):
         steps = [function for function in stack.functions if function in STEPS]
-        return is_whole(stack) and steps == STEPS[: len(steps)] and calls("short_calls", "step_outer")(stack)
+        return steps == STEPS[: len(steps)] and calls("short_calls", "step_outer")(stack)
 
+    # On 32-bit ARM, the helper's .debug_frame covers these functions.
     profile = shapes.under("short_calls")
-    if python.whole_native_stacks:
-        profile.expect(has_every_caller, 0.99)
+    profile.expect(
+        lambda stack: has_every_caller(stack) and (is_whole(stack) or not python.whole_native_stacks), 0.99
+    )
     # An emulator takes interrupts only between basic blocks, yet must still land in the callees.
     profile.expect(lambda stack: stack.leaf.function in STEPS[1:], 0.3)
 
@@ -51,7 +54,9 @@ def is_in_readv(stack):
     glibc = tuple(map(int, os.confstr("CS_GNU_LIBC_VERSION").split()[1].split(".")[:2]))
     if glibc >= (2, 41):
         return stack.leaf.file == "libc.so.6"
-    return "readv" in stack.leaf.name and stack.leaf.kind == "native"
+    # On 32-bit ARM a routine below it makes the system call.
+    innermost = stack.of_kind("python", "native")[-2 if sys.maxsize < 2**32 else -1 :]
+    return any("readv" in frame.name and frame.kind == "native" for frame in innermost)
 
 
 @pytest.mark.portable
