@@ -1,11 +1,11 @@
 """The command line that mk/guest.mk calls, from the top of the tree."""
 
 import argparse
+import os
 import shlex
 import signal
 import sys
 import tempfile
-import time
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -68,10 +68,11 @@ def test_all(options: argparse.Namespace, pytest_arguments: list[str]) -> int:
     results = {}
     for name in options.guests:
         print(f"== {name}", flush=True)
-        start = time.monotonic()
-        results[name] = (*test(options, name, pytest_arguments), time.monotonic() - start)
+        start = os.times()
+        counts = test(options, name, pytest_arguments)
+        results[name] = (*counts, sum(os.times()[:4]) - sum(start[:4]))
     for name, (passed, failed, seconds) in results.items():
-        print(f"{name}: {passed} passed, {failed} failed in {seconds:.0f} s")
+        print(f"{name}: {passed} passed, {failed} failed in {seconds:.0f} s of CPU time")
     passed, failed = (sum(int(result[column]) for result in results.values()) for column in (0, 1))
     print(f"{passed} passed, {failed} failed")
     return int(failed > 0)

@@ -1,4 +1,4 @@
-"""A guest's kernel: `image`, and `initramfs` with busybox and the modules that reach the disk and the host."""
+"""A guest's kernel: `image`, and `initramfs` with busybox and the drivers for the disk and the shares."""
 
 import lzma
 import re

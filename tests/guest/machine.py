@@ -15,7 +15,7 @@ from .userland import userland
 
 HERE = Path(__file__).parent
 # The guest's clock advances by 2^N ns an instruction. A busy host then cannot skew what a test measures, and
-# timers interrupt at any instruction, where QEMU would otherwise wait for a branch and never sample a prologue.
+# timers interrupt at any instruction. Otherwise QEMU would wait for a branch, and never sample a prologue.
 INSTRUCTION_CLOCK = "shift=3"
 
 
@@ -71,8 +71,8 @@ def relay(qemu: "subprocess.Popen[bytes]", output: Path, timeout: float) -> None
 def run(cache: Path, guest: Guest, command: str, shares: Mapping[Path, Path], timeout: float) -> int:
     """Returns the command's status.
 
-    It runs as root in the current folder, which is the only one of the host's that it can change. `shares` maps
-    further folders of the guest to the host's. Changes to the guest's own disk are dropped.
+    It runs as root in the current folder, which is the only one of the host's that it can change. `shares`
+    maps further folders of the guest to the host's. Changes to the guest's own disk are dropped.
     """
     linux, root = kernel(cache, guest.kernel), userland(cache, guest.userland)
     shares = {Path.cwd(): Path.cwd(), **shares}
