@@ -31,7 +31,7 @@ struct profile {
 	struct ledger samples;
 	uint64_t total;
 
-	size_t limit; /* for whoever is adding */
+	size_t limit;	       /* for whoever is adding */
 	ARRAY(size_t) charges; /* by process */
 	uint32_t payer;
 	size_t paid_up_to;

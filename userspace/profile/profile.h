@@ -104,8 +104,8 @@ void profile_set_time(struct profile *profile, uint64_t start, uint64_t duration
 
 int profile_add_process(struct profile *profile, const struct profile_process *process, uint32_t *ret_id);
 /*
- * Charges what is added from now on to this process. The more it has been charged, the sooner the profile is full
- * for it, so that it cannot take more than three quarters of the room that the others leave.
+ * Charges what is added from now on to this process. The more it has been charged, the sooner the profile is
+ * full for it, so that it cannot take more than three quarters of the room that the others leave.
  */
 #define PROFILE_NOBODY UINT32_MAX
 int profile_charge(struct profile *profile, uint32_t process);
