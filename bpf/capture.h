@@ -21,7 +21,9 @@ WALK_ROUTINE int copy_stack_page(__u32 slot)
 
 	address = sample->registers.sp - sample->stack_lead + sample->stack_size;
 	size = rest_of_page(address);
-	/* The stack of any thread but the first ends at its thread pointer, with other memory right after it. */
+	/*
+	 * The stack of any thread but the first ends at its thread pointer, with other memory right after it.
+	 */
 	if (sample->thread_pointer > sample->registers.sp && address > sample->thread_pointer)
 		return WALK_COMPLETE;
 	if (sample->stack_size + size > MAX_STACK_COPY)
@@ -35,7 +37,8 @@ WALK_ROUTINE int copy_stack_page(__u32 slot)
 
 	/* A large frame may have pages that were never touched. The failed read leaves zeros. */
 	if (!walk_read((__u8 *)walker->words + used, size, address) && sample->stack_size > MIN_PAGE_SIZE &&
-	    !walk_read(walker->memory, 4, address + size) && !walk_read(walker->memory, 4, address + 4 * MIN_PAGE_SIZE))
+	    !walk_read(walker->memory, 4, address + size) &&
+	    !walk_read(walker->memory, 4, address + 4 * MIN_PAGE_SIZE))
 		return WALK_COMPLETE;
 	sample->stack_size += size;
 	return WALK_MORE;
@@ -86,7 +89,8 @@ static __always_inline void add_frame_pointer_stack(void *context, struct walker
 	}
 }
 
-static __always_inline void add_user_stacks(void *context, struct cpu *cpu, __u32 slot, const struct selection *selection)
+static __always_inline void add_user_stacks(void *context, struct cpu *cpu, __u32 slot,
+					    const struct selection *selection)
 {
 	struct walker *walker = &cpu->walker;
 
@@ -146,8 +150,8 @@ static __always_inline bool capture(void *context, struct task_ids ids, const st
 	cpu->urgent = false;
 	if (settings.report_threads) {
 		bpf_get_current_comm(walker->sample.name, sizeof(walker->sample.name));
-		cpu->urgent = walk_thread_hint(ids.tid)->key != mix(selection->image, ids.tid) && selection->config &&
-			      selection->config->target.has_python;
+		cpu->urgent = walk_thread_hint(ids.tid)->key != mix(selection->image, ids.tid) &&
+			      selection->config && selection->config->target.has_python;
 	}
 
 	if (wait_flags || arch_interrupted_pc(context) != state.registers.pc)

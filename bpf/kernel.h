@@ -11,11 +11,11 @@
 #include "records.h"
 
 /* Reads a member of up to 8 bytes at its size in the running kernel, whose pointers may have 4. */
-#define kernel_read(pointer, member)                                                                  \
-	({                                                                                            \
-		__u64 value_ = 0;                                                                     \
+#define kernel_read(pointer, member)                                                                        \
+	({                                                                                                  \
+		__u64 value_ = 0;                                                                           \
 		bpf_probe_read_kernel(&value_, bpf_core_field_size((pointer)->member), &(pointer)->member); \
-		(typeof((pointer)->member))value_;                                                    \
+		(typeof((pointer)->member))value_;                                                          \
 	})
 
 #define TASK_UNINTERRUPTIBLE 0x2

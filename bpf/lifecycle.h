@@ -4,9 +4,11 @@
 #include "ring.h"
 #include "task.h"
 
-static __always_inline void report_process(enum record_type type, __u32 pid, __u64 image, __u64 parent, bool wake)
+static __always_inline void report_process(enum record_type type, __u32 pid, __u64 image, __u64 parent,
+					   bool wake)
 {
-	struct process_record record = { .header = { type, pid, image, bpf_ktime_get_ns() }, .parent_image = parent };
+	struct process_record record = { .header = { type, pid, image, bpf_ktime_get_ns() },
+					 .parent_image = parent };
 
 	bpf_get_current_comm(record.name, sizeof(record.name));
 	send_event(&record, sizeof(record), wake);
@@ -41,8 +43,9 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
 
 	parent_image = parent->image;
 	entry.flags = parent->flags;
-	entry.inherited = parent->inherited && !bpf_map_lookup_elem(&configs, &parent_image) ? parent->inherited :
-												parent_image;
+	entry.inherited = parent->inherited && !bpf_map_lookup_elem(&configs, &parent_image) ?
+				  parent->inherited :
+				  parent_image;
 	if (begin_image(ids.pid, &entry))
 		report_process(RECORD_FORK, ids.pid, entry.image, parent_image, false);
 	return 0;

@@ -61,11 +61,11 @@ struct {
 	__u64 strangers[STRANGERS];
 } globals;
 
-#define count(counter)                                                        \
-	do {                                                                  \
+#define count(counter)                                                                     \
+	do {                                                                               \
 		struct cpu_counters *all_ = bpf_map_lookup_elem(&counters, &(__u32){ 0 }); \
-		if (all_)                                                     \
-			all_->counter++;                                      \
+		if (all_)                                                                  \
+			all_->counter++;                                                   \
 	} while (0)
 
 static __always_inline struct cpu *cpu_at(__u32 slot)

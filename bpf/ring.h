@@ -1,7 +1,7 @@
 /*
- * Sending records. A wake-up costs the target more than a sample does, so user space is woken only when the ring
- * fills or it has something to do that cannot wait. The fuller the ring, the less is admitted, so that process
- * events are the last thing to be lost.
+ * Sending records. A wake-up costs the target more than a sample does, so user space is woken only when the
+ * ring fills or it has something to do that cannot wait. The fuller the ring, the less is admitted, so that
+ * process events are the last thing to be lost.
  */
 #pragma once
 

@@ -1,7 +1,7 @@
 /*
- * Finds the unwind rule for an address: mapping, then page, then row. Between samples the caches go cold, and each
- * step of those searches is then a miss, so recent answers are kept per CPU. Unlike the walker's own, these serve
- * every process that maps the file.
+ * Finds the unwind rule for an address: mapping, then page, then row. Between samples the caches go cold, and
+ * each step of those searches is then a miss, so recent answers are kept per CPU. Unlike the walker's own,
+ * these serve every process that maps the file.
  */
 #pragma once
 
@@ -27,7 +27,8 @@ WALK_ROUTINE int recall_mapping(__u32 slot, __u64 pc)
 		__u64 probe = found + stride;
 
 		pin(probe);
-		if (probe < MAX_KERNEL_MAPPINGS && probe < config->mapping_count && config->mappings[probe].start <= pc)
+		if (probe < MAX_KERNEL_MAPPINGS && probe < config->mapping_count &&
+		    config->mappings[probe].start <= pc)
 			found = probe;
 	}
 
@@ -46,7 +47,8 @@ WALK_ROUTINE int recall_mapping(__u32 slot, __u64 pc)
 /* The index of the rule for a code address, or -1. */
 WALK_ROUTINE int search_rows(__u64 code)
 {
-	const struct unwind_page *page = bpf_map_lookup_elem(&unwind_pages, &(__u64){ code >> CODE_PAGE_SHIFT });
+	const struct unwind_page *page =
+		bpf_map_lookup_elem(&unwind_pages, &(__u64){ code >> CODE_PAGE_SHIFT });
 	__u64 found, left;
 
 	if (!page)
@@ -56,7 +58,10 @@ WALK_ROUTINE int search_rows(__u64 code)
 	left = page->row_count;
 	for (int i = 0; i < CODE_PAGE_SHIFT && left > 1; i++) {
 		__u64 half = left / 2, start = globals.shared.rows[(found + half) % MAX_UNWIND_ROWS].start;
-		/* All ones if the row starts beyond the address. A branch would give the verifier 4,096 paths. */
+		/*
+		 * All ones if the row starts beyond the address. A branch would give the verifier 4,096
+		 * paths.
+		 */
 		__u64 beyond = (__s64)(code % CODE_PAGE_SIZE - start) >> 63;
 
 		pin(beyond);

@@ -1,4 +1,6 @@
-/* Has the kernel name one of its own addresses, which saves reading all of /proc/kallsyms. From Linux 5.13. */
+/*
+ * Has the kernel name one of its own addresses, which saves reading all of /proc/kallsyms. From Linux 5.13.
+ */
 #pragma once
 
 #include "maps.h"
@@ -11,6 +13,7 @@ int name_address(struct bpf_raw_tracepoint_args *context)
 {
 	__u64 address = context->args[0];
 
-	bpf_snprintf(globals.shared.symbol, sizeof(globals.shared.symbol), symbol_format, &address, sizeof(address));
+	bpf_snprintf(globals.shared.symbol, sizeof(globals.shared.symbol), symbol_format, &address,
+		     sizeof(address));
 	return 0;
 }

@@ -23,7 +23,8 @@ WALK_ROUTINE int number_in_namespace(__u64 address)
 	__u64 innermost = kernel_read(pid, level);
 
 	for (__u64 level = 1; level <= MAX_NAMESPACE_DEPTH && level <= innermost; level++) {
-		const struct upid *upid = (const void *)pid->numbers + level * bpf_core_type_size(struct upid);
+		const struct upid *upid =
+			(const void *)pid->numbers + level * bpf_core_type_size(struct upid);
 		const struct pid_namespace *namespace = kernel_read(upid, ns);
 
 		if (kernel_read(namespace, ns.inum) == settings.namespace_inode)
@@ -58,7 +59,8 @@ static __always_inline struct task_ids current_ids(void)
 	}
 
 	/* The helper is quick, but fails for tasks in nested namespaces as it does for those outside. */
-	if (bpf_get_ns_current_pid_tgid(settings.namespace_device, settings.namespace_inode, &info, sizeof(info)) == 0)
+	if (bpf_get_ns_current_pid_tgid(settings.namespace_device, settings.namespace_inode, &info,
+					sizeof(info)) == 0)
 		return (struct task_ids){ info.tgid, info.pid };
 	return ids_of(current_task());
 }
@@ -103,13 +105,17 @@ static __always_inline bool select_process(__u32 pid, struct selection *ret)
 
 static __always_inline bool is_sampling(const struct task_struct *task)
 {
-	return globals.shared.sampling && (!settings.cgroup_id || in_target_cgroup((__u64)kernel_read(task, cgroups)));
+	return globals.shared.sampling &&
+	       (!settings.cgroup_id || in_target_cgroup((__u64)kernel_read(task, cgroups)));
 }
 
-/* Most of a host's ticks and switches are of strangers, which are remembered so as to cost one helper call. */
+/*
+ * Most of a host's ticks and switches are of strangers, which are remembered so as to cost one helper call.
+ */
 static __always_inline bool select_current(struct task_ids *ret_ids, struct selection *ret)
 {
-	__u64 host_pid = bpf_get_current_pid_tgid() >> 32, *stranger = &globals.strangers[host_pid % STRANGERS];
+	__u64 host_pid = bpf_get_current_pid_tgid() >> 32,
+	      *stranger = &globals.strangers[host_pid % STRANGERS];
 	__u64 stamp = *(volatile __u64 *)&globals.shared.selection_changed + host_pid;
 
 	if (*stranger == stamp)
@@ -133,8 +139,8 @@ static __always_inline __u32 task_state(const struct task_struct *task)
 }
 
 /*
- * Every entry into the kernel saves the user registers at the top of the task's kernel stack. `task` must be a
- * pointer whose type the verifier knows, if the kernel has the helper.
+ * Every entry into the kernel saves the user registers at the top of the task's kernel stack. `task` must be
+ * a pointer whose type the verifier knows, if the kernel has the helper.
  */
 static __always_inline bool read_user_state(struct task_struct *task, union saved_registers *saved,
 					    struct user_state *ret)

@@ -1,11 +1,12 @@
 /*
- * Time off the CPU. Every wait of a selected thread is timed, but its stack can only be taken as it starts, when
- * nobody knows whether it will matter, and there may be 100,000 waits a second. So:
+ * Time off the CPU. Every wait of a selected thread is timed, but its stack can only be taken as it starts,
+ * when nobody knows whether it will matter, and there may be 100,000 waits a second. So:
  *
  * - A stack is captured with a chance of 1 in `weight`, which is 1 until a thread or a CPU exceeds its quota.
  * - A short wait counts `weight` times if it was captured, and otherwise not at all.
  * - A long wait always counts once. If it was not captured, the task iterator reports the thread well before
- *   then, and user space walks its stacks while it sleeps. Threads that were blocked from the start go that way too.
+ *   then, and user space walks its stacks while it sleeps. Threads that were blocked from the start go that
+ *   way too.
  *
  * The estimate has no bias, and long waits, which chance would miss or inflate, have no error.
  */
@@ -81,8 +82,9 @@ static __always_inline void start_wait(struct wait_entry *wait, struct task_ids 
 }
 
 /*
- * A capture lengthens a wait whose end depends on this CPU, by its own time and as much again in cold caches, and
- * the weight would multiply that. So it is taken off while the thread's estimates run ahead of its true total.
+ * A capture lengthens a wait whose end depends on this CPU, by its own time and as much again in cold caches,
+ * and the weight would multiply that. So it is taken off while the thread's estimates run ahead of its true
+ * total.
  */
 static __always_inline __u64 discount(struct wait_entry *wait, __u64 length)
 {
@@ -139,7 +141,8 @@ int on_switch(struct bpf_raw_tracepoint_args *context)
 
 	start_wait(wait, ids, selection.image, bpf_ktime_get_ns());
 	weight = draw_weight(wait, wait->since);
-	if (weight && capture(context, ids, &selection, wait->since, wait_flags(preempted ? 0 : task_state(task)))) {
+	if (weight &&
+	    capture(context, ids, &selection, wait->since, wait_flags(preempted ? 0 : task_state(task)))) {
 		wait->weight = weight;
 		wait->capture_time = bpf_ktime_get_ns() - wait->since;
 		wait->reported = true;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/failure.h"
-#include "profiler/counters.h"
+#include "api/counters.h"
 
 /* Times are of CLOCK_MONOTONIC. The caller sets those after `began` as they come; 0 is never. */
 struct stats {

@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 #include "profile/ranking.h"
-#include "profiler/counters.h"
+#include "api/counters.h"
 
 /* `counters` may be NULL. */
 void summary_print(const struct profile *profile, const struct profiler_counters *counters);

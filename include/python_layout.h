@@ -12,7 +12,7 @@ struct python_layout {
 
 	__u32 interpreter_next;
 	__u32 interpreter_threads;
-	__u32 interpreter_gil;	      /* the pointer ceval.gil, from 3.12 */
+	__u32 interpreter_gil; /* the pointer ceval.gil, from 3.12 */
 	__u32 interpreter_collecting; /* the int gc.collecting, from 3.9 */
 
 	__u32 gil_holder; /* last_holder */
@@ -30,8 +30,8 @@ struct python_layout {
 	/* PyFrameObject up to 3.10, then _PyInterpreterFrame. */
 	__u32 frame_previous;
 	__u32 frame_code;
-	__u32 frame_instruction;   /* the int f_lasti up to 3.10, then the pointer prev_instr or instr_ptr */
-	__u32 frame_owner;	   /* from 3.11 */
+	__u32 frame_instruction; /* the int f_lasti up to 3.10, then the pointer prev_instr or instr_ptr */
+	__u32 frame_owner; /* from 3.11 */
 	__u32 frame_bytecode_copy; /* the int32 tlbc_index, in free-threaded builds from 3.14 */
 
 	__u32 object_type;
@@ -41,26 +41,26 @@ struct python_layout {
 	__u32 code_file;
 	__u32 code_lines; /* co_lnotab or co_linetable */
 	__u32 code_first_line;
-	__u32 code_version;	    /* the uint32 co_version, from 3.12 */
-	__u32 code_bytecode;	    /* co_code_adaptive, from 3.11 */
+	__u32 code_version; /* the uint32 co_version, from 3.12 */
+	__u32 code_bytecode; /* co_code_adaptive, from 3.11 */
 	__u32 code_bytecode_copies; /* the pointer co_tlbc; a _PyCodeArray's entries follow one word */
 
 	__u32 bytes_data;
 
 	__u32 str_length;
 	__u32 str_state;
-	__u32 str_kind_shift;	/* bit number of `kind` (3 bits) in the state; `compact` and `ascii` follow it
+	__u32 str_kind_shift; /* bit number of `kind` (3 bits) in the state; `compact` and `ascii` follow it
 				 */
-	__u32 str_ascii_data;	/* sizeof(PyASCIIObject) */
+	__u32 str_ascii_data; /* sizeof(PyASCIIObject) */
 	__u32 str_compact_data; /* sizeof(PyCompactUnicodeObject); a legacy string has its data pointer there
 				 */
 };
 
 /* An interpreter's global variables: addresses in its file, or in a process. 0 where there is none. */
 struct python_globals {
-	__u64 interpreters;   /* the pointer to the first interpreter */
+	__u64 interpreters; /* the pointer to the first interpreter */
 	__u64 current_thread; /* _PyThreadState_Current: 3.6 only, which may hide its interpreter list */
-	__u64 code_type;      /* PyCode_Type */
-	__u64 gil;	      /* the one struct _gil_runtime_state of 3.7 to 3.11 */
-	__u64 collecting;     /* the one gc.collecting of 3.7 and 3.8 */
+	__u64 code_type; /* PyCode_Type */
+	__u64 gil; /* the one struct _gil_runtime_state of 3.7 to 3.11 */
+	__u64 collecting; /* the one gc.collecting of 3.7 and 3.8 */
 };

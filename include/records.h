@@ -1,4 +1,6 @@
-/* What the kernel sends through the ring buffer. Records are multiples of 8 bytes, and the same on every ABI. */
+/*
+ * What the kernel sends through the ring buffer. Records are multiples of 8 bytes, and the same on every ABI.
+ */
 #pragma once
 
 #include <linux/types.h>
@@ -49,7 +51,8 @@ enum sample_flags {
 	SAMPLE_RUNNABLE = 1 << 7, /* preempted */
 	SAMPLE_UNINTERRUPTIBLE = 1 << 8,
 	SAMPLE_GIL_WAIT = 1 << 9,
-	SAMPLE_NO_ARGUMENT = 1 << 10, /* the system call's first argument is 0, as in a select() that only sleeps */
+	SAMPLE_NO_ARGUMENT =
+		1 << 10, /* the system call's first argument is 0, as in a select() that only sleeps */
 };
 
 struct registers {
@@ -60,8 +63,8 @@ struct python_frame {
 	__u64 code; /* the id of a code_record */
 	__s32 offset; /* of the instruction, in bytes */
 	/*
-	 * On the outermost frame that one call of the evaluation loop runs: the low half of an address in that
-	 * call's native frame. Otherwise 0, and always before 3.11.
+	 * On the outermost frame that one call of the evaluation loop runs: the low half of an address in
+	 * that call's native frame. Otherwise 0, and always before 3.11.
 	 */
 	__u32 anchor;
 };
@@ -71,7 +74,9 @@ struct native_frame {
 	__u64 sp;
 };
 
-/* Followed by the kernel frames, the Python frames and the native frames, each leaf first, and a stack copy. */
+/*
+ * Followed by the kernel frames, the Python frames and the native frames, each leaf first, and a stack copy.
+ */
 struct sample_record {
 	struct record header;
 	__u32 tid;
@@ -99,7 +104,8 @@ enum code_part {
 };
 
 enum code_flags {
-	CODE_INCOMPLETE = 1 << 0, /* a part was too large or not resident, so user space should read it again */
+	CODE_INCOMPLETE =
+		1 << 0, /* a part was too large or not resident, so user space should read it again */
 	CODE_WEAK_ID = 1 << 1, /* so much was not resident that the id rests on addresses alone */
 };
 

@@ -42,11 +42,12 @@ enum unwind_flags {
 };
 
 struct unwind_rule {
-	__u8 base;  /* enum unwind_base */
+	__u8 base; /* enum unwind_base */
 	__u8 flags; /* enum unwind_flags */
 	__s16 extra;
 	__s32 cfa_offset; /* in bytes */
-	/* Where the caller's values were saved. 0 means still in the register: for `ra`, the link register.
+	/*
+	 * Where the caller's values were saved. 0 means still in the register: for `ra`, the link register.
 	 */
 	__s16 ra;
 	__s16 fp;

@@ -51,7 +51,9 @@ WALK_INLINE int leave_signal_frame(struct walker *walker, __u32 slot, const stru
 WALK_INLINE int leave_frame(struct walker *walker, __u32 slot, const struct unwind_rule *rule, __u64 flags)
 {
 	struct registers *registers = &walker->sample.registers;
-	__u64 cfa = rule->base == UNWIND_SP ? registers->sp : rule->base == UNWIND_FP ? registers->fp : registers->aux;
+	__u64 cfa = rule->base == UNWIND_SP ? registers->sp :
+		    rule->base == UNWIND_FP ? registers->fp :
+					      registers->aux;
 	__u64 origin, pc;
 
 	cfa += rule->cfa_offset;
@@ -63,7 +65,8 @@ WALK_INLINE int leave_frame(struct walker *walker, __u32 slot, const struct unwi
 	if (flags & UNWIND_GUESS && cfa - registers->sp > MAX_GUESSED_FRAME)
 		return WALK_FAILED;
 
-	pc = (rule->ra ? stack_slot(walker, slot, cfa, rule->ra) : registers->link) & walker->target.return_mask;
+	pc = (rule->ra ? stack_slot(walker, slot, cfa, rule->ra) : registers->link) &
+	     walker->target.return_mask;
 	if (!pc)
 		return WALK_FAILED;
 

@@ -5,9 +5,9 @@
  * _PyCFrame in 3.11 and 3.12, an entry frame in the chain itself from 3.13. That record's address becomes the
  * anchor of the outermost frame of the run. Up to 3.10 every frame has a call of its own and no record.
  *
- * The thread was interrupted at any instruction, so the innermost link may be half made. The loop publishes its
- * _PyCFrame before filling it in. So in a sample of the loop's own code, a first run that does not end where the
- * outer record says it must is dropped, and the walk starts again from that outer record.
+ * The thread was interrupted at any instruction, so the innermost link may be half made. The loop publishes
+ * its _PyCFrame before filling it in. So in a sample of the loop's own code, a first run that does not end
+ * where the outer record says it must is dropped, and the walk starts again from that outer record.
  */
 #pragma once
 
@@ -37,7 +37,8 @@ WALK_INLINE bool shift_cframes(struct walker *walker)
 {
 	const struct python_layout *layout = &walker->target.layout;
 	struct frame_walk *walk = &walker->python;
-	__u64 last = layout->cframe_frame > layout->cframe_previous ? layout->cframe_frame : layout->cframe_previous;
+	__u64 last = layout->cframe_frame > layout->cframe_previous ? layout->cframe_frame :
+								      layout->cframe_previous;
 
 	walk->cframe = walk->outer_cframe;
 	walk->frame = walk->outer_frame;
@@ -73,7 +74,8 @@ WALK_INLINE int enter_next_state(struct walker *walker)
 	walk->outer_previous = top;
 	if (!shift_cframes(walker) || !shift_cframes(walker))
 		return WALK_FAILED;
-	walk->may_restart = walker->sample.registers.pc - walker->target.eval_start < walker->target.eval_size;
+	walk->may_restart =
+		walker->sample.registers.pc - walker->target.eval_start < walker->target.eval_size;
 	return WALK_MORE;
 }
 
@@ -98,7 +100,8 @@ WALK_INLINE __s64 fetch_frame(struct walker *walker, __u64 frame)
 }
 
 /* Of the frame at `at` in the walker's memory. */
-WALK_INLINE __s64 instruction_offset(struct walker *walker, __u64 at, __u64 code, const struct known_object *known)
+WALK_INLINE __s64 instruction_offset(struct walker *walker, __u64 at, __u64 code,
+				     const struct known_object *known)
 {
 	const struct python_layout *layout = &walker->target.layout;
 	__u64 bytecode = code + layout->code_bytecode;
@@ -111,7 +114,8 @@ WALK_INLINE __s64 instruction_offset(struct walker *walker, __u64 at, __u64 code
 		__u64 copy = load_u32(walker, at + layout->frame_bytecode_copy);
 
 		if (copy)
-			read_word(walker, known->bytecode_copies + (1 + copy) * walker->target.word_size, &bytecode);
+			read_word(walker, known->bytecode_copies + (1 + copy) * walker->target.word_size,
+				  &bytecode);
 	}
 	return (__s64)(load_word(walker, at + layout->frame_instruction) - bytecode);
 }
@@ -169,7 +173,8 @@ WALK_INLINE int follow_frame(struct walker *walker, __u32 slot)
 		return WALK_FAILED;
 
 	walk->frame = load_word(walker, at + layout->frame_previous);
-	owner = layout->frame_owner == PYTHON_ABSENT ? OWNER_THREAD : load_u8(walker, at + layout->frame_owner);
+	owner = layout->frame_owner == PYTHON_ABSENT ? OWNER_THREAD :
+						       load_u8(walker, at + layout->frame_owner);
 	if (owner < FIRST_ENTRY_OWNER) {
 		walk->on_data_stack = owner == OWNER_THREAD;
 		return add_python_frame(walker, slot, at);

@@ -1,9 +1,9 @@
 /*
  * Gives each code object an id, and sends its name, file and line table the first time that id is seen.
  *
- * An address is no identity: code that is compiled, run and freed in a loop gets the same addresses for itself
- * and its strings nearly every time. From 3.12 co_version tells such objects apart. Before that, only the text
- * of the name and of the file name can.
+ * An address is no identity: code that is compiled, run and freed in a loop gets the same addresses for
+ * itself and its strings nearly every time. From 3.12 co_version tells such objects apart. Before that, only
+ * the text of the name and of the file name can.
  */
 #pragma once
 
@@ -62,7 +62,9 @@ WALK_INLINE __u64 fetch_text(struct walker *walker, __u64 address)
 	if (fetch(walker, REGION_TEXT, address, size))
 		return size;
 	size = rest_of_page(address);
-	return size >= walker->target.layout.str_ascii_data && fetch(walker, REGION_TEXT, address, size) ? size : 0;
+	return size >= walker->target.layout.str_ascii_data && fetch(walker, REGION_TEXT, address, size) ?
+		       size :
+		       0;
 }
 
 WALK_INLINE __u32 digest_bytes(const struct walker *walker, __u64 digest, __u64 at, __u64 size)
@@ -156,7 +158,8 @@ WALK_ROUTINE int describe_code(__u32 slot, int readable)
 		walker->code.first_line = load_u32(walker, REGION_CODE + layout->code_first_line);
 		whole &= copy_code_part(slot, CODE_NAME, load_word(walker, REGION_CODE + layout->code_name));
 		whole &= copy_code_part(slot, CODE_FILE, load_word(walker, REGION_CODE + layout->code_file));
-		whole &= copy_code_part(slot, CODE_LINES, load_word(walker, REGION_CODE + layout->code_lines));
+		whole &=
+			copy_code_part(slot, CODE_LINES, load_word(walker, REGION_CODE + layout->code_lines));
 	}
 	if (!whole)
 		walker->code.flags |= CODE_INCOMPLETE;
@@ -187,7 +190,8 @@ WALK_ROUTINE int identify_code(__u32 slot, __u64 address, int readable)
 			__u64 name_digest = text_digest(slot, name);
 
 			if (known->key != object_key(walker, file))
-				*known = (struct known_object){ .key = object_key(walker, file), .id = text_digest(slot, file) };
+				*known = (struct known_object){ .key = object_key(walker, file),
+								.id = text_digest(slot, file) };
 			id = mix(id, load_word(walker, REGION_CODE + layout->code_lines));
 			id = mix(id, name_digest << 32 | known->id);
 			strong = name_digest && known->id;
@@ -206,7 +210,8 @@ WALK_INLINE int fetch_code(struct walker *walker, __u64 address, bool *ret_reada
 	const struct target *target = &walker->target;
 
 	*ret_readable = fetch(walker, REGION_CODE, address, target->code_span);
-	if (*ret_readable && load_word(walker, REGION_CODE + target->layout.object_type) != target->globals.code_type)
+	if (*ret_readable &&
+	    load_word(walker, REGION_CODE + target->layout.object_type) != target->globals.code_type)
 		return WALK_FAILED;
 	return address >= MIN_PAGE_SIZE ? WALK_MORE : WALK_FAILED;
 }
@@ -214,7 +219,8 @@ WALK_INLINE int fetch_code(struct walker *walker, __u64 address, bool *ret_reada
 WALK_INLINE __u64 announce_code(struct walker *walker, __u32 slot, __u64 address, bool readable)
 {
 	identify_code(slot, address, readable);
-	if (!walk_code_was_sent(walker->code.id) && walker->python.code_bytes_sent < MAX_CODE_BYTES_PER_SAMPLE) {
+	if (!walk_code_was_sent(walker->code.id) &&
+	    walker->python.code_bytes_sent < MAX_CODE_BYTES_PER_SAMPLE) {
 		describe_code(slot, readable);
 		walker->python.code_bytes_sent += sizeof(walker->code) + walker->code_size;
 		walk_send_code(walker);
@@ -228,7 +234,8 @@ WALK_INLINE bool is_init_shim(const struct walker *walker)
 	const struct python_layout *layout = &walker->target.layout;
 
 	return layout->minor >= 13 && !load_u32(walker, REGION_CODE + layout->code_first_line) &&
-	       load_word(walker, REGION_CODE + layout->code_name) == load_word(walker, REGION_CODE + layout->code_file);
+	       load_word(walker, REGION_CODE + layout->code_name) ==
+		       load_word(walker, REGION_CODE + layout->code_file);
 }
 
 /* Fills in the known_object of the code at `address`. Returns as fetch_code() does. */

@@ -1,9 +1,9 @@
 /*
  * Finds the thread's PyThreadState, starting from its TLS register.
  *
- * A state's thread_id is pthread_self(), and every libc keeps that struct at or just below the thread pointer.
- * So the interpreter's own lists of threads can be searched with no knowledge of libc, and the answer holds
- * while the GIL is released, when CPython's thread-local pointer to the state is cleared.
+ * A state's thread_id is pthread_self(), and every libc keeps that struct at or just below the thread
+ * pointer. So the interpreter's own lists of threads can be searched with no knowledge of libc, and the
+ * answer holds while the GIL is released, when CPython's thread-local pointer to the state is cleared.
  */
 #pragma once
 
@@ -15,8 +15,8 @@
 #define MAX_INTERPRETERS 64
 
 /*
- * A thread without frames, such as a BLAS worker, would search every list at every sample. New states go to the
- * front of their list, so between full searches it looks only there.
+ * A thread without frames, such as a BLAS worker, would search every list at every sample. New states go to
+ * the front of their list, so between full searches it looks only there.
  */
 #define QUICK_SEARCH_THREADS 8
 #define FULL_SEARCH_INTERVAL_NS 100000000
@@ -28,7 +28,10 @@ WALK_INLINE bool has_frames(const struct python_layout *layout, __u64 state, __u
 	return top && !(embeds_bottom && top - state < THREAD_STATE_SIZE);
 }
 
-/* A first thread whose pointer the kernel has yet to see has never slept, and so started the interpreter itself. */
+/*
+ * A first thread whose pointer the kernel has yet to see has never slept, and so started the interpreter
+ * itself.
+ */
 WALK_INLINE bool owns_state(const struct sample_record *sample, __u64 ident, bool is_oldest)
 {
 	if (!sample->thread_pointer)
@@ -119,7 +122,10 @@ WALK_INLINE __u64 first_interpreter(struct walker *walker, __u64 known_state)
 	return interpreter;
 }
 
-/* Fills in walker->search. WALK_COMPLETE even for a thread that runs no Python, but not if states may be missing. */
+/*
+ * Fills in walker->search. WALK_COMPLETE even for a thread that runs no Python, but not if states may be
+ * missing.
+ */
 WALK_ROUTINE int find_thread_states(__u32 slot)
 {
 	struct walker *walker = walker_at(slot);

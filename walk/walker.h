@@ -8,9 +8,9 @@
  * walker_at(). Every index is masked or checked next to its use. Loops are short and nest through routines.
  *
  * Reads from the target are the cost of a sample, so each fetches as much as is likely to be wanted into
- * `memory`, from where members are picked at the offsets that the target's layout gives. Calls come next, since
- * a kernel's defences against speculation make every return slow: what runs for each frame is inline, and calls
- * a routine only for what it has not met before.
+ * `memory`, from where members are picked at the offsets that the target's layout gives. Calls come next,
+ * since a kernel's defences against speculation make every return slow: what runs for each frame is inline,
+ * and calls a routine only for what it has not met before.
  */
 #pragma once
 
@@ -23,22 +23,25 @@
 
 #define WALK_INLINE static inline __attribute__((always_inline))
 
-/* Keeps the compiler from checking one copy of a value and using another, which the verifier cannot follow. */
+/*
+ * Keeps the compiler from checking one copy of a value and using another, which the verifier cannot follow.
+ */
 #define pin(variable) __asm__ volatile("" : "+r"(variable))
 
 /* Defines a routine that evaluates `step`, which may use `walker` and `slot`, while it is WALK_MORE. */
-#define WALK_REPEAT(name, step, times)                                                     \
-	WALK_ROUTINE int name(__u32 slot)                                                  \
-	{                                                                                  \
-		struct walker *walker = walker_at(slot);                                   \
-		if (!walker)                                                               \
-			return WALK_FAILED;                                                \
-		_Pragma("GCC unroll 1") for (__u64 i = 0; i < (times); i++) {              \
-			int status = (step);                                               \
-			if (status != WALK_MORE)                                           \
-				return status;                                             \
-		}                                                                          \
-		return WALK_MORE;                                                          \
+#define WALK_REPEAT(name, step, times)                                      \
+	WALK_ROUTINE int name(__u32 slot)                                   \
+	{                                                                   \
+		struct walker *walker = walker_at(slot);                    \
+		if (!walker)                                                \
+			return WALK_FAILED;                                 \
+		_Pragma("GCC unroll 1") for (__u64 i = 0; i < (times); i++) \
+		{                                                           \
+			int status = (step);                                \
+			if (status != WALK_MORE)                            \
+				return status;                              \
+		}                                                           \
+		return WALK_MORE;                                           \
 	}
 
 /* The regions of a walker's memory. */
@@ -129,7 +132,10 @@ WALK_INLINE __u64 walk_seed(void);
 WALK_INLINE struct thread_hint *walk_thread_hint(__u32 tid);
 WALK_INLINE bool walk_code_was_sent(__u64 id);
 WALK_INLINE void walk_send_code(struct walker *walker);
-/* Sets the code and rule of `found`, and returns WALK_MORE; or WALK_NEEDS_RULE, or WALK_FAILED if `pc` is no code. */
+/*
+ * Sets the code and rule of `found`, and returns WALK_MORE; or WALK_NEEDS_RULE, or WALK_FAILED if `pc` is no
+ * code.
+ */
 WALK_ROUTINE int walk_find_rule(__u32 slot, __u64 pc);
 
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
@@ -169,7 +175,8 @@ WALK_INLINE bool fetch_window(struct walker *walker, __u64 start, __u64 size)
 
 WALK_INLINE bool in_window(const struct walker *walker, __u64 address, __u64 size)
 {
-	return address >= walker->window_start && address - walker->window_start + size <= walker->window_size;
+	return address >= walker->window_start &&
+	       address - walker->window_start + size <= walker->window_size;
 }
 
 /* `at` counts bytes from the start of the walker's memory. */

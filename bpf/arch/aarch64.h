@@ -7,8 +7,21 @@
 #define ARCH_STACK_SIZE 16384
 #define ARCH_STACK_PADDING 0
 
-enum { X19 = 19, X29 = 29, X30 = 30, SP = 31, PC = 32, PSTATE = 33, ORIG_X0 = 34 };
-enum { R7 = 7, R11 = 11, R13 = 13, R14 = 14 };
+enum {
+	X19 = 19,
+	X29 = 29,
+	X30 = 30,
+	SP = 31,
+	PC = 32,
+	PSTATE = 33,
+	ORIG_X0 = 34
+};
+enum {
+	R7 = 7,
+	R11 = 11,
+	R13 = 13,
+	R14 = 14
+};
 
 #define PSTATE_32_BIT 0x10
 
@@ -43,8 +56,8 @@ static __always_inline __u64 arch_thread_pointer_after_exec(const struct task_st
 	return saved_thread_pointer(task);
 }
 
-static __always_inline void arch_user_state(const struct task_struct *task, const union saved_registers *saved,
-					    struct user_state *ret)
+static __always_inline void arch_user_state(const struct task_struct *task,
+					    const union saved_registers *saved, struct user_state *ret)
 {
 	bool narrow = saved->wide[PSTATE] & PSTATE_32_BIT;
 

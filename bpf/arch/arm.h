@@ -7,7 +7,14 @@
 #define ARCH_STACK_SIZE 8192
 #define ARCH_STACK_PADDING 8
 
-enum { R7 = 7, R11 = 11, SP = 13, LR = 14, PC = 15, ORIG_R0 = 17 };
+enum {
+	R7 = 7,
+	R11 = 11,
+	SP = 13,
+	LR = 14,
+	PC = 15,
+	ORIG_R0 = 17
+};
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 struct thread_info {
@@ -29,8 +36,8 @@ static __always_inline __u64 arch_thread_pointer_after_exec(const struct task_st
 	return 0;
 }
 
-static __always_inline void arch_user_state(const struct task_struct *task, const union saved_registers *saved,
-					    struct user_state *ret)
+static __always_inline void arch_user_state(const struct task_struct *task,
+					    const union saved_registers *saved, struct user_state *ret)
 {
 	const struct task_struct___arm *arm = (const void *)task;
 	/* Before Linux 5.16 it was at the bottom of the kernel stack. */

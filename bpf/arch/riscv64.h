@@ -1,4 +1,6 @@
-/* riscv64: the thread pointer is tp, among the user registers. The kernel has its own use for the live one. */
+/*
+ * riscv64: the thread pointer is tp, among the user registers. The kernel has its own use for the live one.
+ */
 #pragma once
 
 #include "kernel.h"
@@ -7,7 +9,15 @@
 #define ARCH_STACK_SIZE 16384
 #define ARCH_STACK_PADDING 0
 
-enum { EPC = 0, RA = 1, SP = 2, TP = 4, S0 = 8, S1 = 9, ORIG_A0 = 35 };
+enum {
+	EPC = 0,
+	RA = 1,
+	SP = 2,
+	TP = 4,
+	S0 = 8,
+	S1 = 9,
+	ORIG_A0 = 35
+};
 
 static __always_inline __u64 arch_interrupted_pc(const void *context)
 {
@@ -19,8 +29,8 @@ static __always_inline __u64 arch_thread_pointer_after_exec(const struct task_st
 	return 0;
 }
 
-static __always_inline void arch_user_state(const struct task_struct *task, const union saved_registers *saved,
-					    struct user_state *ret)
+static __always_inline void arch_user_state(const struct task_struct *task,
+					    const union saved_registers *saved, struct user_state *ret)
 {
 	ret->registers = (struct registers){
 		.pc = saved->wide[EPC],

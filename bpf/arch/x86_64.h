@@ -7,7 +7,13 @@
 #define ARCH_STACK_SIZE 16384
 #define ARCH_STACK_PADDING 0
 
-enum { RBP = 4, RBX = 5, RDI = 14, RIP = 16, RSP = 19 };
+enum {
+	RBP = 4,
+	RBX = 5,
+	RDI = 14,
+	RIP = 16,
+	RSP = 19
+};
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 struct thread_struct {
@@ -29,8 +35,8 @@ static __always_inline __u64 arch_thread_pointer_after_exec(const struct task_st
 	return 0;
 }
 
-static __always_inline void arch_user_state(const struct task_struct *task, const union saved_registers *saved,
-					    struct user_state *ret)
+static __always_inline void arch_user_state(const struct task_struct *task,
+					    const union saved_registers *saved, struct user_state *ret)
 {
 	ret->registers = (struct registers){
 		.pc = saved->wide[RIP],

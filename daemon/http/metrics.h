@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 #include "daemon/export/exporter.h"
-#include "profiler/counters.h"
+#include "api/counters.h"
 
 #define METRICS_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
 

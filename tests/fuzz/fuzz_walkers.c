@@ -1,6 +1,6 @@
 /*
- * A target's memory, under both stack walkers. The first eight bytes pick the layout and the rest lies at BASE:
- * the pointer to the first interpreter, then anything. Unwind rules are read from there too.
+ * A target's memory, under both stack walkers. The first eight bytes pick the layout and the rest lies at
+ * BASE: the pointer to the first interpreter, then anything. Unwind rules are read from there too.
  */
 #include <assert.h>
 #include <string.h>
@@ -100,7 +100,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	walk_python(&the_walker, 0);
 	walk_native(&the_walker, 0);
-	assert(sample_view_parse(&the_walker.sample, sizeof(the_walker.sample) + the_walker.used * 8, &view) == 0);
+	assert(sample_view_parse(&the_walker.sample, sizeof(the_walker.sample) + the_walker.used * 8,
+				 &view) == 0);
 	assert(view.size == sizeof(the_walker.sample) + the_walker.used * 8);
 	return 0;
 }

@@ -22,8 +22,8 @@ struct example {
 };
 
 /*
- * Reads a true stack, root first. A letter is a native frame with that role, and a digit a Python frame, which the
- * nearest letter before it runs. After "|" comes what the native walk reached.
+ * Reads a true stack, root first. A letter is a native frame with that role, and a digit a Python frame,
+ * which the nearest letter before it runs. After "|" comes what the native walk reached.
  */
 static void build(struct example *example, const char *text, bool anchors)
 {
@@ -42,7 +42,8 @@ static void build(struct example *example, const char *text, bool anchors)
 		if (role || *at == '|')
 			continue;
 		if (anchors && (at == text || strchr(role_letters, at[-1])))
-			stack->python[stack->python_count].anchor = at > reached ? stack->native_count + 1u : ANCHOR_UNPLACED;
+			stack->python[stack->python_count].anchor =
+				at > reached ? stack->native_count + 1u : ANCHOR_UNPLACED;
 		example->python[stack->python_count++] = *at;
 	}
 }
@@ -59,7 +60,8 @@ static const char *spell(const struct example *example, enum frame_view view)
 		if (merged.frames[i].source == MERGED_NATIVE)
 			text[i] = role_letters[example->roles[index]];
 		else
-			text[i] = (merged.frames[i].source == MERGED_PYTHON ? example->python : marker_letters)[index];
+			text[i] = (merged.frames[i].source == MERGED_PYTHON ? example->python :
+									      marker_letters)[index];
 	}
 	text[merged.depth] = '\0';
 	return text;
@@ -129,7 +131,8 @@ static void whole_stacks_come_out_as_they_were(_unused_ void **state)
 
 		for (size_t size = 0, limit = draw(&seed, 200); size < limit;) {
 			truth[size++] = "fcwupe"[draw(&seed, 6)];
-			for (uint32_t frames = anchors ? 1 + draw(&seed, 4) : 1; truth[size - 1] == 'e' && frames;) {
+			for (uint32_t frames = anchors ? 1 + draw(&seed, 4) : 1;
+			     truth[size - 1] == 'e' && frames;) {
 				memset(truth + size, '0' + (int)draw(&seed, 10), frames);
 				size += TAKE(frames, 0);
 			}
@@ -157,7 +160,9 @@ static void build_nonsense(struct example *example, uint64_t *seed)
 		uint32_t kind = draw(seed, kinds + 1);
 
 		anchor += kind > 1 ? 1 + draw(seed, 3) : 0;
-		stack->python[i].anchor = !kind ? 0 : kind > 1 && anchor <= stack->native_count ? anchor : ANCHOR_UNPLACED;
+		stack->python[i].anchor = !kind					    ? 0 :
+					  kind > 1 && anchor <= stack->native_count ? anchor :
+										      ANCHOR_UNPLACED;
 	}
 }
 

@@ -20,7 +20,10 @@ static int append(void *context, const void *record, size_t size)
 
 static void records_are_read_across_four_gibibytes(_unused_ void **state)
 {
-	/* A record here is its length, a word of the kernel's, a number and padding. Reading starts at the last. */
+	/*
+	 * A record here is its length, a word of the kernel's, a number and padding. Reading starts at the
+	 * last.
+	 */
 	uint32_t data[4][4] = { { 4, 0, 2 }, { 4 | BPF_RINGBUF_BUSY_BIT, 0, 3 }, { 4, 0, 9 }, { 4, 0, 1 } };
 	uint64_t consumer = (UINT64_C(1) << 32) - sizeof(data[0]);
 	uint32_t producer = 2 * sizeof(data[0]), digits = 0;

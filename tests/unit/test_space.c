@@ -35,10 +35,11 @@ static int free_modules(_unused_ void **state)
 
 static int map(struct space *space, size_t module, uint64_t page, uint64_t pages, uint64_t file_page)
 {
-	return space_insert(space, &(struct mapping){ .start = page * PAGE,
-						      .end = (page + pages) * PAGE,
-						      .code = (uint64_t)modules[module]->number << 32 | file_page * PAGE,
-						      .module = modules[module] });
+	return space_insert(
+		space, &(struct mapping){ .start = page * PAGE,
+					  .end = (page + pages) * PAGE,
+					  .code = (uint64_t)modules[module]->number << 32 | file_page * PAGE,
+					  .module = modules[module] });
 }
 
 static void later_mappings_cover_earlier_ones(_unused_ void **state)
@@ -88,7 +89,8 @@ static void the_kernel_gets_the_most_wanted_in_order(_unused_ void **state)
 
 	assert_int_equal(config.mapping_count, MAX_KERNEL_MAPPINGS);
 	for (size_t i = 0; i < MAX_KERNEL_MAPPINGS; i++)
-		assert_int_equal(config.mappings[i].start, (i + 1 < MAX_KERNEL_MAPPINGS ? 2 * i : 198) * PAGE);
+		assert_int_equal(config.mappings[i].start,
+				 (i + 1 < MAX_KERNEL_MAPPINGS ? 2 * i : 198) * PAGE);
 
 	/* Only a change to what the kernel has can mislead it, but any change voids what it remembers. */
 	digest = config.target.space_digest;

@@ -19,22 +19,26 @@
 #define _cleanup_close_ _cleanup_(closep)
 
 /* Defines DESTRUCTORp, for use with _cleanup_(). */
-#define DEFINE_CLEANUP(type, destructor)                                                                     \
-	static inline void destructor##p(type *pointer)                                                      \
-	{                                                                                                    \
-		if (*pointer)                                                                                \
-			destructor(*pointer);                                                                \
+#define DEFINE_CLEANUP(type, destructor)                \
+	static inline void destructor##p(type *pointer) \
+	{                                               \
+		if (*pointer)                           \
+			destructor(*pointer);           \
 	}
 
 /* Moves a value out of a variable, so that the variable's cleanup leaves it alone. */
-#define TAKE(variable, empty)                                                                                \
-	({                                                                                                   \
-		typeof(variable) taken_ = (variable);                                                        \
-		(variable) = (empty);                                                                        \
-		taken_;                                                                                      \
+#define TAKE(variable, empty)                         \
+	({                                            \
+		typeof(variable) taken_ = (variable); \
+		(variable) = (empty);                 \
+		taken_;                               \
 	})
 #define TAKE_PTR(pointer) TAKE(pointer, NULL)
 #define TAKE_FD(fd) TAKE(fd, -1)
+
+/* Evaluates up to six calls in turn, as far as the first whose result is not 0, and gives that result. */
+#define IN_TURN(...) IN_TURN_(__VA_ARGS__, 0, 0, 0, 0, 0)
+#define IN_TURN_(a, b, c, d, e, f, ...) ((a) ?: (b) ?: (c) ?: (d) ?: (e) ?: (f))
 
 static inline void freep(void *pointer)
 {

@@ -18,5 +18,6 @@ static inline uint64_t clock_now(clockid_t clock)
 
 static inline struct timespec clock_timespec(uint64_t nanoseconds)
 {
-	return (struct timespec){ (time_t)(nanoseconds / NS_PER_SECOND), (long)(nanoseconds % NS_PER_SECOND) };
+	return (struct timespec){ (time_t)(nanoseconds / NS_PER_SECOND),
+				  (long)(nanoseconds % NS_PER_SECOND) };
 }

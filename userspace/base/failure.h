@@ -1,4 +1,5 @@
-/* How a silent library explains an error that errno alone cannot. The caller owns it and does the printing.
+/*
+ * How a silent library explains an error that errno alone cannot. The caller owns it and does the printing.
  */
 #pragma once
 
@@ -6,7 +7,7 @@
 
 struct failure {
 	char message[512]; /* the thing and the cause: "cannot open a perf event: permission denied" */
-	char remedy[512];  /* whole sentences, or empty */
+	char remedy[512]; /* whole sentences, or empty */
 };
 
 /* Sets the message, empties the remedy and returns `error`, a negative errno that "%m" stands for. */

@@ -1,9 +1,10 @@
 /*
- * A run is the Python frames that one call of the evaluation loop executes, and its holder is that call's native
- * frame. From 3.11 an anchor's address names the holder. Before that, and on a frame-pointer stack, which has no
- * addresses, runs and the loop's frames pair up in order.
+ * A run is the Python frames that one call of the evaluation loop executes, and its holder is that call's
+ * native frame. From 3.11 an anchor's address names the holder. Before that, and on a frame-pointer stack,
+ * which has no addresses, runs and the loop's frames pair up in order.
  *
- * Indexes count from the leaf, so "above" is towards the root. The holder `native_count` is above every frame.
+ * Indexes count from the leaf, so "above" is towards the root. The holder `native_count` is above every
+ * frame.
  */
 #include "merge/merge.h"
 
@@ -28,7 +29,8 @@ static size_t find_role(const struct merger *merger, enum role role, size_t star
 /* The index after the last frame of the run that starts at `first`. */
 static size_t end_of_run(const struct merger *merger, size_t first)
 {
-	while (merger->has_anchors && first + 1 < merger->stack->python_count && !merger->stack->python[first].anchor)
+	while (merger->has_anchors && first + 1 < merger->stack->python_count &&
+	       !merger->stack->python[first].anchor)
 		first++;
 	return first + 1;
 }
@@ -76,7 +78,10 @@ static void place_by_address(struct merger *merger)
 			merger->out->inexact |= spare == holder;
 			holder = spare;
 		}
-		/* Frameless code without unwind data, such as the JIT's, swallows the frame of the loop that called it. */
+		/*
+		 * Frameless code without unwind data, such as the JIT's, swallows the frame of the loop that
+		 * called it.
+		 */
 		if (holder < merger->count && !role_in_interpreter(merger->roles[holder]))
 			holder++;
 		first = place_run(merger, first, holder);
@@ -85,8 +90,8 @@ static void place_by_address(struct merger *merger)
 }
 
 /*
- * The innermost call of the loop may not have its frame yet, or not any more, and throw() pushes frames that have
- * no call. So whole stacks pair up from the root.
+ * The innermost call of the loop may not have its frame yet, or not any more, and throw() pushes frames that
+ * have no call. So whole stacks pair up from the root.
  */
 static void place_in_order(struct merger *merger, size_t runs)
 {
@@ -147,11 +152,13 @@ static size_t without_start_up(const struct merger *merger)
 	if (outermost == end)
 		return end;
 	/* A greenlet's stack still has its parent's frames above its own. */
-	if (merger->stack->python_status == WALK_COMPLETE && find_role(merger, ROLE_EVAL, outermost + 1, end) < end)
+	if (merger->stack->python_status == WALK_COMPLETE &&
+	    find_role(merger, ROLE_EVAL, outermost + 1, end) < end)
 		return outermost + 1;
 
 	end = find_role(merger, ROLE_MAIN, outermost, end);
-	if (end == merger->count && merger->stack->native_status == WALK_COMPLETE && !merger->out->unwind_failed)
+	if (end == merger->count && merger->stack->native_status == WALK_COMPLETE &&
+	    !merger->out->unwind_failed)
 		end--;
 	while (end > outermost + 1 && merger->roles[end - 1] == ROLE_RUNTIME)
 		end--;
@@ -192,7 +199,8 @@ static void emit_python(struct merger *merger, size_t holder, size_t *left)
 
 	for (; *left && merger->holders[*left - 1] >= holder; --*left) {
 		if (*left == stack->python_count && stack->python_status != WALK_COMPLETE)
-			emit(merger, MERGED_MARKER, merger->out->python_failed ? MARK_PYTHON_FAILED : MARK_TRUNCATED);
+			emit(merger, MERGED_MARKER,
+			     merger->out->python_failed ? MARK_PYTHON_FAILED : MARK_TRUNCATED);
 		emit(merger, MERGED_PYTHON, *left - 1);
 	}
 }
@@ -211,7 +219,8 @@ static void emit_all(struct merger *merger, enum frame_view view)
 {
 	const struct raw_stack *stack = merger->stack;
 	size_t end = view == FRAMES_MERGED && stack->python_count ? without_start_up(merger) : merger->count;
-	size_t left = stack->python_count, working = count_working(merger), collector = find_collector(merger);
+	size_t left = stack->python_count, working = count_working(merger),
+	       collector = find_collector(merger);
 	bool owes_gc = stack->flags & SAMPLE_COLLECTING && collector == merger->count;
 
 	if (!left && merger->out->python_failed)
@@ -234,7 +243,8 @@ static void emit_all(struct merger *merger, enum frame_view view)
 		emit(merger, MERGED_MARKER, MARK_GC);
 }
 
-void merge_stacks(const struct raw_stack *stack, const uint8_t *roles, enum frame_view view, struct merged_stack *ret)
+void merge_stacks(const struct raw_stack *stack, const uint8_t *roles, enum frame_view view,
+		  struct merged_stack *ret)
 {
 	struct merger merger = { .stack = stack, .roles = roles, .out = ret, .count = stack->native_count };
 

@@ -1,11 +1,11 @@
 /*
- * Puts a sample's Python and native frames into one order, and hides what the view leaves out. A merge never fails
- * and never reorders: frames that cannot be placed stay on the root side of a marker.
+ * Puts a sample's Python and native frames into one order, and hides what the view leaves out. A merge never
+ * fails and never reorders: frames that cannot be placed stay on the root side of a marker.
  */
 #pragma once
 
+#include "api/options.h"
 #include "merge/role.h"
-#include "profiler/profiler.h"
 #include "stacks/tally.h"
 
 enum merge_marker {
@@ -17,7 +17,11 @@ enum merge_marker {
 };
 
 struct merged_frame {
-	enum { MERGED_PYTHON, MERGED_NATIVE, MERGED_MARKER } source;
+	enum {
+		MERGED_PYTHON,
+		MERGED_NATIVE,
+		MERGED_MARKER
+	} source;
 	uint16_t index; /* into the raw stack's frames of that kind, or an enum merge_marker */
 };
 
@@ -29,4 +33,5 @@ struct merged_stack {
 };
 
 /* `roles` has an enum role for each native frame. */
-void merge_stacks(const struct raw_stack *stack, const uint8_t *roles, enum frame_view view, struct merged_stack *ret);
+void merge_stacks(const struct raw_stack *stack, const uint8_t *roles, enum frame_view view,
+		  struct merged_stack *ret);

@@ -41,7 +41,8 @@ void namer_clear(struct namer *namer)
 
 int namer_marker(struct namer *namer, const char *marker, uint32_t *ret_id)
 {
-	return profile_add_frame(namer->profile, &(struct frame){ .kind = FRAME_MARKER, .name = marker }, ret_id);
+	return profile_add_frame(namer->profile, &(struct frame){ .kind = FRAME_MARKER, .name = marker },
+				 ret_id);
 }
 
 static int add_frame(struct namer *namer, struct place *place, const struct frame *frame)
@@ -89,10 +90,11 @@ static int resolve(struct batch *batch, size_t count)
 					     batch->namer->names_only };
 
 	if (module->file)
-		return symbols_resolve(module->file, &search, batch->addresses, count, on_native_symbol, batch);
+		return symbols_resolve(module->file, &search, batch->addresses, count, on_native_symbol,
+				       batch);
 	if (module->generated && module->root_fd >= 0)
-		return perf_map_resolve(module->root_fd, module->inner_pid, module->owner, batch->addresses, count,
-					on_native_symbol, batch);
+		return perf_map_resolve(module->root_fd, module->inner_pid, module->owner, batch->addresses,
+					count, on_native_symbol, batch);
 	return 0;
 }
 
@@ -119,7 +121,8 @@ static int name_module(struct namer *namer, const uint64_t *codes, struct place 
 			r = on_native_symbol(&batch, i, &(struct symbol){ .start = addresses[i] }, 1);
 		else
 			r = add_frame(namer, &places[i],
-				      &(struct frame){ FRAME_MARKER, .name = module ? MARKER_JIT : MARKER_UNKNOWN });
+				      &(struct frame){ FRAME_MARKER,
+						       .name = module ? MARKER_JIT : MARKER_UNKNOWN });
 	}
 	return r;
 }
@@ -143,15 +146,16 @@ static int on_kernel_symbol(void *context, size_t index, const struct symbol *ch
 	struct place *place = &namer->kernel.places[index];
 
 	place->meaning = wait_sign_of(chain->name);
-	return chain->name ? add_frame(namer, place, &(struct frame){ FRAME_KERNEL, .name = chain->name }) : 0;
+	return chain->name ? add_frame(namer, place, &(struct frame){ FRAME_KERNEL, .name = chain->name }) :
+			     0;
 }
 
 static int name_kernel(struct namer *namer)
 {
 	const address_set *addresses = &namer->kernel.addresses;
 
-	if (addresses->count && kernel_symbols_resolve(namer->kernel_symbols, addresses->items, addresses->count,
-						       on_kernel_symbol, namer) == -ENOMEM)
+	if (addresses->count && kernel_symbols_resolve(namer->kernel_symbols, addresses->items,
+						       addresses->count, on_kernel_symbol, namer) == -ENOMEM)
 		return -ENOMEM;
 	return 0;
 }
@@ -171,9 +175,9 @@ static int index_places(struct places *places)
 int namer_prepare(struct namer *namer, const struct tally *tally)
 {
 	namer->python.value_size = sizeof(struct python_name);
-	return tally_addresses(tally, &namer->native.addresses, &namer->kernel.addresses) ?:
-		       index_places(&namer->native) ?: index_places(&namer->kernel) ?: name_native(namer) ?:
-										       name_kernel(namer);
+	return IN_TURN(tally_addresses(tally, &namer->native.addresses, &namer->kernel.addresses),
+		       index_places(&namer->native), index_places(&namer->kernel), name_native(namer),
+		       name_kernel(namer));
 }
 
 /* The instructions that make a function's cells come before any that has a line, and belong to its `def`. */
@@ -203,17 +207,16 @@ static int name_python(struct namer *namer, const struct python_frame *frame, st
 	ret->fault = line || code->whole ? NAME_WHOLE : NAME_WITHOUT_LINE;
 	buffer_truncate(&namer->scratch, 0);
 	python_module_name(code->file, &namer->scratch);
-	return profile_add_frame(
-		namer->profile,
-		&(struct frame){
-			.kind = FRAME_PYTHON,
-			.name = code->name,
-			.module = buffer_text(&namer->scratch),
-			.file = code->file,
-			.line = line,
-			.first_line = code->first_line,
-		},
-		&ret->frame);
+	return profile_add_frame(namer->profile,
+				 &(struct frame){
+					 .kind = FRAME_PYTHON,
+					 .name = code->name,
+					 .module = buffer_text(&namer->scratch),
+					 .file = code->file,
+					 .line = line,
+					 .first_line = code->first_line,
+				 },
+				 &ret->frame);
 }
 
 int namer_python(struct namer *namer, const struct python_frame *frame, uint32_t *ret_id)

@@ -35,8 +35,8 @@ static void renderer_free(struct renderer *renderer)
 
 DEFINE_CLEANUP(struct renderer *, renderer_free)
 
-static void look_up(const struct places *places, const __u64 *addresses, size_t count, const struct place **out,
-		    uint8_t *meanings)
+static void look_up(const struct places *places, const __u64 *addresses, size_t count,
+		    const struct place **out, uint8_t *meanings)
 {
 	for (size_t i = 0; i < count; i++) {
 		out[i] = place_of(places, addresses[i]);
@@ -118,7 +118,8 @@ static enum gil_state gil_state_of(uint16_t flags)
 static int render_stack(struct renderer *renderer, uint64_t nanoseconds)
 {
 	const struct raw_stack *stack = &renderer->stack;
-	const struct thread *thread = renderer->threads ? &renderer->threads->threads.items[stack->thread] : NULL;
+	const struct thread *thread =
+		renderer->threads ? &renderer->threads->threads.items[stack->thread] : NULL;
 	struct namer *namer = renderer->namer;
 	enum wait_reason wait;
 
@@ -127,16 +128,18 @@ static int render_stack(struct renderer *renderer, uint64_t nanoseconds)
 	merge_stacks(stack, renderer->roles, renderer->view, &renderer->merged);
 	wait = wait_reason_of(stack, renderer->signs, renderer->roles);
 
-	return put_frames(renderer, wait) ?: profile_add_sample(namer->profile, &(struct sample){
-		.process = stack->process,
-		.tid = thread ? thread->tid : 0,
-		.thread_name = thread ? thread_name(thread) : NULL,
-		.wait = wait,
-		.gil = gil_state_of(stack->flags),
-		.frames = renderer->frames.items,
-		.depth = renderer->frames.count,
-		.nanoseconds = nanoseconds,
-	});
+	return IN_TURN(
+		put_frames(renderer, wait),
+		profile_add_sample(namer->profile, &(struct sample){
+							   .process = stack->process,
+							   .tid = thread ? thread->tid : 0,
+							   .thread_name = thread ? thread_name(thread) : NULL,
+							   .wait = wait,
+							   .gil = gil_state_of(stack->flags),
+							   .frames = renderer->frames.items,
+							   .depth = renderer->frames.count,
+							   .nanoseconds = nanoseconds,
+						   }));
 }
 
 int render_tally(const struct tally *tally, struct namer *namer, const struct thread_table *threads,
@@ -154,15 +157,18 @@ int render_tally(const struct tally *tally, struct namer *namer, const struct th
 	for (uint32_t i = 0; i < tally_count(tally); i++) {
 		struct weight weight = tally_get(tally, i, &renderer->stack);
 
-		r = profile_charge(namer->profile, renderer->stack.process) ?: render_stack(renderer, weight.nanoseconds);
+		r = IN_TURN(profile_charge(namer->profile, renderer->stack.process),
+			    render_stack(renderer, weight.nanoseconds));
 		if (r < 0)
 			return r;
 
 		counters->stacks_dropped += weight.samples * r;
 		counters->native_unwind_failed += weight.samples * renderer->merged.unwind_failed;
-		counters->native_truncated += weight.samples * (renderer->stack.native_status == WALK_TRUNCATED);
+		counters->native_truncated +=
+			weight.samples * (renderer->stack.native_status == WALK_TRUNCATED);
 		counters->python_walk_failed += weight.samples * renderer->merged.python_failed;
-		counters->python_truncated += weight.samples * (renderer->stack.python_status == WALK_TRUNCATED);
+		counters->python_truncated +=
+			weight.samples * (renderer->stack.python_status == WALK_TRUNCATED);
 		counters->python_unreadable += weight.samples * !!(renderer->faults & NAME_UNREADABLE);
 		counters->python_lines_missing += weight.samples * !!(renderer->faults & NAME_WITHOUT_LINE);
 		counters->merges_inexact += weight.samples * renderer->merged.inexact;

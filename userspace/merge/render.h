@@ -1,10 +1,14 @@
 /* Names and merges each stack of a tally, and adds it to a profile. */
 #pragma once
 
+#include "api/counters.h"
+#include "api/options.h"
 #include "merge/namer.h"
-#include "profiler/profiler.h"
 #include "stacks/threads.h"
 
-/* `namer` is fresh, and `threads` is NULL when they are not kept apart. Adds to the counters of stacks' faults. */
+/*
+ * `namer` is fresh, and `threads` is NULL when they are not kept apart. Adds to the counters of stacks'
+ * faults.
+ */
 int render_tally(const struct tally *tally, struct namer *namer, const struct thread_table *threads,
 		 enum frame_view view, struct profiler_counters *counters);

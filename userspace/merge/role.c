@@ -10,8 +10,8 @@ struct pattern {
 };
 
 static const struct pattern libraries[] = {
-	{ "libc.so*", ROLE_RUNTIME },	   { "libc-2.*", ROLE_RUNTIME }, { "libpthread[.-]*", ROLE_RUNTIME },
-	{ "ld-*", ROLE_RUNTIME },	   { "_greenlet.*", ROLE_GREENLET }, { "greenlet.*", ROLE_GREENLET },
+	{ "libc.so*", ROLE_RUNTIME }, { "libc-2.*", ROLE_RUNTIME },	{ "libpthread[.-]*", ROLE_RUNTIME },
+	{ "ld-*", ROLE_RUNTIME },     { "_greenlet.*", ROLE_GREENLET }, { "greenlet.*", ROLE_GREENLET },
 };
 
 /* The names of CPython 3.6 to 3.15. One that is missing here is merely shown. */

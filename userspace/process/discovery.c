@@ -46,11 +46,13 @@ static int check_process(pid_t pid, struct failure *failure)
 
 	tid = proc_living_thread(pid);
 	if (tid < 0)
-		return refuse(failure, -ESRCH, pid, "it has exited, or is a kernel thread", "Choose a running program.");
+		return refuse(failure, -ESRCH, pid, "it has exited, or is a kernel thread",
+			      "Choose a running program.");
 
 	r = proc_each_mapping(tid, first_mapping, NULL);
 	if (r == -EACCES || r == -EPERM)
-		return refuse(failure, r, pid, "permission denied", "That needs CAP_SYS_PTRACE. Run as root.");
+		return refuse(failure, r, pid, "permission denied",
+			      "That needs CAP_SYS_PTRACE. Run as root.");
 	return 0;
 }
 
@@ -81,7 +83,8 @@ static int check_cgroup(const char *name, uint64_t *ret, struct failure *failure
 {
 	int r = cgroup_id("", name, ret);
 
-	if (r == 0 || cgroup_id("/sys/fs/cgroup/", name, ret) == 0 || cgroup_id("/sys/fs/cgroup/unified/", name, ret) == 0)
+	if (r == 0 || cgroup_id("/sys/fs/cgroup/", name, ret) == 0 ||
+	    cgroup_id("/sys/fs/cgroup/unified/", name, ret) == 0)
 		return 0;
 
 	failure_set(failure, r, "cannot use the cgroup %s: %s", name,

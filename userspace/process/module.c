@@ -80,7 +80,8 @@ void module_unref(struct module *module)
 void module_heat(struct module *module)
 {
 	if (!TAKE(module->hot, true) && module->file)
-		symbols_find_debug_file(module->file, &(struct debug_search){ module->root_fd, .path = module->path });
+		symbols_find_debug_file(module->file,
+					&(struct debug_search){ module->root_fd, .path = module->path });
 }
 
 static uint64_t key_of(uint64_t first, uint64_t second, const char *path)
@@ -114,7 +115,8 @@ static int find_or_add(struct module_table *table, uint64_t key, const char *pat
 	memcpy(module->path, path, size);
 	table->idle++;
 
-	if (map_put(&table->by_key, key, module) < 0 || map_put(&table->by_number, module->number, module) < 0) {
+	if (map_put(&table->by_key, key, module) < 0 ||
+	    map_put(&table->by_number, module->number, module) < 0) {
 		module_free(module);
 		return -ENOMEM;
 	}
@@ -164,7 +166,8 @@ static int get_unreadable(struct module_table *table, const struct mapped_file *
 			  uint64_t *ret_address)
 {
 	*ret_address = mapped->offset % GENERATED_ALIGNMENT;
-	return find_or_add(table, key_of(mapped->device, mapped->inode, mapped->path), mapped->path, NO_RULES, ret);
+	return find_or_add(table, key_of(mapped->device, mapped->inode, mapped->path), mapped->path, NO_RULES,
+			   ret);
 }
 
 static bool identify(struct module_table *table, struct object_file *file, struct interpreter *ret)
@@ -241,7 +244,8 @@ bool module_table_is_python(struct module_table *table, const struct mapped_file
 }
 
 /* Whatever one process maps, other processes' Pythons must still be found. */
-static bool has_room_for(struct module_table *table, const struct mapped_file *mapped, struct object_file *file)
+static bool has_room_for(struct module_table *table, const struct mapped_file *mapped,
+			 struct object_file *file)
 {
 	struct interpreter interpreter;
 

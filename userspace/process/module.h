@@ -1,7 +1,7 @@
 /*
- * A module is code that can be named apart from any process: an ELF file at a path, or a stretch of one process's
- * generated code. Its number is the upper half of a code address. Mappings hold the references, but samples name
- * modules too, so one without references lasts until module_table_sweep().
+ * A module is code that can be named apart from any process: an ELF file at a path, or a stretch of one
+ * process's generated code. Its number is the upper half of a code address. Mappings hold the references, but
+ * samples name modules too, so one without references lasts until module_table_sweep().
  */
 #pragma once
 

@@ -135,7 +135,8 @@ bool mapped_file_parse(char *line, struct mapped_file *ret)
 	return true;
 }
 
-int proc_each_mapping(pid_t tid, int (*callback)(void *context, const struct mapped_file *mapped), void *context)
+int proc_each_mapping(pid_t tid, int (*callback)(void *context, const struct mapped_file *mapped),
+		      void *context)
 {
 	_cleanup_(fclosep) FILE *maps = NULL;
 	_cleanup_free_ char *line = NULL;

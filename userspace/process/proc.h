@@ -29,7 +29,8 @@ pid_t proc_living_thread(pid_t pid);
 bool mapped_file_parse(char *line, struct mapped_file *ret);
 
 /* Calls back for each executable mapping until the result is not 0, and returns that. */
-int proc_each_mapping(pid_t tid, int (*callback)(void *context, const struct mapped_file *mapped), void *context);
+int proc_each_mapping(pid_t tid, int (*callback)(void *context, const struct mapped_file *mapped),
+		      void *context);
 
 /* The path of the program, as its mapping has it; "" if unknown. */
 void proc_executable(pid_t tid, char *out, size_t size);

@@ -61,10 +61,12 @@ static int rank_python(const struct process *process, const struct module *modul
 
 static void describe_target(struct process *process)
 {
-	const struct mapping *program = space_find_module(&process->space, process->executable), *python = NULL;
+	const struct mapping *program = space_find_module(&process->space, process->executable),
+			     *python = NULL;
 
 	ARRAY_FOREACH(mapping, &process->space.mappings)
-		if (rank_python(process, mapping->module) > (python ? rank_python(process, python->module) : 0))
+		if (rank_python(process, mapping->module) >
+		    (python ? rank_python(process, python->module) : 0))
 			python = mapping;
 
 	target_describe_machine(&process->target, &process->space);
@@ -93,7 +95,8 @@ static int add_mapping(struct space *space, struct module_table *modules, uint64
 	if (r < 0)
 		return r;
 
-	mapping.end = mapped->start + MIN(mapped->end - mapped->start, (uint64_t)UINT32_MAX - (uint32_t)mapping.code);
+	mapping.end = mapped->start +
+		      MIN(mapped->end - mapped->start, (uint64_t)UINT32_MAX - (uint32_t)mapping.code);
 	r = space_insert(space, &mapping);
 	module_unref(mapping.module);
 	*ret_module = mapping.module;
@@ -142,8 +145,8 @@ static int on_mapping(void *context, const struct mapped_file *mapped)
 	return 0;
 }
 
-int process_read_space(const struct process *process, struct module_table *modules, pid_t tid, struct space *ret,
-		       struct module **ret_executable)
+int process_read_space(const struct process *process, struct module_table *modules, pid_t tid,
+		       struct space *ret, struct module **ret_executable)
 {
 	struct space_reader reader = { .modules = modules, .image = process->image };
 	int r;
@@ -199,7 +202,8 @@ int process_add_to_profile(const struct process *process, struct profile *profil
 		text = label.value + strlen(label.value) + 1;
 	}
 	return profile_add_process(
-		profile, &(struct profile_process){ process->pid, process->name, labels.items, labels.count }, ret_id);
+		profile, &(struct profile_process){ process->pid, process->name, labels.items, labels.count },
+		ret_id);
 }
 
 void process_configure(struct process *process, struct process_config *ret)

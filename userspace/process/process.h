@@ -1,4 +1,7 @@
-/* One selected process, from its fork or exec to its next exec or exit: its code, and its Python if it has one. */
+/*
+ * One selected process, from its fork or exec to its next exec or exit: its code, and its Python if it has
+ * one.
+ */
 #pragma once
 
 #include "base/buffer.h"
@@ -41,8 +44,8 @@ int process_inherit(struct process *process, const struct process *parent);
 /* The first mapping of a new image is its executable's. */
 int process_map(struct process *process, struct module_table *modules, const struct mapped_file *mapped);
 /* Reads the mappings from /proc, through a living thread, into a space for process_set_space(). */
-int process_read_space(const struct process *process, struct module_table *modules, pid_t tid, struct space *ret,
-		       struct module **ret_executable);
+int process_read_space(const struct process *process, struct module_table *modules, pid_t tid,
+		       struct space *ret, struct module **ret_executable);
 /* Takes the space over. */
 void process_set_space(struct process *process, struct space *space, struct module *executable);
 

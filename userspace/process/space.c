@@ -153,7 +153,8 @@ void space_publish(struct space *space, struct process_config *config)
 	config->mapping_count = 0;
 	config->target.space_digest = 0;
 	ARRAY_FOREACH(mapping, &space->mappings) {
-		const struct kernel_mapping entry = { mapping->start, mapping->end - mapping->start, mapping->code };
+		const struct kernel_mapping entry = { mapping->start, mapping->end - mapping->start,
+						      mapping->code };
 
 		config->target.space_digest += hash_bytes(&entry, sizeof(entry));
 		mapping->published = priority(mapping) > cutoff || (priority(mapping) == cutoff && ties);

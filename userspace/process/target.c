@@ -34,9 +34,9 @@ static uint32_t span_of(const uint32_t *offsets, size_t count, uint32_t word_siz
 	return span;
 }
 
-#define SPAN(layout, ...)                                                   \
-	({                                                                  \
-		const uint32_t offsets_[] = { __VA_ARGS__ };                \
+#define SPAN(layout, ...)                                                        \
+	({                                                                       \
+		const uint32_t offsets_[] = { __VA_ARGS__ };                     \
 		span_of(offsets_, ARRAY_SIZE(offsets_), (layout)->pointer_size); \
 	})
 
@@ -63,11 +63,12 @@ void target_describe_python(struct target *target, const struct interpreter *int
 	target->eval_start = interpreter->eval_start + bias;
 	target->eval_size = interpreter->eval_end - interpreter->eval_start;
 
-	target->thread_span =
-		SPAN(layout, layout->thread_next, layout->thread_interpreter, layout->thread_id, layout->thread_frame);
-	target->frame_span = SPAN(layout, layout->frame_previous, layout->frame_code, layout->frame_instruction,
-				  layout->frame_owner, layout->frame_bytecode_copy);
-	target->code_span = SPAN(layout, layout->object_type, layout->object_size, layout->code_name, layout->code_file,
-				 layout->code_lines, layout->code_first_line, layout->code_version,
-				 layout->code_bytecode_copies);
+	target->thread_span = SPAN(layout, layout->thread_next, layout->thread_interpreter, layout->thread_id,
+				   layout->thread_frame);
+	target->frame_span =
+		SPAN(layout, layout->frame_previous, layout->frame_code, layout->frame_instruction,
+		     layout->frame_owner, layout->frame_bytecode_copy);
+	target->code_span = SPAN(layout, layout->object_type, layout->object_size, layout->code_name,
+				 layout->code_file, layout->code_lines, layout->code_first_line,
+				 layout->code_version, layout->code_bytecode_copies);
 }

@@ -137,8 +137,8 @@ static int add(struct tracker *tracker, struct process *process)
 	}
 	if (other && other->since > process->since)
 		return retire(tracker, process);
-	return retire(tracker, other) ?: map_put(&tracker->by_pid, process->pid, process) ?:
-					 mark_changed(tracker, process);
+	return IN_TURN(retire(tracker, other), map_put(&tracker->by_pid, process->pid, process),
+		       mark_changed(tracker, process));
 }
 
 static int admit(struct tracker *tracker, struct process *process)
@@ -200,15 +200,19 @@ static int sync_space(struct tracker *tracker, struct process *process)
 	if (r == -ENOMEM)
 		return r;
 	/* The file ends early, with no error, if the thread exits while it is read. */
-	if (r == 0 && proc_thread_alive(process->pid, tid) && image_in_kernel(tracker, process->pid) == process->image)
+	if (r == 0 && proc_thread_alive(process->pid, tid) &&
+	    image_in_kernel(tracker, process->pid) == process->image)
 		process_set_space(process, &space, executable);
 	return 0;
 }
 
-/* Returns the image that the kernel has for a living process, after adding an entry if need be. Otherwise 0. */
+/*
+ * Returns the image that the kernel has for a living process, after adding an entry if need be. Otherwise 0.
+ */
 static uint64_t enter_in_kernel(struct tracker *tracker, pid_t pid, uint32_t flags)
 {
-	const struct process_entry entry = { .image = image_id(pid, clock_now(CLOCK_MONOTONIC)), .flags = flags };
+	const struct process_entry entry = { .image = image_id(pid, clock_now(CLOCK_MONOTONIC)),
+					     .flags = flags };
 	int r = bpf_map_update_elem(tracker->programs->processes, &pid, &entry, BPF_NOEXIST);
 
 	tracker->refused += r == -E2BIG;
@@ -261,8 +265,8 @@ int tracker_process_of(struct tracker *tracker, const struct record *record, str
 		process = map_get(&tracker->by_image, record->image);
 	}
 	if (r >= 0 && !process)
-		r = process_new((pid_t)record->pid, record->image, 0, "unknown", &process) ?:
-			    add(tracker, process) ?: retire(tracker, process);
+		r = IN_TURN(process_new((pid_t)record->pid, record->image, 0, "unknown", &process),
+			    add(tracker, process), retire(tracker, process));
 	if (r < 0)
 		return r;
 
@@ -280,8 +284,8 @@ static int on_fork(struct tracker *tracker, const struct process_record *record)
 	if (!parent)
 		return is_host_wide(tracker) ? 0 : tracker_adopt(tracker, (pid_t)header->pid);
 
-	r = process_new((pid_t)header->pid, header->image, header->time, parent->name, &process) ?:
-		    process_inherit(process, parent);
+	r = IN_TURN(process_new((pid_t)header->pid, header->image, header->time, parent->name, &process),
+		    process_inherit(process, parent));
 	if (r < 0)
 		return r;
 
@@ -305,7 +309,8 @@ static int on_exec_done(struct tracker *tracker, const struct process_record *re
 	if (r < 0 || (is_host_wide(tracker) && !(exec && runs_python(tracker, exec))))
 		return r;
 
-	tracker->census_wanted |= is_host_wide(tracker) && clock_now(CLOCK_MONOTONIC) > header->time + PROMPT_SELECTION;
+	tracker->census_wanted |=
+		is_host_wide(tracker) && clock_now(CLOCK_MONOTONIC) > header->time + PROMPT_SELECTION;
 	r = process_new((pid_t)header->pid, header->image, header->time, record->name, &process);
 	for (size_t i = 0; r == 0 && exec && i < exec->count; i++)
 		r = process_map(process, &tracker->modules, &exec->mappings[i]);
@@ -324,7 +329,8 @@ int tracker_on_record(struct tracker *tracker, const struct process_record *reco
 	tracker->last_activity = record->header.time;
 	if (known)
 		return 0;
-	return record->header.type == RECORD_FORK ? on_fork(tracker, record) : on_exec_done(tracker, record, exec);
+	return record->header.type == RECORD_FORK ? on_fork(tracker, record) :
+						    on_exec_done(tracker, record, exec);
 }
 
 static int on_exec_begun(struct tracker *tracker, const struct side_band_event *event)
@@ -383,7 +389,9 @@ int tracker_on_side_band(struct tracker *tracker, const struct side_band_event *
 	/* What /proc showed at adoption takes in everything before it. */
 	if (process)
 		return event->time < process->since ? 0 : on_mapping(tracker, process, event);
-	return module_table_is_python(&tracker->modules, &event->mapping) ? tracker_adopt(tracker, event->pid) : 0;
+	return module_table_is_python(&tracker->modules, &event->mapping) ?
+		       tracker_adopt(tracker, event->pid) :
+		       0;
 }
 
 int tracker_want(struct tracker *tracker, struct process *process, struct mapping *mapping)

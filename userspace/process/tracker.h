@@ -1,12 +1,12 @@
 /*
- * Knows the selected processes, and keeps the kernel's configuration of each up to date. Events drive it. /proc
- * serves for what was there before the start and for what the events miss.
+ * Knows the selected processes, and keeps the kernel's configuration of each up to date. Events drive it.
+ * /proc serves for what was there before the start and for what the events miss.
  */
 #pragma once
 
+#include "api/options.h"
 #include "base/intern.h"
 #include "process/process.h"
-#include "profiler/profiler.h"
 #include "sampler/clocks.h"
 #include "sampler/programs.h"
 

@@ -21,7 +21,10 @@
 
 #define LONG_WAIT (100 * NS_PER_MS)
 #define SEARCH_INTERVAL (LONG_WAIT / 4)
-/* A search visits every thread on the host. It may take this share of a CPU, and a wait's length scales with it. */
+/*
+ * A search visits every thread on the host. It may take this share of a CPU, and a wait's length scales with
+ * it.
+ */
 #define SEARCH_SHARE 50
 
 static int on_record(void *context, const struct record *record, size_t size)
@@ -40,8 +43,8 @@ static int on_side_band(void *context, const struct side_band_event *event)
 
 static int check_host(const struct profiler_options *options, struct failure *failure)
 {
-	return host_check_kernel(options->ignore_kernel_bug, failure) ?: host_check_privileges(failure) ?:
-	       host_check_btf(options->btf_path, failure) ?: host_check_procfs(failure);
+	return IN_TURN(host_check_kernel(options->ignore_kernel_bug, failure), host_check_privileges(failure),
+		       host_check_btf(options->btf_path, failure), host_check_procfs(failure));
 }
 
 static void mention_handicaps(struct profiler *profiler)
@@ -49,15 +52,18 @@ static void mention_handicaps(struct profiler *profiler)
 	bool host_wide = !profiler->options->pid_count;
 
 	if (host_sysctl("net/core/bpf_jit_enable", 1) == 0)
-		tracker_notice(&profiler->tracker, "the BPF JIT is off, so sampling costs several times more; "
-						   "net.core.bpf_jit_enable=1 turns it on");
-	if (profiler->options->mode != PROFILE_CPU && !profiler->programs->iterator)
 		tracker_notice(&profiler->tracker,
-			       "this kernel has no BTF of its own, so threads that are blocked already will be missing");
+			       "the BPF JIT is off, so sampling costs several times more; "
+			       "net.core.bpf_jit_enable=1 turns it on");
+	if (profiler->options->mode != PROFILE_CPU && !profiler->programs->iterator)
+		tracker_notice(&profiler->tracker, "this kernel has no BTF of its own, so threads that are "
+						   "blocked already will be missing");
 	if (host_wide && !host_has_capability(CAP_SYS_PTRACE))
-		tracker_notice(&profiler->tracker, "without CAP_SYS_PTRACE, other users' processes may be missed");
+		tracker_notice(&profiler->tracker,
+			       "without CAP_SYS_PTRACE, other users' processes may be missed");
 	if (host_wide && !host_has_capability(CAP_DAC_READ_SEARCH) && !host_has_capability(CAP_DAC_OVERRIDE))
-		tracker_notice(&profiler->tracker, "without CAP_DAC_READ_SEARCH, other users' processes may be missed");
+		tracker_notice(&profiler->tracker,
+			       "without CAP_DAC_READ_SEARCH, other users' processes may be missed");
 }
 
 static int load_programs(struct profiler *profiler, uint64_t cgroup, struct failure *failure)
@@ -96,7 +102,8 @@ static int open_events(struct profiler *profiler, struct failure *failure)
 	profiler->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	profiler->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
 	if (profiler->epoll_fd < 0 || profiler->timer_fd < 0 ||
-	    epoll_ctl(profiler->epoll_fd, EPOLL_CTL_ADD, profiler->timer_fd, &(struct epoll_event){ .events = EPOLLIN }) < 0)
+	    epoll_ctl(profiler->epoll_fd, EPOLL_CTL_ADD, profiler->timer_fd,
+		      &(struct epoll_event){ .events = EPOLLIN }) < 0)
 		return failure_set(failure, -errno, "cannot set up a timer: %m");
 
 	r = clocks_new(programs->cpu_count, programs->tick, period, &profiler->clocks, failure);
@@ -115,11 +122,13 @@ int profiler_new(const struct profiler_options *options, struct profiler **ret, 
 
 	if (!profiler)
 		return failure_set(failure, -ENOMEM, "%m");
-	*profiler = (struct profiler){ .options = options, .epoll_fd = -1, .timer_fd = -1, .tracker.options = options };
+	*profiler = (struct profiler){
+		.options = options, .epoll_fd = -1, .timer_fd = -1, .tracker.options = options
+	};
 
-	r = check_host(options, failure) ?: discovery_check(options, &cgroup, failure) ?:
-	    module_table_init(&profiler->tracker.modules, options->layout_directory, failure) ?:
-	    load_programs(profiler, cgroup, failure);
+	r = IN_TURN(check_host(options, failure), discovery_check(options, &cgroup, failure),
+		    module_table_init(&profiler->tracker.modules, options->layout_directory, failure),
+		    load_programs(profiler, cgroup, failure));
 	if (r < 0)
 		return r;
 
@@ -163,8 +172,7 @@ static int set_timer(struct profiler *profiler, uint64_t now)
 
 	profiler->timer = due;
 	if (timerfd_settime(profiler->timer_fd, TFD_TIMER_ABSTIME,
-			    &(struct itimerspec){ .it_value = clock_timespec(due) },
-			    NULL) < 0)
+			    &(struct itimerspec){ .it_value = clock_timespec(due) }, NULL) < 0)
 		return -errno;
 	return 0;
 }
@@ -229,7 +237,8 @@ int profiler_find_blocked(struct profiler *profiler, bool census)
 	_cleanup_(buffer_clear) struct buffer samples = {};
 	uint64_t start = clock_now(CLOCK_THREAD_CPUTIME_ID);
 	/* A thread that has no wait on record at the first census has not run since the start. */
-	uint64_t since = TAKE(profiler->counted_threads, true) ? clock_now(CLOCK_MONOTONIC) : profiler->profile_start;
+	uint64_t since =
+		TAKE(profiler->counted_threads, true) ? clock_now(CLOCK_MONOTONIC) : profiler->profile_start;
 	int r = programs_find_blocked(profiler->programs, census ? since : 0, &samples);
 	uint64_t pause = (clock_now(CLOCK_THREAD_CPUTIME_ID) - start) * SEARCH_SHARE;
 
@@ -260,7 +269,8 @@ static int search(struct profiler *profiler, uint64_t now)
 	skipped = TAKE(profiler->waits_skipped, counters.waits_skipped) != counters.waits_skipped;
 	if (TAKE(profiler->searching, skipped) || skipped || census)
 		r = profiler_find_blocked(profiler, census);
-	profiler->next_search = now + MAX(SEARCH_INTERVAL, (uint64_t)profiler->programs->shared->long_wait / 4);
+	profiler->next_search =
+		now + MAX(SEARCH_INTERVAL, (uint64_t)profiler->programs->shared->long_wait / 4);
 	return r;
 }
 
@@ -297,8 +307,8 @@ static int tidy(struct profiler *profiler, uint64_t now)
 }
 
 /*
- * Side-band records come from the whole host. While only others make them they wake nobody: the target's execs
- * still do, and so does its first sample in new code.
+ * Side-band records come from the whole host. While only others make them they wake nobody: the target's
+ * execs still do, and so does its first sample in new code.
  */
 static int mute_strangers(struct profiler *profiler, uint64_t now)
 {
@@ -327,7 +337,7 @@ int profiler_dispatch(struct profiler *profiler)
 		r = tidy(profiler, now);
 	if (r == 0 && profiler->options->mode != PROFILE_CPU && now >= profiler->next_search)
 		r = search(profiler, now);
-	return r ?: mute_strangers(profiler, now) ?: set_timer(profiler, clock_now(CLOCK_MONOTONIC));
+	return IN_TURN(r, mute_strangers(profiler, now), set_timer(profiler, clock_now(CLOCK_MONOTONIC)));
 }
 
 bool profiler_target_gone(const struct profiler *profiler)
@@ -354,19 +364,23 @@ int profiler_collect(struct profiler *profiler, struct profile **ret)
 		return r;
 
 	stream_hold(profiler->stream);
-	r = recorder_add_lost(profiler->recorder, counters.ticks_lost - TAKE(profiler->ticks_lost, counters.ticks_lost)) ?:
-		    recorder_collect(profiler->recorder, now, ret);
+	r = IN_TURN(recorder_add_lost(profiler->recorder,
+				      counters.ticks_lost - TAKE(profiler->ticks_lost, counters.ticks_lost)),
+		    recorder_collect(profiler->recorder, now, ret));
 	stream_release(profiler->stream);
 	if (r < 0)
 		return r;
 
-	/* The two clocks are not read at one instant. Unless the wall clock was set, profiles meet exactly. */
+	/*
+	 * The two clocks are not read at one instant. Unless the wall clock was set, profiles meet exactly.
+	 */
 	if (llabs((int64_t)(start - profiler->wall_start)) < CLOCK_STEP)
 		start = profiler->wall_start;
 	if (now == profiler->recorder->stopped && profiler->options->pid_count && profiler->tracker.seen &&
 	    !profiler->tracker.met_python)
-		tracker_notice(&profiler->tracker, "no Python interpreter was found in the target, so it has native "
-						   "stacks only; `pyperfd doctor --pid N` says why");
+		tracker_notice(&profiler->tracker,
+			       "no Python interpreter was found in the target, so it has native "
+			       "stacks only; `pyperfd doctor --pid N` says why");
 	profile_set_time(*ret, start, now - TAKE(profiler->profile_start, now));
 	profiler->wall_start = start + profile_info(*ret)->duration;
 	/* The tally was many small blocks, which the allocator would keep. */

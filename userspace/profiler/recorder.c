@@ -13,7 +13,9 @@
 #define MAX_THREADS 32768
 #define MAX_IDLE_MODULES 256
 
-/* What may be read each second of code objects that the kernel could not send, and the least that one costs. */
+/*
+ * What may be read each second of code objects that the kernel could not send, and the least that one costs.
+ */
 #define RECOVERY_BYTES (8 << 20)
 #define RECOVERY_OVERHEAD 4096
 
@@ -42,11 +44,12 @@ static int find_profile_id(struct recorder *recorder, struct process *process, u
 
 int recorder_add_lost(struct recorder *recorder, uint64_t ticks)
 {
+	/* The kernel does not say whose they were. */
+	const struct profile_process unknown = { .name = "unknown" };
+	bool alone = recorder->tracker->seen == 1 && profile_process_count(recorder->profile) == 1;
 	uint32_t process = 0;
 
-	/* The kernel does not say whose they were. */
-	if (ticks && (recorder->tracker->seen != 1 || profile_process_count(recorder->profile) != 1) &&
-	    profile_add_process(recorder->profile, &(struct profile_process){ .name = "unknown" }, &process) < 0)
+	if (ticks && !alone && profile_add_process(recorder->profile, &unknown, &process) < 0)
 		return -ENOMEM;
 	return profile_add_lost(recorder->profile, process, ticks * recorder->period);
 }
@@ -89,7 +92,8 @@ static int count_wait(void *context, const struct record *who, const struct samp
 		return count_sample(recorder, process, view, runnable ? SAMPLE_RUNNABLE : 0, nanoseconds);
 
 	recorder->counters.samples_lost++;
-	return find_profile_id(recorder, process, &id) ?: profile_add_lost(recorder->profile, id, nanoseconds);
+	return IN_TURN(find_profile_id(recorder, process, &id),
+		       profile_add_lost(recorder->profile, id, nanoseconds));
 }
 
 int recorder_new(struct tracker *tracker, struct programs *programs, struct recorder **ret)
@@ -108,8 +112,10 @@ int recorder_new(struct tracker *tracker, struct programs *programs, struct reco
 	recorder->rules.programs = programs;
 	recorder->waits = (struct wait_table){ .account = count_wait, .context = recorder };
 
-	r = local_walker_new(tracker, &recorder->rules, &recorder->codes, &recorder->walker) ?:
-		    kernel_symbols_new(host_names_addresses() ? programs_name_address : NULL, programs, &recorder->kernel_symbols) ?: begin_profile(recorder);
+	r = IN_TURN(local_walker_new(tracker, &recorder->rules, &recorder->codes, &recorder->walker),
+		    kernel_symbols_new(host_names_addresses() ? programs_name_address : NULL, programs,
+				       &recorder->kernel_symbols),
+		    begin_profile(recorder));
 	if (r < 0)
 		return r;
 
@@ -153,7 +159,8 @@ static int add_sample(struct recorder *recorder, const struct record *record, si
 	struct profiler_counters *counters = &recorder->counters;
 	struct process *process;
 	struct sample_view view;
-	int r = sample_view_parse(record, size, &view) ?: tracker_process_of(recorder->tracker, record, &process);
+	int r = IN_TURN(sample_view_parse(record, size, &view),
+			tracker_process_of(recorder->tracker, record, &process));
 
 	if (r < 0)
 		return r;
@@ -223,8 +230,8 @@ static int add_blocked(struct recorder *recorder, struct sample_view view)
 	if (wait_table_has(&recorder->waits, view.sample))
 		return 0;
 
-	r = tracker_process_of(recorder->tracker, &view.sample->header, &process) ?:
-		    local_walk_blocked(recorder->walker, process, &view);
+	r = IN_TURN(tracker_process_of(recorder->tracker, &view.sample->header, &process),
+		    local_walk_blocked(recorder->walker, process, &view));
 	/* If the thread has run since, the walk may have met a stack that never existed. */
 	return r < 0 || !is_still_blocked(recorder, view.sample) ? r : add_finished(recorder, process, &view);
 }
@@ -235,7 +242,8 @@ int recorder_add_blocked(struct recorder *recorder, const struct buffer *samples
 	int r = 0;
 
 	for (size_t at = 0; at < samples->size && r == 0; at += view.size)
-		r = sample_view_parse(samples->data + at, samples->size - at, &view) ?: add_blocked(recorder, view);
+		r = IN_TURN(sample_view_parse(samples->data + at, samples->size - at, &view),
+			    add_blocked(recorder, view));
 	local_walk_forget(recorder->walker);
 	return r;
 }
@@ -252,15 +260,16 @@ static int flush(struct recorder *recorder)
 		.debuginfod = options->debuginfod,
 		.names_only = options->frames == FRAMES_PYTHON,
 	};
-	int r = thread_table_name(&recorder->threads, recorder->tracker, true) ?:
+	int r = IN_TURN(thread_table_name(&recorder->threads, recorder->tracker, true),
 			render_tally(&recorder->tally, &namer, options->threads ? &recorder->threads : NULL,
-				     options->frames, &recorder->counters);
+				     options->frames, &recorder->counters));
 
 	tally_clear(&recorder->tally);
 	thread_table_clear(&recorder->threads);
 	if (kernel_symbols_hidden(recorder->kernel_symbols))
-		tracker_notice(recorder->tracker, "kernel frames are shown as [kernel]: on this kernel their names need "
-						  "CAP_SYSLOG, and kernel.kptr_restrict below 2");
+		tracker_notice(recorder->tracker,
+			       "kernel frames are shown as [kernel]: on this kernel their names need "
+			       "CAP_SYSLOG, and kernel.kptr_restrict below 2");
 	return r;
 }
 
@@ -295,7 +304,8 @@ static bool has_too_many_modules(const struct recorder *recorder)
 bool recorder_over_budget(const struct recorder *recorder)
 {
 	return has_too_much_code(recorder) || has_too_many_modules(recorder) ||
-	       tally_bytes(&recorder->tally) > MAX_TALLY_BYTES || recorder->threads.threads.count > MAX_THREADS;
+	       tally_bytes(&recorder->tally) > MAX_TALLY_BYTES ||
+	       recorder->threads.threads.count > MAX_THREADS;
 }
 
 int recorder_make_room(struct recorder *recorder)
@@ -330,7 +340,8 @@ int recorder_collect(struct recorder *recorder, uint64_t now, struct profile **r
 	int r = wait_table_settle(&recorder->waits, now, long_wait) ?: flush(recorder);
 
 	recorder->profile = NULL;
-	r = r ?: wait_table_each(&recorder->waits, keep_codes_of, &recorder->codes) ?: begin_profile(recorder);
+	r = IN_TURN(r, wait_table_each(&recorder->waits, keep_codes_of, &recorder->codes),
+		    begin_profile(recorder));
 	if (r < 0)
 		return r;
 

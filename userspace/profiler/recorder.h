@@ -1,6 +1,9 @@
-/* Takes in samples, code objects and waits, and builds the profile. It holds all that grows with the samples. */
+/*
+ * Takes in samples, code objects and waits, and builds the profile. It holds all that grows with the samples.
+ */
 #pragma once
 
+#include "api/counters.h"
 #include "native/kernel_symbols.h"
 #include "stacks/local_walk.h"
 #include "stacks/tally.h"
@@ -24,7 +27,7 @@ struct recorder {
 
 	struct profile *profile;
 	uint64_t profile_number;
-	struct profiler_counters counters; /* `samples_taken` counts only waits, since the kernel counts ticks */
+	struct profiler_counters counters; /* of `samples_taken`, only the waits */
 
 	/* For a snapshot: decides about each sample, and a wait's then counts at once. */
 	bool (*pick)(void *context, const struct sample_record *sample);

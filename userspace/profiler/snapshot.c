@@ -5,7 +5,10 @@
 
 #define PATIENCE (2 * NS_PER_SECOND)
 #define PAUSE_US 1000
-/* The stacks are not taken at one instant. A second thread with the GIL is given this long to be seen without. */
+/*
+ * The stacks are not taken at one instant. A second thread with the GIL is given this long to be seen
+ * without.
+ */
 #define GIL_PATIENCE (100 * NS_PER_MS)
 
 struct snapshot {
@@ -26,7 +29,8 @@ static bool pick(void *context, const struct sample_record *sample)
 	if (map_get(&snapshot->threads, sample->tid))
 		return false;
 	if (sample->flags & SAMPLE_GIL_HELD) {
-		if (map_get(&snapshot->gil_holders, sample->header.pid) && snapshot->now < snapshot->start + GIL_PATIENCE)
+		if (map_get(&snapshot->gil_holders, sample->header.pid) &&
+		    snapshot->now < snapshot->start + GIL_PATIENCE)
 			return false;
 		map_put(&snapshot->gil_holders, sample->header.pid, snapshot);
 	}
@@ -54,7 +58,8 @@ static int gather(struct profiler *profiler, struct snapshot *snapshot)
 	for (useconds_t pause = PAUSE_US;; pause += pause / 2) {
 		int r = profiler_find_blocked(profiler, true) ?: profiler_drain(profiler);
 
-		if (r < 0 || has_every_thread(snapshot, &profiler->tracker) || snapshot->now > snapshot->start + PATIENCE)
+		if (r < 0 || has_every_thread(snapshot, &profiler->tracker) ||
+		    snapshot->now > snapshot->start + PATIENCE)
 			return r;
 		usleep(pause);
 		snapshot->now = clock_now(CLOCK_MONOTONIC);

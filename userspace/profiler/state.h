@@ -1,6 +1,7 @@
 /* The inside of a profiler. Private to this folder. */
 #pragma once
 
+#include "profiler/profiler.h"
 #include "profiler/recorder.h"
 #include "sampler/stream.h"
 

@@ -6,9 +6,9 @@
 
 #include "base/cleanup.h"
 
-#define BPF_OBJECT(arch, path)                                                                    \
+#define BPF_OBJECT(arch, path)                                                                     \
 	__asm__(".pushsection .rodata\n.balign 8\nbpf_" #arch ": .incbin \"" path "\"\nbpf_" #arch \
-		"_end:\n.popsection");                                                            \
+		"_end:\n.popsection");                                                             \
 	__attribute__((visibility("hidden"))) extern const char bpf_##arch[], bpf_##arch##_end[];
 #include "bpf_objects.inc"
 #undef BPF_OBJECT

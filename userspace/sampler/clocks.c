@@ -64,15 +64,16 @@ static void close_clock(struct clocks *clocks, struct clock *clock)
 /* -ENODEV if the CPU is offline. */
 static int open_clock(struct clocks *clocks, size_t cpu)
 {
-	_cleanup_close_ int fd =
-		(int)syscall(SYS_perf_event_open, &clocks->attributes, -1, (int)cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	_cleanup_close_ int fd = (int)syscall(SYS_perf_event_open, &clocks->attributes, -1, (int)cpu, -1,
+					      PERF_FLAG_FD_CLOEXEC);
 	void *buffer;
 
 	if (fd < 0)
 		return -errno;
 	if (clocks->attributes.sample_period && ioctl(fd, PERF_EVENT_IOC_SET_BPF, clocks->program_fd) < 0)
 		return -errno;
-	if (epoll_ctl(clocks->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){ .events = EPOLLIN | EPOLLET }) < 0)
+	if (epoll_ctl(clocks->epoll_fd, EPOLL_CTL_ADD, fd,
+		      &(struct epoll_event){ .events = EPOLLIN | EPOLLET }) < 0)
 		return -errno;
 
 	buffer = mmap(NULL, clocks->page_size + SIDE_BAND_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
@@ -96,10 +97,13 @@ static int explain(int error, struct failure *failure)
 	failure_set(failure, error, "cannot open a perf event: permission denied");
 	if (paranoid > 2)
 		failure_advise(failure,
-			       "kernel.perf_event_paranoid is %ld, which needs CAP_SYS_ADMIN. Run as root, or set it to 2.",
+			       "kernel.perf_event_paranoid is %ld, which needs CAP_SYS_ADMIN. Run as root, "
+			       "or set it to 2.",
 			       paranoid);
 	else
-		failure_advise(failure, "That needs CAP_PERFMON, and CAP_IPC_LOCK if `ulimit -l` is low. Run as root.");
+		failure_advise(
+			failure,
+			"That needs CAP_PERFMON, and CAP_IPC_LOCK if `ulimit -l` is low. Run as root.");
 	return error;
 }
 
@@ -119,7 +123,8 @@ static int check_rate(uint64_t period, struct failure *failure)
 int clocks_new(size_t cpu_count, int program_fd, uint64_t period, struct clocks **ret,
 	       struct failure *failure)
 {
-	_cleanup_(clocks_freep) struct clocks *clocks = calloc(1, sizeof(*clocks) + cpu_count * sizeof(struct clock));
+	_cleanup_(clocks_freep) struct clocks *clocks =
+		calloc(1, sizeof(*clocks) + cpu_count * sizeof(struct clock));
 	int r;
 
 	if (!clocks)
@@ -223,7 +228,8 @@ static int add_event(const union side_band_record *record, side_band_events *eve
 	if (array_reserve(events, events->count + 1) < 0)
 		return -ENOMEM;
 
-	memcpy(&event.time, (const char *)record + record->header.size - sizeof(event.time), sizeof(event.time));
+	memcpy(&event.time, (const char *)record + record->header.size - sizeof(event.time),
+	       sizeof(event.time));
 	if (record->header.type == PERF_RECORD_MMAP2) {
 		event.path = strndup(record->mmap.path, PATH_MAX);
 		if (!event.path)
@@ -244,7 +250,8 @@ static int add_event(const union side_band_record *record, side_band_events *eve
 }
 
 /* A record may wrap around the end of the buffer. */
-static void copy_out(const struct clocks *clocks, const struct clock *clock, uint64_t at, void *out, size_t size)
+static void copy_out(const struct clocks *clocks, const struct clock *clock, uint64_t at, void *out,
+		     size_t size)
 {
 	const char *data = (const char *)clock->buffer + clocks->page_size;
 	size_t offset = at % SIDE_BAND_SIZE, first = MIN(size, SIDE_BAND_SIZE - offset);
@@ -269,7 +276,8 @@ static int read_clock(struct clocks *clocks, struct clock *clock, side_band_even
 		if (record.header.type == PERF_RECORD_LOST)
 			clocks->lost += record.lost.count;
 		else if (record.header.type == PERF_RECORD_MMAP2 ||
-			 (record.header.type == PERF_RECORD_COMM && record.header.misc & PERF_RECORD_MISC_COMM_EXEC))
+			 (record.header.type == PERF_RECORD_COMM &&
+			  record.header.misc & PERF_RECORD_MISC_COMM_EXEC))
 			r = add_event(&record, events);
 	}
 

@@ -1,6 +1,6 @@
 /*
- * One perf event on each CPU. Its ticks run the BPF program, and its buffer carries the side-band records that
- * tell of new executable mappings and of the start of an exec.
+ * One perf event on each CPU. Its ticks run the BPF program, and its buffer carries the side-band records
+ * that tell of new executable mappings and of the start of an exec.
  */
 #pragma once
 
@@ -20,7 +20,8 @@ typedef ARRAY(struct side_band_event) side_band_events;
 struct clocks;
 
 /* With a `period` of 0 nothing ticks. */
-int clocks_new(size_t cpu_count, int program_fd, uint64_t period, struct clocks **ret, struct failure *failure);
+int clocks_new(size_t cpu_count, int program_fd, uint64_t period, struct clocks **ret,
+	       struct failure *failure);
 void clocks_free(struct clocks *clocks);
 
 /* Polls as readable, once, after each side-band record. */

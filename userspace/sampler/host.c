@@ -64,13 +64,16 @@ int host_check_kernel(bool ignore_lockup, struct failure *failure)
 		return -ENOSYS;
 	}
 
-	/* Hardened usercopy takes a lock that the interrupted code may hold. Commit d319f344561d mended it. */
+	/*
+	 * Hardened usercopy takes a lock that the interrupted code may hold. Commit d319f344561d mended it.
+	 */
 	if (!ignore_lockup && ((version >= VERSION(5, 19, 0) && version <= VERSION(6, 1, 35)) ||
 			       (version >= VERSION(6, 2, 0) && version <= VERSION(6, 3, 9)))) {
-		failure_set(failure, -EOPNOTSUPP, "Linux %u.%u.%u can lock up when BPF reads user memory", major,
-			    minor, patch);
-		failure_advise(failure, "Upgrade to 6.1.36, 6.3.10 or later. If this kernel has the fix (commit "
-					"d319f344561d) or no hardened usercopy, pass --ignore-kernel-bug.");
+		failure_set(failure, -EOPNOTSUPP, "Linux %u.%u.%u can lock up when BPF reads user memory",
+			    major, minor, patch);
+		failure_advise(failure,
+			       "Upgrade to 6.1.36, 6.3.10 or later. If this kernel has the fix (commit "
+			       "d319f344561d) or no hardened usercopy, pass --ignore-kernel-bug.");
 		return -EOPNOTSUPP;
 	}
 	return 0;
@@ -100,8 +103,10 @@ int host_check_btf(const char *path, struct failure *failure)
 	else
 		return 0;
 
-	failure_advise(failure, "Use a kernel built with CONFIG_DEBUG_INFO_BTF, or pass --btf FILE. To make the file, "
-				"install the kernel's debug package and run: pahole --btf_encode_detached=FILE vmlinux");
+	failure_advise(
+		failure,
+		"Use a kernel built with CONFIG_DEBUG_INFO_BTF, or pass --btf FILE. To make the file, "
+		"install the kernel's debug package and run: pahole --btf_encode_detached=FILE vmlinux");
 	return r;
 }
 

@@ -23,7 +23,8 @@ DEFINE_CLEANUP(struct programs *, programs_free)
 /* Enough for a tenth of a second with every CPU busy, and for one burst of stack copies on each. */
 static uint32_t choose_ring_size(size_t cpu_count, unsigned frequency)
 {
-	uint64_t wanted = cpu_count * MAX((uint64_t)frequency * TYPICAL_SAMPLE_SIZE / 10, (uint64_t)MAX_STACK_COPY);
+	uint64_t wanted =
+		cpu_count * MAX((uint64_t)frequency * TYPICAL_SAMPLE_SIZE / 10, (uint64_t)MAX_STACK_COPY);
 	uint32_t size = MIN_RING_SIZE;
 
 	while (size < wanted && size < MAX_RING_SIZE)
@@ -78,8 +79,9 @@ static void size_maps(struct programs *programs, const struct programs_options *
 		bpf_map__set_max_entries(map_named(programs, maps[i].name), maps[i].entries);
 
 	/*
-	 * Before 6.1, perf_event programs may use only preallocated maps. The maps that the kernel adds to stay so
-	 * regardless: a burst of forks would drain the reserve that it allocates from with interrupts off.
+	 * Before 6.1, perf_event programs may use only preallocated maps. The maps that the kernel adds to
+	 * stay so regardless: a burst of forks would drain the reserve that it allocates from with interrupts
+	 * off.
 	 */
 	if (KERNEL_AT_LEAST(host_kernel_version(), 6, 1))
 		bpf_map__set_map_flags(map_named(programs, "configs"), BPF_F_NO_PREALLOC);
@@ -102,7 +104,8 @@ static int open_object(struct programs *programs, const char *btf_path, struct f
 	const void *bytes = bpf_object_for_kernel(&size);
 
 	if (!bytes) {
-		failure_set(failure, -ENOEXEC, "this build has no BPF programs for the kernel's architecture");
+		failure_set(failure, -ENOEXEC,
+			    "this build has no BPF programs for the kernel's architecture");
 		failure_advise(failure, "Use the build for the architecture that `uname -m` names.");
 		return -ENOEXEC;
 	}
@@ -126,8 +129,9 @@ static int load_object(struct programs *programs, const char *btf_path, struct f
 	libbpf_strerror(r, cause, sizeof(cause));
 	failure_set(failure, r, "cannot load the BPF programs: %s", cause);
 	if (r == -EPERM)
-		failure_advise(failure, "Run as root, outside any user namespace, with no seccomp filter or kernel "
-					"lockdown against bpf(). Before Linux 5.11 it also needs CAP_SYS_RESOURCE.");
+		failure_advise(failure,
+			       "Run as root, outside any user namespace, with no seccomp filter or kernel "
+			       "lockdown against bpf(). Before Linux 5.11 it also needs CAP_SYS_RESOURCE.");
 	else
 		failure_advise(failure, "%sRun again with LIBBPF_LOG_LEVEL=info to see the kernel's reasons.",
 			       btf_path ? "Check that the --btf file describes the running kernel. " : "");
@@ -300,7 +304,8 @@ void programs_run_time(const struct programs *programs, uint64_t *ret_runs, uint
 		struct bpf_prog_info info = {};
 		uint32_t size = sizeof(info);
 
-		if (bpf_program__autoload(program) && bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0) {
+		if (bpf_program__autoload(program) &&
+		    bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0) {
 			*ret_runs += info.run_cnt;
 			*ret_ns += info.run_time_ns;
 		}

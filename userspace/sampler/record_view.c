@@ -13,8 +13,9 @@ int sample_view_parse(const void *record, size_t size, struct sample_view *ret)
 
 	python = sizeof(*sample) + sample->kernel_count * sizeof(*ret->kernel);
 	native = python + sample->python_count * sizeof(*ret->python);
-	stack = native + sample->native_count * (sample->flags & SAMPLE_FRAME_POINTERS ? sizeof(*ret->addresses) :
-											 sizeof(*ret->native));
+	stack = native + sample->native_count * (sample->flags & SAMPLE_FRAME_POINTERS ?
+							 sizeof(*ret->addresses) :
+							 sizeof(*ret->native));
 	if (size < stack + sample->stack_size)
 		return -EBADMSG;
 

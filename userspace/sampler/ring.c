@@ -45,7 +45,8 @@ int ring_read(struct ring *ring, uint32_t end, record_callback callback, void *c
 
 	while ((uint32_t)position != end && r >= 0) {
 		const char *header = ring->data + (position & (ring->size - 1));
-		uint32_t word = __atomic_load_n((const uint32_t *)header, __ATOMIC_ACQUIRE), size = word & ~FLAGS;
+		uint32_t word = __atomic_load_n((const uint32_t *)header, __ATOMIC_ACQUIRE),
+			 size = word & ~FLAGS;
 
 		if (word & BPF_RINGBUF_BUSY_BIT)
 			break;

@@ -1,6 +1,6 @@
 /*
- * Reads the BPF ring buffer. libbpf's reader will not do: it goes on until the ring is empty, which a busy host may
- * never let it be, and in a 32-bit program it stops for good after 4 GiB.
+ * Reads the BPF ring buffer. libbpf's reader will not do: it goes on until the ring is empty, which a busy
+ * host may never let it be, and in a 32-bit program it stops for good after 4 GiB.
  */
 #pragma once
 

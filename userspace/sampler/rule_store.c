@@ -6,7 +6,8 @@
 
 #define FEW_PAGES 256u
 
-_Static_assert(CODE_PAGE_SIZE <= MAX_UNWIND_RULES && MAX_UNWIND_RULES <= UINT16_MAX, "any page fits an empty store");
+_Static_assert(CODE_PAGE_SIZE <= MAX_UNWIND_RULES && MAX_UNWIND_RULES <= UINT16_MAX,
+	       "any page fits an empty store");
 
 void rule_store_clear(struct rule_store *store)
 {
@@ -20,7 +21,10 @@ static void evict_all(struct rule_store *store)
 	for (uint32_t i = 0; i < intern_count(&store->pages); i++)
 		bpf_map_delete_elem(store->programs->unwind_pages, intern_key(&store->pages, i));
 
-	/* A program may still be searching the old rows. This waits for an RCU grace period, where it is allowed. */
+	/*
+	 * A program may still be searching the old rows. This waits for an RCU grace period, where it is
+	 * allowed.
+	 */
 	if (syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0) < 0)
 		usleep(10000);
 	rule_store_clear(store);
@@ -64,7 +68,8 @@ static int load_page(struct rule_store *store, struct object_file *file, uint64_
 	if (r < 0)
 		return r;
 
-	if (intern_count(&store->pages) == MAX_UNWIND_PAGES || store->rows_used + rows.count > MAX_UNWIND_ROWS ||
+	if (intern_count(&store->pages) == MAX_UNWIND_PAGES ||
+	    store->rows_used + rows.count > MAX_UNWIND_ROWS ||
 	    intern_count(&store->rules) + rows.count > MAX_UNWIND_RULES)
 		evict_all(store);
 
@@ -80,7 +85,8 @@ static int load_page(struct rule_store *store, struct object_file *file, uint64_
 	return bpf_map_update_elem(store->programs->unwind_pages, &number, &page, BPF_ANY);
 }
 
-int rule_store_find(struct rule_store *store, struct object_file *file, uint64_t code, struct unwind_rule *ret)
+int rule_store_find(struct rule_store *store, struct object_file *file, uint64_t code,
+		    struct unwind_rule *ret)
 {
 	const struct shared *shared = store->programs->shared;
 	uint64_t number = code >> CODE_PAGE_SHIFT;

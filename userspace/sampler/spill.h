@@ -1,7 +1,7 @@
 /*
- * Keeps the ring buffer from overflowing while its reader is busy naming frames, which can take longer than the
- * ring lasts at a high frequency. A thread moves the records to the heap, and does nothing else. A zeroed spill is
- * empty.
+ * Keeps the ring buffer from overflowing while its reader is busy naming frames, which can take longer than
+ * the ring lasts at a high frequency. A thread moves the records to the heap, and does nothing else. A zeroed
+ * spill is empty.
  */
 #pragma once
 

@@ -30,7 +30,8 @@ static int read_side_band(struct stream *stream)
 
 	if (stream->delivered) {
 		events->count -= stream->delivered;
-		memmove(events->items, events->items + stream->delivered, events->count * sizeof(*events->items));
+		memmove(events->items, events->items + stream->delivered,
+			events->count * sizeof(*events->items));
 		stream->delivered = 0;
 	}
 
@@ -62,8 +63,8 @@ static int deliver(void *context, const void *data, size_t size)
 	return r < 0 ? r : stream->handlers.record(stream->handlers.context, record, size);
 }
 
-int stream_new(const struct programs *programs, struct clocks *clocks, int epoll_fd, const struct stream_handlers *handlers,
-	       struct stream **ret)
+int stream_new(const struct programs *programs, struct clocks *clocks, int epoll_fd,
+	       const struct stream_handlers *handlers, struct stream **ret)
 {
 	_cleanup_(stream_freep) struct stream *stream = calloc(1, sizeof(*stream));
 	struct epoll_event readable = { .events = EPOLLIN };
@@ -122,6 +123,6 @@ int stream_drain(struct stream *stream)
 	uint64_t now = clock_now(CLOCK_MONOTONIC);
 	uint32_t end = ring_end(&stream->ring);
 
-	return read_side_band(stream) ?: spill_replay(&stream->spill, deliver, stream) ?:
-	       ring_read(&stream->ring, end, deliver, stream) ?: deliver_side_band(stream, now);
+	return IN_TURN(read_side_band(stream), spill_replay(&stream->spill, deliver, stream),
+		       ring_read(&stream->ring, end, deliver, stream), deliver_side_band(stream, now));
 }

@@ -1,4 +1,6 @@
-/* Joins the ring buffer and the CPUs' side-band buffers into one stream, in the order that things happened. */
+/*
+ * Joins the ring buffer and the CPUs' side-band buffers into one stream, in the order that things happened.
+ */
 #pragma once
 
 #include "records.h"
@@ -14,9 +16,12 @@ struct stream_handlers {
 
 struct stream;
 
-/* Borrows `clocks`. `epoll_fd` becomes readable when the programs ask for attention, or a side-band record comes. */
-int stream_new(const struct programs *programs, struct clocks *clocks, int epoll_fd, const struct stream_handlers *handlers,
-	       struct stream **ret);
+/*
+ * Borrows `clocks`. `epoll_fd` becomes readable when the programs ask for attention, or a side-band record
+ * comes.
+ */
+int stream_new(const struct programs *programs, struct clocks *clocks, int epoll_fd,
+	       const struct stream_handlers *handlers, struct stream **ret);
 void stream_free(struct stream *stream);
 
 /* Stops or restarts wake-ups for side-band records. Drain after restarting: one may have come unannounced. */

@@ -60,7 +60,8 @@ static int store_content(struct code_table *table, uint64_t id)
 	int r;
 
 	contents->value_size = sizeof(*code);
-	r = buffer_status(&table->scratch) ?: intern_add(contents, table->scratch.data, table->scratch.size, &index);
+	r = IN_TURN(buffer_status(&table->scratch),
+		    intern_add(contents, table->scratch.data, table->scratch.size, &index));
 	if (r < 0)
 		return r;
 
@@ -82,7 +83,8 @@ static void append_text(struct buffer *out, const struct code_view *view, enum c
 	uint32_t kind = view->code->parts[part].kind;
 
 	if (is_text(view, part))
-		python_text_decode(view->parts[part], MIN(view->code->parts[part].size, kind * MAX_CHARACTERS), kind, out);
+		python_text_decode(view->parts[part],
+				   MIN(view->code->parts[part].size, kind * MAX_CHARACTERS), kind, out);
 	buffer_append(out, "", 1);
 }
 
@@ -121,7 +123,8 @@ int code_table_keep(struct code_table *table, uint64_t id)
 	if (!code || map_get(&table->current.by_id, id))
 		return 0;
 
-	content = begin_content(table, &(struct content_header){ code->first_line, code->minor, !!code->name, code->whole });
+	content = begin_content(
+		table, &(struct content_header){ code->first_line, code->minor, !!code->name, code->whole });
 	buffer_printf(content, "%s%c%s%c", code->name ?: "", 0, code->file ?: "", 0);
 	buffer_append(content, code->lines, code->lines_size);
 	return store_content(table, id);

@@ -131,8 +131,8 @@ WALK_INLINE bool walk_code_was_sent(__u64 id)
 WALK_INLINE void walk_send_code(struct walker *walker)
 {
 	struct code_view view;
-	int r = code_view_parse(&walker->code, sizeof(walker->code) + walker->code_size, &view) ?:
-			code_table_add(active->codes, &view);
+	int r = IN_TURN(code_view_parse(&walker->code, sizeof(walker->code) + walker->code_size, &view),
+			code_table_add(active->codes, &view));
 
 	active->error = active->error ?: r;
 }
@@ -153,7 +153,8 @@ WALK_ROUTINE int walk_find_rule(_unused_ __u32 slot, __u64 pc)
 	walker->found.rule = walker->target.guess;
 	active->error = active->error ?: tracker_want(active->tracker, active->process, mapping);
 	if (!active->error && mapping->module->file)
-		active->error = rule_store_find(active->rules, mapping->module->file, walker->found.code, &walker->found.rule);
+		active->error = rule_store_find(active->rules, mapping->module->file, walker->found.code,
+						&walker->found.rule);
 	return active->error ? WALK_FAILED : WALK_MORE;
 }
 
@@ -187,7 +188,8 @@ static int end_walk(struct local_walker *local, struct sample_view *view)
 {
 	struct walker *walker = &local->walker;
 
-	return local->error ?: sample_view_parse(&walker->sample, sizeof(walker->sample) + sizeof(walker->words), view);
+	return IN_TURN(local->error, sample_view_parse(&walker->sample,
+						       sizeof(walker->sample) + sizeof(walker->words), view));
 }
 
 int local_walk_finish(struct local_walker *local, struct process *process, struct sample_view *view)
@@ -212,7 +214,8 @@ int local_walk_blocked(struct local_walker *local, struct process *process, stru
 	return end_walk(local, view);
 }
 
-int local_walk_recover(struct local_walker *local, const struct process *process, const struct code_record *record)
+int local_walk_recover(struct local_walker *local, const struct process *process,
+		       const struct code_record *record)
 {
 	pid_t tid = process->target.has_python ? proc_living_thread(process->pid) : 0;
 	struct walker *walker = activate(local, process, tid);

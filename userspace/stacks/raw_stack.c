@@ -2,12 +2,14 @@
 
 /* The frame between a signal handler's stack and the ordinary one seems to span both. */
 #define MAX_EVAL_FRAME (1 << 20)
-/* The innermost run's frame may be half gone. After that, one miss means that the native stack ended early. */
+/*
+ * The innermost run's frame may be half gone. After that, one miss means that the native stack ended early.
+ */
 #define MAX_MISSES 2
 
-#define KEPT_FLAGS                                                                                             \
-	(SAMPLE_FRAME_POINTERS | SAMPLE_GIL_HELD | SAMPLE_GIL_RELEASED | SAMPLE_COLLECTING | SAMPLE_OFF_CPU | \
-	 SAMPLE_RUNNABLE | SAMPLE_UNINTERRUPTIBLE | SAMPLE_GIL_WAIT)
+#define KEPT_FLAGS                                                                           \
+	(SAMPLE_FRAME_POINTERS | SAMPLE_GIL_HELD | SAMPLE_GIL_RELEASED | SAMPLE_COLLECTING | \
+	 SAMPLE_OFF_CPU | SAMPLE_RUNNABLE | SAMPLE_UNINTERRUPTIBLE | SAMPLE_GIL_WAIT)
 
 static void copy_kernel(struct raw_stack *stack, const struct sample_view *view)
 {
@@ -20,7 +22,8 @@ static void copy_kernel(struct raw_stack *stack, const struct sample_view *view)
 static void copy_frame_pointer_chain(struct raw_stack *stack, const struct sample_view *view,
 				     const struct process *process)
 {
-	for (stack->native_count = 0; stack->native_count < view->sample->native_count; stack->native_count++) {
+	for (stack->native_count = 0; stack->native_count < view->sample->native_count;
+	     stack->native_count++) {
 		size_t i = stack->native_count;
 		uint64_t address = (view->addresses[i] & process->target.return_mask) - (i > 0);
 		const struct mapping *mapping = space_find(&process->space, address);
@@ -41,7 +44,8 @@ static bool is_mapped(const struct space *space, uint64_t code)
 	return false;
 }
 
-static void copy_native(struct raw_stack *stack, const struct sample_view *view, const struct process *process)
+static void copy_native(struct raw_stack *stack, const struct sample_view *view,
+			const struct process *process)
 {
 	size_t count = view->sample->native_count;
 
@@ -49,7 +53,8 @@ static void copy_native(struct raw_stack *stack, const struct sample_view *view,
 		stack->native[i] = view->native[i].code;
 	stack->native_count = count;
 
-	for (size_t i = 0; view->sample->header.time < process->misled_until && i < stack->native_count; i++) {
+	for (size_t i = 0; view->sample->header.time < process->misled_until && i < stack->native_count;
+	     i++) {
 		if (!is_mapped(&process->space, stack->native[i])) {
 			stack->native_count = i;
 			stack->native_status = WALK_FAILED;

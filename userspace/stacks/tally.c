@@ -25,11 +25,14 @@ static int split(struct intern *callers, const void *frames, size_t count, size_
 		return 0;
 
 	memcpy(ret_leaf, frames, frame_size);
-	return MIN(intern_add(callers, (const char *)frames + frame_size, (count - 1) * frame_size, ret_callers), 0);
+	return MIN(
+		intern_add(callers, (const char *)frames + frame_size, (count - 1) * frame_size, ret_callers),
+		0);
 }
 
 /* Returns the number of frames. */
-static uint16_t join(const struct intern *callers, uint32_t id, const void *leaf, size_t frame_size, void *out)
+static uint16_t join(const struct intern *callers, uint32_t id, const void *leaf, size_t frame_size,
+		     void *out)
 {
 	if (id == NO_STACK)
 		return 0;
@@ -39,8 +42,9 @@ static uint16_t join(const struct intern *callers, uint32_t id, const void *leaf
 	return 1 + intern_key_size(callers, id) / frame_size;
 }
 
-#define SPLIT(part) \
-	split(&tally->part, stack->part, stack->part##_count, sizeof(*stack->part), &key.part##_leaf, &key.part)
+#define SPLIT(part)                                                                                   \
+	split(&tally->part, stack->part, stack->part##_count, sizeof(*stack->part), &key.part##_leaf, \
+	      &key.part)
 #define JOIN(part) join(&tally->part, key->part, &key->part##_leaf, sizeof(*ret->part), ret->part)
 
 int tally_add(struct tally *tally, const struct raw_stack *stack, struct weight weight)
@@ -57,7 +61,8 @@ int tally_add(struct tally *tally, const struct raw_stack *stack, struct weight 
 	int r;
 
 	tally->stacks.value_size = sizeof(*total);
-	r = SPLIT(kernel) ?: SPLIT(python) ?: SPLIT(native) ?: intern_add(&tally->stacks, &key, sizeof(key), &id);
+	r = IN_TURN(SPLIT(kernel), SPLIT(python), SPLIT(native),
+		    intern_add(&tally->stacks, &key, sizeof(key), &id));
 	if (r < 0)
 		return r;
 

@@ -1,7 +1,7 @@
 /*
- * Counts samples by raw stack, so that each is named and merged only once. The leaf of each of a sample's three
- * stacks changes far more often than its callers, so the callers are stored apart and shared. A zeroed tally is
- * empty.
+ * Counts samples by raw stack, so that each is named and merged only once. The leaf of each of a sample's
+ * three stacks changes far more often than its callers, so the callers are stored apart and shared. A zeroed
+ * tally is empty.
  */
 #pragma once
 
@@ -9,8 +9,8 @@
 #include "records.h"
 
 /*
- * Frames are leaf first. Unlike in a record, a Python frame's `anchor` is 0, ANCHOR_UNPLACED, or one more than the
- * index of the native frame that runs it.
+ * Frames are leaf first. Unlike in a record, a Python frame's `anchor` is 0, ANCHOR_UNPLACED, or one more
+ * than the index of the native frame that runs it.
  */
 struct raw_stack {
 	uint32_t process; /* in the profile */

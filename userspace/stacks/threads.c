@@ -33,7 +33,8 @@ int thread_table_add(struct thread_table *table, const struct sample_record *sam
 	int r;
 
 	table->latest.value_size = sizeof(*index);
-	r = array_reserve(&table->threads, table->threads.count + 1) ?: intern_add(&table->latest, key, sizeof(key), &id);
+	r = IN_TURN(array_reserve(&table->threads, table->threads.count + 1),
+		    intern_add(&table->latest, key, sizeof(key), &id));
 	if (r < 0)
 		return r;
 
@@ -50,7 +51,10 @@ int thread_table_add(struct thread_table *table, const struct sample_record *sam
 	if (!sample->thread_ident)
 		return 0;
 
-	/* A new thread registers its name a moment after it starts, and many never do: so ask ever more rarely. */
+	/*
+	 * A new thread registers its name a moment after it starts, and many never do: so ask ever more
+	 * rarely.
+	 */
 	thread->ident = sample->thread_ident;
 	thread->samples++;
 	return thread->samples & (thread->samples - 1) ? 0 : enqueue(table, thread);
@@ -84,7 +88,10 @@ static void name_threads_of(struct thread_table *table, const struct process *pr
 			continue;
 		}
 
-		/* An ident passes to the next thread, so a name counts only if this one has outlived the reading. */
+		/*
+		 * An ident passes to the next thread, so a name counts only if this one has outlived the
+		 * reading.
+		 */
 		thread->queued = false;
 		name = map_get(&names, thread->ident);
 		if (name && proc_thread_alive(process->pid, thread->tid))

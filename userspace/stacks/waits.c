@@ -58,7 +58,8 @@ static int account(struct wait_table *table, const struct record *who, const str
 {
 	if (until <= from || !weight)
 		return 0;
-	return table->account(table->context, who, wait ? &wait->view : NULL, runnable, (until - from) * weight);
+	return table->account(table->context, who, wait ? &wait->view : NULL, runnable,
+			      (until - from) * weight);
 }
 
 int wait_table_end(struct wait_table *table, const struct wait_end_record *record)
@@ -72,8 +73,8 @@ int wait_table_end(struct wait_table *table, const struct wait_end_record *recor
 	if (wait && record->woken && !(wait->view.sample->flags & SAMPLE_GIL_WAIT))
 		woken = MIN(MAX((uint64_t)record->woken, from), end);
 
-	r = account(table, &record->header, wait, false, from, woken, record->weight) ?:
-		    account(table, &record->header, wait, true, woken, end, record->weight);
+	r = IN_TURN(account(table, &record->header, wait, false, from, woken, record->weight),
+		    account(table, &record->header, wait, true, woken, end, record->weight));
 	if (wait)
 		forget(table, record->tid);
 	return r;
@@ -97,8 +98,8 @@ int wait_table_settle(struct wait_table *table, uint64_t now, uint64_t at_least)
 	return 0;
 }
 
-int wait_table_each(const struct wait_table *table, int (*callback)(void *context, const struct sample_view *view),
-		    void *context)
+int wait_table_each(const struct wait_table *table,
+		    int (*callback)(void *context, const struct sample_view *view), void *context)
 {
 	const struct wait *wait;
 

@@ -1,4 +1,6 @@
-/* The stacks of waits that have begun, kept until their lengths are known. bpf/waits.h explains the method. */
+/*
+ * The stacks of waits that have begun, kept until their lengths are known. bpf/waits.h explains the method.
+ */
 #pragma once
 
 #include "base/map.h"
@@ -6,7 +8,9 @@
 
 /* Set `account` and its context. */
 struct wait_table {
-	/* Gets a stretch of a wait, which the thread spent `runnable` or not. `view` is NULL if it was lost. */
+	/*
+	 * Gets a stretch of a wait, which the thread spent `runnable` or not. `view` is NULL if it was lost.
+	 */
 	int (*account)(void *context, const struct record *who, const struct sample_view *view, bool runnable,
 		       uint64_t nanoseconds);
 	void *context;
@@ -25,6 +29,6 @@ int wait_table_end(struct wait_table *table, const struct wait_end_record *recor
 int wait_table_settle(struct wait_table *table, uint64_t now, uint64_t at_least);
 
 /* Calls back with the stack of each wait, until that fails. */
-int wait_table_each(const struct wait_table *table, int (*callback)(void *context, const struct sample_view *view),
-		    void *context);
+int wait_table_each(const struct wait_table *table,
+		    int (*callback)(void *context, const struct sample_view *view), void *context);
 void wait_table_clear(struct wait_table *table);

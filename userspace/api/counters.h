@@ -1,0 +1,42 @@
+/* What became of the samples, and what the profiler holds. --stats and /metrics use these names. */
+#pragma once
+
+#include <stdint.h>
+
+/* X(name, description): totals since the start. */
+#define PROFILER_COUNTERS(X)                                                                            \
+	X(samples_taken, "Samples of selected processes: those written, lost or filtered")              \
+	X(samples_written, "Samples that reached a profile with their stack")                           \
+	X(samples_lost, "Samples that found the ring buffer full, shown as [lost]")                     \
+	X(samples_filtered, "Samples left out by --gil or by a rule")                                   \
+	X(samples_in_kernel, "Samples whose native stack was finished in the kernel")                   \
+	X(samples_slow_path, "Samples whose native stack was finished from a copy of the stack")        \
+	X(samples_over_budget, "Samples that needed a copy of the stack when none could be afforded")   \
+	X(native_unwind_failed, "Samples whose native stack ends in [unwind failed]")                   \
+	X(native_truncated, "Samples with more native frames than are kept")                            \
+	X(python_walk_failed, "Samples whose Python stack ends in [python walk failed]")                \
+	X(python_truncated, "Samples with more Python frames than are kept")                            \
+	X(python_unreadable, "Samples with an [unreadable] Python frame")                               \
+	X(python_lines_missing, "Samples with a Python frame whose line table could not be read whole") \
+	X(merges_inexact, "Samples whose Python and native frames could not be paired exactly")         \
+	X(stacks_dropped, "Samples shown as [too many stacks]")                                         \
+	X(events_lost, "Process and mapping events that were lost and made good from /proc")            \
+	X(processes_seen, "Processes selected")                                                         \
+	X(processes_refused, "Processes left out because the process table was full")                   \
+	X(wakeups, "Times that the profiler woke up")
+
+/* X(name, description): present values. */
+#define PROFILER_GAUGES(X)                                                   \
+	X(processes, "Selected processes that are alive")                    \
+	X(code_objects, "Code objects remembered")                           \
+	X(unwind_pages, "Pages of code whose unwind rules are loaded")       \
+	X(bpf_map_bytes, "Kernel memory held by BPF maps")                   \
+	X(bpf_runs, "Runs of the BPF programs, while BPF statistics are on") \
+	X(bpf_run_ns, "Time in the BPF programs, while BPF statistics are on")
+
+struct profiler_counters {
+#define MEMBER(name, description) uint64_t name;
+	PROFILER_COUNTERS(MEMBER)
+	PROFILER_GAUGES(MEMBER)
+#undef MEMBER
+};
