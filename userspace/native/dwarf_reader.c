@@ -44,7 +44,7 @@ struct dwarf_reader {
 	size_t count;
 	struct line_row *rows;
 
-	/* Addresses come in order, so knowing about one unit at a time is enough. */
+	/* The unit in hand. */
 	Dwarf_Die unit;
 	code_ranges functions;
 	struct line_table lines;
@@ -296,22 +296,14 @@ static const char *symbol_of(Dwarf_Die *function)
 	return text_of(function, DW_AT_name) ?: "";
 }
 
-static bool enter_unit(struct dwarf_reader *reader, Dwarf_Addr address)
+static void enter_unit(struct dwarf_reader *reader, Dwarf_Die unit)
 {
-	Dwarf_Die unit;
-
-	if (!find_range(&reader->units, address, &unit))
-		return false;
-	if (unit.addr == reader->unit.addr)
-		return true;
-
 	reader->unit = unit;
 	reader->functions.count = 0;
 	list_functions(reader, &unit, 0);
 	array_sort(&reader->functions, compare_ranges);
 	line_table_read(&reader->lines, &reader->sections, number_of(&unit, DW_AT_stmt_list),
 			reader->addresses, reader->count, reader->rows);
-	return true;
 }
 
 static void append_function(struct dwarf_reader *reader, const char *symbol, Dwarf_Word file, Dwarf_Word line,
@@ -329,9 +321,7 @@ static void describe(struct dwarf_reader *reader, size_t index, struct buffer *r
 	Dwarf_Die function, call;
 	const char *symbol = "";
 
-	if (!enter_unit(reader, address))
-		return;
-
+	take_step(reader);
 	if (find_range(&reader->functions, address, &function)) {
 		symbol = symbol_of(&function);
 		for (size_t depth = 1; find_inlined_call(&function, address, 0, &call); depth++) {
@@ -346,25 +336,47 @@ static void describe(struct dwarf_reader *reader, size_t index, struct buffer *r
 	append_function(reader, symbol, row->found ? row->file : ABSENT, row->line, reply);
 }
 
+/* A unit's cold code lies apart from the rest, so going by address alone would read each unit several times.
+ */
+static void describe_by_unit(struct dwarf_reader *reader, Dwarf_Die *units, struct buffer *chains)
+{
+	for (size_t i = 0; i < reader->count; i++)
+		find_range(&reader->units, reader->addresses[i], &units[i]);
+
+	for (size_t first = 0; first < reader->count; first++) {
+		if (!units[first].addr)
+			continue;
+
+		enter_unit(reader, units[first]);
+		for (size_t i = first; i < reader->count; i++) {
+			if (units[i].addr == reader->unit.addr) {
+				describe(reader, i, &chains[i]);
+				units[i].addr = NULL;
+			}
+		}
+	}
+}
+
 void dwarf_reader_answer(void *context, const struct buffer *request, struct buffer *reply)
 {
 	size_t count = request->size / sizeof(uint64_t);
 	_cleanup_free_ struct line_row *rows = calloc(count, sizeof(*rows));
-	_cleanup_(buffer_clear) struct buffer chain = {};
+	_cleanup_free_ struct buffer *chains = calloc(count, sizeof(*chains));
+	_cleanup_free_ Dwarf_Die *units = calloc(count, sizeof(*units));
 	struct dwarf_reader *reader = context;
+
+	if (!rows || !chains || !units)
+		return;
 
 	reader->addresses = (const void *)request->data;
 	reader->count = count;
 	reader->rows = rows;
-	reader->unit = (Dwarf_Die){};
-	for (size_t i = 0; rows && i < count; i++) {
-		uint32_t size;
+	describe_by_unit(reader, units, chains);
+	for (size_t i = 0; i < count; i++) {
+		uint32_t size = chains[i].failed ? 0 : chains[i].size;
 
-		take_step(reader);
-		buffer_truncate(&chain, 0);
-		describe(reader, i, &chain);
-		size = chain.failed ? 0 : chain.size;
 		buffer_append(reply, &size, sizeof(size));
-		buffer_append(reply, chain.data, size);
+		buffer_append(reply, chains[i].data, size);
+		buffer_clear(&chains[i]);
 	}
 }

@@ -28,7 +28,7 @@ struct memo_type {
 	enum memo_slot slot;
 	size_t size;
 	void (*clear)(struct memo *memo);
-	/* Optional: lets go of what is too large to keep from one profile to the next. */
+	/* Optional: forgets what may have changed by the next profile. */
 	void (*rest)(struct memo *memo);
 };
 

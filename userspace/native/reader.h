@@ -46,7 +46,13 @@ int64_t reader_sleb(struct reader *reader);
 
 static inline uint8_t reader_byte(struct reader *reader)
 {
-	return reader_unsigned(reader, 1);
+	uint64_t at = reader->position - reader->window_start;
+
+	if (at >= reader->window_size || !reader_has_more(reader))
+		return reader_unsigned(reader, 1);
+
+	reader->position++;
+	return reader->window[at];
 }
 
 /* Reads up to a NUL. Returns false, with the beginning in `out`, if the text does not fit. */

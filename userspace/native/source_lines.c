@@ -8,10 +8,7 @@
 #include "native/debug_file.h"
 #include "native/demangle.h"
 
-/* Uncompressed DWARF in memory, of one reader and of all together. Each is a process, so none counts for
- * less. */
-#define MAX_DWARF_HELD (UINT64_C(24) << 20)
-#define MIN_READER_COST (UINT64_C(2) << 20)
+#define MAX_UNPACKED_DWARF (UINT64_C(24) << 20)
 #define READER_MEMORY ((size_t)64 << 20)
 
 /*
@@ -36,27 +33,15 @@ struct source_lines {
 	bool usable;
 	uint64_t first_use, time_spent;
 
-	struct sandbox reader;
-	uint64_t reader_cost, reader_time;
-
 	struct intern addresses; /* each with the number of its chain */
 	struct intern chains;	 /* arrays of struct position */
 	struct intern texts;
 };
 
-static void stop_reader(struct memo *memo)
-{
-	struct source_lines *lines = (struct source_lines *)memo;
-
-	sandbox_stop(&lines->reader);
-	lines->reader_cost = lines->reader_time = 0;
-}
-
 static void source_lines_clear(struct memo *memo)
 {
 	struct source_lines *lines = (struct source_lines *)memo;
 
-	stop_reader(memo);
 	intern_clear(&lines->addresses);
 	intern_clear(&lines->chains);
 	intern_clear(&lines->texts);
@@ -66,52 +51,14 @@ static const struct memo_type source_lines_type = {
 	.slot = MEMO_SOURCE_LINES,
 	.size = sizeof(struct source_lines),
 	.clear = source_lines_clear,
-	.rest = stop_reader,
 };
 
-/* Stops the readers that are cheapest to start again. */
-static void make_room(struct object_cache *cache, uint64_t cost)
-{
-	for (;;) {
-		struct source_lines *smallest = NULL;
-		struct object_file *file;
-		uint64_t held = 0;
-
-		MAP_FOREACH(file, &cache->files) {
-			struct source_lines *lines = (struct source_lines *)file->memos[MEMO_SOURCE_LINES];
-
-			if (!lines || !lines->reader_cost)
-				continue;
-			held += lines->reader_cost;
-			if (!smallest || lines->reader_cost < smallest->reader_cost)
-				smallest = lines;
-		}
-		if (!smallest || held + cost <= MAX_DWARF_HELD)
-			return;
-		stop_reader(&smallest->memo);
-	}
-}
-
-static void charge(struct source_lines *lines, struct object_file *file, uint64_t time)
-{
-	lines->time_spent += time;
-	file->cache->dwarf_time += time;
-}
-
-static bool has_time(const struct source_lines *lines, const struct object_file *file)
-{
-	uint64_t earned = (clock_now(CLOCK_MONOTONIC) - lines->first_use) / DWARF_TIME_DIVISOR;
-
-	return file->cache->dwarf_time < MAX_DWARF_TIME && lines->time_spent < MAX_DWARF_TIME + earned;
-}
-
-static bool start_reader(struct source_lines *lines, struct object_file *file,
+static bool start_reader(struct sandbox *reader, struct source_lines *lines, struct object_file *file,
 			 const struct debug_search *search)
 {
 	_cleanup_(object_file_unrefp) struct object_file *supplement = debug_file_supplement(file, search);
 	uint64_t size =
 		dwarf_reader_size(&file->image) + (supplement ? dwarf_reader_size(&supplement->image) : 0);
-	uint64_t cost = MAX(size, MIN_READER_COST);
 	struct sandbox_job job = {
 		.fds = { file->image.fd, supplement ? supplement->image.fd : -1 },
 		.memory = READER_MEMORY,
@@ -119,17 +66,8 @@ static bool start_reader(struct source_lines *lines, struct object_file *file,
 		.answer = dwarf_reader_answer,
 	};
 
-	lines->usable = size <= MAX_DWARF_HELD;
-	if (!lines->usable)
-		return false;
-
-	make_room(file->cache, cost);
-	if (sandbox_start(&lines->reader, &job) < 0)
-		return false;
-
-	charge(lines, file, FORK_TIME);
-	lines->reader_cost = cost;
-	return true;
+	lines->usable = size <= MAX_UNPACKED_DWARF;
+	return lines->usable && sandbox_start(reader, &job) == 0;
 }
 
 static const char *take_text(const char **at, const char *end)
@@ -174,14 +112,14 @@ static int add_chain(struct source_lines *lines, struct demangler *demangler, ui
 	return 0;
 }
 
-static int ask_reader(struct source_lines *lines, const char *path, const uint64_t *addresses, size_t count)
+static int ask_reader(struct sandbox *reader, struct source_lines *lines, struct demangler *demangler,
+		      const uint64_t *addresses, size_t count)
 {
 	_cleanup_(buffer_clear) struct buffer reply = {};
-	struct demangler demangler = { .path = path };
 	size_t at = 0;
 	int r;
 
-	r = sandbox_ask(&lines->reader, addresses, count * sizeof(*addresses), MAX_REPLY_SIZE, &reply);
+	r = sandbox_ask(reader, addresses, count * sizeof(*addresses), MAX_REPLY_SIZE, &reply);
 	for (size_t i = 0; i < count && r == 0; i++) {
 		uint32_t size;
 
@@ -192,32 +130,43 @@ static int ask_reader(struct source_lines *lines, const char *path, const uint64
 		if (reply.size - at < size)
 			return -EBADMSG;
 
-		r = add_chain(lines, &demangler, addresses[i], reply.data + at, reply.data + at + size);
+		r = add_chain(lines, demangler, addresses[i], reply.data + at, reply.data + at + size);
 		at += size;
 	}
 	return r;
 }
 
-/* Returns 1 if there can be more answers, 0 if not, or -ENOMEM. */
-static int learn_some(struct source_lines *lines, struct object_file *file, const struct debug_search *search,
-		      const uint64_t *addresses, size_t count)
+static bool has_room(const struct source_lines *lines, const struct object_file *file, uint64_t more_time)
 {
-	uint64_t time;
-	int r;
+	uint64_t earned = (clock_now(CLOCK_MONOTONIC) - lines->first_use) / DWARF_TIME_DIVISOR;
 
-	if (lines->memo.bytes >= MAX_MEMO_SIZE || !has_time(lines, file) || !object_file_intact(file) ||
-	    (!lines->reader.pid && !start_reader(lines, file, search)))
+	return lines->memo.bytes < MAX_MEMO_SIZE && file->cache->dwarf_time + more_time < MAX_DWARF_TIME &&
+	       lines->time_spent + more_time < MAX_DWARF_TIME + earned;
+}
+
+static int learn(struct source_lines *lines, struct object_file *file, const struct debug_search *search,
+		 const uint64_t *addresses, size_t count)
+{
+	_cleanup_(sandbox_stop) struct sandbox reader = {};
+	struct demangler demangler = { .path = search->path };
+	uint64_t time = 0;
+	int r = 0;
+
+	if (!count || !has_room(lines, file, 0) || !object_file_intact(file) ||
+	    !start_reader(&reader, lines, file, search))
 		return 0;
 
-	r = ask_reader(lines, search->path, addresses, count);
-	time = MAX(sandbox_cpu_time(&lines->reader), lines->reader_time);
-	charge(lines, file, r == -EAGAIN ? MAX_DWARF_TIME : time - TAKE(lines->reader_time, time));
-	if (r == 0 || r == -ENOMEM)
-		return r ?: 1;
+	for (size_t i = 0; i < count && r == 0 && has_room(lines, file, time); i += ADDRESSES_PER_REQUEST) {
+		r = ask_reader(&reader, lines, &demangler, addresses + i,
+			       MIN(count - i, ADDRESSES_PER_REQUEST));
+		time = r == -EAGAIN ? MAX_DWARF_TIME
+				    : FORK_TIME + sandbox_cpu_time(&reader) + demangler.spent;
+	}
 
-	stop_reader(&lines->memo);
-	lines->usable = false;
-	return 0;
+	lines->time_spent += time;
+	file->cache->dwarf_time += time;
+	lines->usable = r == 0;
+	return r == -ENOMEM ? r : 0;
 }
 
 int source_lines_learn(struct object_file *file, const struct debug_search *search, const uint64_t *addresses,
@@ -227,7 +176,6 @@ int source_lines_learn(struct object_file *file, const struct debug_search *sear
 	_cleanup_(array_clear) ARRAY(uint64_t) unknown = {};
 	struct elf_section section;
 	uint32_t id;
-	int r = 1;
 
 	if (!lines)
 		return -ENOMEM;
@@ -242,10 +190,8 @@ int source_lines_learn(struct object_file *file, const struct debug_search *sear
 		    array_push(&unknown, addresses[i]) < 0)
 			return -ENOMEM;
 
-	for (size_t i = 0; i < unknown.count && r > 0; i += ADDRESSES_PER_REQUEST)
-		r = learn_some(lines, file, search, unknown.items + i,
-			       MIN(unknown.count - i, ADDRESSES_PER_REQUEST));
-	return r < 0 ? r : intern_count(&lines->addresses) > 0;
+	return learn(lines, file, search, unknown.items, unknown.count)
+		       ?: intern_count(&lines->addresses) > 0;
 }
 
 static const char *text_or_null(const struct source_lines *lines, uint32_t id)

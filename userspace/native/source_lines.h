@@ -1,6 +1,6 @@
 /*
- * What one file's DWARF says about addresses. libdw holds whole sections and trusts them, so it runs in a
- * sandbox that lives until object_cache_trim() at the latest. Only its answers are kept.
+ * What one file's DWARF says about addresses. libdw trusts what it reads, and holds all that it unpacks, so
+ * it runs in a sandbox that ends with the question. Only its answers are kept.
  */
 #pragma once
 
