@@ -32,10 +32,10 @@ static void answer(_unused_ void *context, const struct buffer *request, struct 
 		for (volatile bool ever = true; ever;)
 			continue;
 
-	buffer_printf(reply, "kept %d, other %d, open %d, socket %d, little %d, much %d",
+	buffer_printf(reply, "kept %d, other %d, open %d, socket %d, little %d, much %d, root %d",
 		      fcntl(kept_fd, F_GETFD) >= 0, fcntl(other_fd, F_GETFD) >= 0,
 		      open("/", O_RDONLY | O_CLOEXEC) >= 0, socket(AF_UNIX, SOCK_STREAM, 0) >= 0,
-		      can_allocate(MEMORY / 4), can_allocate(MEMORY));
+		      can_allocate(MEMORY / 4), can_allocate(MEMORY), geteuid() == 0);
 }
 
 static int ask(const char *request, size_t limit, struct buffer *reply)
@@ -52,7 +52,8 @@ static void child_has_its_own_files_and_little_else(_unused_ void **state)
 	_cleanup_(buffer_clear) struct buffer reply = {};
 
 	assert_int_equal(ask("try", 100, &reply), 0);
-	assert_string_equal(buffer_text(&reply), "kept 1, other 0, open 0, socket 0, little 1, much 0");
+	assert_string_equal(buffer_text(&reply),
+			    "kept 1, other 0, open 0, socket 0, little 1, much 0, root 0");
 }
 
 static void child_that_dies_spins_or_says_too_much_is_an_error(_unused_ void **state)

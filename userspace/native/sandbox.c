@@ -12,6 +12,7 @@
 #include "base/file.h"
 #include "base/procfs.h"
 
+#define NOBODY 65534
 #define CPU_SECONDS 2
 /* For a child that is blocked, or starved on a busy host. */
 #define WAIT_SECONDS 10
@@ -93,6 +94,10 @@ static bool confine(int socket_fd, const struct sandbox_job *job)
 	data = procfs_field(buffer_text(&status), "VmData");
 	size = strtoull(data ?: "", NULL, 10) << 10;
 	close_all_but(socket_fd, job->fds);
+	/* Without CAP_SETUID, as under the systemd unit, this is refused, and the unit's own confinement
+	 * holds. */
+	if (setresuid(NOBODY, NOBODY, NOBODY) < 0 && errno != EPERM && errno != EINVAL)
+		return false;
 	return prctl(PR_SET_DUMPABLE, 0) == 0 && restrict_to(RLIMIT_DATA, size + job->memory) &&
 	       restrict_to(RLIMIT_CPU, CPU_SECONDS) && restrict_to(RLIMIT_NOFILE, 0);
 }

@@ -1,7 +1,7 @@
 /*
  * A forked child that answers requests with a library that is not made for hostile input. It has little CPU
- * time and memory, and cannot open any file or socket. Whatever it held goes back to the system when it
- * stops.
+ * time and memory, cannot open any file or socket, and gives up root where it may. Whatever it held goes back
+ * to the system when it stops.
  */
 #pragma once
 
