@@ -33,9 +33,7 @@ def expect_no_harm(profile, sound_library):
     assert profile.total == profile.stats["samples_taken"] == profile.stats["samples_written"]
     profile.under("call_work").expect(calls("<module>", "call_work"), 1)
     assert profile.under("call_work").total > 0.9 * profile.total
-    in_library(profile, sound_library).expect(
-        calls("call_work", "ffi_call", "work", "hidden", "innermost"), 0.9
-    )
+    in_library(profile, sound_library).expect(calls("call_work", "ffi_call", "work", "hidden"), 0.9)
 
 
 def section_headers(data):

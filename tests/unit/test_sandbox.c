@@ -28,6 +28,8 @@ static void answer(_unused_ void *context, const struct buffer *request, struct 
 {
 	if (strcmp(request->data, "die") == 0)
 		raise(SIGKILL);
+	if (strcmp(request->data, "block") == 0)
+		pause();
 	if (strcmp(request->data, "spin") == 0)
 		for (volatile bool ever = true; ever;)
 			continue;
@@ -56,11 +58,12 @@ static void child_has_its_own_files_and_little_else(_unused_ void **state)
 			    "kept 1, other 0, open 0, socket 0, little 1, much 0, root 0");
 }
 
-static void child_that_dies_spins_or_says_too_much_is_an_error(_unused_ void **state)
+static void child_that_dies_blocks_spins_or_says_too_much_is_an_error(_unused_ void **state)
 {
 	_cleanup_(buffer_clear) struct buffer reply = {};
 
 	assert_int_equal(ask("die", 100, &reply), -EPIPE);
+	assert_int_equal(ask("block", 100, &reply), -EAGAIN);
 	assert_true(ask("spin", 100, &reply) < 0);
 	assert_int_equal(ask("try", 10, &reply), -EMSGSIZE);
 }
@@ -69,7 +72,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(child_has_its_own_files_and_little_else),
-		cmocka_unit_test(child_that_dies_spins_or_says_too_much_is_an_error),
+		cmocka_unit_test(child_that_dies_blocks_spins_or_says_too_much_is_an_error),
 	};
 
 	other_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);

@@ -1,5 +1,6 @@
 #include "native/sandbox.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -14,8 +15,9 @@
 
 #define NOBODY 65534
 #define CPU_SECONDS 2
-/* For a child that is blocked, or starved on a busy host. */
-#define WAIT_SECONDS 10
+/* A child is given up after one wait in which it has not run. On a busy host it may need many. */
+#define WAIT_SECONDS 3
+#define MAX_WAITS 10
 #define MAX_STATUS_SIZE ((size_t)1 << 20)
 
 static int transfer(int fd, void *data, size_t size, bool sending)
@@ -142,10 +144,23 @@ int sandbox_start(struct sandbox *sandbox, const struct sandbox_job *job)
 	return 0;
 }
 
+static int wait_for_reply(const struct sandbox *sandbox)
+{
+	struct pollfd reply = { .fd = sandbox->socket_fd, .events = POLLIN };
+	uint64_t time = 0;
+
+	for (int waits = 1; TEMP_FAILURE_RETRY(poll(&reply, 1, WAIT_SECONDS * 1000)) == 0; waits++) {
+		uint64_t before = TAKE(time, sandbox_cpu_time(sandbox));
+
+		if (time == before || waits == MAX_WAITS)
+			return -EAGAIN;
+	}
+	return 0;
+}
+
 int sandbox_ask(struct sandbox *sandbox, const void *request, size_t size, size_t limit, struct buffer *reply)
 {
-	return send_message(sandbox->socket_fd, request, size)
-		       ?: receive_message(sandbox->socket_fd, limit, reply);
+	return send_message(sandbox->socket_fd, request, size) ?: wait_for_reply(sandbox) ?: receive_message(sandbox->socket_fd, limit, reply);
 }
 
 uint64_t sandbox_cpu_time(const struct sandbox *sandbox)

@@ -26,7 +26,7 @@ struct sandbox_job {
 };
 
 int sandbox_start(struct sandbox *sandbox, const struct sandbox_job *job);
-/* Fails if the child has died, is too slow (-EAGAIN), or has more than `limit` bytes to say. */
+/* Fails if the child has died, is stuck (-EAGAIN), or has more than `limit` bytes to say. */
 int sandbox_ask(struct sandbox *sandbox, const void *request, size_t size, size_t limit,
 		struct buffer *reply);
 uint64_t sandbox_cpu_time(const struct sandbox *sandbox);

@@ -18,6 +18,7 @@
 #define MAX_DWARF_TIME NS_PER_SECOND
 #define DWARF_TIME_DIVISOR 1000
 #define FORK_TIME NS_PER_MS
+#define STUCK_TIME (MAX_DWARF_TIME / 3)
 
 #define ADDRESSES_PER_REQUEST 2048
 #define MAX_REPLY_SIZE ((size_t)4 << 20)
@@ -159,14 +160,13 @@ static int learn(struct source_lines *lines, struct object_file *file, const str
 	for (size_t i = 0; i < count && r == 0 && has_room(lines, file, time); i += ADDRESSES_PER_REQUEST) {
 		r = ask_reader(&reader, lines, &demangler, addresses + i,
 			       MIN(count - i, ADDRESSES_PER_REQUEST));
-		time = r == -EAGAIN ? MAX_DWARF_TIME
-				    : FORK_TIME + sandbox_cpu_time(&reader) + demangler.spent;
+		time = r == -EAGAIN ? STUCK_TIME : FORK_TIME + sandbox_cpu_time(&reader) + demangler.spent;
 	}
 
 	lines->time_spent += time;
 	file->cache->dwarf_time += time;
-	lines->usable = r == 0;
-	return r == -ENOMEM ? r : 0;
+	lines->usable = r == 0 || r == -EAGAIN;
+	return r;
 }
 
 int source_lines_learn(struct object_file *file, const struct debug_search *search, const uint64_t *addresses,
@@ -176,6 +176,7 @@ int source_lines_learn(struct object_file *file, const struct debug_search *sear
 	_cleanup_(array_clear) ARRAY(uint64_t) unknown = {};
 	struct elf_section section;
 	uint32_t id;
+	int r;
 
 	if (!lines)
 		return -ENOMEM;
@@ -190,8 +191,12 @@ int source_lines_learn(struct object_file *file, const struct debug_search *sear
 		    array_push(&unknown, addresses[i]) < 0)
 			return -ENOMEM;
 
-	return learn(lines, file, search, unknown.items, unknown.count)
-		       ?: intern_count(&lines->addresses) > 0;
+	r = learn(lines, file, search, unknown.items, unknown.count);
+	/* A child that was forked while another thread held a lock, as in a sanitizer's allocator, waits for
+	 * good. */
+	if (r == -EAGAIN)
+		r = learn(lines, file, search, unknown.items, unknown.count);
+	return r == -ENOMEM ? r : intern_count(&lines->addresses) > 0;
 }
 
 static const char *text_or_null(const struct source_lines *lines, uint32_t id)
