@@ -27,7 +27,7 @@ def python_is_true_so_far(stack):
 
 @pytest.mark.portable
 def test_three_crossings_come_out_in_true_order_from_the_first_sample(pyperfd, python, rate):
-    profile = pyperfd.record_work([python, CROSSING, 0.8, "steady"], "-F", rate)
+    profile = pyperfd.record_work([python, CROSSING, 1.2, "steady"], "-F", rate)
     if python.whole_native_stacks:
         profile.expect(lambda stack: own_functions(stack) == TRUE_ORDER, 0.99)
     else:

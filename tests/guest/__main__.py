@@ -14,8 +14,10 @@ from .catalog import GUESTS, Guest, Release
 from .kernel import external_btf
 from .userland import userland
 
+# An emulated CPU cannot bear a much higher rate. At a lower one, the sample that may fall on either end of a
+# short recording would be over 1% of it.
 PYTEST = (
-    "python3 -m pytest -o junit_family=xunit2 --rate=199 "
+    "python3 -m pytest -o junit_family=xunit2 --rate=277 "
     '--pyperfd=/usr/sbin/pyperfd --helpers="$HELPERS" ${BTF:+--btf="$BTF"}'
 )
 

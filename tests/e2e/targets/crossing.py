@@ -8,7 +8,7 @@ from support import cpu_time, done, load_helper, ready, seconds_argument
 stacks = load_helper("stacks")
 callback = ctypes.CFUNCTYPE(None)
 # A steady target stays at the bottom. A busy one spends its time going in and out.
-SPIN_MICROSECONDS = 50000 if sys.argv[2] == "steady" else 0
+SPIN_MICROSECONDS = int(seconds_argument() * 1e6) if sys.argv[2] == "steady" else 0
 
 
 def bottom():
