@@ -33,12 +33,19 @@ check "the shipped configuration is valid" pyperfd daemon --check
 check "systemd finds no fault in the unit" test -z "$(systemd-analyze verify --man=no pyperfd.service 2>&1)"
 check "perf events are restricted as on a default Debian" test "$(cat /proc/sys/kernel/perf_event_paranoid)" = 3
 
-# Another user's service, with its own copy of the interpreter in a home that the unit hides from the daemon.
+# Another user's service, with its own copy of the interpreter in a private home, and code that only
+# its perf map names: a loop that counts down.
 install -D -o nobody -m 700 -t /home/shop /usr/bin/python3
 cat >/home/shop/serve.py <<'PYTHON'
-import os, time, zlib
+import ctypes, mmap, os, time, zlib
 def handle():
     zlib.compress(os.urandom(100000))
+    ctypes.CFUNCTYPE(None)(address)()
+page = mmap.mmap(-1, 4096, mmap.MAP_PRIVATE, mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC)
+page.write(bytes.fromhex("b9 00 00 10 00  ff c9  75 fc  c3"))
+address = ctypes.addressof(ctypes.c_char.from_buffer(page))
+with open(f"/tmp/perf-{os.getpid()}.map", "w") as perf_map:
+    perf_map.write(f"{address:x} a count_down\n")
 while True:
     handle()
     time.sleep(0.5)
@@ -57,6 +64,8 @@ check "it starts, and says when it is ready" systemctl start pyperfd
 pid=$(property MainPID)
 check "Python and native frames of another user's service" eventually stacks_have shop 'handle \(/home/shop/serve.py:3\);.*deflate \(libz'
 check "kernel frames have names" eventually stacks_have shop 'handle .*getrandom_\[k\]'
+check "the service's perf map is read" eventually stacks_have shop 'handle .*;count_down'
+check "homes are in view" test -e "/proc/$pid/root/home/shop/python3"
 check "the watchdog is fed" test "$(property WatchdogTimestampMonotonic)" -gt "$(property ActiveEnterTimestampMonotonic)"
 check "the history is private" fails setpriv --reuid nobody --regid 65534 --clear-groups ls /var/lib/pyperfd/profiles
 
@@ -73,8 +82,8 @@ sleep 2
 check "the long interval is not stored yet" fails stacks_have renamed handle
 systemctl stop pyperfd
 check "stopping is clean" test "$(property Result)" = success
-check "stopping stores it" stacks_have renamed 'serve.py:6\);.*\[sleep\]'
+check "stopping stores it" stacks_have renamed 'serve.py:12\);.*\[sleep\]'
 check "the unit lets it reach a backend" logged warning 'pyroscope.*40[45]'
 
 dpkg --force-depends --purge pyperfd >/dev/null 2>&1
-check "purging leaves nothing" test ! -e /var/lib/pyperfd -a ! -e $config -a ! -e /usr/bin/pyperfd
+check "purging leaves nothing" test ! -e /var/lib/pyperfd -a ! -e /var/cache/pyperfd -a ! -e $config -a ! -e /usr/bin/pyperfd
