@@ -122,11 +122,6 @@ int loop_add_fd(struct loop *loop, int fd, uint32_t events, loop_handler handler
 	return 0;
 }
 
-int loop_set_events(struct loop_source *source, uint32_t events)
-{
-	return watch(source, EPOLL_CTL_MOD, events);
-}
-
 /* Takes the result of the call that made the descriptor, failed or not. */
 static int add_owned(struct loop *loop, int fd, loop_handler handler, void *context, struct loop_source **ret)
 {
@@ -164,11 +159,6 @@ static int set_timer(struct loop_source *timer, uint64_t delay, uint64_t interva
 int loop_start_timer(struct loop_source *timer, uint64_t delay, uint64_t interval)
 {
 	return set_timer(timer, MAX(delay, 1), interval);
-}
-
-int loop_stop_timer(struct loop_source *timer)
-{
-	return set_timer(timer, 0, 0);
 }
 
 int loop_add_signal(struct loop *loop, int signal, loop_handler handler, void *context)

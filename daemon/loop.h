@@ -23,13 +23,11 @@ void loop_quit(struct loop *loop);
 /* Level-triggered EPOLLIN and EPOLLOUT. The descriptor stays the caller's. `ret` may be NULL. */
 int loop_add_fd(struct loop *loop, int fd, uint32_t events, loop_handler handler, void *context,
 		struct loop_source **ret);
-int loop_set_events(struct loop_source *source, uint32_t events);
 
 /* A timer that is not running yet. */
 int loop_add_timer(struct loop *loop, loop_handler handler, void *context, struct loop_source **ret);
 /* Fires after `delay`, which may be 0, and then every `interval` without drift, unless that is 0. */
 int loop_start_timer(struct loop_source *timer, uint64_t delay, uint64_t interval);
-int loop_stop_timer(struct loop_source *timer);
 
 /* Blocks the signal for good, as later threads and children inherit. A NULL handler quits the loop. */
 int loop_add_signal(struct loop *loop, int signal, loop_handler handler, void *context);

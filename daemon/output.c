@@ -1,6 +1,8 @@
 #include "daemon/output.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -31,6 +33,31 @@ static bool is_standard_output(const char *path)
 	return strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
 }
 
+/* Such a path may lead to a regular file, but that is somebody's log and not ours to replace. */
+static bool is_descriptor(const char *path)
+{
+	return strcmp(path, "/dev/stderr") == 0 || fnmatch("/dev/fd/*", path, 0) == 0 ||
+	       fnmatch("/proc/*/fd/*", path, FNM_PATHNAME) == 0;
+}
+
+/* A session blocks the signals that end it, but a new one must end the wait for a FIFO's reader. */
+static FILE *open_special(const char *path)
+{
+	sigset_t ending, before;
+	FILE *stream;
+
+	sigemptyset(&ending);
+	sigaddset(&ending, SIGINT);
+	sigaddset(&ending, SIGTERM);
+	while (sigtimedwait(&ending, NULL, &(struct timespec){}) > 0)
+		continue;
+
+	pthread_sigmask(SIG_UNBLOCK, &ending, &before);
+	stream = fopen(path, "ae");
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return stream;
+}
+
 /* Opening a FIFO would wait for its reader, so a `trial` leaves special files shut. */
 static int destination_open(struct destination *destination, const char *path, bool trial)
 {
@@ -50,8 +77,8 @@ static int destination_open(struct destination *destination, const char *path, b
 			return -EISDIR;
 		if (faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) < 0)
 			return -errno;
-		if (!S_ISREG(status.st_mode)) {
-			destination->stream = destination->special = trial ? NULL : fopen(path, "we");
+		if (!S_ISREG(status.st_mode) || is_descriptor(path)) {
+			destination->stream = destination->special = trial ? NULL : open_special(path);
 			return trial || destination->special ? 0 : -errno;
 		}
 
@@ -63,6 +90,8 @@ static int destination_open(struct destination *destination, const char *path, b
 		mode = status.st_mode & NEW_FILE_MODE;
 	} else if (errno != ENOENT) {
 		return -errno;
+	} else if (lstat(path, &status) == 0) {
+		return -ENOENT; /* a link to nothing */
 	}
 
 	r = file_draft_open(&destination->draft, AT_FDCWD, path, mode);

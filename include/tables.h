@@ -32,7 +32,8 @@ struct process_entry {
 	__u64 image;
 	__u64 inherited; /* the image whose configuration serves a forked child until it has its own */
 	__u32 flags; /* enum process_flags */
-	__u32 stale_thread_pointer; /* the low half of one that the kernel may report although exec has ended it */
+	/* The low half of one that the kernel may report although exec has ended it. */
+	__u32 stale_thread_pointer;
 };
 
 static inline __u64 image_id(__u32 pid, __u64 now)

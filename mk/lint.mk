@@ -34,6 +34,7 @@ lint-python:
 
 # One stamp for each file, so that a second run checks only what has changed.
 TIDY_FLAGS = $(ALL_CPPFLAGS) -include mk/analyzer.h -std=gnu11 -Wall -Wextra -Wshadow
+$(BUILD)/tidy/bpf/%.ok: TIDY_FLAGS = $(BPF_CPPFLAGS) $(BPF_CFLAGS) -DARCH_HEADER='"arch/x86_64.h"'
 $(BUILD)/tidy/%.ok: %.c .clang-tidy | $$(GENERATED)
 	@mkdir -p $(@D)
 	@echo clang-tidy $<

@@ -72,7 +72,10 @@ WALK_INLINE int enter_next_state(struct walker *walker)
 	}
 
 	walk->outer_previous = top;
-	if (!shift_cframes(walker) || !shift_cframes(walker))
+	/* Once to read the innermost record, and once to make it the current one. */
+	if (!shift_cframes(walker))
+		return WALK_FAILED;
+	if (!shift_cframes(walker))
 		return WALK_FAILED;
 	walk->may_restart =
 		walker->sample.registers.pc - walker->target.eval_start < walker->target.eval_size;

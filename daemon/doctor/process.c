@@ -121,8 +121,8 @@ static struct census count_threads(const struct profile *profile)
 
 			in_python |= frame->kind == FRAME_PYTHON;
 			if (frame->kind == FRAME_MARKER && !census.marker &&
-			    (strcmp(frame->name, "[python walk failed]") == 0 ||
-			     strcmp(frame->name, "[unreadable]") == 0))
+			    (strcmp(frame->name, MARKER_PYTHON_FAILED) == 0 ||
+			     strcmp(frame->name, MARKER_UNREADABLE) == 0))
 				census.marker = frame->name;
 		}
 		census.in_python += in_python;

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import resource
+import signal
 import stat
 
 import pytest
@@ -96,6 +97,29 @@ def test_a_fifo_is_written_and_not_replaced(record, launcher, tmp_path):
     record("-f", "folded", "-o", "fifo")
     assert Profile.parse(reader.wait().stdout).total > 0
     assert (tmp_path / "fifo").is_fifo()
+
+
+def test_a_link_to_nothing_is_refused_and_kept(record, tmp_path):
+    (tmp_path / "link.folded").symlink_to("missing")
+    assert "cannot write link.folded: No such file" in record("-o", "link.folded", status=1).stderr
+    assert (tmp_path / "link.folded").is_symlink()
+
+
+def test_ctrl_c_ends_the_wait_for_a_fifos_reader(pyperfd, tmp_path):
+    os.mkfifo(tmp_path / "fifo")
+    process = pyperfd.launcher.start([pyperfd, "-f", "folded", "-o", "fifo", "--", "true"])
+    wchan = process.proc / "wchan"
+    process.wait_for(lambda: wchan.read_text() in ("wait_for_partner", "fifo_open"), "the FIFO to be opened")
+    process.stop(status=-signal.SIGINT)
+
+
+@pytest.mark.parametrize("path", ["/dev/stderr", "/dev/fd/2", "/proc/self/fd/2"])
+def test_a_log_behind_a_descriptor_is_added_to(record, tmp_path, path):
+    (tmp_path / "log").write_text("precious\n")
+    with open(tmp_path / "log", "a") as log:
+        record("-o", "/dev/null", "--stats", path, stderr=log)
+    text = (tmp_path / "log").read_text()
+    assert text.startswith("precious\n") and '"samples_taken"' in text
 
 
 def test_a_write_that_fails_leaves_the_old_file(record, tmp_path):

@@ -1,6 +1,7 @@
 /* Scope-bound cleanup, and the few macros that every file wants. */
 #pragma once
 
+#include <dirent.h>
 #include <errno.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -52,3 +53,4 @@ static inline void closep(const int *fd)
 }
 
 DEFINE_CLEANUP(FILE *, fclose)
+DEFINE_CLEANUP(DIR *, closedir)

@@ -7,7 +7,6 @@
 
 #define MARKER_JIT "[jit]"
 #define MARKER_UNKNOWN "[unknown]"
-#define MARKER_UNREADABLE "[unreadable]"
 #define MAX_PROLOGUE 512
 
 /* Consecutive addresses of one module. */

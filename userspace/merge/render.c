@@ -9,7 +9,7 @@
 static const char *const markers[MERGE_MARKERS] = {
 	[MARK_TRUNCATED] = MARKER_TRUNCATED,
 	[MARK_UNWIND_FAILED] = "[unwind failed]",
-	[MARK_PYTHON_FAILED] = "[python walk failed]",
+	[MARK_PYTHON_FAILED] = MARKER_PYTHON_FAILED,
 	[MARK_GC] = "[gc]",
 };
 

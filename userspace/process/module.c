@@ -228,11 +228,11 @@ static bool is_kernel_page(const struct mapped_file *mapped)
 	return false;
 }
 
-bool module_table_is_python(struct module_table *table, const struct mapped_file *original)
+bool module_table_is_python(struct module_table *table, const struct mapped_file *mapping)
 {
 	_cleanup_(object_file_unrefp) struct object_file *file = NULL;
 	char path[PATH_MAX];
-	const struct mapped_file mapped = undeleted(original, path);
+	const struct mapped_file mapped = undeleted(mapping, path);
 	struct interpreter interpreter;
 	const struct module *module;
 
@@ -254,12 +254,12 @@ static bool has_room_for(struct module_table *table, const struct mapped_file *m
 	       identify(table, file, &interpreter);
 }
 
-int module_table_get(struct module_table *table, const struct mapped_file *original, uint64_t image,
+int module_table_get(struct module_table *table, const struct mapped_file *mapping, uint64_t image,
 		     struct module **ret, uint64_t *ret_code)
 {
 	_cleanup_(object_file_unrefp) struct object_file *file = NULL;
 	char path[PATH_MAX];
-	const struct mapped_file mapped = undeleted(original, path);
+	const struct mapped_file mapped = undeleted(mapping, path);
 	int r = has_file(&mapped) ? object_file_open(table->files, &mapped, &file) : -ENOEXEC;
 	struct module *module;
 	uint64_t address, bias;

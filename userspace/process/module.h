@@ -46,10 +46,10 @@ int module_table_init(struct module_table *table, const char *layout_directory, 
 void module_table_clear(struct module_table *table);
 
 /* Whether a mapping is of a Python, at no cost in modules: it is asked about every program on the host. */
-bool module_table_is_python(struct module_table *table, const struct mapped_file *mapped);
+bool module_table_is_python(struct module_table *table, const struct mapped_file *mapping);
 
 /* Returns a reference, and the code address of the mapping's start. `image` owns any generated code. */
-int module_table_get(struct module_table *table, const struct mapped_file *mapped, uint64_t image,
+int module_table_get(struct module_table *table, const struct mapped_file *mapping, uint64_t image,
 		     struct module **ret, uint64_t *ret_code);
 
 /* Frees the modules that were already unused at the last sweep, or `all` unused ones. */

@@ -1,6 +1,5 @@
 #include "process/proc.h"
 
-#include <dirent.h>
 #include <string.h>
 #include <sys/sysmacros.h>
 
@@ -8,8 +7,6 @@
 
 #define PF_EXITING 0x4
 #define PF_KTHREAD 0x200000
-
-DEFINE_CLEANUP(DIR *, closedir)
 
 static int list_numbers(const char *path, pid_list *out)
 {

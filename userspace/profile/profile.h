@@ -15,6 +15,8 @@
 #define PROFILE_MAX_BYTES ((size_t)32 << 20)
 
 #define MARKER_LOST "[lost]"
+#define MARKER_PYTHON_FAILED "[python walk failed]"
+#define MARKER_UNREADABLE "[unreadable]"
 #define MARKER_TRUNCATED "[truncated]"
 #define MARKER_TOO_MANY_STACKS "[too many stacks]"
 #define MARKER_NO_FRAMES "[no frames]" /* stands for an empty stack, which viewers would drop */

@@ -357,7 +357,7 @@ int profiler_collect(struct profiler *profiler, struct profile **ret)
 {
 	uint64_t present = clock_now(CLOCK_MONOTONIC), now = MIN(present, profiler->recorder->stopped);
 	uint64_t start = clock_now(CLOCK_REALTIME) - (present - profiler->profile_start);
-	struct cpu_counters counters;
+	struct cpu_counters counters = {};
 	int r = profiler_drain(profiler) ?: programs_read_counters(profiler->programs, &counters);
 
 	if (r < 0)

@@ -162,7 +162,7 @@ static int add_sample(struct recorder *recorder, const struct record *record, si
 	int r = IN_TURN(sample_view_parse(record, size, &view),
 			tracker_process_of(recorder->tracker, record, &process));
 
-	if (r < 0)
+	if (r != 0)
 		return r;
 	if (view.sample->native_status != WALK_NEEDS_RULE) {
 		counters->samples_in_kernel++;

@@ -1,6 +1,5 @@
 /* Reads layout files, the program's own and the user's. docs/support.md describes the format. */
 #include <cjson/cJSON.h>
-#include <dirent.h>
 #include <elf.h>
 #include <limits.h>
 #include <string.h>
@@ -13,8 +12,6 @@
 #define FILE_LIMIT (1 << 20)
 
 DEFINE_CLEANUP(cJSON *, cJSON_Delete)
-DEFINE_CLEANUP(DIR *, closedir)
-
 static const struct target {
 	const char *name;
 	uint16_t machine;

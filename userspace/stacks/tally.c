@@ -57,7 +57,7 @@ int tally_add(struct tally *tally, const struct raw_stack *stack, struct weight 
 		.native_status = stack->native_status,
 	};
 	struct weight *total;
-	uint32_t id;
+	uint32_t id = 0;
 	int r;
 
 	tally->stacks.value_size = sizeof(*total);

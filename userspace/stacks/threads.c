@@ -29,7 +29,7 @@ int thread_table_add(struct thread_table *table, const struct sample_record *sam
 {
 	const uint64_t key[] = { sample->header.image, sample->tid };
 	struct thread *thread;
-	uint32_t id, *index;
+	uint32_t id = 0, *index;
 	int r;
 
 	table->latest.value_size = sizeof(*index);
@@ -94,7 +94,7 @@ static void name_threads_of(struct thread_table *table, const struct process *pr
 		 */
 		thread->queued = false;
 		name = map_get(&names, thread->ident);
-		if (name && proc_thread_alive(process->pid, thread->tid))
+		if (reader > 0 && name && proc_thread_alive(process->pid, thread->tid))
 			thread->python_name = strdup(name);
 	}
 	table->queue.count = kept;
