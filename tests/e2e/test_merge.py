@@ -37,7 +37,7 @@ def test_three_crossings_come_out_in_true_order_from_the_first_sample(pyperfd, p
 
 @pytest.mark.portable
 def test_order_holds_while_calls_cross_all_the_time(pyperfd, python, rate):
-    profile = pyperfd.record_work([python, CROSSING, 1, "busy"], "-F", rate)
+    profile = pyperfd.record_work([python, CROSSING, 1000 / rate, "busy"], "-F", rate)
     profile.expect(is_true_so_far if python.whole_native_stacks else python_is_true_so_far, 0.99)
     assert profile.count(has("third")) > 0
 
