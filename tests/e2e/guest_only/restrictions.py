@@ -83,7 +83,7 @@ def test_a_kernel_without_btf_is_told_how_to_get_some_and_works_with_it(
     assert "--btf" in message and "pahole" in message
     (tmp_path / "not.btf").write_text("text")
     assert "not.btf" in inside.run("--btf", tmp_path / "not.btf", "--", *spin, status=1).stderr
-    expect_spin(inside.record_work(spin, "-F", rate, "--btf", btf))
+    expect_spin(inside.record_target(namespace.start_ready(spin), "-F", rate, "--btf", btf))
 
 
 @pytest.fixture
