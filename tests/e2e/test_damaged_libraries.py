@@ -103,6 +103,17 @@ def test_huge_tables_and_compression_bombs_take_little_memory(
     assert profile.stats["peak_rss_bytes"] < MEMORY_BUDGET
 
 
+def test_many_files_that_unpack_to_much_are_not_all_unpacked(
+    pyperfd, system_python, launcher, sample, tmp_path
+):
+    """Each would hold 15 MiB, outside the resident set, until the profile is written."""
+    (tmp_path / "mini.xz").write_bytes(lzma.compress(sample.read_bytes().ljust(15 << 20, b"\0"), preset=0))
+    run("objcopy", "--strip-all", "--add-section=.gnu_debugdata=mini.xz", sample, "xz.so", cwd=tmp_path)
+    copies = [shutil.copy(tmp_path / "xz.so", tmp_path / f"xz{number}.so") for number in range(10)]
+    profile = record_targets(pyperfd, [start_work(launcher, system_python, *copies, seconds=0.02)])
+    assert len({stack.frame("hidden").file for stack in profile.under("hidden")}) == 2
+
+
 @pytest.mark.sanitize
 def test_files_that_change_before_their_code_is_named(pyperfd, system_python, launcher, sample, tmp_path):
     other = build(

@@ -85,6 +85,8 @@ def fill_root(root, outside):
         file.write(b"\0")
     shutil.copy(root / "lib/link.debug", by_link("wrong_build", "lib"))
 
+    os.chown(by_build_id("another_users"), 65534, 65534)
+
     for debug_file in [by_build_id("fifo"), by_link("linked_fifo", "lib")]:
         debug_file.unlink()
         os.mkfifo(debug_file)
@@ -118,7 +120,17 @@ def test_names_and_inlined_calls_from_dwarf(in_own_root, name):
 
 
 @pytest.mark.parametrize(
-    "name", ["stripped", "wrong_checksum", "wrong_build", "fifo", "linked_fifo", "escape", "relative_escape"]
+    "name",
+    [
+        "stripped",
+        "wrong_checksum",
+        "wrong_build",
+        "another_users",
+        "fifo",
+        "linked_fifo",
+        "escape",
+        "relative_escape",
+    ],
 )
 def test_a_function_without_a_symbol_is_its_start_and_never_its_neighbour(in_own_root, without_names, name):
     expect_names(in_own_root, f"{name}.so", without_names)

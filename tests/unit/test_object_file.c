@@ -70,6 +70,12 @@ static void another_file_at_the_path_does_not_serve(_unused_ void **state)
 	assert_int_equal(id_of_mapping(), 0);
 }
 
+static void same_inode_number_on_another_device_does_not_serve(_unused_ void **state)
+{
+	mapping.device++;
+	assert_int_equal(id_of_mapping(), 0);
+}
+
 static void fifo_is_not_opened_even_with_the_right_inode_number(_unused_ void **state)
 {
 	struct stat status;
@@ -96,6 +102,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup_teardown(deleted_file_serves_while_it_is_cached, set_up, tear_down),
 		cmocka_unit_test_setup_teardown(another_file_at_the_path_does_not_serve, set_up, tear_down),
+		cmocka_unit_test_setup_teardown(same_inode_number_on_another_device_does_not_serve, set_up,
+						tear_down),
 		cmocka_unit_test_setup_teardown(fifo_is_not_opened_even_with_the_right_inode_number, set_up,
 						tear_down),
 		cmocka_unit_test_setup_teardown(touching_keeps_the_id_and_new_contents_get_another, set_up,

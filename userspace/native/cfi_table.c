@@ -274,8 +274,10 @@ int cfi_table_open(struct cfi_table *table, struct object_file *file, enum cfi_k
 	if (kind == CFI_DEBUG_FRAME && (section.flags & SHF_COMPRESSED)) {
 		struct extent contents = { 0, unpacked_size(table->image, &section) };
 
+		if (!index->unpacked && unpack_must_wait(file->cache))
+			return 0;
 		if (!TAKE(index->unpacked, true)) {
-			index->unpacked_fd = unpack_zlib(table->image, &section);
+			index->unpacked_fd = unpack_zlib(file, &section);
 			index->memo.bytes +=
 				index->unpacked_fd < 0 ? 0 : MIN(contents.size, MAX_UNPACKED_SIZE);
 		}

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <zlib.h>
 
+#include "base/hash.h"
 #include "base/procfs.h"
 #include "base/text.h"
 #include "native/debuginfod.h"
@@ -12,14 +13,16 @@
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
 #define MAX_CHECKSUMMED_SIZE (UINT64_C(256) << 20)
+#define LINK_PLACES 3
 
 struct debug_files {
 	struct memo memo;
 	struct object_file *trusted; /* from the host or a server, and so good for every process */
-	struct object_file
-		*local; /* from a target's root, whose mounts may be gone by the time it is needed */
+	/* From a target's root, whose mounts may be gone by the time it is needed. */
+	struct object_file *local;
+	uint64_t local_root;
 	struct object_file *embedded;
-	uint64_t rejected_id; /* the last candidate whose checksum was wrong */
+	uint64_t rejected_on_host, rejected[LINK_PLACES]; /* the last candidates whose checksum was wrong */
 	bool searched_host, asked_server, unpacked;
 };
 
@@ -94,9 +97,6 @@ static bool has_checksum(const struct elf_image *image, uint32_t expected)
 	uint8_t chunk[32768];
 	uLong checksum = 0;
 
-	if (image->size > MAX_CHECKSUMMED_SIZE)
-		return false;
-
 	for (uint64_t at = 0; at < image->size; at += sizeof(chunk)) {
 		size_t size = MIN(sizeof(chunk), image->size - at);
 
@@ -108,15 +108,23 @@ static bool has_checksum(const struct elf_image *image, uint32_t expected)
 }
 
 /* Only a file without a build id needs the checksum, which takes reading all of the candidate. */
-static bool is_linked(const struct object_file *file, struct debug_files *found,
-		      const struct object_file *candidate, const struct debug_link *link)
+static bool is_linked(const struct object_file *file, const struct object_file *candidate,
+		      const struct debug_link *link, uint64_t *rejected)
 {
+	const uint64_t traits[] = { candidate->identity, candidate->image.size, candidate->modified.tv_sec,
+				    candidate->modified.tv_nsec };
+	uint64_t version = hash_bytes(traits, sizeof(traits));
+
 	if (file->image.build_id[0])
 		return true;
-	if (candidate->id != found->rejected_id && has_checksum(&candidate->image, link->checksum))
+	if (version == *rejected || candidate->image.size > MAX_CHECKSUMMED_SIZE - file->cache->checksummed)
+		return false;
+
+	file->cache->checksummed += candidate->image.size;
+	if (has_checksum(&candidate->image, link->checksum))
 		return true;
 
-	found->rejected_id = candidate->id;
+	*rejected = version;
 	return false;
 }
 
@@ -124,20 +132,23 @@ static bool is_linked(const struct object_file *file, struct debug_files *found,
 static struct object_file *open_by_link(struct object_file *file, struct debug_files *found, int root_fd,
 					const char *path, bool on_host)
 {
-	static const char *const places[][2] = { { DEBUG_DIRECTORY, "" }, { "", "" }, { "", ".debug/" } };
+	uint64_t *rejected = on_host ? &found->rejected_on_host : found->rejected;
+	static const char *const places[LINK_PLACES][2] = { { DEBUG_DIRECTORY, "" },
+							    { "", "" },
+							    { "", ".debug/" } };
 	struct debug_link link;
 
 	if (!path || !read_link(&file->image, &link))
 		return NULL;
 
-	for (size_t i = 0; i < (on_host ? 1 : ARRAY_SIZE(places)); i++) {
+	for (size_t i = 0; i < (on_host ? 1 : LINK_PLACES); i++) {
 		_cleanup_(object_file_unrefp) struct object_file *candidate = NULL;
 		char place[2 * PATH_MAX];
 
 		snprintf(place, sizeof(place), "%s%.*s%s%s", places[i][0], (int)(text_base_name(path) - path),
 			 path, places[i][1], link.name);
 		candidate = adopt(file, procfs_open_in_root(root_fd, place), file->image.build_id);
-		if (candidate && is_linked(file, found, candidate, &link))
+		if (candidate && is_linked(file, candidate, &link, &rejected[i]))
 			return TAKE_PTR(candidate);
 	}
 	return NULL;
@@ -170,6 +181,33 @@ static const char *path_in_root(const struct debug_search *search)
 	return search->path;
 }
 
+/* Other users' processes map the same file, so only one who could have changed it may name its code. */
+static bool may_describe(const struct object_file *candidate, const struct object_file *file)
+{
+	struct stat theirs, own;
+
+	return fstat(candidate->image.fd, &theirs) == 0 && fstat(file->image.fd, &own) == 0 &&
+	       (theirs.st_uid == 0 || theirs.st_uid == own.st_uid);
+}
+
+static bool find_local(struct object_file *file, struct debug_files *found, const struct debug_search *search)
+{
+	struct stat root;
+
+	if (search->root_fd < 0 || fstat(search->root_fd, &root) < 0)
+		return false;
+	if (found->local && found->local_root == file_key(root.st_dev, root.st_ino) &&
+	    object_file_intact(found->local))
+		return true;
+
+	object_file_unref(found->local);
+	found->local = search_root(file, found, search->root_fd, path_in_root(search), false);
+	found->local_root = file_key(root.st_dev, root.st_ino);
+	if (found->local && !may_describe(found->local, file))
+		object_file_unref(TAKE_PTR(found->local));
+	return found->local;
+}
+
 struct object_file *debug_file_find(struct object_file *file, const struct debug_search *search)
 {
 	struct debug_files *found = object_file_memo(file, &debug_files_type);
@@ -186,14 +224,8 @@ struct object_file *debug_file_find(struct object_file *file, const struct debug
 	if (found->trusted)
 		return object_file_ref(found->trusted);
 
-	if (search->root_fd >= 0) {
-		if (!found->local || !object_file_intact(found->local)) {
-			object_file_unref(TAKE_PTR(found->local));
-			found->local = search_root(file, found, search->root_fd, path_in_root(search), false);
-		}
-		if (found->local)
-			return object_file_ref(found->local);
-	}
+	if (find_local(file, found, search))
+		return object_file_ref(found->local);
 
 	if (search->debuginfod && file->image.build_id[0] && !found->asked_server) {
 		int fd = debuginfod_fetch(file->image.build_id);
@@ -253,9 +285,9 @@ struct object_file *debug_file_embedded(struct object_file *file)
 	if (!found)
 		return NULL;
 
-	if (!TAKE(found->unpacked, true) && object_file_intact(file) &&
+	if (!unpack_must_wait(file->cache) && !TAKE(found->unpacked, true) && object_file_intact(file) &&
 	    elf_image_find_data(&file->image, ".gnu_debugdata", &section)) {
-		found->embedded = adopt(file, unpack_xz(&file->image, &section), "");
+		found->embedded = adopt(file, unpack_xz(file, &section), "");
 		found->memo.bytes = found->embedded ? found->embedded->image.size : 0;
 	}
 	return object_file_ref(found->embedded);

@@ -1,6 +1,6 @@
 /*
  * Finds the files that hold what was stripped from another. They are object files too, in the same cache.
- * One from a target's root names that very file for every process that maps it, but never gives unwind rules.
+ * One from a target's root serves only that root, and never gives unwind rules.
  */
 #pragma once
 

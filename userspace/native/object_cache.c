@@ -121,7 +121,7 @@ void object_cache_trim(struct object_cache *cache)
 	size_t room = MEMO_BUDGET;
 	struct object_file *file;
 
-	cache->dwarf_time = 0;
+	cache->dwarf_time = cache->unpacked = cache->checksummed = 0;
 	close_unreferenced(cache);
 	MAP_FOREACH(file, &cache->files) {
 		struct holder holder = { file, rest_memos(file) };

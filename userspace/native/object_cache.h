@@ -51,7 +51,10 @@ struct object_cache {
 	struct object_file *foreign_vdso; /* the last one seen of an ABI other than our own */
 	size_t unreferenced;
 	uint64_t clock;
-	uint64_t dwarf_time; /* spent on reading DWARF since the last trim */
+
+	/* Since the last trim: time spent on DWARF, and bytes. Any user can map any number of costly files.
+	 */
+	uint64_t dwarf_time, unpacked, checksummed;
 };
 
 uint64_t file_key(uint64_t device, uint64_t inode);

@@ -8,11 +8,6 @@ uint64_t object_file_id(const struct object_file *file)
 	return file->id;
 }
 
-uint64_t object_file_size(const struct object_file *file)
-{
-	return file->image.size;
-}
-
 uint16_t object_file_machine(const struct object_file *file)
 {
 	return file->image.machine;

@@ -41,7 +41,6 @@ DEFINE_CLEANUP(struct object_file *, object_file_unref)
 
 /* Nonzero, and never given to another file or to other contents of this one. */
 uint64_t object_file_id(const struct object_file *file);
-uint64_t object_file_size(const struct object_file *file);
 uint16_t object_file_machine(const struct object_file *file); /* EM_* */
 unsigned object_file_pointer_size(const struct object_file *file);
 const char *object_file_build_id(struct object_file *file); /* lower-case hex, or "" */

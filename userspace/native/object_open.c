@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
 #include "base/hash.h"
@@ -148,13 +149,35 @@ static int open_in_root_of(struct object_cache *cache, pid_t pid, const struct m
 	return object_cache_adopt(cache, TAKE_FD(fd), ret);
 }
 
-/* The target chose the path, so nothing on the host is opened unless it is the very file that it mapped. */
+/* The device that /proc gives for a mapping of the file, or 0. The mapping is never touched. */
+static dev_t device_when_mapped(int fd)
+{
+	_cleanup_(fclosep) FILE *maps = fopen("/proc/self/maps", "re");
+	void *page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
+	char line[PATH_MAX + 128];
+	dev_t device = 0;
+
+	if (page == MAP_FAILED)
+		return 0;
+
+	/* START-END PERMISSIONS OFFSET MAJOR:MINOR */
+	while (maps && !device && fgets(line, sizeof(line), maps)) {
+		char *colon = strchr(line, ':');
+		const char *field = colon ? memrchr(line, ' ', colon - line) : NULL;
+
+		if (field && strtoull(line, NULL, 16) == (uintptr_t)page)
+			device = makedev(strtoul(field, NULL, 16), strtoul(colon + 1, NULL, 16));
+	}
+	munmap(page, 1);
+	return device;
+}
+
+/* The target chose the path, so nothing on the host is read unless it is the very file that it mapped. */
 static int open_on_host(struct object_cache *cache, const struct mapped_file *mapping,
 			struct object_file **ret)
 {
-	_cleanup_close_ int path_fd = open(mapping->path, O_PATH | O_CLOEXEC);
+	_cleanup_close_ int path_fd = open(mapping->path, O_PATH | O_CLOEXEC), fd = -1;
 	struct stat status;
-	int fd;
 
 	if (path_fd < 0 || fstat(path_fd, &status) < 0)
 		return -errno;
@@ -162,7 +185,11 @@ static int open_on_host(struct object_cache *cache, const struct mapped_file *ma
 		return -ESTALE;
 
 	fd = procfs_reopen_regular(path_fd);
-	return fd < 0 ? fd : object_cache_adopt(cache, fd, ret);
+	if (fd < 0)
+		return fd;
+	if (status.st_dev != mapping->device && device_when_mapped(fd) != mapping->device)
+		return -ESTALE;
+	return object_cache_adopt(cache, TAKE_FD(fd), ret);
 }
 
 static bool is_settled(int r)

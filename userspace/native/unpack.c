@@ -16,7 +16,12 @@ struct flow {
 /* Returns 1 at the end of the stream, 0 before it, or -EBADMSG. */
 typedef int (*decoder)(void *stream, struct flow *flow);
 
-static int unpack(int fd, struct extent extent, decoder decode, void *stream)
+bool unpack_must_wait(const struct object_cache *cache)
+{
+	return cache->unpacked >= MAX_UNPACKED_SIZE;
+}
+
+static int unpack(struct object_file *file, struct extent extent, decoder decode, void *stream)
 {
 	_cleanup_close_ int out_fd = memfd_create("section", MFD_CLOEXEC);
 	uint8_t input[16384], output[32768];
@@ -33,7 +38,7 @@ static int unpack(int fd, struct extent extent, decoder decode, void *stream)
 		if (!flow.input_size) {
 			flow.input = input;
 			flow.input_size = MIN(sizeof(input), extent.size - read);
-			if (read_exactly(fd, extent.offset + read, input, flow.input_size) < 0)
+			if (read_exactly(file->image.fd, extent.offset + read, input, flow.input_size) < 0)
 				return -EIO;
 			read += flow.input_size;
 		}
@@ -43,6 +48,7 @@ static int unpack(int fd, struct extent extent, decoder decode, void *stream)
 		r = decode(stream, &flow);
 		size = sizeof(output) - flow.output_size;
 		written += size;
+		file->cache->unpacked += size;
 		if (MAX(read, written) > MAX_UNPACKED_SIZE)
 			return -EFBIG;
 		if ((size_t)write(out_fd, output, size) != size)
@@ -66,13 +72,13 @@ static int decode_xz(void *context, struct flow *flow)
 	return status == LZMA_STREAM_END ? 1 : status == LZMA_OK ? 0 : -EBADMSG;
 }
 
-int unpack_xz(const struct elf_image *image, const struct elf_section *section)
+int unpack_xz(struct object_file *file, const struct elf_section *section)
 {
 	_cleanup_(lzma_end) lzma_stream stream = LZMA_STREAM_INIT;
 
 	if (lzma_stream_decoder(&stream, MAX_XZ_MEMORY, 0) != LZMA_OK)
 		return -ENOMEM;
-	return unpack(image->fd, section->extent, decode_xz, &stream);
+	return unpack(file, section->extent, decode_xz, &stream);
 }
 
 static int decode_zlib(void *context, struct flow *flow)
@@ -89,17 +95,16 @@ static int decode_zlib(void *context, struct flow *flow)
 	return status == Z_STREAM_END ? 1 : status == Z_OK ? 0 : -EBADMSG;
 }
 
-int unpack_zlib(const struct elf_image *image, const struct elf_section *section)
+int unpack_zlib(struct object_file *file, const struct elf_section *section)
 {
-	size_t header = image->pointer_size == 8 ? sizeof(Elf64_Chdr) : sizeof(Elf32_Chdr);
+	size_t header = file->image.pointer_size == 8 ? sizeof(Elf64_Chdr) : sizeof(Elf32_Chdr);
 	_cleanup_(inflateEnd) z_stream stream = {};
 
 	if (section->extent.size < header)
 		return -EBADMSG;
 	if (inflateInit(&stream) != Z_OK)
 		return -ENOMEM;
-	return unpack(image->fd,
-		      (struct extent){ section->extent.offset + header, section->extent.size - header },
+	return unpack(file, (struct extent){ section->extent.offset + header, section->extent.size - header },
 		      decode_zlib, &stream);
 }
 
