@@ -1,9 +1,9 @@
 /* The counters in Prometheus's text format. */
 #pragma once
 
+#include "api/counters.h"
 #include "base/buffer.h"
 #include "daemon/export/exporter.h"
-#include "api/counters.h"
 
 #define METRICS_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
 

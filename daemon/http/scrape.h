@@ -25,6 +25,7 @@ struct scrape {
 const char *scrape_init(struct scrape *scrape, const struct scrape_query *query);
 void scrape_clear(struct scrape *scrape);
 
+/* Fails with -EINVAL if the profile is of another mode than those before it. */
 int scrape_add(struct scrape *scrape, const struct profile *profile);
 size_t scrape_memory(const struct scrape *scrape);
 /* Appends a gzipped pprof. */

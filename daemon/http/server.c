@@ -297,10 +297,14 @@ void http_server_feed(struct http_server *server, const struct profile *profile)
 	size_t memory = 0;
 
 	for (struct slot *slot = server->slots; slot < server->slots + MAX_SCRAPES; slot++) {
+		int r;
+
 		if (slot->state != SLOT_GATHERING)
 			continue;
-		if (scrape_add(&slot->scrape, profile) < 0 ||
-		    memory + scrape_memory(&slot->scrape) > MAX_SCRAPE_MEMORY)
+		r = scrape_add(&slot->scrape, profile);
+		if (r == -EINVAL)
+			end_scrape(server, slot, "a reload has changed the mode");
+		else if (r < 0 || memory + scrape_memory(&slot->scrape) > MAX_SCRAPE_MEMORY)
 			end_scrape(server, slot, "the profiles being taken need too much memory");
 		memory += scrape_memory(&slot->scrape);
 	}

@@ -4,10 +4,10 @@
  */
 #pragma once
 
+#include "api/counters.h"
 #include "base/failure.h"
 #include "daemon/export/exporter.h"
 #include "profile/profile.h"
-#include "api/counters.h"
 
 struct http_server_options {
 	const char *address; /* "127.0.0.1:7071", "[::1]:7071", or ":7071" for every address */

@@ -52,6 +52,12 @@ def begin_scrape(daemon):
     return connection
 
 
+def read_answer(connection):
+    with http.client.HTTPResponse(connection) as response:
+        response.begin()
+        return response.status, response.read()
+
+
 def test_overlapping_scrapes_get_their_own_windows_and_take_nothing_from_pushes(
     pyperfd, launcher, system_python
 ):
@@ -185,10 +191,7 @@ def test_scrapes_that_need_too_much_memory_are_ended_and_the_others_go_on(pyperf
         daemon.wait_for_metric("pyperfd_scrapes", 32)
         target.release()
         answered, _, _ = select.select(connections, [], [], TIMEOUT)
-        response = http.client.HTTPResponse(answered[0])
-        response.begin()
-        assert (response.status, response.read()) == (503, b"the profiles being taken need too much memory\n")
-        response.close()
+        assert read_answer(answered[0]) == (503, b"the profiles being taken need too much memory\n")
         assert 0 < daemon.metric("pyperfd_scrapes") < 32
     daemon.stop()
 
@@ -206,9 +209,16 @@ def test_silent_connections_are_limited_and_time_out(idle):
         assert idle.get("/healthz") == b"ok\n"
 
 
-def test_stopping_ends_a_scrape(pyperfd, launcher, system_python):
+def test_a_change_of_mode_and_a_stop_each_end_a_scrape(pyperfd, launcher, system_python):
     target = launcher.start_ready([system_python, TARGETS / "trickle.py"])
     daemon = Daemon(pyperfd).start("--pid", target.pid)
+    with begin_scrape(daemon) as connection:
+        daemon.wait_for_metric("pyperfd_scrapes", 1)
+        daemon.configure(mode="wall")
+        daemon.reload()
+        assert read_answer(connection) == (503, b"a reload has changed the mode\n")
+
+    daemon.process.wait_for(lambda: daemon.metric("pyperfd_scrapes") == 0, "the place to be freed")
     with begin_scrape(daemon) as connection:
         daemon.wait_for_metric("pyperfd_scrapes", 1)
         daemon.stop()
