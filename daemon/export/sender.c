@@ -162,6 +162,7 @@ static void finish(struct sender *sender, struct slot *slot, CURLcode result)
 		break;
 	case VERDICT_RETRY:
 	case VERDICT_SUSPECT:
+		upload->failures++;
 		note_failure(sender, backend, outcome.reason, outcome.retry_after);
 		break;
 	}

@@ -11,6 +11,7 @@
 
 /* A small file takes a whole block, and the limit is on what the disk gives up. */
 #define BLOCK_SIZE 4096
+#define ATTEMPTS_PER_TURN 3
 
 struct spool {
 	DIR *directory;
@@ -260,15 +261,20 @@ void spool_add(struct spool *spool, enum backend_kind backend, uint64_t time, co
 	}
 }
 
+static unsigned turns_taken(const struct upload *upload)
+{
+	return upload->failures / ATTEMPTS_PER_TURN;
+}
+
 struct upload *spool_next(struct spool *spool, enum backend_kind backend)
 {
 	struct upload *best = NULL;
 
-	for (size_t i = 0; i < spool->uploads.count && (!best || best->strikes); i++) {
+	for (size_t i = 0; i < spool->uploads.count && (!best || turns_taken(best)); i++) {
 		struct upload *upload = spool->uploads.items[i];
 
 		if (upload->id.backend == backend && !upload->sending &&
-		    (!best || upload->strikes < best->strikes))
+		    (!best || turns_taken(upload) < turns_taken(best)))
 			best = upload;
 	}
 	return best;

@@ -16,9 +16,10 @@ struct upload {
 	size_t size;  /* of the file */
 	char *memory; /* the contents, if they could not be written */
 
-	/* These two belong to the sender. An upload that is being sent is never dropped. */
+	/* These belong to the sender. An upload that is being sent is never dropped. */
 	bool sending;
-	unsigned strikes;
+	unsigned failures;
+	unsigned strikes; /* the failures that may have been its own fault */
 };
 
 struct spool;
@@ -36,7 +37,10 @@ void spool_trim(struct spool *spool);
 
 void spool_add(struct spool *spool, enum backend_kind backend, uint64_t time, const struct buffer *body);
 
-/* The oldest upload among those with the fewest strikes that are not being sent, or NULL. */
+/*
+ * The oldest upload that is not being sent, or NULL. One that keeps failing goes behind the others, since it
+ * may be too large ever to pass.
+ */
 struct upload *spool_next(struct spool *spool, enum backend_kind backend);
 /*
  * Fills an empty `out` with the file's contents; the body starts at SPOOL_HEADER_SIZE. With -EBADMSG the

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import http.client
 import http.server
 import json
 import os
@@ -179,7 +180,12 @@ class Daemon(service.Daemon):
         return self.stats["samples_taken"]
 
     def get(self, path):
-        with opener.open(self.url + path, timeout=TIMEOUT) as response:
+        """A daemon that was starved of CPU for its idle time closes the connection, so this asks twice."""
+        try:
+            response = opener.open(self.url + path, timeout=TIMEOUT)
+        except http.client.RemoteDisconnected:
+            response = opener.open(self.url + path, timeout=TIMEOUT)
+        with response:
             return response.read()
 
     def metric(self, name, **labels):

@@ -226,6 +226,15 @@ def test_an_upload_that_always_gives_500_holds_up_no_other(start, backend):
     assert backend.count() + decode("pyroscope", poison)[0].count() == taken
 
 
+def test_an_upload_that_is_always_told_to_come_back_holds_up_no_other(start, backend):
+    backend.fault = lambda request: Answer(429) if request.body == backend.requests[0].body else None
+    daemon = start(*backend.arguments, interval="100ms")
+    wait_for_uploads(daemon, backend, 3)
+    backend.fault = None
+    wait_for_backlog_to_drain(daemon)
+    assert daemon.stop().taken == backend.count()
+
+
 def test_a_backend_that_gives_500_to_everything_loses_nothing(start, target, backend):
     backend.fault = lambda request: Answer(500)
     daemon = start(*backend.arguments)
