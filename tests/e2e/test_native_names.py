@@ -242,3 +242,8 @@ def test_debuginfod_is_asked_only_on_request(pyperfd, system_python, launcher, t
     assert server.requests.count(path) == 1
     expect_names(unasked, library.name, without_names)
     expect_names(asked, library.name, WITH_DWARF)
+
+
+def test_debuginfod_without_a_server_is_refused(pyperfd):
+    refusal = pyperfd.run("--debuginfod", "--", "true", status=1, env={"DEBUGINFOD_URLS": ""})
+    assert "DEBUGINFOD_URLS is not set" in refusal.stderr

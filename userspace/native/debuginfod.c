@@ -32,6 +32,24 @@ static bool load_library(void)
 	return api.begin && api.set_progressfn && api.find_debuginfo && api.end;
 }
 
+int debuginfod_check(struct failure *failure)
+{
+	const char *urls = getenv("DEBUGINFOD_URLS");
+
+	if (!urls || !*urls) {
+		failure_set(failure, -EINVAL, "cannot use debuginfod: DEBUGINFOD_URLS is not set");
+		failure_advise(failure, "Set it to the servers' addresses. sudo drops it, unless given "
+					"--preserve-env=DEBUGINFOD_URLS.");
+		return -EINVAL;
+	}
+	if (!load_library()) {
+		failure_set(failure, -ENOSYS, "cannot use debuginfod: libdebuginfod.so.1 cannot be loaded");
+		failure_advise(failure, "On Debian, install libdebuginfod1.");
+		return -ENOSYS;
+	}
+	return 0;
+}
+
 static int is_late(_unused_ void *client, _unused_ long done, _unused_ long total)
 {
 	return clock_now(CLOCK_MONOTONIC) > deadline;

@@ -6,6 +6,7 @@
 #include <sys/timerfd.h>
 
 #include "base/clock.h"
+#include "native/debuginfod.h"
 #include "base/hash.h"
 #include "process/discovery.h"
 #include "profiler/state.h"
@@ -126,7 +127,8 @@ int profiler_new(const struct profiler_options *options, struct profiler **ret, 
 		.options = options, .epoll_fd = -1, .timer_fd = -1, .tracker.options = options
 	};
 
-	r = IN_TURN(check_host(options, failure), discovery_check(options, &cgroup, failure),
+	r = IN_TURN(options->debuginfod ? debuginfod_check(failure) : 0, check_host(options, failure),
+		    discovery_check(options, &cgroup, failure),
 		    module_table_init(&profiler->tracker.modules, options->layout_directory, failure),
 		    load_programs(profiler, cgroup, failure));
 	if (r < 0)
