@@ -365,7 +365,8 @@ int profiler_collect(struct profiler *profiler, struct profile **ret)
 	if (r < 0)
 		return r;
 
-	stream_hold(profiler->stream);
+	if (now != profiler->recorder->stopped)
+		stream_hold(profiler->stream);
 	r = IN_TURN(recorder_add_lost(profiler->recorder,
 				      counters.ticks_lost - TAKE(profiler->ticks_lost, counters.ticks_lost)),
 		    recorder_collect(profiler->recorder, now, ret));

@@ -47,11 +47,11 @@ void spill_start(struct spill *spill, struct ring *ring)
 
 void spill_stop(struct spill *spill)
 {
-	if (spill->running) {
-		sem_post(&spill->stop);
-		pthread_join(spill->thread, NULL);
-	}
-	spill->running = false;
+	if (!TAKE(spill->running, false))
+		return;
+
+	sem_post(&spill->stop);
+	pthread_join(spill->thread, NULL);
 	sem_destroy(&spill->stop);
 }
 
