@@ -54,7 +54,7 @@ def stripped_python(tmp_path_factory):
     return Interpreter.at(str(copy))
 
 
-@pytest.fixture(scope="session", params=["system_python", "stripped_python"])
+@pytest.fixture(params=["system_python", "stripped_python"])
 def debian_python(request):
     """With the names of its static functions, and without."""
     return request.getfixturevalue(request.param)
