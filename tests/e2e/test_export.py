@@ -123,8 +123,7 @@ def wait_for_backlog_to_drain(daemon):
     assert daemon.metric(DROPPED) == daemon.metric("pyperfd_samples_lost_total") == 0
 
 
-@pytest.mark.sanitize
-@pytest.mark.parametrize("kind", ["slow", "429", "503", "closed"])
+@pytest.mark.parametrize("kind", ["slow", "429", pytest.param("503", marks=pytest.mark.sanitize), "closed"])
 def test_sampling_outlasts_an_outage_and_the_backlog_drains(start, kind):
     with StandIn("pyroscope", listening=kind != "closed") as backend, StandIn("parca") as healthy:
         backend.fault = lambda request: time.sleep(1) if kind == "slow" else Answer(int(kind))

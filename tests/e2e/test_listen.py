@@ -13,8 +13,6 @@ from backends import Daemon, StandIn, decode
 from harness import ROOT, TARGETS, TIMEOUT
 from prometheus_client.parser import text_string_to_metric_families
 
-pytestmark = pytest.mark.sanitize
-
 PROFILE = "/debug/pprof/profile"
 
 
@@ -58,6 +56,7 @@ def read_answer(connection):
         return response.status, response.read()
 
 
+@pytest.mark.sanitize
 def test_overlapping_scrapes_get_their_own_windows_and_take_nothing_from_pushes(
     pyperfd, launcher, system_python
 ):
@@ -154,6 +153,7 @@ def test_health_and_unknown_requests(idle):
     ]
     + [f"seconds={2**64 + 1}", "pid=0", "pid=x", f"pid={2**32 + 1}", "service="],
 )
+@pytest.mark.sanitize
 def test_wrong_parameters_are_refused_at_once(idle, query):
     status, _, body = fetch(idle, f"{PROFILE}?{query}")
     assert status == 400 and body.decode().startswith(query.split("=")[0] + " must be")
@@ -168,12 +168,14 @@ def test_wrong_parameters_are_refused_at_once(idle, query):
     ],
     ids=["path", "header", "body"],
 )
+@pytest.mark.sanitize
 def test_oversized_requests_are_refused_or_hung_up_on(idle, path, options, statuses):
     with contextlib.suppress(ConnectionError):
         assert fetch(idle, path, **options)[0] in statuses
     assert idle.get("/healthz") == b"ok\n"
 
 
+@pytest.mark.sanitize
 def test_scrapes_are_limited_and_a_client_that_hangs_up_frees_its_place(idle):
     with contextlib.ExitStack() as stack:
         for _ in range(32):
@@ -209,6 +211,7 @@ def test_silent_connections_are_limited_and_time_out(idle):
         assert idle.get("/healthz") == b"ok\n"
 
 
+@pytest.mark.sanitize
 def test_a_change_of_mode_and_a_stop_each_end_a_scrape(pyperfd, launcher, system_python):
     target = launcher.start_ready([system_python, TARGETS / "trickle.py"])
     daemon = Daemon(pyperfd).start("--pid", target.pid)

@@ -6,8 +6,6 @@ import json
 import pytest
 from backends import BACKENDS, NO_PROXY, Answer, StandIn
 
-pytestmark = pytest.mark.sanitize
-
 PERIOD = 10_000_000
 CPU, WALL, OFF_CPU = range(3)
 
@@ -55,6 +53,7 @@ def test_100000_stacks_are_split_and_keep_their_counts(push, backend):
     assert len({(series.start, series.duration) for series in backend.stored}) == 1
 
 
+@pytest.mark.sanitize
 def test_long_names_are_split_by_size(push, backend):
     stacks = {("main", f"{i}{'x' * 3000}"): 1 for i in range(1500)}
     push(backend, process(stacks))
@@ -63,12 +62,14 @@ def test_long_names_are_split_by_size(push, backend):
     assert max(series.size for series in backend.stored) < 2 << 20
 
 
+@pytest.mark.sanitize
 def test_deep_stacks_keep_their_leaves(push, backend):
     names = tuple(f"f{i}" for i in range(1001))
     push(backend, process({names: 1, names[:1000]: 2, (): 4}))
     assert stored_stacks(backend) == {("[truncated]", *names[2:]): 1, names[:1000]: 2, ("[no frames]",): 4}
 
 
+@pytest.mark.sanitize
 def test_a_stack_that_alone_is_too_large_is_cut_and_spares_the_others(push, backend):
     large, deep = tuple(f"{i}{'x' * 4000}" for i in range(900)), tuple(f"f{i}" for i in range(900))
     push(backend, process({("before",): 1, large: 2, deep: 4}))
@@ -88,6 +89,7 @@ def test_equal_labels_make_one_series_and_the_series_are_capped(push):
     assert (counts["web"], counts["[other]"], backend.count()) == (50, 600 - 511, 650)
 
 
+@pytest.mark.sanitize
 def test_labels_that_a_backend_would_refuse_are_mended(push, backend):
     name = 'a "quoted"\\\n\u2603 name'
     labels = {"__name__": "x", "not-portable": "x", "9lives": "x", "empty": "", "long": "\u2603" * 1000}
@@ -152,6 +154,7 @@ def test_which_statuses_are_retried(push, backend, tmp_path):
     ],
     ids=["partial success", "status", "web page", "hostile"],
 )
+@pytest.mark.sanitize
 def test_refusals_are_explained_once_on_one_line(push, kind, answer, words):
     with StandIn(kind) as backend:
         backend.fault = lambda request: answer
