@@ -21,11 +21,11 @@ def in_grandchild():
     report(in_grandchild=[os.getpid(), burn(seconds)])
 
 
+report()  # imports what it needs
 if sys.argv[2:] == ["grandchild"]:
     in_grandchild()
     sys.exit()
 
-report()  # imports what it needs
 ready()
 child = os.fork()
 if child == 0:
