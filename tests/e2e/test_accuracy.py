@@ -72,7 +72,7 @@ def expect_only_real_stacks(profile):
 
 @pytest.mark.portable
 def test_very_fast_calls_yield_no_stack_that_never_existed(pyperfd, python, rate):
-    profile = pyperfd.record_work([python, FAST_CALLS, 1], "-F", rate)
+    profile = pyperfd.record_work([python, FAST_CALLS, 1000 / rate], "-F", rate)
     expect_only_real_stacks(profile)
     assert len(profile.counts_by(lambda stack: tuple(stack.python_functions))) > 4
 

@@ -25,6 +25,12 @@ def python_is_true_so_far(stack):
     return len(functions) >= 2 and functions == PYTHON_ORDER[: len(functions)]
 
 
+def is_marked_gap_in_libffi(stack):
+    """On aarch64, its trampolines and the ends of its call routine have no usable unwind data."""
+    in_libffi = stack.leaf is not None and (stack.leaf.file or "").startswith("libffi")
+    return in_libffi and stack.of_kind("marker") and python_is_true_so_far(stack)
+
+
 @pytest.mark.portable
 def test_three_crossings_come_out_in_true_order_from_the_first_sample(pyperfd, python, rate):
     profile = pyperfd.record_work([python, CROSSING, 1.2, "steady"], "-F", rate)
@@ -38,6 +44,8 @@ def test_three_crossings_come_out_in_true_order_from_the_first_sample(pyperfd, p
 @pytest.mark.portable
 def test_order_holds_while_calls_cross_all_the_time(pyperfd, python, rate):
     profile = pyperfd.record_work([python, CROSSING, 1000 / rate, "busy"], "-F", rate)
+    if python.machine == "aarch64":
+        profile = profile.without(is_marked_gap_in_libffi)
     profile.expect(is_true_so_far if python.whole_native_stacks else python_is_true_so_far, 0.99)
     assert profile.count(has("third")) > 0
 
