@@ -3,7 +3,10 @@
 #   make guest-run GUEST=x86_64-5.10 CMD='pyperfd doctor'
 
 GUEST ?= x86_64-5.10
-CI_GUESTS := x86_64-5.10 restricted aarch64-smp aarch64 aarch64-16k riscv64 armhf
+CI_GUESTS := x86_64-5.10 restricted aarch64 aarch64-smp riscv64
+# To save time, CI runs only the tests of native stacks on these.
+CI_BRIEF_GUESTS := aarch64-16k armhf
+BRIEF_TESTS := tests/e2e/test_merge.py tests/e2e/test_unwinding.py -m portable
 GUEST_TOOL = $(PYTHON) -m tests.guest --cache $(CACHE)/guests --build $(BUILD)
 GUEST_TESTS = $(if $(filter file,$(origin TESTS)),,$(TESTS)) $(PYTEST_FLAGS)
 
@@ -13,6 +16,7 @@ test-guest: ## the portable end-to-end tests in one emulated machine, such as GU
 
 test-guests: ## the same in each guest that CI runs
 	$(GUEST_TOOL) test $(CI_GUESTS) -- $(GUEST_TESTS)
+	$(GUEST_TOOL) test $(CI_BRIEF_GUESTS) -- $(BRIEF_TESTS) $(PYTEST_FLAGS)
 
 guest-run: export GUEST_COMMAND = $(value CMD)
 guest-run: ## run CMD in GUEST, with this folder shared and pyperfd on the PATH

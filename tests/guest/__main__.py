@@ -18,7 +18,7 @@ from .userland import userland
 # short recording would be over 1% of it.
 PYTEST = (
     "python3 -m pytest -o junit_family=xunit2 --rate=277 "
-    '--pyperfd=/usr/sbin/pyperfd --helpers="$HELPERS" ${BTF:+--btf="$BTF"}'
+    '--pyperfd=tests/guest/favoured.sh --helpers="$HELPERS" ${BTF:+--btf="$BTF"}'
 )
 
 

@@ -37,6 +37,7 @@ def qemu_command(guest: Guest, image: Path, disk: Path, shares: Mapping[Path, Pa
     boot = (
         f"console={board.console} quiet panic=-1 mitigations=off cryptomgr.notests nowatchdog no_timer_check"
     )
+    boot += " noautogroup"  # or nice values would count only within a session
     if guest.systemd:
         boot += " with_systemd=1 systemd.mask=getty.target"
     command = [

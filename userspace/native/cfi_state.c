@@ -151,9 +151,12 @@ static struct unwind_rule reduce(const struct cfi_state *state, uint64_t return_
 	if (!reduce_cfa(state, machine, &rule))
 		return (struct unwind_rule){};
 
-	/* libffi on aarch64 saves fp at the CFA itself. A slot of 0 can say that only if it is measured from fp. */
+	/* libffi on aarch64 saves fp at the CFA itself. A slot of 0 can say that only if it is measured from
+	 * fp. */
 	if (rule.base == UNWIND_FP && !rule.flags && fp.place == PLACE_AT_CFA && !fp.offset)
-		fp = (struct cfi_value){ .place = PLACE_AT_REGISTER, .number = machine->fp, .offset = rule.cfa_offset };
+		fp = (struct cfi_value){ .place = PLACE_AT_REGISTER,
+					 .number = machine->fp,
+					 .offset = rule.cfa_offset };
 	if (rule.base == UNWIND_FP && is_relative_to_fp(&fp, machine))
 		rule.flags |= UNWIND_SLOTS_FROM_FP;
 	if (!reduce_return_address(&columns[COLUMN_RA], return_column, machine, &rule) ||
