@@ -36,7 +36,7 @@ def test_each_thread_has_its_own_frames(workers):
 @pytest.mark.portable
 def test_native_work_with_the_gil_released_is_under_its_python_caller(workers):
     of_thread(workers, "in_helper").expect(calls("in_helper", "spin_native"), 0.9)
-    of_thread(workers, "in_zlib").expect(lambda stack: stack.leaf.file.startswith("libz"), 0.8)
+    of_thread(workers, "in_zlib").expect(lambda stack: stack.leaf and stack.leaf.file.startswith("libz"), 0.8)
 
 
 @pytest.mark.portable

@@ -44,4 +44,4 @@ def test_a_process_that_has_never_left_its_cpu_has_python_frames(
     pyperfd.launcher.run([*alone, 0])
 
     profile = pyperfd.record_command([*alone, 2], "-F", rate, preexec_fn=lambda: os.sched_setaffinity(0, {0}))
-    profile.expect(calls("<module>", "outer", "inner"), 0.5)
+    assert profile.count(calls("<module>", "outer", "inner")) > 0.9 * 2 * rate
