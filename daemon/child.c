@@ -62,9 +62,9 @@ int child_release(struct child *child, struct failure *failure)
 		error = errno;
 	if (error) {
 		failure_set(failure, -error, "cannot run %s: %m", child->argv[0]);
-		failure_advise(failure, error == ENOENT
-						? "Give its full path: sudo sets a PATH of its own."
-						: "Name an executable file, as in: -- python3 script.py");
+		failure_advise(failure, error == ENOENT ?
+						"Give its full path: sudo sets a PATH of its own." :
+						"Name an executable file, as in: -- python3 script.py");
 		return -error;
 	}
 

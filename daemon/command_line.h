@@ -8,7 +8,7 @@ struct command {
 	enum command_id id;
 	const char *arguments; /* for the usage line */
 	const char *summary;
-	const struct option_table *own_options;	   /* or NULL */
+	const struct option_table *own_options; /* or NULL */
 	int (*run)(const struct options *options); /* returns the exit status */
 };
 

@@ -15,10 +15,10 @@ enum command_id {
 
 struct option_spec {
 	const char *name; /* without the dashes */
-	char letter;	  /* or 0 */
+	char letter; /* or 0 */
 	/* What --help calls the value, or NULL for a flag. */
 	const char *argument;
-	const char *help;  /* one line of up to 70 characters */
+	const char *help; /* one line of up to 70 characters */
 	unsigned commands; /* the commands that take it */
 	/* Stores the value. On failure the message says what was expected: "expected a time such as 30s". */
 	int (*parse)(const char *text, void *field, struct failure *failure);

@@ -101,8 +101,8 @@ static int destination_open(struct destination *destination, const char *path, b
 
 static int destination_commit(struct destination *destination)
 {
-	return destination->draft.stream ? file_draft_commit(&destination->draft)
-					 : file_flush(destination->stream);
+	return destination->draft.stream ? file_draft_commit(&destination->draft) :
+					   file_flush(destination->stream);
 }
 
 /* Passes success through. Never -EINVAL, which output_check() keeps for wrong usage. */

@@ -18,9 +18,9 @@ struct session {
 	struct loop_source *samples;
 	struct loop_source *deadline;
 	int signal_fd;
-	int signal;	       /* the one that ended the session, or 0 */
-	bool signal_is_news;   /* to the command: it did not come from the terminal that they share */
-	uint64_t started;      /* CLOCK_MONOTONIC */
+	int signal; /* the one that ended the session, or 0 */
+	bool signal_is_news; /* to the command: it did not come from the terminal that they share */
+	uint64_t started; /* CLOCK_MONOTONIC */
 	uint64_t first_sample; /* when it was seen, or 0 */
 };
 

@@ -1,8 +1,8 @@
 /* The file of --stats: the profiler's counters and what the run cost, as one flat JSON object. */
 #pragma once
 
-#include "base/failure.h"
 #include "api/counters.h"
+#include "base/failure.h"
 
 /* Times are of CLOCK_MONOTONIC. The caller sets those after `began` as they come; 0 is never. */
 struct stats {

@@ -1,9 +1,9 @@
 /* What a recording says at its end: the hottest functions, and whatever was lost or incomplete. */
 #pragma once
 
+#include "api/counters.h"
 #include "base/buffer.h"
 #include "profile/ranking.h"
-#include "api/counters.h"
 
 /* `counters` may be NULL. */
 void summary_print(const struct profile *profile, const struct profiler_counters *counters);

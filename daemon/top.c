@@ -189,8 +189,8 @@ static int show(struct top *top, struct failure *failure)
 		r = loop_start_timer(top->timer, FIRST_REFRESH, REFRESH_INTERVAL);
 	if (r == 0)
 		r = on_refresh(top);
-	r = r < 0 ? failure_set(failure, r, "cannot start the display: %m")
-		  : session_run(&top->session, failure);
+	r = r < 0 ? failure_set(failure, r, "cannot start the display: %m") :
+		    session_run(&top->session, failure);
 
 	loop_remove(TAKE_PTR(top->keyboard));
 	loop_remove(TAKE_PTR(top->timer));

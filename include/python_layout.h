@@ -49,11 +49,9 @@ struct python_layout {
 
 	__u32 str_length;
 	__u32 str_state;
-	__u32 str_kind_shift; /* bit number of `kind` (3 bits) in the state; `compact` and `ascii` follow it
-				 */
+	__u32 str_kind_shift; /* the bit where `kind` starts; `compact` and `ascii` follow its 3 */
 	__u32 str_ascii_data; /* sizeof(PyASCIIObject) */
-	__u32 str_compact_data; /* sizeof(PyCompactUnicodeObject); a legacy string has its data pointer there
-				 */
+	__u32 str_compact_data; /* sizeof(PyCompactUnicodeObject), and a legacy string's pointer */
 };
 
 /* An interpreter's global variables: addresses in its file, or in a process. 0 where there is none. */

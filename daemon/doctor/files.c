@@ -58,9 +58,9 @@ void examine_libc(struct report *report, struct loaded_files *files)
 {
 	ARRAY_FOREACH(loaded, &files->list) {
 		/* musl's dynamic linker is the library itself, and __dls3 is its last stage. */
-		const char *name = defines(loaded->file, "gnu_get_libc_version") ? "glibc"
-				   : defines(loaded->file, "__dls3")		 ? "musl"
-										 : NULL;
+		const char *name = defines(loaded->file, "gnu_get_libc_version") ? "glibc" :
+				   defines(loaded->file, "__dls3")		 ? "musl" :
+										   NULL;
 
 		if (name) {
 			report_finding(report, VERDICT_OK, "C library", "%s, in %s", name, loaded->path);

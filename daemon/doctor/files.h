@@ -5,7 +5,7 @@
 #include "daemon/doctor/report.h"
 
 struct loaded_file {
-	char *path;		  /* as the process sees it */
+	char *path; /* as the process sees it */
 	struct object_file *file; /* NULL if `error` says why not */
 	int error;
 };
@@ -13,7 +13,7 @@ struct loaded_file {
 struct loaded_files {
 	struct object_cache *cache;
 	ARRAY(struct loaded_file) list; /* by address */
-	size_t anonymous;		/* executable mappings of no file */
+	size_t anonymous; /* executable mappings of no file */
 };
 
 /* `tid` is any living thread of the process. */

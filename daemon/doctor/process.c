@@ -1,5 +1,7 @@
-/* What the profiler makes of one process. Each check runs only if those before it leave hope of Python
- * frames. */
+/*
+ * What the profiler makes of one process. Each check runs only if those before it leave hope of Python
+ * frames.
+ */
 #include <string.h>
 
 #include "base/procfs.h"

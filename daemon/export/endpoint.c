@@ -84,8 +84,8 @@ static int check_options(const char *name, const struct backend_options *options
 		return failure_set(failure, -EINVAL,
 				   "the tenant must be 1 to %d ASCII characters without spaces",
 				   MAX_TENANT_SIZE);
-	return check_file("CA", options->ca_file, failure)
-		       ?: check_file("credentials", options->credentials_file, failure);
+	return check_file("CA", options->ca_file, failure) ?:
+		       check_file("credentials", options->credentials_file, failure);
 }
 
 static bool copy_optional(char **copy, const char *prefix, const char *text)

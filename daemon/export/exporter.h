@@ -21,7 +21,7 @@ enum backend_kind {
 };
 
 struct backend_options {
-	const char *url;	      /* NULL if the backend is not used; the rest is optional */
+	const char *url; /* NULL if the backend is not used; the rest is optional */
 	const char *credentials_file; /* one line: USER:PASSWORD, or a bearer token */
 	const char *ca_file;
 	const char *tenant;
@@ -30,29 +30,29 @@ struct backend_options {
 struct exporter_options {
 	struct backend_options backends[BACKEND_KINDS];
 	const char *spool_directory; /* made if missing; its parent must exist */
-	uint64_t spool_bytes;	     /* 0 for the default */
-	uint64_t spool_age;	     /* 0 for the default */
-	bool series_per_process;     /* add a `pid` label */
+	uint64_t spool_bytes; /* 0 for the default */
+	uint64_t spool_age; /* 0 for the default */
+	bool series_per_process; /* add a `pid` label */
 };
 
 /* X(name, description): totals since the start. An upload is one request: one series of one interval. */
-#define EXPORT_COUNTERS(X)                                                                                   \
-	X(uploads_sent, "Uploads that the backend accepted")                                                 \
-	X(uploads_retried, "Attempts that failed and will be repeated")                                      \
+#define EXPORT_COUNTERS(X)                                              \
+	X(uploads_sent, "Uploads that the backend accepted")            \
+	X(uploads_retried, "Attempts that failed and will be repeated") \
 	X(bytes_sent, "Bytes of the uploads that the backend accepted")
 
 /* X(name, description): why an upload was given up. */
-#define EXPORT_DROP_REASONS(X)                                                                               \
-	X(cap, "the spool is at its size limit")                                                             \
-	X(age, "they are older than the spool's age limit")                                                  \
-	X(refused, "the backend refused them")                                                               \
-	X(disk, "the spool cannot be written")                                                               \
-	X(damaged, "their spool files are damaged or of another version")                                    \
+#define EXPORT_DROP_REASONS(X)                                            \
+	X(cap, "the spool is at its size limit")                          \
+	X(age, "they are older than the spool's age limit")               \
+	X(refused, "the backend refused them")                            \
+	X(disk, "the spool cannot be written")                            \
+	X(damaged, "their spool files are damaged or of another version") \
 	X(overload, "profiles arrive faster than they can be encoded")
 
 /* X(name, description): present values. */
-#define EXPORT_GAUGES(X)                                                                                     \
-	X(spool_uploads, "Uploads that wait to be delivered")                                                \
+#define EXPORT_GAUGES(X)                                      \
+	X(spool_uploads, "Uploads that wait to be delivered") \
 	X(spool_bytes, "Bytes of the uploads that wait to be delivered")
 
 enum drop_reason {

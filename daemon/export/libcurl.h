@@ -5,27 +5,27 @@
 
 #include "base/failure.h"
 
-#define CURL_FUNCTIONS(X)                                                                                    \
-	X(global_init)                                                                                       \
-	X(free)                                                                                              \
-	X(url)                                                                                               \
-	X(url_set)                                                                                           \
-	X(url_get)                                                                                           \
-	X(url_cleanup)                                                                                       \
-	X(slist_append)                                                                                      \
-	X(slist_free_all)                                                                                    \
-	X(easy_init)                                                                                         \
-	X(easy_setopt)                                                                                       \
-	X(easy_getinfo)                                                                                      \
-	X(easy_strerror)                                                                                     \
-	X(easy_cleanup)                                                                                      \
-	X(multi_init)                                                                                        \
-	X(multi_add_handle)                                                                                  \
-	X(multi_remove_handle)                                                                               \
-	X(multi_perform)                                                                                     \
-	X(multi_poll)                                                                                        \
-	X(multi_wakeup)                                                                                      \
-	X(multi_info_read)                                                                                   \
+#define CURL_FUNCTIONS(X)      \
+	X(global_init)         \
+	X(free)                \
+	X(url)                 \
+	X(url_set)             \
+	X(url_get)             \
+	X(url_cleanup)         \
+	X(slist_append)        \
+	X(slist_free_all)      \
+	X(easy_init)           \
+	X(easy_setopt)         \
+	X(easy_getinfo)        \
+	X(easy_strerror)       \
+	X(easy_cleanup)        \
+	X(multi_init)          \
+	X(multi_add_handle)    \
+	X(multi_remove_handle) \
+	X(multi_perform)       \
+	X(multi_poll)          \
+	X(multi_wakeup)        \
+	X(multi_info_read)     \
 	X(multi_cleanup)
 
 extern struct curl_functions {

@@ -251,8 +251,8 @@ static enum verdict judge(long status, const struct buffer *body, struct buffer 
 		struct protobuf_reader partial = find_field(message, RESPONSE_PARTIAL_SUCCESS).bytes;
 
 		append_text_field(reason, partial, PARTIAL_SUCCESS_MESSAGE);
-		return find_field(partial, PARTIAL_SUCCESS_REJECTED).value ? VERDICT_REFUSED
-									   : VERDICT_ACCEPTED;
+		return find_field(partial, PARTIAL_SUCCESS_REJECTED).value ? VERDICT_REFUSED :
+									     VERDICT_ACCEPTED;
 	}
 
 	append_text_field(reason, message, STATUS_MESSAGE);

@@ -7,7 +7,7 @@
 struct outcome {
 	enum verdict verdict;
 	uint64_t retry_after; /* how long the server asked to be left alone, or 0 */
-	char reason[320];     /* fit for the log */
+	char reason[320]; /* fit for the log */
 };
 
 struct request;

@@ -33,7 +33,7 @@ struct backend {
 	struct slot slots[MAX_PARALLEL];
 	bool healthy;
 	uint64_t last_duration;
-	uint64_t pause;	    /* the last one, before jitter; 0 after a success */
+	uint64_t pause; /* the last one, before jitter; 0 after a success */
 	uint64_t pause_end; /* CLOCK_MONOTONIC, as are the others */
 	uint64_t asked_end; /* of the pause that the backend asked for */
 	uint64_t last_failure;

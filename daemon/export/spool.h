@@ -13,7 +13,7 @@
 
 struct upload {
 	struct upload_id id;
-	size_t size;  /* of the file */
+	size_t size; /* of the file */
 	char *memory; /* the contents, if they could not be written */
 
 	/* These belong to the sender. An upload that is being sent is never dropped. */

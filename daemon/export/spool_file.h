@@ -9,7 +9,7 @@
 
 struct upload_id {
 	enum backend_kind backend;
-	uint64_t time;	   /* the end of the interval, CLOCK_REALTIME */
+	uint64_t time; /* the end of the interval, CLOCK_REALTIME */
 	uint64_t sequence; /* tells apart the uploads of one interval */
 };
 

@@ -71,8 +71,8 @@ static void put_drops(struct buffer *out, const struct exporter_counters *counte
 
 static void put_exporter(struct buffer *out, const struct exporter_counters *counters)
 {
-#define PUT(name, suffix, type, help)                                                                        \
-	put_by_backend(out, "pyperfd_export_" #name suffix, type, help, counters,                            \
+#define PUT(name, suffix, type, help)                                             \
+	put_by_backend(out, "pyperfd_export_" #name suffix, type, help, counters, \
 		       offsetof(struct backend_counters, name));
 #define COUNTER(name, help) PUT(name, "_total", "counter", help)
 #define GAUGE(name, help) PUT(name, "", "gauge", help)

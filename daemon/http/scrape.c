@@ -19,8 +19,8 @@ static unsigned parse_count(const char *text, unsigned max)
 const char *scrape_init(struct scrape *scrape, const struct scrape_query *query)
 {
 	*scrape = (struct scrape){
-		.seconds = query->seconds ? parse_count(query->seconds, SCRAPE_MAX_SECONDS)
-					  : SCRAPE_DEFAULT_SECONDS,
+		.seconds = query->seconds ? parse_count(query->seconds, SCRAPE_MAX_SECONDS) :
+					    SCRAPE_DEFAULT_SECONDS,
 		.pid = query->pid ? (pid_t)parse_count(query->pid, INT32_MAX) : 0,
 		.service = query->service,
 	};

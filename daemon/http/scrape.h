@@ -16,7 +16,7 @@ struct scrape_query {
 
 struct scrape {
 	unsigned seconds;
-	pid_t pid;	     /* 0 for any */
+	pid_t pid; /* 0 for any */
 	const char *service; /* the query's; NULL for any */
 	struct profile *profile;
 };

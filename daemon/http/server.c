@@ -34,7 +34,7 @@ struct slot {
 	enum slot_state state;
 	struct MHD_Connection *connection;
 	struct scrape scrape;
-	uint64_t end;	   /* CLOCK_MONOTONIC */
+	uint64_t end; /* CLOCK_MONOTONIC */
 	const char *error; /* why there will be no profile */
 };
 
@@ -54,9 +54,9 @@ static enum MHD_Result respond(struct MHD_Connection *connection, unsigned statu
 	struct MHD_Response *response;
 	enum MHD_Result result;
 
-	response = body->failed
-			   ? NULL
-			   : mhd.create_response_from_buffer(body->size, body->data, MHD_RESPMEM_MUST_FREE);
+	response = body->failed ?
+			   NULL :
+			   mhd.create_response_from_buffer(body->size, body->data, MHD_RESPMEM_MUST_FREE);
 	if (!response) {
 		buffer_clear(body);
 		return MHD_NO;

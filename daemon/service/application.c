@@ -17,7 +17,8 @@ struct server {
 	const char *name;
 	/* The options whose value is the application; NULL if that is the first plain argument. */
 	const char *application_options;
-	/* Options without a value. An unknown option is taken to have one, which then cannot become a name.
+	/*
+	 * Options without a value. An unknown option is taken to have one, which then cannot become a name.
 	 */
 	const char *flags;
 };
@@ -147,8 +148,8 @@ static enum application_result name_run_module(const char *module, struct argume
 static enum application_result name_code(const char *code)
 {
 	/* From 3.14 the forkserver's code starts with "import sys; ". */
-	return strstr(code, "from multiprocessing.") || strstr(code, "loky.backend.") ? APPLICATION_WORKER
-										      : APPLICATION_UNKNOWN;
+	return strstr(code, "from multiprocessing.") || strstr(code, "loky.backend.") ? APPLICATION_WORKER :
+											APPLICATION_UNKNOWN;
 }
 
 /* Follows the interpreter's own parsing: short options cluster, and -c, -m, -W and -X take a value. */

@@ -1,4 +1,5 @@
-/* Owns the state directory, and writes the history from a thread, so that a slow disk never costs a sample.
+/*
+ * Owns the state directory, and writes the history from a thread, so that a slow disk never costs a sample.
  */
 #pragma once
 

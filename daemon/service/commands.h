@@ -1,4 +1,5 @@
-/* `pyperfd daemon` and `pyperfd history`. Each returns the exit status, and has a table of its own options.
+/*
+ * `pyperfd daemon` and `pyperfd history`. Each returns the exit status, and has a table of its own options.
  */
 #pragma once
 

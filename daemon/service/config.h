@@ -12,7 +12,8 @@ struct config {
 	struct options options;
 	struct settings settings;
 	const cJSON *rules; /* or NULL */
-	/* What the file says about sampling. Where two configurations agree on it, one profiler serves both.
+	/*
+	 * What the file says about sampling. Where two configurations agree on it, one profiler serves both.
 	 */
 	struct buffer sampling;
 

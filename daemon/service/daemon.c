@@ -27,7 +27,7 @@ struct daemon {
 	struct loop_source *server_source;
 
 	struct profiler_counters retired; /* the totals of profilers that a reload replaced */
-	struct profile *interval;	  /* what was collected early, for a scrape */
+	struct profile *interval; /* what was collected early, for a scrape */
 
 	struct archiver *archiver;
 	struct exporter *exporter;
@@ -294,8 +294,10 @@ static int open_parts(struct daemon *daemon, struct failure *failure)
 			return r;
 	}
 
-	/* The session then leaves SIGHUP alone, and a reload that comes early or reaches a command kills
-	 * nothing. */
+	/*
+	 * The session then leaves SIGHUP alone, and a reload that comes early or reaches a command kills
+	 * nothing.
+	 */
 	signal(SIGHUP, SIG_IGN);
 	profiler_options_of(daemon);
 	daemon->session.options = &config->options;
@@ -336,8 +338,9 @@ static int flush(struct daemon *daemon, struct failure *failure)
 
 	daemon->stats.written = clock_now(CLOCK_MONOTONIC);
 	count(daemon, &counters);
-	return daemon->stats.began && stats_path ? stats_write(&daemon->stats, &counters, stats_path, failure)
-						 : 0;
+	return daemon->stats.began && stats_path ?
+		       stats_write(&daemon->stats, &counters, stats_path, failure) :
+		       0;
 }
 
 static int run(struct daemon *daemon)

@@ -105,8 +105,8 @@ static int add_interval(struct history *history, const struct stored_profile *st
 		return 0;
 	}
 	history->intervals++;
-	return history->merged ? profile_merge(history->merged, profile, &filter)
-			       : profile_copy(profile, &filter, &history->merged);
+	return history->merged ? profile_merge(history->merged, profile, &filter) :
+				 profile_copy(profile, &filter, &history->merged);
 }
 
 /* Newest first: the latest mode and period are the ones kept, and so are the latest stacks if it fills up. */
@@ -210,8 +210,8 @@ static int report(const struct history *history, const struct options *options, 
 	if (!history->merged || profile_total(history->merged) == 0)
 		return explain_nothing(history, failure);
 
-	r = history->query.list ? list_services(history->merged, failure)
-				: output_write(options, history->merged, &where, failure);
+	r = history->query.list ? list_services(history->merged, failure) :
+				  output_write(options, history->merged, &where, failure);
 	if (r < 0)
 		return r;
 

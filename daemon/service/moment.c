@@ -14,7 +14,7 @@ struct reading {
 	struct tm date;
 	bool dated;
 	bool zoned;
-	long offset;	 /* seconds east of UTC, if zoned */
+	long offset; /* seconds east of UTC, if zoned */
 	uint64_t extent; /* 0 if there was no time of day */
 };
 

@@ -1,11 +1,12 @@
-/* Points in time as people type them: "03:10", "yesterday 23:00", "2026-03-01 03:10", "15m", "@1772334600".
+/*
+ * Points in time as people type them: "03:10", "yesterday 23:00", "2026-03-01 03:10", "15m", "@1772334600".
  */
 #pragma once
 
 #include "base/cleanup.h"
 
 struct moment {
-	uint64_t time;	 /* CLOCK_REALTIME */
+	uint64_t time; /* CLOCK_REALTIME */
 	uint64_t extent; /* what the text covers: a day, a minute or a second */
 };
 

@@ -6,7 +6,7 @@
 /* A string is empty when the control group does not tell. */
 struct placement {
 	char cgroup[512];
-	char unit[256];	   /* the innermost service, without its instance: "worker@.service" */
+	char unit[256]; /* the innermost service, without its instance: "worker@.service" */
 	char service[256]; /* "worker"; empty too for units that only launch other programs, such as cron */
 	char container_id[65];
 	char pod_uid[37];

@@ -23,9 +23,9 @@ static int parse_label(const char *text, void *field, struct failure *failure)
 	return 0;
 }
 
-#define OPTION(name, argument, parse, field, help)                                                           \
-	{                                                                                                    \
-		name, 0, argument, help, COMMAND_HISTORY, parse, offsetof(struct query, field)               \
+#define OPTION(name, argument, parse, field, help)                                             \
+	{                                                                                      \
+		name, 0, argument, help, COMMAND_HISTORY, parse, offsetof(struct query, field) \
 	}
 
 static const struct option_spec specs[] = {

@@ -62,9 +62,9 @@ static int parse_spool_size(const char *text, void *field, struct failure *failu
 	return r;
 }
 
-#define OPTION(name, argument, parse, field, help)                                                           \
-	{                                                                                                    \
-		name, 0, argument, help, COMMAND_DAEMON, parse, offsetof(struct settings, field)             \
+#define OPTION(name, argument, parse, field, help)                                               \
+	{                                                                                        \
+		name, 0, argument, help, COMMAND_DAEMON, parse, offsetof(struct settings, field) \
 	}
 
 static const struct option_spec specs[] = {

@@ -1,4 +1,5 @@
-/* Reads code objects as tests/e2e/targets/line_tables.py writes them, and prints the ones whose lines differ.
+/*
+ * Reads code objects as tests/e2e/targets/line_tables.py writes them, and prints the ones whose lines differ.
  */
 #include "python/code.h"
 

@@ -1,4 +1,5 @@
-/* Every text that tells who a process is: its command line, control groups and mounts, and runtimes' files.
+/*
+ * Every text that tells who a process is: its command line, control groups and mounts, and runtimes' files.
  */
 #include <assert.h>
 #include <string.h>

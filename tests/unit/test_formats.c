@@ -124,7 +124,8 @@ static void test_html_keeps_the_total(_unused_ void **state)
 	}
 }
 
-/* Merging one profile into the other adds no sample only if they have the same frames, processes and labels.
+/*
+ * Merging one profile into the other adds no sample only if they have the same frames, processes and labels.
  */
 static void expect_same(struct profile *read, const struct profile *written)
 {

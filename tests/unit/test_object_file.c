@@ -20,8 +20,8 @@ static int put_sample(void)
 {
 	_cleanup_(buffer_clear) struct buffer data = {};
 
-	return file_read(AT_FDCWD, SAMPLE, SIZE_MAX, &data)
-		       ?: file_write(AT_FDCWD, path, 0600, data.data, data.size);
+	return file_read(AT_FDCWD, SAMPLE, SIZE_MAX, &data) ?:
+		       file_write(AT_FDCWD, path, 0600, data.data, data.size);
 }
 
 static int set_up(_unused_ void **state)

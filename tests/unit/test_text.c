@@ -37,7 +37,8 @@ static void test_bad_bytes_stay_distinct(_unused_ void **state)
 
 static void test_validity_agrees_with_libc(_unused_ void **state)
 {
-	/* The bytes at the edges of the encoding's ranges. glibc allows code points past U+10FFFF, from 0xf4.
+	/*
+	 * The bytes at the edges of the encoding's ranges. glibc allows code points past U+10FFFF, from 0xf4.
 	 */
 	static const char edges[] =
 		"a\x7f\x80\x8f\x90\x9f\xa0\xbf\xc0\xc1\xc2\xdf\xe0\xec\xed\xef\xf0\xf3\xff";

@@ -19,10 +19,10 @@ static const unsigned char page_script[] = {
 };
 
 /* The policy is a second line of defence: even a script that got into the page could reach no network. */
-#define PAGE_START                                                                                           \
-	"<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"                                    \
-	"<meta http-equiv=\"Content-Security-Policy\" "                                                      \
-	"content=\"default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n"           \
+#define PAGE_START                                                                                 \
+	"<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"                          \
+	"<meta http-equiv=\"Content-Security-Policy\" "                                            \
+	"content=\"default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n" \
 	"<meta name=\"viewport\" content=\"width=device-width\">\n<title>pyperfd</title>\n"
 
 /* [kind, name, file or library, line] */

@@ -21,7 +21,7 @@ struct reader {
 	message_list mappings;
 	message_list functions;
 	message_list locations;
-	ARRAY(uint32_t) frames;	     /* of all locations in turn, each leaf first */
+	ARRAY(uint32_t) frames; /* of all locations in turn, each leaf first */
 	ARRAY(size_t) location_ends; /* in `frames`; the first entry is 0 */
 	struct profile *profile;
 	bool damaged;

@@ -21,7 +21,7 @@ struct writer {
 	struct intern strings;
 	struct intern mappings;
 	struct intern functions;
-	struct intern locations;   /* by the ids of a frame and of those inlined into it */
+	struct intern locations; /* by the ids of a frame and of those inlined into it */
 	uint32_t *frame_locations; /* the same for a single frame, quickly: 0 until it is known */
 	struct period_counter counter;
 	struct buffer sample;

@@ -16,7 +16,8 @@ void protobuf_put_fixed64(struct buffer *out, uint32_t field, uint64_t value);
 void protobuf_put_bytes(struct buffer *out, uint32_t field, const void *data, size_t size);
 void protobuf_put_text(struct buffer *out, uint32_t field, const char *text);
 
-/* What is appended between these two is a nested message or a packed field. Pass on what the first returns.
+/*
+ * What is appended between these two is a nested message or a packed field. Pass on what the first returns.
  */
 size_t protobuf_begin(struct buffer *out, uint32_t field);
 void protobuf_end(struct buffer *out, size_t start);
@@ -29,7 +30,7 @@ struct protobuf_reader {
 
 struct protobuf_field {
 	uint32_t number;
-	uint64_t value;		      /* of an integer; otherwise 0 */
+	uint64_t value; /* of an integer; otherwise 0 */
 	struct protobuf_reader bytes; /* of a string, message or packed field; otherwise empty */
 };
 

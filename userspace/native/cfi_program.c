@@ -126,8 +126,8 @@ static bool execute_extended(struct program *program, uint8_t opcode)
 	case DW_CFA_def_cfa_sf:
 		state->form = CFA_DIRECT;
 		state->number = reader_uleb(reader);
-		state->offset = opcode == DW_CFA_def_cfa ? (int64_t)reader_uleb(reader)
-							 : scale(program, reader_sleb(reader));
+		state->offset = opcode == DW_CFA_def_cfa ? (int64_t)reader_uleb(reader) :
+							   scale(program, reader_sleb(reader));
 		return true;
 	case DW_CFA_def_cfa_register:
 		/* After an expression, the offset to go with the register is not known here. */
@@ -137,8 +137,8 @@ static bool execute_extended(struct program *program, uint8_t opcode)
 		return true;
 	case DW_CFA_def_cfa_offset:
 	case DW_CFA_def_cfa_offset_sf:
-		state->offset = opcode == DW_CFA_def_cfa_offset ? (int64_t)reader_uleb(reader)
-								: scale(program, reader_sleb(reader));
+		state->offset = opcode == DW_CFA_def_cfa_offset ? (int64_t)reader_uleb(reader) :
+								  scale(program, reader_sleb(reader));
 		if (state->form != CFA_DIRECT)
 			state->form = CFA_UNKNOWN;
 		return true;

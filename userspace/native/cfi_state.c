@@ -26,8 +26,8 @@ static enum cfa_form read_plt_tail(struct reader *reader, uint64_t *ret_threshol
 	reader_bytes(reader, found, sizeof(found));
 	tail[3] = found[3];
 	*ret_threshold = (uint8_t)(found[3] - DW_OP_lit0);
-	return memcmp(found, tail, sizeof(tail)) == 0 && *ret_threshold < PLT_STUB_SIZE ? CFA_PLT
-											: CFA_UNKNOWN;
+	return memcmp(found, tail, sizeof(tail)) == 0 && *ret_threshold < PLT_STUB_SIZE ? CFA_PLT :
+											  CFA_UNKNOWN;
 }
 
 static enum cfa_form read_form(struct cfi_state *state, struct reader *reader, uint64_t end)
@@ -134,7 +134,8 @@ static bool reduce_saved(const struct cfi_value *value, const struct machine *ma
 		return !from_fp && value->offset && to_slot(value->offset, ret);
 	if (!is_relative_to_fp(value, machine))
 		return false;
-	/* GCC does not take these back when it leaves a realigned frame, but the CFA's return to sp shows it.
+	/*
+	 * GCC does not take these back when it leaves a realigned frame, but the CFA's return to sp shows it.
 	 */
 	return from_fp ? to_slot(value->offset, ret) : rule->base == UNWIND_SP && !rule->flags;
 }
@@ -151,8 +152,10 @@ static struct unwind_rule reduce(const struct cfi_state *state, uint64_t return_
 	if (!reduce_cfa(state, machine, &rule))
 		return (struct unwind_rule){};
 
-	/* libffi on aarch64 saves fp at the CFA itself. A slot of 0 can say that only if it is measured from
-	 * fp. */
+	/*
+	 * libffi on aarch64 saves fp at the CFA itself. A slot of 0 can say that only if it is measured from
+	 * fp.
+	 */
 	if (rule.base == UNWIND_FP && !rule.flags && fp.place == PLACE_AT_CFA && !fp.offset)
 		fp = (struct cfi_value){ .place = PLACE_AT_REGISTER,
 					 .number = machine->fp,

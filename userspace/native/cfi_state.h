@@ -1,4 +1,5 @@
-/* One row of DWARF's call frame table, for the registers that a rule can name, and its reduction to a rule.
+/*
+ * One row of DWARF's call frame table, for the registers that a rule can name, and its reduction to a rule.
  */
 #pragma once
 
@@ -15,7 +16,7 @@ enum cfi_column {
 enum cfi_place {
 	PLACE_SAME,
 	PLACE_UNDEFINED,
-	PLACE_AT_CFA,	   /* in memory at CFA + offset */
+	PLACE_AT_CFA, /* in memory at CFA + offset */
 	PLACE_AT_REGISTER, /* in memory at register + offset */
 	PLACE_IN_REGISTER,
 	PLACE_UNKNOWN,
@@ -29,9 +30,9 @@ struct cfi_value {
 
 enum cfa_form {
 	CFA_UNKNOWN,
-	CFA_DIRECT,   /* register + offset */
+	CFA_DIRECT, /* register + offset */
 	CFA_INDIRECT, /* *(register + offset) + extra */
-	CFA_PLT,      /* register + offset, and 8 more from `extra` bytes into each stub of 16 */
+	CFA_PLT, /* register + offset, and 8 more from `extra` bytes into each stub of 16 */
 };
 
 struct cfi_state {

@@ -34,7 +34,7 @@ struct fde {
 struct cfi_table {
 	const struct elf_image *image;
 	enum cfi_kind kind;
-	uint64_t count;	  /* of entries, which are in the order of their code */
+	uint64_t count; /* of entries, which are in the order of their code */
 	uint64_t address; /* of the section */
 	struct reader entries, cies;
 	uint64_t cie_position; /* of `cie`, the last one read */

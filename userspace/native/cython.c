@@ -24,10 +24,10 @@ static const struct kind {
 	const char *prefix;
 	enum counter counter;
 } kinds[] = {
-	{ PREFIX "f_", COUNTER_NEVER },		/* cdef */
+	{ PREFIX "f_", COUNTER_NEVER }, /* cdef */
 	{ PREFIX "pf_", COUNTER_UNLESS_FIRST }, /* def */
-	{ PREFIX "pw_", COUNTER_ALWAYS },	/* its wrapper, which parses the arguments */
-	{ PREFIX "gb_", COUNTER_ALWAYS },	/* a generator's body */
+	{ PREFIX "pw_", COUNTER_ALWAYS }, /* its wrapper, which parses the arguments */
+	{ PREFIX "gb_", COUNTER_ALWAYS }, /* a generator's body */
 	{ PREFIX "getprop_", COUNTER_NEVER },	{ PREFIX "setprop_", COUNTER_NEVER },
 };
 

@@ -159,8 +159,8 @@ static struct object_file *search_root(struct object_file *file, struct debug_fi
 {
 	if (root_fd < 0)
 		return NULL;
-	return open_by_build_id(file, root_fd, file->image.build_id)
-		       ?: open_by_link(file, found, root_fd, path, on_host);
+	return open_by_build_id(file, root_fd, file->image.build_id) ?:
+		       open_by_link(file, found, root_fd, path, on_host);
 }
 
 static int open_host_root(void)
@@ -241,9 +241,9 @@ static struct object_file *open_supplement(struct object_file *file, int root_fd
 {
 	if (root_fd < 0)
 		return NULL;
-	return open_by_build_id(file, root_fd, build_id)
-		       ?: path ? adopt(file, procfs_open_in_root(root_fd, path), build_id)
-			       : NULL;
+	return open_by_build_id(file, root_fd, build_id) ?:
+		       path ? adopt(file, procfs_open_in_root(root_fd, path), build_id) :
+			      NULL;
 }
 
 struct object_file *debug_file_supplement(struct object_file *file, const struct debug_search *search)
@@ -271,10 +271,10 @@ struct object_file *debug_file_supplement(struct object_file *file, const struct
 	snprintf(path, sizeof(path), "%s%s", shared ? DEBUG_DIRECTORY : "", shared ?: name);
 
 	host_fd = open_host_root();
-	supplement = open_supplement(file, host_fd, shared ? path : NULL, build_id)
-			     ?: open_supplement(file, search->root_fd, path, build_id);
-	return supplement || !search->debuginfod ? supplement
-						 : adopt(file, debuginfod_fetch(build_id), build_id);
+	supplement = open_supplement(file, host_fd, shared ? path : NULL, build_id) ?:
+			     open_supplement(file, search->root_fd, path, build_id);
+	return supplement || !search->debuginfod ? supplement :
+						   adopt(file, debuginfod_fetch(build_id), build_id);
 }
 
 struct object_file *debug_file_embedded(struct object_file *file)

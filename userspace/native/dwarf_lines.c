@@ -24,9 +24,9 @@ struct line_state {
 
 static const char *text_at(struct dwarf_section section, uint64_t offset)
 {
-	return offset < section.size && memchr(section.data + offset, '\0', section.size - offset)
-		       ? section.data + offset
-		       : "";
+	return offset < section.size && memchr(section.data + offset, '\0', section.size - offset) ?
+		       section.data + offset :
+		       "";
 }
 
 static const char *read_text(struct line_program *program)
@@ -257,9 +257,9 @@ void line_table_append_path(const struct line_table *table, uint64_t file, const
 		return;
 
 	/* Directory 0 is the unit's own. */
-	directory = entry->directory < table->directories.count
-			    ? table->directories.items[entry->directory].name
-			    : "";
+	directory = entry->directory < table->directories.count ?
+			    table->directories.items[entry->directory].name :
+			    "";
 	if (entry->name[0] != '/') {
 		if (directory[0] != '/' && (entry->directory || !directory[0]))
 			append_directory(out, unit_directory);

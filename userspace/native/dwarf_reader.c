@@ -182,8 +182,8 @@ static int compare_address_to_range(const void *key, const void *item)
 static bool find_range(const code_ranges *ranges, Dwarf_Addr address, Dwarf_Die *ret)
 {
 	const struct code_range *range = ranges->count ? bsearch(&address, ranges->items, ranges->count,
-								 sizeof(*range), compare_address_to_range)
-						       : NULL;
+								 sizeof(*range), compare_address_to_range) :
+							 NULL;
 
 	if (range)
 		*ret = range->die;
@@ -336,7 +336,8 @@ static void describe(struct dwarf_reader *reader, size_t index, struct buffer *r
 	append_function(reader, symbol, row->found ? row->file : ABSENT, row->line, reply);
 }
 
-/* A unit's cold code lies apart from the rest, so going by address alone would read each unit several times.
+/*
+ * A unit's cold code lies apart from the rest, so going by address alone would read each unit several times.
  */
 static void describe_by_unit(struct dwarf_reader *reader, Dwarf_Die *units, struct buffer *chains)
 {

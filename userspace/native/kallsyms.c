@@ -111,11 +111,11 @@ static int pack_pending(struct kallsyms *table, bool ends_module)
 
 	array_sort(&table->pending, compare_entries);
 	/* No other module starts in the same page. */
-	if (ends_module && count)
-		r = add_entry(table,
-			      (table->pending.items[count - 1].address | (SMALLEST_PAGE - 1)) + 1
-				      ?: UINT64_MAX,
-			      "", 0);
+	if (ends_module && count) {
+		uint64_t next_page = (table->pending.items[count - 1].address | (SMALLEST_PAGE - 1)) + 1;
+
+		r = add_entry(table, next_page ?: UINT64_MAX, "", 0);
+	}
 
 	drop_redundant(table);
 	for (size_t next = 0; next < table->pending.count && r == 0;)

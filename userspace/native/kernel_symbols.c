@@ -96,13 +96,14 @@ int kernel_symbols_resolve(struct kernel_symbols *symbols, const uint64_t *addre
 
 	for (size_t i = 0; i < count && r >= 0; i++) {
 		const char *found = find_name(symbols, addresses[i]);
+		struct symbol symbol = { .start = addresses[i] };
 
-		buffer_truncate(&name, 0);
-		if (found)
+		if (found) {
+			buffer_truncate(&name, 0);
 			demangle(found, NULL, &name);
-		r = buffer_status(&name) ?:
-			    callback(context, i,
-				     &(struct symbol){ .name = found ? buffer_text(&name) : NULL, .start = addresses[i] }, 1);
+			symbol.name = buffer_text(&name);
+		}
+		r = buffer_status(&name) ?: callback(context, i, &symbol, 1);
 	}
 	return MIN(r, 0);
 }

@@ -8,27 +8,29 @@
 #define SLOT(bytes) ((bytes) / UNWIND_SLOT_UNIT)
 
 /* The rule of a signal trampoline, from where the kernel's signal frame has each register. */
-#define SIGNAL_RULE(sp_at, pc_at, fp_at, aux_at, link_at)                                                    \
-	{                                                                                                    \
-		.base = UNWIND_SP, .flags = UNWIND_SIGNAL, .cfa_offset = (sp_at), .ra = SLOT(pc_at),         \
-		.fp = SLOT(fp_at), .aux = SLOT(aux_at), .extra = SLOT(link_at)                               \
+#define SIGNAL_RULE(sp_at, pc_at, fp_at, aux_at, link_at)                                            \
+	{                                                                                            \
+		.base = UNWIND_SP, .flags = UNWIND_SIGNAL, .cfa_offset = (sp_at), .ra = SLOT(pc_at), \
+		.fp = SLOT(fp_at), .aux = SLOT(aux_at), .extra = SLOT(link_at)                       \
 	}
-#define ROOT_RULE                                                                                            \
-	{                                                                                                    \
-		.base = UNWIND_ROOT                                                                          \
+#define ROOT_RULE                   \
+	{                           \
+		.base = UNWIND_ROOT \
 	}
 
-/* Code that is known by its bytes, because its unwind data is missing or misleading in some C library. A rule
- * that is a guess only fills gaps. */
+/*
+ * Code that is known by its bytes, because its unwind data is missing or misleading in some C library. A rule
+ * that is a guess only fills gaps.
+ */
 struct landmark {
 	const char *code;
 	size_t size; /* at most CODE_PAGE_MARGIN */
 	struct unwind_rule rule;
 };
 
-#define LANDMARK(bytes, ...)                                                                                 \
-	{                                                                                                    \
-		bytes, sizeof(bytes) - 1, __VA_ARGS__                                                        \
+#define LANDMARK(bytes, ...)                          \
+	{                                             \
+		bytes, sizeof(bytes) - 1, __VA_ARGS__ \
 	}
 
 struct machine {
@@ -36,14 +38,15 @@ struct machine {
 	uint8_t pointer_size;
 	/* DWARF's numbers for the registers of include/unwind_rule.h. */
 	uint8_t sp, fp, aux, link;
-	bool calls_push;    /* a call leaves its return address on the stack, not in the link register */
+	bool calls_push; /* a call leaves its return address on the stack, not in the link register */
 	bool signs_returns; /* a return address may have a signature above the bits that addresses use */
-	uint8_t mode_bits;  /* those of a return address that choose an instruction set */
+	uint8_t mode_bits; /* those of a return address that choose an instruction set */
 
 	struct unwind_rule at_entry; /* holds at a function's first instruction */
 	struct unwind_rule guess;
 
-	/* .plt: a header that enters the dynamic linker, then stubs. Only the start of a stub is frameless.
+	/*
+	 * .plt: a header that enters the dynamic linker, then stubs. Only the start of a stub is frameless.
 	 */
 	uint8_t plt_header_size, plt_stub_size, plt_frameless_size;
 
@@ -55,8 +58,10 @@ struct machine {
 
 	/* Optional: reads one instruction and applies it to the state. */
 	struct flow_step (*execute)(struct reader *code, struct flow_state *state);
-	/* With `execute`: every byte but 0 of the filler between functions, and how they usually end and
-	 * start. */
+	/*
+	 * With `execute`: every byte but 0 of the filler between functions, and how they usually end and
+	 * start.
+	 */
 	const char *padding, *return_code;
 	uint8_t entry_alignment;
 };

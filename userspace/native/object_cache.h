@@ -38,21 +38,22 @@ struct object_file {
 	uint64_t id;
 	size_t references;
 	uint64_t identity; /* the key in `by_identity` */
-	uint64_t alias;	   /* the key in `by_alias` */
+	uint64_t alias; /* the key in `by_alias` */
 	struct timespec modified;
 	uint64_t last_use;
 	struct memo *memos[MEMO_SLOTS];
 };
 
 struct object_cache {
-	struct map files;		  /* by id */
-	struct map by_identity;		  /* by what stat() says */
-	struct map by_alias;		  /* by what a mapping says, which differs on btrfs and overlayfs */
+	struct map files; /* by id */
+	struct map by_identity; /* by what stat() says */
+	struct map by_alias; /* by what a mapping says, which differs on btrfs and overlayfs */
 	struct object_file *foreign_vdso; /* the last one seen of an ABI other than our own */
 	size_t unreferenced;
 	uint64_t clock;
 
-	/* Since the last trim: time spent on DWARF, and bytes. Any user can map any number of costly files.
+	/*
+	 * Since the last trim: time spent on DWARF, and bytes. Any user can map any number of costly files.
 	 */
 	uint64_t dwarf_time, unpacked, checksummed;
 };

@@ -96,8 +96,10 @@ static bool confine(int socket_fd, const struct sandbox_job *job)
 	data = procfs_field(buffer_text(&status), "VmData");
 	size = strtoull(data ?: "", NULL, 10) << 10;
 	close_all_but(socket_fd, job->fds);
-	/* Without CAP_SETUID, as under the systemd unit, this is refused, and the unit's own confinement
-	 * holds. */
+	/*
+	 * Without CAP_SETUID, as under the systemd unit, this is refused, and the unit's own confinement
+	 * holds.
+	 */
 	if (setresuid(NOBODY, NOBODY, NOBODY) < 0 && errno != EPERM && errno != EINVAL)
 		return false;
 	return prctl(PR_SET_DUMPABLE, 0) == 0 && restrict_to(RLIMIT_DATA, size + job->memory) &&
@@ -160,7 +162,8 @@ static int wait_for_reply(const struct sandbox *sandbox)
 
 int sandbox_ask(struct sandbox *sandbox, const void *request, size_t size, size_t limit, struct buffer *reply)
 {
-	return send_message(sandbox->socket_fd, request, size) ?: wait_for_reply(sandbox) ?: receive_message(sandbox->socket_fd, limit, reply);
+	return IN_TURN(send_message(sandbox->socket_fd, request, size), wait_for_reply(sandbox),
+		       receive_message(sandbox->socket_fd, limit, reply));
 }
 
 uint64_t sandbox_cpu_time(const struct sandbox *sandbox)

@@ -19,7 +19,7 @@ struct sandbox {
 
 struct sandbox_job {
 	int fds[SANDBOX_FILES]; /* the descriptors that the child keeps, or -1 */
-	size_t memory;		/* how much more it may allocate */
+	size_t memory; /* how much more it may allocate */
 	/* These run in the child. `open` returns the context, or NULL to give up. */
 	void *(*open)(const int fds[SANDBOX_FILES]);
 	void (*answer)(void *context, const struct buffer *request, struct buffer *reply);

@@ -35,7 +35,7 @@ struct source_lines {
 	uint64_t first_use, time_spent;
 
 	struct intern addresses; /* each with the number of its chain */
-	struct intern chains;	 /* arrays of struct position */
+	struct intern chains; /* arrays of struct position */
 	struct intern texts;
 };
 
@@ -192,8 +192,10 @@ int source_lines_learn(struct object_file *file, const struct debug_search *sear
 			return -ENOMEM;
 
 	r = learn(lines, file, search, unknown.items, unknown.count);
-	/* A child that was forked while another thread held a lock, as in a sanitizer's allocator, waits for
-	 * good. */
+	/*
+	 * A child that was forked while another thread held a lock, as in a sanitizer's allocator, waits for
+	 * good.
+	 */
 	if (r == -EAGAIN)
 		r = learn(lines, file, search, unknown.items, unknown.count);
 	return r == -ENOMEM ? r : intern_count(&lines->addresses) > 0;

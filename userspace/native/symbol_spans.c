@@ -48,16 +48,16 @@ static bool is_better_alias(const struct pass *pass, const struct match *match,
 
 	elf_symbol_read_name(pass->image, symbol, name, sizeof(name));
 	elf_symbol_read_name(pass->image, &match->symbol, rival, sizeof(rival));
-	order = COMPARE(strspn(name, "_"), strspn(rival, "_")) ?: COMPARE(strlen(name), strlen(rival)) ?: strcmp(name, rival);
+	order = IN_TURN(COMPARE(strspn(name, "_"), strspn(rival, "_")), COMPARE(strlen(name), strlen(rival)),
+			strcmp(name, rival));
 	return name[0] && order < 0;
 }
 
 /* Where extents nest, the innermost wins. */
 static void offer(const struct pass *pass, struct match *match, const struct elf_symbol *symbol)
 {
-	int order = match->symbol.size ? COMPARE(symbol->address, match->symbol.address)
-						 ?: COMPARE(match->symbol.size, symbol->size)
-				       : 1;
+	int order = IN_TURN(!match->symbol.size, COMPARE(symbol->address, match->symbol.address),
+			    COMPARE(match->symbol.size, symbol->size));
 
 	if (order > 0)
 		match->aliases = 0;

@@ -8,8 +8,7 @@ struct symbol {
 	const char *name; /* demangled; NULL if no symbol's extent holds the address */
 	const char *file; /* NULL without DWARF */
 	uint32_t line;
-	uint64_t start; /* of the enclosing function, by its symbol or its unwind data; else the address
-			   itself */
+	uint64_t start; /* of the enclosing function, by symbol or unwind data; else the address itself */
 };
 
 /* `chain` is the physical function, then those inlined into it, outermost first. A negative result stops. */
@@ -17,7 +16,7 @@ typedef int (*symbol_callback)(void *context, size_t index, const struct symbol 
 
 /* Where to look for a separate debug file, besides this host's own debug directories. */
 struct debug_search {
-	int root_fd;	  /* the root directory of a process that maps the file, or -1 */
+	int root_fd; /* the root directory of a process that maps the file, or -1 */
 	const char *path; /* the file's path under that root */
 	bool debuginfod;
 	bool names_only; /* leave DWARF unread: it costs far more than symbols */

@@ -88,9 +88,9 @@ static uint64_t entry_size_limit(const struct elf_image *image)
 	if (exports(image, "_dlstart") ||
 	    !elf_image_segment(image, PT_DYNAMIC)) /* musl's, or a static program */
 		return PROGRAM_ENTRY_SIZE;
-	return elf_image_segment(image, PT_INTERP) && !exports(image, "__libc_start_main")
-		       ? PROGRAM_ENTRY_SIZE
-		       : 0;
+	return elf_image_segment(image, PT_INTERP) && !exports(image, "__libc_start_main") ?
+		       PROGRAM_ENTRY_SIZE :
+		       0;
 }
 
 /* Nothing calls an entry point, whether or not its unwind data says so. It runs up to the next function. */

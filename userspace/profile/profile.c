@@ -24,14 +24,14 @@ struct profile {
 	struct profile_info info;
 	struct intern texts;
 	struct intern label_lists; /* of struct label[] */
-	struct intern processes;   /* of struct profile_process */
-	struct intern frames;	   /* of struct frame */
-	struct intern owners;	   /* of struct owner */
+	struct intern processes; /* of struct profile_process */
+	struct intern frames; /* of struct frame */
+	struct intern owners; /* of struct owner */
 	struct stack_tree stacks;
 	struct ledger samples;
 	uint64_t total;
 
-	size_t limit;	       /* for whoever is adding */
+	size_t limit; /* for whoever is adding */
 	ARRAY(size_t) charges; /* by process */
 	uint32_t payer;
 	size_t paid_up_to;

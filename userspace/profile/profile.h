@@ -37,14 +37,14 @@ enum frame_kind {
 /* NULL and "" mean the same going in; a profile hands out "". */
 struct frame {
 	enum frame_kind kind;
-	const char *name;   /* a marker's has its brackets; empty for native code without a symbol */
+	const char *name; /* a marker's has its brackets; empty for native code without a symbol */
 	const char *module; /* a Python module's name, or the path of a native library */
 	const char *build_id;
 	const char *file; /* the source file */
 	uint32_t line;
 	uint32_t first_line;
 	uint64_t address; /* where a function without a name starts in its library; otherwise 0 */
-	bool inlined;	  /* into the frame before it */
+	bool inlined; /* into the frame before it */
 };
 
 struct label {
@@ -79,7 +79,7 @@ enum gil_state {
 
 struct sample {
 	uint32_t process; /* from profile_add_process() */
-	pid_t tid;	  /* 0 when threads are not kept apart */
+	pid_t tid; /* 0 when threads are not kept apart */
 	const char *thread_name;
 	enum wait_reason wait;
 	enum gil_state gil;

@@ -9,7 +9,7 @@
 struct ranked {
 	const struct frame *frame; /* the function's line with the most own time; NULL in a process's row */
 	const struct frame
-		*caller;  /* of other code: the Python line behind over half its own time, or NULL */
+		*caller; /* of other code: the Python line behind over half its own time, or NULL */
 	uint32_t process; /* with `by_process`, and in a process's row */
 	uint64_t own;
 	uint64_t total;

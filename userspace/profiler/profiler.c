@@ -6,8 +6,8 @@
 #include <sys/timerfd.h>
 
 #include "base/clock.h"
-#include "native/debuginfod.h"
 #include "base/hash.h"
+#include "native/debuginfod.h"
 #include "process/discovery.h"
 #include "profiler/state.h"
 #include "sampler/host.h"

@@ -3,7 +3,8 @@
 
 #include "base/buffer.h"
 
-/* Appends, as UTF-8 without NULs, `size` bytes of a str's data whose characters are `kind` (1, 2, 4) bytes.
+/*
+ * Appends, as UTF-8 without NULs, `size` bytes of a str's data whose characters are `kind` (1, 2, 4) bytes.
  */
 void python_text_decode(const void *data, size_t size, unsigned kind, struct buffer *out);
 

@@ -166,8 +166,8 @@ static _printf_(2, 3) void refuse(struct interpreter *interpreter, const char *f
 static const char *origin_of(const struct layout *layout)
 {
 	if (layout->build.version >= VERSION_OF(3, 13))
-		return layout->from_user ? "the user's, and the interpreter's own _Py_DebugOffsets"
-					 : "built in, and the interpreter's own _Py_DebugOffsets";
+		return layout->from_user ? "the user's, and the interpreter's own _Py_DebugOffsets" :
+					   "built in, and the interpreter's own _Py_DebugOffsets";
 	return layout->from_user ? "the user's" : "built in";
 }
 

@@ -1,4 +1,5 @@
-/* Recognises CPython in an ELF file, by its contents alone: the process may not have started running it yet.
+/*
+ * Recognises CPython in an ELF file, by its contents alone: the process may not have started running it yet.
  */
 #pragma once
 
@@ -27,14 +28,14 @@ struct python_objects {
 /* A plain value that points to nothing the caller must free. */
 struct interpreter {
 	char version[32]; /* "3.13.1", "3.14.0t", "PyPy" */
-	bool supported;	  /* if not, `problem` says why and nothing after it is set */
+	bool supported; /* if not, `problem` says why and nothing after it is set */
 	char problem[256];
 	bool debug, free_threaded;
 	const char *origin; /* of the layout, for the user; a literal */
 	struct python_layout layout;
 	struct python_objects objects;
 	struct python_globals globals; /* the file's addresses */
-	uint64_t runtime;	       /* _PyRuntime, likewise */
+	uint64_t runtime; /* _PyRuntime, likewise */
 	uint64_t eval_start, eval_end; /* the evaluation loop, likewise */
 };
 

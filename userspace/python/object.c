@@ -7,7 +7,7 @@
 
 /* Bits of tp_flags. */
 #define TYPE_INLINE_VALUES (1U << 2) /* from 3.13 */
-#define TYPE_MANAGED_DICT (1U << 4)  /* from 3.11 */
+#define TYPE_MANAGED_DICT (1U << 4) /* from 3.11 */
 #define TYPE_INT (1U << 24)
 #define TYPE_STR (1U << 28)
 #define TYPE_DICT (1U << 29)

@@ -26,13 +26,13 @@ FRAME void spin_native(int microseconds)
 }
 
 /* The frames differ in size, so that the compiler cannot fold these functions into one. */
-#define CROSSING(name, size)                                                                                 \
-	FRAME void name(void (*callback)(void))                                                              \
-	{                                                                                                    \
-		volatile char locals[size];                                                                  \
-		locals[0] = 0;                                                                               \
-		callback();                                                                                  \
-		locals[1] = locals[0];                                                                       \
+#define CROSSING(name, size)                    \
+	FRAME void name(void (*callback)(void)) \
+	{                                       \
+		volatile char locals[size];     \
+		locals[0] = 0;                  \
+		callback();                     \
+		locals[1] = locals[0];          \
 	}
 CROSSING(cross_first, 16)
 CROSSING(cross_second, 300)

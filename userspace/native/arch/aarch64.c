@@ -50,8 +50,8 @@ static void transfer(struct flow_state *state, uint32_t word, size_t count, bool
 	enum flow_register base = register_at(word, 5, true);
 
 	for (size_t i = 0; whole && i < count; i++)
-		(bits(word, 22, 1) ? flow_load
-				   : flow_store)(state, register_at(word, 10 * i, false), base,
+		(bits(word, 22, 1) ? flow_load :
+				     flow_store)(state, register_at(word, 10 * i, false), base,
 						 (indexing == INDEX_AFTER ? 0 : offset) + 8 * (int64_t)i);
 	if (indexing == INDEX_AFTER || indexing == INDEX_BEFORE)
 		flow_move(state, base, base, offset);

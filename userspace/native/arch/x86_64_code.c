@@ -27,7 +27,7 @@ static const char two_byte_forms[] =
 
 struct instruction {
 	uint8_t rex;
-	bool narrow;	 /* it has the operand size prefix */
+	bool narrow; /* it has the operand size prefix */
 	uint16_t opcode; /* with the number of its map, as VEX counts them, in the high byte */
 	uint8_t extension;
 	bool in_memory;
@@ -161,8 +161,8 @@ static void execute_wide(const struct instruction *instruction, struct flow_stat
 	case 0x83:
 		if (instruction->extension == ADD || instruction->extension == SUB)
 			flow_move(state, direct, direct,
-				  instruction->extension == ADD ? instruction->immediate
-								: -instruction->immediate);
+				  instruction->extension == ADD ? instruction->immediate :
+								  -instruction->immediate);
 		else if (instruction->extension != CMP)
 			flow_move(state, direct, FLOW_OTHER, 0);
 		break;
@@ -237,9 +237,9 @@ static enum flow_kind execute(const struct instruction *instruction, struct flow
 	case 0xff:
 		if (instruction->extension == PUSH)
 			push(state, FLOW_OTHER);
-		return instruction->extension == CALL	? FLOW_CALL
-		       : instruction->extension == JUMP ? FLOW_END
-							: FLOW_NEXT;
+		return instruction->extension == CALL ? FLOW_CALL :
+		       instruction->extension == JUMP ? FLOW_END :
+							FLOW_NEXT;
 	default:
 		if (instruction->rex & REX_W)
 			execute_wide(instruction, state);

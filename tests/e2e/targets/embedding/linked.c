@@ -1,4 +1,5 @@
-/* Runs Python from a library. It names two of Python's variables, so the linker moves them into the program.
+/*
+ * Runs Python from a library. It names two of Python's variables, so the linker moves them into the program.
  */
 
 /* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
