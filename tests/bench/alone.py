@@ -106,9 +106,9 @@ def scale(setting: Setting) -> None:
             with scratch() as launcher, bpf_statistics():
                 workload = Workload(launcher, setting.python, "many.py", kind, count).started()
                 tool = Pyperfd(setting, launcher, rate, workload.pid)
-                warm = workload.rounds()[0] + count * setting.time_factor
+                warm = workload.rounds()[0] + 3 * count
                 setting.sleep(0.5)
-                workload.process.wait_for(lambda: workload.rounds()[0] > warm, "each to have had a turn")
+                workload.process.wait_for(lambda: workload.rounds()[0] > warm, "three turns of each")
                 usage = tool.measure(1.5)
                 tool.finish()
             samples = tool.achieved_rate() * usage.elapsed

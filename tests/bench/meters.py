@@ -37,8 +37,15 @@ def bpf_objects(proc: Path, kind: str) -> list[dict[str, str]]:
     return list({info[kind + "_id"]: info for info in infos if kind + "_type" in info}.values())
 
 
+def size_in(path: Path, key: str) -> int:
+    return int(fields(path).get(key, "0 kB").split()[0]) * 1024
+
+
 def peak_rss(proc: Path) -> int:
-    return int(fields(proc / "status").get("VmHWM", "0 kB").split()[0]) * 1024
+    """Or, if that is more, what the process holds now with what its children have of their own."""
+    children = (proc / "task" / proc.name / "children").read_text().split()
+    helpers = sum(size_in(Path("/proc", child, "smaps_rollup"), "Private_Dirty") for child in children)
+    return max(size_in(proc / "status", "VmHWM"), size_in(proc / "status", "VmRSS") + helpers)
 
 
 def bpf_map_bytes(proc: Path) -> int:
