@@ -56,8 +56,9 @@ static bool is_better_alias(const struct pass *pass, const struct match *match,
 /* Where extents nest, the innermost wins. */
 static void offer(const struct pass *pass, struct match *match, const struct elf_symbol *symbol)
 {
-	int order = IN_TURN(!match->symbol.size, COMPARE(symbol->address, match->symbol.address),
-			    COMPARE(match->symbol.size, symbol->size));
+	int nesting = IN_TURN(COMPARE(symbol->address, match->symbol.address),
+			      COMPARE(match->symbol.size, symbol->size));
+	int order = match->symbol.size ? nesting : 1;
 
 	if (order > 0)
 		match->aliases = 0;
