@@ -59,7 +59,6 @@ GUESTS = {
     "aarch64": Guest(BOOKWORM_ARM64, Kernel(BOOKWORM_ARM64, "arm64"), ARMV8),
     "aarch64-smp": Guest(BOOKWORM_ARM64, Kernel(BOOKWORM_ARM64, "arm64"), ARMV8, cpus=2, tests="cpus.py"),
     "aarch64-5.10": Guest(BOOKWORM_ARM64, Kernel(Release("bullseye", "arm64"), "arm64"), ARMV8),
-    "aarch64-pac": Guest(TRIXIE_ARM64, Kernel(TRIXIE_ARM64, "arm64"), ARMV8_PAC),
     "aarch64-16k": Guest(TRIXIE_ARM64, Kernel(TRIXIE_ARM64, "arm64-16k"), ARMV8_PAC),
     "riscv64": Guest(TRIXIE_RISCV64, Kernel(TRIXIE_RISCV64, "riscv64"), RISCV),
     "armhf": Guest(BOOKWORM_ARMHF, Kernel(BOOKWORM_ARM64, "arm64"), ARMV8),
