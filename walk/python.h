@@ -72,10 +72,10 @@ WALK_INLINE int enter_next_state(struct walker *walker)
 	}
 
 	walk->outer_previous = top;
-	/* Once to read the innermost record, and once to make it the current one. */
+	/* Once to read the innermost record, and once to make it current. Only the root has no outer. */
 	if (!shift_cframes(walker))
 		return WALK_FAILED;
-	if (!shift_cframes(walker))
+	if (!shift_cframes(walker) || !walk->outer_cframe)
 		return WALK_FAILED;
 	walk->may_restart =
 		walker->sample.registers.pc - walker->target.eval_start < walker->target.eval_size;
@@ -183,8 +183,7 @@ WALK_INLINE int follow_frame(struct walker *walker, __u32 slot)
 		return add_python_frame(walker, slot, at);
 	}
 
-	if (!walk->cframe)
-		anchor_run(walker, frame);
+	anchor_run(walker, frame);
 	return WALK_MORE;
 }
 
@@ -198,17 +197,18 @@ WALK_ROUTINE int next_run(__u32 slot, int failed)
 		return WALK_FAILED;
 	walk = &walker->python;
 
-	if (failed) {
-		if (!walk->may_restart || !walk->outer_cframe)
+	/* From 3.12 a run ends in an entry frame. A generator that is yielding has cut its link too early. */
+	if (failed || (walk->unanchored && walker->target.layout.minor >= 12)) {
+		if (!walk->may_restart)
 			return WALK_FAILED;
 		walker->used -= 2ULL * (walker->sample.python_count - walk->first);
 		walker->sample.python_count = walk->first;
 		walk->unanchored = false;
 		walk->tortoise = 0;
+		if (!walk->outer_frame)
+			return WALK_FAILED;
 	} else if (walk->outer_cframe) {
 		anchor_run(walker, walk->cframe);
-	} else if (walk->unanchored && walker->target.layout.minor >= 13) {
-		return WALK_FAILED; /* a whole chain ends in an entry frame */
 	} else {
 		return enter_next_state(walker);
 	}

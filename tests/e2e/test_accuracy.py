@@ -67,6 +67,8 @@ def expect_only_real_stacks(profile):
         return all(lines.get((a.function, b.function)) == a.line for a, b in zip(frames, frames[1:]))
 
     profile.expect(existed, 1)
+    unmarked = profile.where(lambda stack: not has("[python walk failed]")(stack))
+    unmarked.expect(lambda stack: stack.python_functions[:1] == ["<module>"], 1)
     profile.expect(lambda stack: stack.python_functions[:2] == ["<module>", "main"], 0.99)
 
 
