@@ -143,7 +143,8 @@ def test_a_command_keeps_off_the_screen_and_ends_with_it(pyperfd, python, launch
     screen = terminal.wait_for(lambda screen: row(screen, "inner"), "samples")
     pid = PROCESS_ROW.search(screen)[1]
     terminal.press("q")
-    assert "ready" not in screen + terminal.wait_for_clean_exit()
+    # The command prints that word; a row for its function of the same name goes on with a file.
+    assert not re.search(r"ready(?! \()", screen + terminal.wait_for_clean_exit())
     assert not Path("/proc", pid).exists()
 
 

@@ -40,11 +40,16 @@ def used():
     return usage.ru_utime + usage.ru_stime
 
 
-def main(seconds):
-    # A round takes about a tenth of the time, and rounds differ so that none keeps step with the timer.
+def work_per_second():
     start = cpu_time()
     sum(range(50000))
-    unit = 50000 * seconds / 100 / (cpu_time() - start)
+    return 50000 / (cpu_time() - start)
+
+
+def main(seconds, speed):
+    # A round takes about a tenth of the time, and rounds differ so that none keeps step with the timer.
+    start = cpu_time()
+    unit = speed * seconds / 100
     while cpu_time() < start + seconds:
         work = int(unit * random.uniform(0.7, 1.3))
         heavy(work)  # calls heavy
@@ -53,9 +58,10 @@ def main(seconds):
         time.sleep(0.01)
 
 
+speed = work_per_second()
 ready()
 before = used()
-main(seconds_argument())
+main(seconds_argument(), speed)
 after = used()
 done()
 report(times=times, rusage=after - before)
