@@ -276,23 +276,18 @@ static int search(struct profiler *profiler, uint64_t now)
 	return r;
 }
 
-static uint64_t count_lost_events(const struct profiler *profiler, const struct cpu_counters *counters)
-{
-	return counters->events_lost + clocks_events_lost(profiler->clocks);
-}
-
 static int make_good_losses(struct profiler *profiler)
 {
-	struct cpu_counters counters;
+	uint64_t mappings_lost = clocks_events_lost(profiler->clocks);
+	struct cpu_counters counters = {};
 	int r = programs_read_counters(profiler->programs, &counters);
-	uint64_t lost = r < 0 ? 0 : count_lost_events(profiler, &counters);
+	bool from_ring = TAKE(profiler->events_lost, counters.events_lost) != counters.events_lost;
+	bool from_side_band = TAKE(profiler->mappings_lost, mappings_lost) != mappings_lost;
 
-	if (r < 0 || TAKE(profiler->events_lost, lost) == lost)
+	if (r < 0 || !(from_ring || from_side_band))
 		return r;
-
-	/* Any wait may have ended unseen. A census finds those that have not. */
-	wait_table_clear(&profiler->recorder->waits);
-	profiler->tracker.census_wanted = true;
+	if (from_ring)
+		recorder_doubt_waits(profiler->recorder);
 	return discovery_rescan(&profiler->tracker);
 }
 
@@ -401,7 +396,7 @@ void profiler_counters(const struct profiler *profiler, struct profiler_counters
 	*ret = recorder->counters;
 	ret->samples_taken += kernel.ticks_taken;
 	ret->samples_lost += kernel.ticks_lost;
-	ret->events_lost = count_lost_events(profiler, &kernel);
+	ret->events_lost = kernel.events_lost + clocks_events_lost(profiler->clocks);
 	ret->processes_seen = profiler->tracker.seen;
 	ret->processes_refused = profiler->tracker.refused + kernel.processes_refused;
 	ret->wakeups = profiler->wakeups;

@@ -214,12 +214,18 @@ int recorder_add(struct recorder *recorder, const struct record *record, size_t 
 	}
 }
 
-static bool is_still_blocked(const struct recorder *recorder, const struct sample_record *sample)
+static bool is_still_blocked(void *context, const struct sample_record *sample)
 {
+	const struct recorder *recorder = context;
 	struct wait_entry wait;
 
 	return bpf_map_lookup_elem(recorder->tracker->programs->waits, &sample->task, &wait) == 0 &&
 	       wait.since == sample->header.time;
+}
+
+void recorder_doubt_waits(struct recorder *recorder)
+{
+	wait_table_prune(&recorder->waits, is_still_blocked);
 }
 
 static int add_blocked(struct recorder *recorder, struct sample_view view)

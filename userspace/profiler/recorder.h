@@ -44,6 +44,8 @@ int recorder_add(struct recorder *recorder, const struct record *record, size_t 
 /* The output of programs_find_blocked(). */
 int recorder_add_blocked(struct recorder *recorder, const struct buffer *samples);
 int recorder_add_lost(struct recorder *recorder, uint64_t ticks);
+/* For when the ends of waits may have been lost. Drain the ring first. */
+void recorder_doubt_waits(struct recorder *recorder);
 
 bool recorder_over_budget(const struct recorder *recorder);
 /* Names and merges the stacks so far, which takes a while, and drops what has outgrown its budget. */

@@ -23,7 +23,7 @@ struct profiler {
 	bool searching; /* for blocked threads, since some waits go uncaptured */
 
 	/* Counts that have been acted on. */
-	uint64_t ticks_lost, events_lost, waits_skipped, side_band_records;
+	uint64_t ticks_lost, events_lost, mappings_lost, waits_skipped, side_band_records;
 };
 
 /* Handles everything that has happened, and tells the kernel what came of it. */

@@ -112,6 +112,16 @@ int wait_table_each(const struct wait_table *table,
 	return 0;
 }
 
+void wait_table_prune(struct wait_table *table,
+		      bool (*lasts)(void *context, const struct sample_record *sample))
+{
+	const struct wait *wait;
+
+	MAP_FOREACH(wait, &table->by_tid)
+		if (!lasts(table->context, wait->view.sample))
+			forget(table, wait->view.sample->tid);
+}
+
 void wait_table_clear(struct wait_table *table)
 {
 	const struct wait *wait;

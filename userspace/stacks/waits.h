@@ -31,4 +31,7 @@ int wait_table_settle(struct wait_table *table, uint64_t now, uint64_t at_least)
 /* Calls back with the stack of each wait, until that fails. */
 int wait_table_each(const struct wait_table *table,
 		    int (*callback)(void *context, const struct sample_view *view), void *context);
+/* Drops the waits that have ended without a word. */
+void wait_table_prune(struct wait_table *table,
+		      bool (*lasts)(void *context, const struct sample_record *sample));
 void wait_table_clear(struct wait_table *table);
