@@ -16,7 +16,7 @@
 
 /* Unwind rules in the kernel, for all processes together. Powers of two. */
 #define MAX_UNWIND_PAGES 8192
-#define MAX_UNWIND_ROWS (512 * 1024)
+#define MAX_UNWIND_ROWS (256 * 1024)
 #define MAX_UNWIND_RULES 8192
 
 /* The table of code objects that user space has been told about. */

@@ -95,6 +95,8 @@ struct sample_record {
 };
 
 #define SAMPLE_FRAME_WORDS (MAX_KERNEL_FRAMES + 2 * MAX_PYTHON_FRAMES + 2 * MAX_NATIVE_FRAMES)
+/* No record is larger than a full sample. */
+#define MAX_RECORD_SIZE (sizeof(struct sample_record) + SAMPLE_FRAME_WORDS * sizeof(__u64) + MAX_STACK_COPY)
 
 enum code_part {
 	CODE_NAME,

@@ -3,7 +3,14 @@
 #include <linux/bpf.h>
 #include <sys/mman.h>
 
+#include "records.h"
+
 #define FLAGS (BPF_RINGBUF_BUSY_BIT | BPF_RINGBUF_DISCARD_BIT)
+
+static size_t readable_size(size_t size)
+{
+	return getpagesize() + size + BPF_RINGBUF_HDR_SZ + MAX_RECORD_SIZE;
+}
 
 /* The map is a page for the consumer's position, one for the producer's, and the data. */
 int ring_open(struct ring *ring, int map_fd, size_t size)
@@ -16,7 +23,7 @@ int ring_open(struct ring *ring, int map_fd, size_t size)
 		return -errno;
 	ring->consumer = mine;
 
-	theirs = mmap(NULL, page + 2 * size, PROT_READ, MAP_SHARED, map_fd, (off_t)page);
+	theirs = mmap(NULL, readable_size(size), PROT_READ, MAP_SHARED, map_fd, (off_t)page);
 	if (theirs == MAP_FAILED)
 		return -errno;
 	ring->producer = theirs;
@@ -30,7 +37,7 @@ void ring_close(struct ring *ring)
 	if (ring->consumer)
 		munmap(ring->consumer, getpagesize());
 	if (ring->producer)
-		munmap((void *)ring->producer, getpagesize() + 2 * ring->size);
+		munmap((void *)ring->producer, readable_size(ring->size));
 }
 
 uint32_t ring_end(const struct ring *ring)

@@ -13,7 +13,7 @@ typedef int (*record_callback)(void *context, const void *record, size_t size);
 struct ring {
 	uint64_t *consumer;
 	const uint32_t *producer; /* its lower half, which is enough to measure distances */
-	const char *data; /* mapped twice in a row, so that no record wraps */
+	const char *data; /* its start is mapped again after its end, so that no record wraps */
 	size_t size;
 };
 
