@@ -1,7 +1,6 @@
 # Compilers, flags and libraries.
 
 CLANG ?= clang
-BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 PKG_CONFIG ?= pkg-config
 
 # CROSS=aarch64 (or riscv64, arm, x86_64) builds build/aarch64/pyperfd with clang, against Debian's packages for that
