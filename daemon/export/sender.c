@@ -217,12 +217,22 @@ static void start_requests(struct sender *sender, struct backend *backend)
 	}
 }
 
+static void fail_all(struct sender *sender)
+{
+	for (enum backend_kind kind = 0; kind < BACKEND_KINDS; kind++)
+		for (size_t i = 0; i < MAX_PARALLEL; i++)
+			if (sender->backends[kind].slots[i].upload)
+				finish(sender, &sender->backends[kind].slots[i], CURLE_FAILED_INIT);
+}
+
 void sender_step(struct sender *sender)
 {
 	const CURLMsg *message;
 	int count;
 
-	curl.multi_perform(sender->multi, &count);
+	/* After an error here, libcurl wants every transfer removed. */
+	if (curl.multi_perform(sender->multi, &count) != CURLM_OK)
+		fail_all(sender);
 	while ((message = curl.multi_info_read(sender->multi, &count))) {
 		char *slot = NULL;
 
