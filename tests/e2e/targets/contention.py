@@ -35,6 +35,7 @@ def for_disk():
     buffers = [mmap.mmap(-1, 1 << 20)]
     while time.monotonic() < end:
         os.preadv(file, buffers, 0)
+        burn(0.002)  # few enough waits for each to be captured, so that chance plays no part
 
 
 def contend():
