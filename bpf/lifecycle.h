@@ -3,6 +3,7 @@
 
 #include "ring.h"
 #include "task.h"
+#include "waits.h"
 
 static __always_inline void report_process(enum record_type type, __u32 pid, __u64 image, __u64 parent,
 					   bool wake)
@@ -76,7 +77,7 @@ int on_exit(struct bpf_raw_tracepoint_args *context)
 	const struct signal_struct *signal;
 	__u64 image;
 
-	bpf_map_delete_elem(&waits, &task);
+	forget_waits(bpf_get_current_task());
 	if (!entry)
 		return 0;
 

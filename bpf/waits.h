@@ -96,17 +96,12 @@ static __always_inline __u64 discount(struct wait_entry *wait, __u64 length)
 	return cut;
 }
 
-static __always_inline void end_wait(__u64 task)
+static __always_inline void end_wait(struct wait_entry *wait, __u64 now)
 {
-	struct wait_entry *wait = bpf_map_lookup_elem(&waits, &task);
 	struct wait_end_record record;
-	__u64 now, cut;
 	bool is_long;
+	__u64 cut;
 
-	if (!wait || !wait->since)
-		return;
-
-	now = bpf_ktime_get_ns();
 	is_long = now - wait->since >= wait->long_wait;
 	cut = is_long ? 0 : discount(wait, now - wait->since);
 	record = (struct wait_end_record){
@@ -121,6 +116,23 @@ static __always_inline void end_wait(__u64 task)
 		send_event(&record, sizeof(record), false);
 }
 
+/* The programs do not get to see every switch, so a running thread's last wait may still be open. */
+static __always_inline void end_unseen_wait(struct wait_entry *wait)
+{
+	if (wait->since && (wait->woken || wait->long_wait))
+		end_wait(wait, wait->woken ? wait->woken : bpf_ktime_get_ns());
+}
+
+static __always_inline void forget_waits(__u64 task)
+{
+	struct wait_entry *wait = bpf_map_lookup_elem(&waits, &task);
+
+	if (wait) {
+		end_unseen_wait(wait);
+		bpf_map_delete_elem(&waits, &task);
+	}
+}
+
 SEC("raw_tp/sched_switch")
 int on_switch(struct bpf_raw_tracepoint_args *context)
 {
@@ -131,7 +143,9 @@ int on_switch(struct bpf_raw_tracepoint_args *context)
 	struct wait_entry *wait;
 	__u32 weight;
 
-	end_wait(context->args[2]);
+	wait = bpf_map_lookup_elem(&waits, &(__u64){ context->args[2] });
+	if (wait && wait->since)
+		end_wait(wait, bpf_ktime_get_ns());
 
 	if (!select_current(&ids, &selection))
 		return 0;
@@ -139,6 +153,7 @@ int on_switch(struct bpf_raw_tracepoint_args *context)
 	if (!wait)
 		return 0;
 
+	end_unseen_wait(wait);
 	start_wait(wait, ids, selection.image, bpf_ktime_get_ns());
 	weight = draw_weight(wait, wait->since);
 	if (weight &&

@@ -114,3 +114,12 @@ def test_three_busy_threads_wait_for_the_gil_two_thirds_of_the_time(pyperfd, deb
     third = sum(facts.values()) / 3
     truth = {"[gil wait]": 2 * third, None: facts["running"], "[run queue]": third - facts["running"]}
     profile.expect_split(truth, reason_of, points=3)
+
+
+def test_no_wait_goes_missing(pyperfd, system_python):
+    """Each is on a line of its own. About one in a thousand ends in a switch that BPF does not get to see."""
+    script = "import time; time.sleep(0.3); exec('time.sleep(0.004)\\n' * 1000)"
+    profile = pyperfd.record_command([system_python, "-S", "-c", script], "-F", 9999, "--mode", "off-cpu")
+    asleep = profile.where(calls("<module>", "<module>", "[sleep]"))
+    lines = {stack.of_kind("python")[-1].line for stack in asleep}
+    assert lines >= set(range(1, 1001))
