@@ -59,7 +59,7 @@ def spinner(python, launcher):
 @pytest.fixture
 def terminal(pyperfd, launcher, spinner):
     terminal = Terminal(launcher, [pyperfd, "top", "--pid", spinner.pid, "-F", 999])
-    terminal.wait_for(lambda screen: samples(screen) >= 100 and row(screen, "outer"), "samples")
+    terminal.wait_for(lambda screen: samples(screen) >= 100 and row(screen, "inner"), "samples")
     return terminal
 
 
@@ -149,10 +149,10 @@ def test_a_command_keeps_off_the_screen_and_ends_with_it(pyperfd, python, launch
 
 
 def test_reset_and_the_time_since_the_start(terminal, spinner):
-    press(terminal, "a", lambda screen: "CPU time, all " in screen and row(screen, "outer"))
+    press(terminal, "a", lambda screen: "CPU time, all " in screen and row(screen, "inner"))
     with spinner.paused():
         press(terminal, "r", lambda screen: "No samples yet." in screen)
-    terminal.wait_for(lambda screen: row(screen, "outer"), "new samples")
+    terminal.wait_for(lambda screen: row(screen, "inner"), "new samples")
 
 
 def test_it_ends_when_the_terminal_is_closed(terminal):
