@@ -8,6 +8,7 @@
  */
 #include "daemon/http/server.h"
 
+#include <poll.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
@@ -45,6 +46,7 @@ struct http_server {
 	int timer_fd;
 	bool needs_run; /* for work that libmicrohttpd does not announce */
 	struct slot slots[MAX_SCRAPES];
+	struct MHD_Connection *connections[MAX_CONNECTIONS]; /* the open ones, with NULL in the gaps */
 };
 
 /* Takes the body over. */
@@ -221,6 +223,49 @@ static void handle_end(void *server, _unused_ struct MHD_Connection *connection,
 	*slot = (struct slot){};
 }
 
+static void track_connection(void *context, struct MHD_Connection *connection, _unused_ void **state,
+			     enum MHD_ConnectionNotificationCode code)
+{
+	struct http_server *server = context;
+	bool opened = code == MHD_CONNECTION_NOTIFY_STARTED;
+
+	for (size_t i = 0; i < MAX_CONNECTIONS; i++) {
+		if (server->connections[i] == (opened ? NULL : connection)) {
+			server->connections[i] = opened ? connection : NULL;
+			return;
+		}
+	}
+}
+
+/* Whether the client can take an answer, and has sent what is still unread or is owed a profile. */
+static bool client_is_waiting(struct http_server *server, struct MHD_Connection *connection)
+{
+	struct pollfd socket = { .fd = connection_fd(connection), .events = POLLIN | POLLOUT };
+
+	if (poll(&socket, 1, 0) <= 0 || !(socket.revents & POLLOUT))
+		return false;
+	for (struct slot *slot = server->slots; slot < server->slots + MAX_SCRAPES; slot++)
+		if (slot->connection == connection)
+			return slot->state == SLOT_ANSWERING;
+	return socket.revents & POLLIN;
+}
+
+/*
+ * libmicrohttpd closes idle connections before it looks at their sockets, so it would take our own stall for
+ * the client's silence. Turning a timeout off and on again restarts it.
+ */
+static void excuse_waiting_clients(struct http_server *server)
+{
+	for (size_t i = 0; i < MAX_CONNECTIONS; i++) {
+		struct MHD_Connection *connection = server->connections[i];
+
+		if (!connection || !client_is_waiting(server, connection))
+			continue;
+		mhd.set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
+		mhd.set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, IDLE_SECONDS);
+	}
+}
+
 static int arm_timer(struct http_server *server)
 {
 	struct itimerspec timer = {};
@@ -278,6 +323,7 @@ static void run_library(struct http_server *server)
 	unsigned before = connection_count(server);
 
 	server->needs_run = false;
+	excuse_waiting_clients(server);
 	mhd.run(server->daemon);
 	/* At its limit it stops watching the listening socket, until the run after a connection has ended. */
 	if (connection_count(server) < before)
@@ -352,6 +398,7 @@ int http_server_new(const struct http_server_options *options, struct http_serve
 		{ MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY, NULL },
 		{ MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, NULL },
 		{ MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)handle_end, server },
+		{ MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)track_connection, server },
 		{ MHD_OPTION_END, 0, NULL },
 	};
 	server->daemon = mhd.start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,

@@ -14,6 +14,7 @@ from harness import ROOT, TARGETS, TIMEOUT
 from prometheus_client.parser import text_string_to_metric_families
 
 PROFILE = "/debug/pprof/profile"
+IDLE_SECONDS = 10
 
 
 @pytest.fixture(scope="module")
@@ -209,6 +210,21 @@ def test_silent_connections_are_limited_and_time_out(idle):
         idle.process.wait_for(lambda: descriptors() >= before + 60, "the connections to be accepted")
         assert descriptors() <= before + 64
         assert idle.get("/healthz") == b"ok\n"
+
+
+@pytest.mark.sanitize
+def test_a_client_that_waits_for_a_stalled_daemon_is_answered_and_a_silent_one_is_not(idle):
+    def connect():
+        return socket.create_connection(("127.0.0.1", idle.port), timeout=TIMEOUT)
+
+    with connect() as waiting, connect() as silent:
+        # Connections are accepted in order, so this answer shows that both have been.
+        assert idle.get("/healthz") == b"ok\n"
+        with idle.process.paused():
+            waiting.sendall(b"GET /healthz HTTP/1.1\r\nHost: test\r\n\r\n")
+            time.sleep(IDLE_SECONDS + 1)
+        assert read_answer(waiting) == (200, b"ok\n")
+        assert silent.recv(1) == b""
 
 
 @pytest.mark.sanitize
