@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/intern.h"
 #include "base/text.h"
+#include "profile/merge.h"
 
 #define NEW_FILE_MODE 0666
 #define NEW_DIRECTORY_MODE 0777

@@ -8,6 +8,7 @@
 #include "daemon/session.h"
 #include "daemon/summary.h"
 #include "daemon/top_screen.h"
+#include "profile/merge.h"
 
 #define FIRST_REFRESH (300 * NS_PER_MS)
 #define REFRESH_INTERVAL NS_PER_SECOND
@@ -59,11 +60,6 @@ static void keep_notice(void *context, const char *text)
 		free(copy);
 }
 
-static int add_to(struct profile **sum, const struct profile *profile)
-{
-	return *sum ? profile_merge(*sum, profile, NULL) : profile_copy(profile, NULL, sum);
-}
-
 static int collect(struct top *top)
 {
 	struct profile *profile;
@@ -76,7 +72,7 @@ static int collect(struct top *top)
 	for (size_t i = RECENT_REFRESHES - 1; i > 0; i--)
 		top->recent[i] = top->recent[i - 1];
 	top->recent[0] = profile;
-	return add_to(&top->since_start, profile);
+	return profile_accumulate(&top->since_start, profile, NULL);
 }
 
 static int choose_shown(struct top *top)
@@ -86,10 +82,10 @@ static int choose_shown(struct top *top)
 	profile_free(TAKE_PTR(top->shown));
 	top->shown_since_start = top->view.since_start;
 	if (top->view.since_start)
-		return add_to(&top->shown, top->since_start);
+		return profile_copy(top->since_start, NULL, &top->shown);
 
 	for (size_t i = 0; i < RECENT_REFRESHES && top->recent[i] && r == 0; i++)
-		r = add_to(&top->shown, top->recent[i]);
+		r = profile_accumulate(&top->shown, top->recent[i], NULL);
 	return r;
 }
 

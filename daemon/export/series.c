@@ -5,6 +5,7 @@
 #include "base/buffer.h"
 #include "base/intern.h"
 #include "base/text.h"
+#include "profile/merge.h"
 
 #define MAX_KEY_SIZE 1024
 #define MAX_VALUE_SIZE 2048

@@ -4,6 +4,7 @@
 
 #include "daemon/export/protocol.h"
 #include "format/pprof.h"
+#include "profile/merge.h"
 
 #define QUOTE(number) #number
 #define DIGITS(macro) QUOTE(macro)
@@ -52,9 +53,7 @@ int scrape_add(struct scrape *scrape, const struct profile *profile)
 {
 	struct profile_filter filter = { .pick = pick_process, .context = scrape };
 
-	if (!scrape->profile)
-		return profile_copy(profile, &filter, &scrape->profile);
-	return profile_merge(scrape->profile, profile, &filter);
+	return profile_accumulate(&scrape->profile, profile, &filter);
 }
 
 size_t scrape_memory(const struct scrape *scrape)

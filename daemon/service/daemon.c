@@ -14,6 +14,7 @@
 #include "daemon/service/rules.h"
 #include "daemon/session.h"
 #include "daemon/stats.h"
+#include "profile/merge.h"
 
 #define FLUSH_TIMEOUT (5 * NS_PER_SECOND)
 

@@ -11,6 +11,7 @@
 #include "daemon/service/query.h"
 #include "daemon/service/store.h"
 #include "daemon/summary.h"
+#include "profile/merge.h"
 
 struct history {
 	struct query query;
@@ -20,7 +21,7 @@ struct history {
 	struct profile *merged;
 	size_t intervals;
 	size_t of_other_modes;
-	struct label service; /* lent to profile_merge() */
+	struct label service; /* lent to the merge */
 };
 
 struct service_time {
@@ -105,8 +106,7 @@ static int add_interval(struct history *history, const struct stored_profile *st
 		return 0;
 	}
 	history->intervals++;
-	return history->merged ? profile_merge(history->merged, profile, &filter) :
-				 profile_copy(profile, &filter, &history->merged);
+	return profile_accumulate(&history->merged, profile, &filter);
 }
 
 /* Newest first: the latest mode and period are the ones kept, and so are the latest stacks if it fills up. */
@@ -127,7 +127,7 @@ static int merge(struct history *history, struct failure *failure)
 
 	if (history->of_other_modes)
 		log_warning("left out %zu earlier intervals of another --mode", history->of_other_modes);
-	if (history->merged && !history->query.list && profile_memory(history->merged) >= PROFILE_MAX_BYTES) {
+	if (history->merged && !history->query.list && profile_overflowed(history->merged)) {
 		log_warning("the profile is full, so part of the earlier time is shown "
 			    "as " MARKER_TOO_MANY_STACKS);
 		log_detail("Choose less with --service or a shorter range, or add --combine.");

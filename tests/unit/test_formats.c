@@ -13,6 +13,7 @@
 #include "format/format.h"
 #include "format/gzip.h"
 #include "format/pprof.h"
+#include "profile/merge.h"
 #include "tests/unit/sample_profiles.h"
 
 #define SEEDS 100

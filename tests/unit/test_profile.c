@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "profile/merge.h"
 #include "profile/ranking.h"
 #include "tests/unit/sample_profiles.h"
 
@@ -134,6 +135,56 @@ static void test_one_process_leaves_room_for_others(_unused_ void **state)
 
 	assert_int_equal(profile_add_lost(profile, 0, 1), 0);
 	assert_string_equal(name_at(profile, profile_sample_count(profile) - 1, 0), "[lost]");
+}
+
+/* An interval in which the process has `count` stacks of one long name each, numbered from `first`. */
+static struct profile *interval_of(pid_t pid, uint32_t first, uint32_t count)
+{
+	struct profile *profile = empty_profile(PROFILE_WALL);
+	uint32_t process = add_process(profile, (struct profile_process){ .pid = pid }), frame;
+	char name[PROFILE_MAX_TEXT];
+
+	for (uint32_t i = first; i < first + count; i++) {
+		snprintf(name, sizeof(name), "%04000u", i);
+		frame = add_frame(profile, (struct frame){ .name = name });
+		add_sample(profile,
+			   (struct sample){ process, .frames = &frame, .depth = 1, .nanoseconds = 1 });
+	}
+	return profile;
+}
+
+static void test_one_process_leaves_room_in_a_merge(_unused_ void **state)
+{
+	_cleanup_(profile_freep) struct profile *sum = empty_profile(PROFILE_WALL);
+	_cleanup_(profile_freep) struct profile *both = interval_of(1, 10000, 1);
+	uint32_t quiet = add_process(both, (struct profile_process){ .pid = 2 }), shared = 0;
+	size_t last;
+
+	for (uint32_t first = 0; first < 10000; first += 1000) {
+		_cleanup_(profile_freep) struct profile *noisy = interval_of(1, first, 1000);
+
+		assert_int_equal(profile_merge(sum, noisy, NULL), 0);
+		if (first == 0)
+			assert_false(profile_overflowed(sum));
+	}
+
+	/* The first process is refused the very frame that the second has room for. */
+	add_sample(both, (struct sample){ quiet, .frames = &shared, .depth = 1, .nanoseconds = 1 });
+	assert_int_equal(profile_merge(sum, both, NULL), 0);
+	last = profile_sample_count(sum) - 1;
+	assert_int_equal(profile_process(sum, profile_sample_process(sum, last))->pid, 2);
+	assert_string_equal(name_at(sum, last, 0), name_at(both, 1, 0));
+	assert_int_equal(profile_total(sum), 10002);
+	assert_true(profile_overflowed(sum));
+}
+
+/* The exporter's copies make one process of many. */
+static void test_copy_may_fill_up_with_one_process(_unused_ void **state)
+{
+	_cleanup_(profile_freep) struct profile *large = interval_of(1, 0, 7000), *copy = NULL;
+
+	assert_int_equal(profile_copy(large, NULL, &copy), 0);
+	assert_int_equal(profile_sample_count(copy), 7000);
 }
 
 static void test_limits_are_marked(_unused_ void **state)
@@ -267,6 +318,8 @@ int main(void)
 		cmocka_unit_test(test_many_stacks_take_little_memory),
 		cmocka_unit_test(test_full_profile_keeps_its_total),
 		cmocka_unit_test(test_one_process_leaves_room_for_others),
+		cmocka_unit_test(test_one_process_leaves_room_in_a_merge),
+		cmocka_unit_test(test_copy_may_fill_up_with_one_process),
 		cmocka_unit_test(test_limits_are_marked),
 		cmocka_unit_test(test_merge_picks_and_drops_identity),
 		cmocka_unit_test(test_modes_do_not_merge),

@@ -1,5 +1,6 @@
-/* profile_merge() and profile_copy(). */
-#include "profile/profile.h"
+#include "profile/merge.h"
+
+#include <string.h>
 
 #define LEFT_OUT UINT32_MAX
 
@@ -8,6 +9,7 @@ struct merge {
 	struct profile *into;
 	const struct profile *from;
 	const struct profile_filter *filter;
+	bool charge;
 	uint32_t *processes;
 	uint32_t *frames;
 };
@@ -29,28 +31,37 @@ static int merge_process(const struct merge *merge, uint32_t id)
 	return r;
 }
 
+static int merge_frame(const struct merge *merge, uint32_t id, uint32_t *ret_id)
+{
+	int r;
+
+	if (merge->frames[id]) {
+		*ret_id = merge->frames[id] - 1;
+		return 0;
+	}
+
+	r = profile_add_frame(merge->into, profile_frame(merge->from, id), ret_id);
+	/* A refusal is not remembered, since the next process may have room for the frame. */
+	if (r == 0 && strcmp(profile_frame(merge->into, *ret_id)->name, MARKER_TOO_MANY_STACKS) != 0)
+		merge->frames[id] = *ret_id + 1;
+	return r;
+}
+
 static int merge_sample(const struct merge *merge, size_t index)
 {
 	struct sample_room room;
 	struct sample sample = *profile_sample(merge->from, index, &room);
 	uint32_t frames[PROFILE_MAX_DEPTH];
+	int r;
 
-	for (size_t i = 0; i < sample.depth; i++) {
-		uint32_t *known = &merge->frames[sample.frames[i]];
-
-		if (!*known) {
-			int r = profile_add_frame(merge->into, profile_frame(merge->from, sample.frames[i]),
-						  known);
-
-			if (r < 0)
-				return r;
-			++*known;
-		}
-		frames[i] = *known - 1;
-	}
+	sample.process = merge->processes[sample.process] - 1;
+	r = merge->charge ? profile_charge(merge->into, sample.process) : 0;
+	for (size_t i = 0; i < sample.depth && r == 0; i++)
+		r = merge_frame(merge, sample.frames[i], &frames[i]);
+	if (r < 0)
+		return r;
 
 	sample.frames = frames;
-	sample.process = merge->processes[sample.process] - 1;
 	if (merge->filter->drop_threads) {
 		sample.tid = 0;
 		sample.thread_name = NULL;
@@ -70,12 +81,13 @@ static void widen_time(struct profile *profile, const struct profile_info *other
 		profile_set_time(profile, start, end - start);
 }
 
-int profile_merge(struct profile *into, const struct profile *from, const struct profile_filter *filter)
+static int merge_profile(struct profile *into, const struct profile *from,
+			 const struct profile_filter *filter, bool charge)
 {
 	static const struct profile_filter everything;
 	_cleanup_free_ uint32_t *processes = calloc(profile_process_count(from) + 1, sizeof(*processes));
 	_cleanup_free_ uint32_t *frames = calloc(profile_frame_count(from) + 1, sizeof(*frames));
-	const struct merge merge = { into, from, filter ? filter : &everything, processes, frames };
+	const struct merge merge = { into, from, filter ? filter : &everything, charge, processes, frames };
 	int r = 0;
 
 	if (!processes || !frames)
@@ -92,16 +104,27 @@ int profile_merge(struct profile *into, const struct profile *from, const struct
 		if (r == 0 && processes[process] != LEFT_OUT)
 			r = merge_sample(&merge, i);
 	}
+	profile_charge(into, PROFILE_NOBODY);
 	return r;
+}
+
+int profile_merge(struct profile *into, const struct profile *from, const struct profile_filter *filter)
+{
+	return merge_profile(into, from, filter, true);
+}
+
+int profile_accumulate(struct profile **sum, const struct profile *from, const struct profile_filter *filter)
+{
+	int r = *sum ? 0 : profile_new(profile_info(from), sum);
+
+	return r ?: profile_merge(*sum, from, filter);
 }
 
 int profile_copy(const struct profile *from, const struct profile_filter *filter, struct profile **ret)
 {
 	_cleanup_(profile_freep) struct profile *copy = NULL;
-	int r = profile_new(profile_info(from), &copy);
+	int r = profile_new(profile_info(from), &copy) ?: merge_profile(copy, from, filter, false);
 
-	if (r == 0)
-		r = profile_merge(copy, from, filter);
 	if (r == 0)
 		*ret = TAKE_PTR(copy);
 	return r;

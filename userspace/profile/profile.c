@@ -30,6 +30,7 @@ struct profile {
 	struct stack_tree stacks;
 	struct ledger samples;
 	uint64_t total;
+	bool overflowed;
 
 	size_t limit; /* for whoever is adding */
 	ARRAY(size_t) charges; /* by process */
@@ -297,6 +298,7 @@ int profile_add_sample(struct profile *profile, const struct sample *sample)
 	if (r != -ENOSPC)
 		return r;
 
+	profile->overflowed = true;
 	r = keep_marked_sample(profile, NO_LIMIT, rest, MARKER_TOO_MANY_STACKS, 0);
 	return r < 0 ? r : 1;
 }
@@ -368,6 +370,11 @@ uint32_t profile_sample_process(const struct profile *profile, size_t index)
 uint64_t profile_total(const struct profile *profile)
 {
 	return profile->total;
+}
+
+bool profile_overflowed(const struct profile *profile)
+{
+	return profile->overflowed;
 }
 
 const char *profile_process_label(const struct profile_process *process, const char *key)

@@ -141,29 +141,11 @@ uint32_t profile_sample_process(const struct profile *profile, size_t index);
 /* The time of all samples. */
 uint64_t profile_total(const struct profile *profile);
 size_t profile_memory(const struct profile *profile);
+/* Whether it has had to refuse a stack. */
+bool profile_overflowed(const struct profile *profile);
 
 /* The value of the label with this key, or NULL. */
 const char *profile_process_label(const struct profile_process *process, const char *key);
-
-/* What profile_merge() takes over. A zeroed one takes everything. */
-struct profile_filter {
-	/*
-	 * Optional, and asked once about each process with samples; false leaves it out. It may change
-	 * `process`, which is a copy: processes that it makes equal, say by clearing their PID, name and
-	 * labels, become one.
-	 */
-	bool (*pick)(void *context, uint32_t id, struct profile_process *process);
-	void *context;
-	bool drop_threads;
-};
-
-/*
- * Adds the samples of `from`, and widens the time of `into` to cover both; a start of 0 covers nothing. The
- * periods may differ, but not the modes (-EINVAL). `filter` may be NULL.
- */
-int profile_merge(struct profile *into, const struct profile *from, const struct profile_filter *filter);
-/* The same, into a new profile. */
-int profile_copy(const struct profile *from, const struct profile_filter *filter, struct profile **ret);
 
 /* Turns times into whole periods, rounded so that the total is kept. Start from { .period = N }. */
 struct period_counter {

@@ -1,0 +1,27 @@
+/* Adding one profile to another, whole or in part. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* What profile_merge() takes over. A zeroed one takes everything. */
+struct profile_filter {
+	/*
+	 * Optional, and asked once about each process with samples; false leaves it out. It may change
+	 * `process`, which is a copy: processes that it makes equal, say by clearing their PID, name and
+	 * labels, become one.
+	 */
+	bool (*pick)(void *context, uint32_t id, struct profile_process *process);
+	void *context;
+	bool drop_threads;
+};
+
+/*
+ * Adds the samples of `from`, and widens the time of `into` to cover both; a start of 0 covers nothing. The
+ * periods may differ, but not the modes (-EINVAL). Each process is held to its share of the room, as by
+ * profile_charge(). `filter` may be NULL.
+ */
+int profile_merge(struct profile *into, const struct profile *from, const struct profile_filter *filter);
+/* The same, and makes `*sum` if it is still NULL. */
+int profile_accumulate(struct profile **sum, const struct profile *from, const struct profile_filter *filter);
+/* Into a new profile, and without shares: what fitted once fits again, even if `filter` joins processes. */
+int profile_copy(const struct profile *from, const struct profile_filter *filter, struct profile **ret);
