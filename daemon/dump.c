@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "daemon/destination.h"
 #include "daemon/log.h"
-#include "daemon/output.h"
 #include "daemon/terminal.h"
 #include "profile/names.h"
 
@@ -194,7 +194,7 @@ static int print_snapshot(const struct profile *profile, bool json, struct failu
 
 	if (buffer_status(&out) < 0)
 		return failure_set(failure, -ENOMEM, "cannot print the stacks: %m");
-	return output_write_text("-", buffer_text(&out), failure);
+	return destination_write_text("-", buffer_text(&out), failure);
 }
 
 int command_dump(const struct options *options)

@@ -4,7 +4,10 @@
 #include "daemon/dump.h"
 #include "daemon/log.h"
 #include "daemon/record.h"
-#include "daemon/service/commands.h"
+#include "daemon/service/daemon.h"
+#include "daemon/service/history.h"
+#include "daemon/service/query.h"
+#include "daemon/service/settings.h"
 #include "daemon/top.h"
 
 static const struct command commands[] = {

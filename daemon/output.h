@@ -10,10 +10,3 @@ int output_check(const struct options *options, struct failure *failure);
 /* Appends to `where` what was written, in words: "profile.html", "3 files in out/". */
 int output_write(const struct options *options, const struct profile *profile, struct buffer *where,
 		 struct failure *failure);
-
-/* The same two steps for any other file that the user named, such as that of --stats. */
-int output_check_file(const char *path, struct failure *failure);
-int output_write_text(const char *path, const char *text, struct failure *failure);
-
-/* Whether writing to one of the paths would replace, or run into, what was written to the other. */
-bool output_same_file(const char *first, const char *second);

@@ -1,9 +1,10 @@
 #include "daemon/record.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/clock.h"
+#include "daemon/destination.h"
+#include "daemon/figures.h"
 #include "daemon/log.h"
 #include "daemon/output.h"
 #include "daemon/session.h"
@@ -19,10 +20,10 @@ static int show_progress(void *context)
 	struct profiler_counters counters;
 
 	profiler_counters(session->profiler, &counters);
-	summary_append_time(&line, clock_now(CLOCK_MONOTONIC) - session->started);
+	figures_append_time(&line, clock_now(CLOCK_MONOTONIC) - session->started);
 	if (session->options->duration) {
 		buffer_puts(&line, " of ");
-		summary_append_time(&line, session->options->duration);
+		figures_append_time(&line, session->options->duration);
 	}
 	buffer_printf(&line, ", %" PRIu64 " samples", counters.samples_taken);
 	if (counters.samples_lost)
@@ -77,12 +78,12 @@ static int check_outputs(const struct options *options, struct failure *failure)
 	if (r < 0 || !options->stats)
 		return r;
 
-	if (options->output && output_same_file(options->stats, options->output)) {
+	if (options->output && destination_is_same(options->stats, options->output)) {
 		failure_set(failure, -EINVAL, "--stats and --output are both %s", options->stats);
 		failure_advise(failure, "Give each a file of its own.");
 		return -EINVAL;
 	}
-	return output_check_file(options->stats, failure);
+	return destination_check(options->stats, failure);
 }
 
 int command_record(const struct options *options)

@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "base/procfs.h"
-#include "daemon/output.h"
+#include "daemon/destination.h"
 
 #define FORMAT_VERSION 1
 #define MAX_STATUS_SIZE 65536
@@ -77,5 +77,5 @@ int stats_write(const struct stats *stats, const struct profiler_counters *count
 
 	if (buffer_status(&out) < 0)
 		return failure_set(failure, -ENOMEM, "cannot write %s: %m", path);
-	return output_write_text(path, out.data, failure);
+	return destination_write_text(path, out.data, failure);
 }

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/intern.h"
 #include "base/text.h"
+#include "daemon/figures.h"
 #include "daemon/log.h"
 #include "daemon/terminal.h"
 
@@ -32,45 +32,6 @@ static const struct {
 	{ COUNTER(merges_inexact), "with Python and native frames in order, but not exactly interleaved" },
 };
 
-const char *summary_mode_title(enum profile_mode mode)
-{
-	static const char *const titles[] = {
-		[PROFILE_CPU] = "CPU",
-		[PROFILE_WALL] = "wall-clock",
-		[PROFILE_OFF_CPU] = "off-CPU",
-	};
-
-	return titles[mode];
-}
-
-void summary_append_time(struct buffer *out, uint64_t nanoseconds)
-{
-	uint64_t milliseconds = (nanoseconds + NS_PER_MS / 2) / NS_PER_MS,
-		 seconds = (milliseconds + 500) / 1000;
-
-	if (milliseconds < 1000)
-		buffer_printf(out, "%" PRIu64 " ms", milliseconds);
-	else if (seconds < 120)
-		buffer_printf(out, "%.1f s", (double)milliseconds / 1000);
-	else if (seconds < 3600)
-		buffer_printf(out, "%" PRIu64 " min %02" PRIu64 " s", seconds / 60, seconds % 60);
-	else
-		buffer_printf(out, "%" PRIu64 " h %02" PRIu64 " min", seconds / 3600, seconds / 60 % 60);
-}
-
-void summary_append_waits(struct buffer *out, const struct ranking *ranking, uint64_t total)
-{
-	const char *separator = "";
-
-	for (enum wait_reason wait = WAIT_NONE; wait <= WAIT_OTHER; wait++) {
-		double percent = summary_percent(ranking->waits[wait], total);
-
-		if (percent >= 0.5)
-			buffer_printf(out, "%s%s %.0f%%", TAKE(separator, ", "),
-				      wait == WAIT_NONE ? "on CPU" : wait_reason_marker(wait), percent);
-	}
-}
-
 /* A process that called exec is in the profile more than once. */
 static size_t count_processes(const struct profile *profile, const struct ranking *ranking)
 {
@@ -92,9 +53,9 @@ static void print_headline(const struct profile *profile, const struct ranking *
 	_cleanup_(buffer_clear) struct buffer line = {};
 	size_t processes = count_processes(profile, ranking);
 
-	summary_append_time(&line, profile_total(profile));
-	buffer_printf(&line, " of %s time in ", summary_mode_title(info->mode));
-	summary_append_time(&line, info->duration);
+	figures_append_time(&line, profile_total(profile));
+	buffer_printf(&line, " of %s time in ", figures_mode_title(info->mode));
+	figures_append_time(&line, info->duration);
 	if (info->mode == PROFILE_CPU)
 		buffer_printf(&line, ", %" PRIu64 " samples", profile_total(profile) / info->period);
 	if (processes > 1)
@@ -103,7 +64,7 @@ static void print_headline(const struct profile *profile, const struct ranking *
 
 	if (info->mode != PROFILE_CPU) {
 		buffer_truncate(&line, 0);
-		summary_append_waits(&line, ranking, profile_total(profile));
+		figures_append_waits(&line, ranking, profile_total(profile));
 		log_detail("%s", buffer_text(&line));
 	}
 }
@@ -124,8 +85,8 @@ static void print_hottest(const struct ranking *ranking, uint64_t total)
 		ranked_append_name(&name, function);
 		size = (int)text_prefix_size(buffer_text(&name),
 					     name.size > room ? room - strlen("...") : room);
-		log_detail("%5.1f%%  %5.1f%%  %.*s%s", summary_percent(function->own, total),
-			   summary_percent(function->total, total), size, buffer_text(&name),
+		log_detail("%5.1f%%  %5.1f%%  %.*s%s", figures_percent(function->own, total),
+			   figures_percent(function->total, total), size, buffer_text(&name),
 			   (size_t)size < name.size ? "..." : "");
 	}
 }
@@ -137,7 +98,7 @@ static void print_flaws(const struct profiler_counters *counters)
 
 		if (count)
 			log_warning("%" PRIu64 " sample%s (%.1f%%) %s", count, count == 1 ? "" : "s",
-				    summary_percent(count, counters->samples_taken), flaws[i].text);
+				    figures_percent(count, counters->samples_taken), flaws[i].text);
 	}
 	if (counters->processes_refused)
 		log_warning("%" PRIu64 " processes left out, because there were too many",

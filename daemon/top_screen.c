@@ -4,12 +4,11 @@
 #include <inttypes.h>
 #include <locale.h>
 #include <stdarg.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <wchar.h>
 
 #include "base/text.h"
-#include "daemon/summary.h"
+#include "daemon/figures.h"
 
 #define MAX_PROCESS_ROWS 6
 #define KEYS "q quit  o,t,g sort  p by process  n Python only  a all time  r reset  SP pause"
@@ -118,18 +117,18 @@ static void draw_header(const struct top_view *view, const struct top_content *c
 	_cleanup_(buffer_clear) struct buffer span = {}, waits = {};
 	uint64_t total = profile_total(content->profile);
 
-	summary_append_time(&span, info->duration);
-	summary_append_waits(&waits, content->ranking, total);
+	figures_append_time(&span, info->duration);
+	figures_append_waits(&waits, content->ranking, total);
 	if (next_line(row)) {
 		put(A_BOLD, "pyperfd top");
-		put(A_NORMAL, "  %s time, %s %s  ", summary_mode_title(info->mode),
+		put(A_NORMAL, "  %s time, %s %s  ", figures_mode_title(info->mode),
 		    view->since_start ? "all" : "last", buffer_text(&span));
 		put(A_REVERSE, "%s", view->paused ? " paused " : "");
 	}
 	if (next_line(row)) {
 		put(A_NORMAL, "CPU %.0f%%  GIL held %.0f%%  samples %" PRIu64 "  ",
-		    summary_percent(content->ranking->waits[WAIT_NONE], info->duration),
-		    summary_percent(content->ranking->gil, info->duration), content->samples_taken);
+		    figures_percent(content->ranking->waits[WAIT_NONE], info->duration),
+		    figures_percent(content->ranking->gil, info->duration), content->samples_taken);
 		put(content->samples_lost ? A_BOLD : A_NORMAL, "lost %" PRIu64, content->samples_lost);
 	}
 	if (info->mode != PROFILE_CPU && next_line(row))
@@ -161,8 +160,8 @@ static void draw_processes(const struct top_content *content, int *row)
 		const struct ranked *ranked = &processes->items[i];
 		const struct profile_process *process = profile_process(content->profile, ranked->process);
 
-		put(A_NORMAL, "%7d %7.1f %7.1f  ", process->pid, summary_percent(ranked->own, duration),
-		    summary_percent(ranked->gil, duration));
+		put(A_NORMAL, "%7d %7.1f %7.1f  ", process->pid, figures_percent(ranked->own, duration),
+		    figures_percent(ranked->gil, duration));
 		put_text(A_NORMAL, process->name);
 	}
 	next_line(row);
@@ -174,8 +173,8 @@ static void draw_function(const struct top_view *view, const struct top_content 
 	_cleanup_(buffer_clear) struct buffer name = {};
 	uint64_t total = profile_total(content->profile);
 
-	put(A_NORMAL, "%7.1f %7.1f %7.1f %8.2fs %8.2fs  ", summary_percent(function->own, total),
-	    summary_percent(function->total, total), summary_percent(function->gil, total),
+	put(A_NORMAL, "%7.1f %7.1f %7.1f %8.2fs %8.2fs  ", figures_percent(function->own, total),
+	    figures_percent(function->total, total), figures_percent(function->gil, total),
 	    (double)function->own / 1e9, (double)function->total / 1e9);
 	if (view->ranking.by_process)
 		put(A_NORMAL, "%7d  ", profile_process(content->profile, function->process)->pid);

@@ -1,8 +1,9 @@
 #include "daemon/doctor/doctor.h"
 
-#include "daemon/doctor/report.h"
+#include "daemon/destination.h"
+#include "daemon/doctor/host.h"
+#include "daemon/doctor/process.h"
 #include "daemon/log.h"
-#include "daemon/output.h"
 
 static int examine(struct report *report, const struct options *options, struct failure *failure)
 {
@@ -18,7 +19,7 @@ static int examine(struct report *report, const struct options *options, struct 
 
 	if (buffer_status(&report->text) < 0)
 		return failure_set(failure, -ENOMEM, "cannot write the report: %m");
-	return output_write_text("-", buffer_text(&report->text), failure);
+	return destination_write_text("-", buffer_text(&report->text), failure);
 }
 
 int command_doctor(const struct options *options)

@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "daemon/doctor/report.h"
+#include "native/object_file.h"
 
 struct loaded_file {
 	char *path; /* as the process sees it */

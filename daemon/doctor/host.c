@@ -1,7 +1,8 @@
+#include "daemon/doctor/host.h"
+
 #include <linux/capability.h>
 #include <sys/utsname.h>
 
-#include "daemon/doctor/report.h"
 #include "native/kernel_symbols.h"
 #include "sampler/host.h"
 

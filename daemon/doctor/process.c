@@ -1,7 +1,5 @@
-/*
- * What the profiler makes of one process. Each check runs only if those before it leave hope of Python
- * frames.
- */
+#include "daemon/doctor/process.h"
+
 #include <string.h>
 
 #include "base/procfs.h"

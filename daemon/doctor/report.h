@@ -1,9 +1,8 @@
-/* The doctor's findings, one a line, and the checks that add them. */
+/* The doctor's findings, one a line. */
 #pragma once
 
 #include "base/buffer.h"
-#include "profiler/profiler.h"
-#include "python/interpreter.h"
+#include "base/failure.h"
 
 enum verdict {
 	VERDICT_OK,
@@ -24,7 +23,3 @@ void report_finding(struct report *report, enum verdict verdict, const char *top
 /* A further line of the last finding. */
 void report_detail(struct report *report, const char *format, ...) _printf_(2, 3);
 void report_failure(struct report *report, const char *topic, const struct failure *failure);
-
-void examine_host(struct report *report, const struct profiler_options *options);
-void examine_process(struct report *report, const struct layout_set *layouts,
-		     const struct profiler_options *options, pid_t pid);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "daemon/export/exporter.h"
+#include "daemon/export/backend.h"
 #include "daemon/export/series.h"
 
 /*

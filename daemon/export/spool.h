@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/failure.h"
 #include "daemon/export/spool_file.h"
 #include "daemon/export/tally.h"
 

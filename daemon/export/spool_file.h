@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "daemon/export/exporter.h"
+#include "daemon/export/backend.h"
 
 #define SPOOL_HEADER_SIZE 32
 #define SPOOL_MAX_BODY_SIZE ((size_t)16 << 20)

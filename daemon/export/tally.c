@@ -1,5 +1,6 @@
 #include "daemon/export/tally.h"
 
+#include "base/clock.h"
 #include "daemon/log.h"
 
 #define QUIET_TIME (600 * NS_PER_SECOND)

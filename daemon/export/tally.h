@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-#include "daemon/export/exporter.h"
+#include "daemon/export/counters.h"
 
 /* Start from { .lock = PTHREAD_MUTEX_INITIALIZER }. */
 struct tally {

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "base/procfs.h"
 
 static void put_heading(struct buffer *out, const char *name, const char *type, const char *help)

@@ -13,6 +13,7 @@
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
 
+#include "base/clock.h"
 #include "daemon/http/libmicrohttpd.h"
 #include "daemon/http/listen.h"
 #include "daemon/http/metrics.h"

@@ -1,14 +1,15 @@
 /*
- * `pyperfd daemon`: one loop that cuts the profiler's samples into intervals and hands each to the history
+ * One loop cuts the profiler's samples into intervals and hands each to the history
  * and the exporter. Both have threads of their own, so the loop never waits for a disk or a server.
  */
+#include "daemon/service/daemon.h"
+
 #include <signal.h>
 #include <string.h>
 
+#include "daemon/destination.h"
 #include "daemon/http/server.h"
 #include "daemon/log.h"
-#include "daemon/output.h"
-#include "daemon/service/commands.h"
 #include "daemon/service/config.h"
 #include "daemon/service/notify.h"
 #include "daemon/service/rules.h"
@@ -290,7 +291,7 @@ static int open_parts(struct daemon *daemon, struct failure *failure)
 	daemon->sampling = daemon->config;
 	if (config->options.stats) {
 		stats_begin(&daemon->stats);
-		r = output_check_file(config->options.stats, failure);
+		r = destination_check(config->options.stats, failure);
 		if (r < 0)
 			return r;
 	}

@@ -1,11 +1,12 @@
-/* `pyperfd history`: merges the stored intervals that a query covers, and writes them in any format. */
+#include "daemon/service/history.h"
+
 #include <string.h>
 
 #include "base/file.h"
 #include "base/text.h"
+#include "daemon/figures.h"
 #include "daemon/log.h"
 #include "daemon/output.h"
-#include "daemon/service/commands.h"
 #include "daemon/service/config.h"
 #include "daemon/service/moment.h"
 #include "daemon/service/query.h"
@@ -191,7 +192,7 @@ static int list_services(const struct profile *profile, struct failure *failure)
 	for (const struct service_time *each = services; each < services + count && each->nanoseconds;
 	     each++) {
 		buffer_printf(&table, "%10.2f %6.1f%%  ", (double)each->nanoseconds / NS_PER_SECOND,
-			      summary_percent(each->nanoseconds, profile_total(profile)));
+			      figures_percent(each->nanoseconds, profile_total(profile)));
 		text_append_printable(&table, each->name);
 		buffer_puts(&table, "\n");
 	}

@@ -3,9 +3,9 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "daemon/service/commands.h"
 #include "daemon/service/labels.h"
 #include "daemon/service/moment.h"
+#include "daemon/service/settings.h"
 
 #define DEFAULT_SPAN (3600 * NS_PER_SECOND)
 

@@ -23,6 +23,9 @@ struct query {
 	uint64_t since, until;
 };
 
+/* Fills a struct query. */
+extern const struct option_table history_options;
+
 /* A failure is a usage error. The query points into `options`. */
 int query_parse(const struct options *options, struct query *ret, struct failure *failure);
 

@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
+#include "daemon/export/exporter.h"
 #include "daemon/export/spool.h"
 
 #include <cmocka.h>

@@ -1,0 +1,19 @@
+/* Times and shares, as the terminal shows them. */
+#pragma once
+
+#include "base/buffer.h"
+#include "profile/ranking.h"
+
+/* What goes before "time": "CPU", "wall-clock", "off-CPU". */
+const char *figures_mode_title(enum profile_mode mode);
+
+/* "250 ms", "1.5 s", "3 min 20 s", "2 h 05 min". */
+void figures_append_time(struct buffer *out, uint64_t nanoseconds);
+
+/* "on CPU 33%, [gil wait] 60%, [sleep] 7%" */
+void figures_append_waits(struct buffer *out, const struct ranking *ranking, uint64_t total);
+
+static inline double figures_percent(uint64_t part, uint64_t whole)
+{
+	return whole ? 100.0 * (double)part / (double)whole : 0;
+}
