@@ -5,6 +5,7 @@
 
 #include "base/buffer.h"
 #include "daemon/terminal.h"
+#include "daemon/words.h"
 
 #define HELP_COLUMN 28
 #define USAGE_COLUMN 38
@@ -158,7 +159,7 @@ static int refuse_word(const struct parser *parser, const char *word)
 {
 	failure_set(parser->failure, -EINVAL, "unexpected argument '%.100s'", word);
 	advise_help(parser);
-	if (*word && !word[strspn(word, "0123456789")])
+	if (*word && !word[strspn(word, WORD_DIGITS)])
 		failure_advise(parser->failure, "For a process, give --pid %.100s.", word);
 	else if (parser->command == parser->commands)
 		failure_advise(parser->failure, "To run a program, put -- before it. See 'pyperfd --help'.");

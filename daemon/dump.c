@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "daemon/destination.h"
 #include "daemon/log.h"
+#include "daemon/snapshot.h"
 #include "daemon/terminal.h"
 #include "profile/names.h"
 
@@ -199,16 +200,10 @@ static int print_snapshot(const struct profile *profile, bool json, struct failu
 
 int command_dump(const struct options *options)
 {
-	struct profiler_options settings = options->profiler;
-	_cleanup_(profiler_freep) struct profiler *profiler = NULL;
 	_cleanup_(profile_freep) struct profile *profile = NULL;
 	struct failure failure;
 
-	settings.mode = PROFILE_WALL;
-	settings.threads = true;
-	settings.no_children = true;
-	if (profiler_new(&settings, &profiler, &failure) < 0 ||
-	    profiler_snapshot(profiler, &profile, &failure) < 0)
+	if (snapshot_take(&options->profiler, &profile, &failure) < 0)
 		return log_failure(&failure);
 
 	if (!profile_sample_count(profile)) {

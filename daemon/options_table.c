@@ -4,8 +4,8 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
+#include "daemon/words.h"
 
-#define DIGITS "0123456789"
 #define NS_PER_DAY (86400 * NS_PER_SECOND)
 #define MAX_DAYS 3650
 
@@ -42,7 +42,7 @@ int option_read_number(const char *text, unsigned lowest, unsigned highest, unsi
 {
 	unsigned long long number = strtoull(text, NULL, 10);
 
-	if (!*text || text[strspn(text, DIGITS)] || number < lowest || number > highest) {
+	if (!*text || text[strspn(text, WORD_DIGITS)] || number < lowest || number > highest) {
 		failure_set(failure, -EINVAL, "expected a whole number from %u to %u", lowest, highest);
 		return -EINVAL;
 	}
@@ -80,11 +80,11 @@ int option_parse_duration(const char *text, void *field, struct failure *failure
 		{ "", NS_PER_SECOND },	     { "ms", NS_PER_MS },	    { "s", NS_PER_SECOND },
 		{ "m", 60 * NS_PER_SECOND }, { "h", 3600 * NS_PER_SECOND }, { "d", NS_PER_DAY },
 	};
-	const char *suffix = text + strspn(text, DIGITS);
+	const char *suffix = text + strspn(text, WORD_DIGITS);
 	double number = strtod(text, NULL);
 
 	if (*suffix == '.')
-		suffix += 1 + strspn(suffix + 1, DIGITS);
+		suffix += 1 + strspn(suffix + 1, WORD_DIGITS);
 
 	for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
 		double nanoseconds = number * (double)units[i].nanoseconds + 0.5;

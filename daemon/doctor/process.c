@@ -4,6 +4,7 @@
 
 #include "base/procfs.h"
 #include "daemon/doctor/files.h"
+#include "daemon/snapshot.h"
 #include "process/proc.h"
 
 /* Of the process that this thread belongs to; 0 if there is no such thread. */
@@ -134,19 +135,14 @@ static struct census count_threads(const struct profile *profile)
 static void examine_threads(struct report *report, const struct profiler_options *options, pid_t pid)
 {
 	struct profiler_options settings = *options;
-	_cleanup_(profiler_freep) struct profiler *profiler = NULL;
 	_cleanup_(profile_freep) struct profile *profile = NULL;
 	struct failure failure;
 	struct census census;
 
 	settings.pids = &pid;
 	settings.pid_count = 1;
-	settings.no_children = true;
-	settings.mode = PROFILE_WALL;
-	settings.threads = true;
 	settings.notice = NULL;
-	if (profiler_new(&settings, &profiler, &failure) < 0 ||
-	    profiler_snapshot(profiler, &profile, &failure) < 0) {
+	if (snapshot_take(&settings, &profile, &failure) < 0) {
 		report_failure(report, "threads", &failure);
 		return;
 	}

@@ -226,12 +226,10 @@ static int encode(const struct series *series, size_t *cursor, struct buffer *ou
 /* An absent field reads as empty, and so does one in a damaged message. */
 static struct protobuf_field find_field(struct protobuf_reader message, uint32_t number)
 {
-	struct protobuf_field field;
+	struct protobuf_field field = {};
 
-	while (protobuf_next_field(&message, &field) > 0)
-		if (field.number == number)
-			return field;
-	return (struct protobuf_field){};
+	protobuf_find_field(message, number, &field);
+	return field;
 }
 
 static void append_text_field(struct buffer *out, struct protobuf_reader message, uint32_t number)

@@ -139,7 +139,7 @@ static uint32_t add_function(struct otlp_dictionary *dictionary, const struct fr
 	frame_append_function_name(&name, frame);
 	dictionary->failed |= name.failed;
 	protobuf_put_number(&function, FUNCTION_NAME, otlp_string(dictionary, buffer_text(&name)));
-	protobuf_put_number(&function, FUNCTION_FILENAME, otlp_string(dictionary, frame->file ?: ""));
+	protobuf_put_number(&function, FUNCTION_FILENAME, otlp_string(dictionary, frame->file));
 	protobuf_put_number(&function, FUNCTION_START_LINE, frame->first_line);
 	return add_message(dictionary, OTLP_FUNCTIONS, &function);
 }
@@ -167,9 +167,6 @@ static uint32_t add_location(struct otlp_dictionary *dictionary, const struct fr
 
 uint32_t otlp_stack(struct otlp_dictionary *dictionary, const struct sample *sample, size_t max_depth)
 {
-	static const struct frame truncated = { .kind = FRAME_MARKER,
-						.name = MARKER_TRUNCATED,
-						.module = "" };
 	size_t kept = sample->depth > max_depth ? max_depth - 1 : sample->depth;
 	_cleanup_(buffer_clear) struct buffer stack = {};
 	size_t list = protobuf_begin(&stack, STACK_LOCATIONS);
@@ -183,7 +180,7 @@ uint32_t otlp_stack(struct otlp_dictionary *dictionary, const struct sample *sam
 		protobuf_put_varint(&stack, *location);
 	}
 	if (kept < sample->depth)
-		protobuf_put_varint(&stack, add_location(dictionary, &truncated));
+		protobuf_put_varint(&stack, add_location(dictionary, &truncated_frame));
 	protobuf_end(&stack, list);
 	return add_message(dictionary, OTLP_STACKS, &stack);
 }

@@ -5,6 +5,7 @@
 #include "base/buffer.h"
 #include "base/intern.h"
 #include "base/text.h"
+#include "daemon/words.h"
 #include "profile/merge.h"
 
 #define MAX_KEY_SIZE 1024
@@ -21,9 +22,9 @@ struct grouping {
 /* What every backend accepts as a label's name and does not reserve. */
 static bool is_portable_key(const char *key)
 {
-	size_t size = strspn(key, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789");
+	size_t size = strspn(key, WORD_LETTERS WORD_DIGITS "_");
 
-	return size > 0 && size <= MAX_KEY_SIZE && !key[size] && !strchr("0123456789", key[0]) &&
+	return size > 0 && size <= MAX_KEY_SIZE && !key[size] && !strchr(WORD_DIGITS, key[0]) &&
 	       strncmp(key, "__", 2) != 0;
 }
 

@@ -9,9 +9,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "daemon/log.h"
+#include "daemon/state_files.h"
 
-/* A small file takes a whole block, and the limit is on what the disk gives up. */
-#define BLOCK_SIZE 4096
 #define ATTEMPTS_PER_TURN 3
 
 struct spool {
@@ -26,11 +25,6 @@ struct spool {
 	uint64_t last_write_failure;
 };
 
-static uint64_t footprint(size_t size)
-{
-	return roundup((uint64_t)size, BLOCK_SIZE);
-}
-
 static struct upload *track(struct spool *spool, const struct upload_id *id, size_t size)
 {
 	struct upload *upload = calloc(1, sizeof(*upload));
@@ -41,7 +35,7 @@ static struct upload *track(struct spool *spool, const struct upload_id *id, siz
 	}
 	upload->id = *id;
 	upload->size = size;
-	spool->bytes += footprint(size);
+	spool->bytes += state_file_footprint(size);
 	tally_spooled(spool->tally, id->backend, +1, size);
 	return upload;
 }
@@ -55,7 +49,7 @@ static void remove_at(struct spool *spool, size_t index)
 		spool->memory_bytes -= upload->size;
 	else
 		unlinkat(dirfd(spool->directory), spool_name(&upload->id).text, 0);
-	spool->bytes -= footprint(upload->size);
+	spool->bytes -= state_file_footprint(upload->size);
 	tally_spooled(spool->tally, upload->id.backend, -1, upload->size);
 
 	spool->uploads.count--;
@@ -97,8 +91,7 @@ static int take_stock(struct spool *spool)
 		struct upload_id id;
 		struct stat status;
 
-		if (strncmp(entry->d_name, FILE_DRAFT_PREFIX, strlen(FILE_DRAFT_PREFIX)) == 0)
-			unlinkat(fd, entry->d_name, 0);
+		state_file_remove_draft(fd, entry->d_name);
 		if (!spool_name_parse(entry->d_name, &id) ||
 		    fstatat(fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISREG(status.st_mode))
 			continue;
@@ -231,7 +224,7 @@ void spool_trim(struct spool *spool)
 void spool_add(struct spool *spool, enum backend_kind backend, uint64_t time, const struct buffer *body)
 {
 	struct upload_id id = { .backend = backend, .time = time, .sequence = spool->next_sequence++ };
-	uint64_t needed = footprint(SPOOL_HEADER_SIZE + body->size);
+	uint64_t needed = state_file_footprint(SPOOL_HEADER_SIZE + body->size);
 	_cleanup_(buffer_clear) struct buffer contents = {};
 	struct upload *upload;
 	int r;

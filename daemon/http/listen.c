@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "daemon/log.h"
+#include "daemon/words.h"
 
 #define BACKLOG 128
 
@@ -17,7 +18,7 @@ struct address_parts {
 static bool split_address(const char *text, struct address_parts *ret)
 {
 	const char *colon = strrchr(text, ':'), *end = colon;
-	size_t digits = colon ? strspn(colon + 1, "0123456789") : 0;
+	size_t digits = colon ? strspn(colon + 1, WORD_DIGITS) : 0;
 
 	/* getaddrinfo() would take a larger port modulo 65536. */
 	if (digits == 0 || colon[1 + digits] || strtoul(colon + 1, NULL, 10) > UINT16_MAX)

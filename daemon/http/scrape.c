@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "daemon/export/protocol.h"
+#include "daemon/options_table.h"
 #include "format/pprof.h"
 #include "profile/merge.h"
 
@@ -12,9 +13,10 @@
 /* Returns 0 unless `text` is a number from 1 to `max`. */
 static unsigned parse_count(const char *text, unsigned max)
 {
-	unsigned long number = strtoul(text, NULL, 10);
+	struct failure ignored;
+	unsigned number;
 
-	return text[strspn(text, "0123456789")] || number > max ? 0 : number;
+	return option_read_number(text, 1, max, &number, &ignored) < 0 ? 0 : number;
 }
 
 const char *scrape_init(struct scrape *scrape, const struct scrape_query *query)

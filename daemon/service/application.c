@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "daemon/service/words.h"
+#include "daemon/words.h"
 
 #define IDENTIFIER_CHARACTERS WORD_LETTERS WORD_DIGITS "_"
 

@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "daemon/http/listen.h"
 #include "daemon/service/rules.h"
-#include "daemon/service/words.h"
+#include "daemon/words.h"
 
 #define TARGET_KEYS "pid cgroup all"
 #define COMMAND_LINE_KEYS "config check help"

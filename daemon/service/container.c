@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 #include "base/procfs.h"
-#include "daemon/service/words.h"
+#include "daemon/words.h"
 
 #define POD_LOGS "/var/log/pods"
 #define DOCKER_CONTAINERS "/var/lib/docker/containers"
@@ -73,7 +73,7 @@ void container_parse_docker(const char *json, struct container *container)
 static bool describe_pod(const char *pod_uid, pid_t pid, struct container *container)
 {
 	_cleanup_(buffer_clear) struct buffer mounts = { 0 };
-	DIR *directory = opendir(POD_LOGS);
+	_cleanup_(closedirp) DIR *directory = opendir(POD_LOGS);
 
 	if (directory) {
 		const struct dirent *entry;
@@ -81,7 +81,6 @@ static bool describe_pod(const char *pod_uid, pid_t pid, struct container *conta
 		do
 			entry = readdir(directory);
 		while (entry && !container_parse_pod_directory(entry->d_name, pod_uid, container));
-		closedir(directory);
 	}
 
 	if (procfs_read(pid, "mountinfo", MAX_TEXT, &mounts) < 0)

@@ -1,10 +1,9 @@
 /* The labels of one process while they are being decided. A zeroed set is empty. */
 #pragma once
 
-#include "base/cleanup.h"
+#include "daemon/export/series.h"
 
-/* Pyroscope takes 30 labels a series, and the exporter adds some of its own. */
-#define LABELS_MAX 24
+#define LABELS_MAX SERIES_MAX_LABELS
 #define LABEL_KEY_SIZE 64
 #define LABEL_VALUE_SIZE 256
 

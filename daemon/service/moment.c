@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "daemon/options_table.h"
-#include "daemon/service/words.h"
+#include "daemon/words.h"
 
 #define MINUTE (60 * NS_PER_SECOND)
 /* Nanoseconds since 1970 overflow in 2554. */

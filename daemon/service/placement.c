@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "daemon/service/words.h"
+#include "daemon/words.h"
 
 #define HEX_DIGITS "0123456789abcdef"
 #define CONTAINER_ID_LENGTH 64

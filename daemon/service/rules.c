@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "daemon/service/words.h"
+#include "daemon/words.h"
 
 #define MAX_RULES 1000
 #define MAX_PATTERN_LENGTH 256

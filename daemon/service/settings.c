@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "daemon/service/words.h"
+#include "daemon/words.h"
 
 #define SHORTEST_INTERVAL (100 * NS_PER_MS)
 #define LONGEST_INTERVAL (3600 * NS_PER_SECOND)

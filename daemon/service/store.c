@@ -6,12 +6,12 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "daemon/state_files.h"
 #include "format/pprof.h"
 
 /* 20260301T031000.000Z-10000ms.v1.pb.gz */
 #define NAME_DATE "%Y%m%dT%H%M%S"
 #define NAME_SIZE 64
-#define BLOCK_BYTES UINT64_C(4096)
 
 static const char *format_name(const struct stored_profile *stored, char name[NAME_SIZE])
 {
@@ -43,11 +43,6 @@ bool store_parse_name(const char *name, struct stored_profile *ret)
 	return true;
 }
 
-static uint64_t whole_blocks(uint64_t bytes)
-{
-	return (bytes + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES;
-}
-
 static int compare_start(const void *a, const void *b)
 {
 	return COMPARE(((const struct stored_profile *)a)->start, ((const struct stored_profile *)b)->start);
@@ -61,14 +56,14 @@ static int list(struct store *store, bool writer)
 		struct stored_profile stored;
 		struct stat status;
 
-		if (writer && strncmp(entry->d_name, FILE_DRAFT_PREFIX, strlen(FILE_DRAFT_PREFIX)) == 0)
-			unlinkat(dirfd(store->directory), entry->d_name, 0);
+		if (writer)
+			state_file_remove_draft(dirfd(store->directory), entry->d_name);
 		if (!store_parse_name(entry->d_name, &stored) ||
 		    fstatat(dirfd(store->directory), entry->d_name, &status, 0) < 0 ||
 		    !S_ISREG(status.st_mode))
 			continue;
 
-		stored.bytes = whole_blocks(status.st_size);
+		stored.bytes = state_file_footprint(status.st_size);
 		if (array_push(&store->profiles, stored) < 0)
 			return -ENOMEM;
 		store->bytes += stored.bytes;
@@ -162,7 +157,7 @@ int store_write(struct store *store, const struct profile_info *info, const stru
 	/* Both ends are rounded the same way, so that the names of successive intervals meet exactly. */
 	uint64_t start = info->start / NS_PER_MS, end = (info->start + info->duration) / NS_PER_MS;
 	struct stored_profile stored = { start * NS_PER_MS, (end - start) * NS_PER_MS,
-					 whole_blocks(pprof->size) };
+					 state_file_footprint(pprof->size) };
 	struct stat status;
 	char name[NAME_SIZE];
 	int r = 0;

@@ -57,12 +57,11 @@ static bool next_varint(struct reader *reader, struct protobuf_reader *packed, u
 
 static struct protobuf_field field_of(struct reader *reader, struct protobuf_reader message, uint32_t number)
 {
-	struct protobuf_field field;
+	struct protobuf_field field = {};
 
-	while (next_field(reader, &message, &field))
-		if (field.number == number)
-			return field;
-	return (struct protobuf_field){};
+	if (!reader->damaged)
+		reader->damaged = protobuf_find_field(message, number, &field) < 0;
+	return field;
 }
 
 static uint64_t number_of(struct reader *reader, struct protobuf_reader message, uint32_t number)

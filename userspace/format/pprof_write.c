@@ -124,11 +124,8 @@ static uint32_t function_id(struct writer *writer, const struct frame *frame)
 /* The id after the profile's last stands for the marker that max_depth calls for. */
 static const struct frame *frame_by_id(const struct writer *writer, uint32_t id)
 {
-	static const struct frame truncated = {
-		.kind = FRAME_MARKER, .name = MARKER_TRUNCATED, .module = "", .build_id = "", .file = ""
-	};
-
-	return id < profile_frame_count(writer->profile) ? profile_frame(writer->profile, id) : &truncated;
+	return id < profile_frame_count(writer->profile) ? profile_frame(writer->profile, id) :
+							   &truncated_frame;
 }
 
 static void put_location(struct writer *writer, uint32_t id, const uint32_t *frames, size_t count)

@@ -164,3 +164,17 @@ int protobuf_next_field(struct protobuf_reader *reader, struct protobuf_field *r
 		return -EBADMSG;
 	}
 }
+
+int protobuf_find_field(struct protobuf_reader message, uint32_t number, struct protobuf_field *ret)
+{
+	struct protobuf_field field;
+	int r;
+
+	while ((r = protobuf_next_field(&message, &field)) > 0) {
+		if (field.number == number) {
+			*ret = field;
+			break;
+		}
+	}
+	return r;
+}

@@ -37,3 +37,5 @@ struct protobuf_field {
 /* Each returns 1, or 0 at the end, or -EBADMSG. */
 int protobuf_next_field(struct protobuf_reader *reader, struct protobuf_field *ret);
 int protobuf_next_varint(struct protobuf_reader *reader, uint64_t *ret);
+/* The first field with this number. `ret` is written only if there is one. */
+int protobuf_find_field(struct protobuf_reader message, uint32_t number, struct protobuf_field *ret);

@@ -5,6 +5,10 @@
 
 #include "base/text.h"
 
+const struct frame truncated_frame = {
+	.kind = FRAME_MARKER, .name = MARKER_TRUNCATED, .module = "", .build_id = "", .file = ""
+};
+
 static const struct {
 	const char *name;
 	const char *marker;

@@ -4,6 +4,9 @@
 #include "base/buffer.h"
 #include "profile/profile.h"
 
+/* What a writer puts at the root of a stack that it has cut. */
+extern const struct frame truncated_frame;
+
 /* "Server.run", "dgemm", "0x1a2b0", "schedule", "[lost]". */
 void frame_append_name(struct buffer *out, const struct frame *frame);
 

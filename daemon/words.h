@@ -1,4 +1,4 @@
-/* Short lists of words, written as one string with a space between them. */
+/* What words are made of, and short lists of them, written as one string with a space between. */
 #pragma once
 
 #include <stdbool.h>
