@@ -108,9 +108,7 @@ int loop_add_fd(struct loop *loop, int fd, uint32_t events, loop_handler handler
 		return -ENOMEM;
 
 	*source = (struct loop_source){ .loop = loop, .fd = fd, .handler = handler, .context = context };
-	r = map_put(&loop->sources, (uintptr_t)source, source);
-	if (r == 0)
-		r = watch(source, EPOLL_CTL_ADD, events);
+	r = map_put(&loop->sources, (uintptr_t)source, source) ?: watch(source, EPOLL_CTL_ADD, events);
 	if (r < 0) {
 		map_remove(&loop->sources, (uintptr_t)source);
 		free(source);

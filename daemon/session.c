@@ -95,11 +95,8 @@ int session_open(struct session *session, struct failure *failure)
 		session->profiler_options.from_exec = true;
 	}
 
-	r = loop_new(&session->loop);
-	if (r == 0)
-		r = catch_signals(session);
-	if (r == 0)
-		r = loop_add_timer(session->loop, on_deadline, session->loop, &session->deadline);
+	r = IN_TURN(loop_new(&session->loop), catch_signals(session),
+		    loop_add_timer(session->loop, on_deadline, session->loop, &session->deadline));
 	if (r < 0)
 		return failure_set(failure, r, "cannot set up the event loop: %m");
 

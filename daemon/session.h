@@ -1,6 +1,6 @@
 /*
  * A profiler in an event loop, from the command's start to whichever comes first: the duration, the target's
- * exit or a signal. It is what recording and `top` share.
+ * exit or a signal. Recording, `top` and the daemon share it.
  */
 #pragma once
 
@@ -21,7 +21,7 @@ struct session {
 	int signal; /* the one that ended the session, or 0 */
 	bool signal_is_news; /* to the command: it did not come from the terminal that they share */
 	uint64_t started; /* CLOCK_MONOTONIC */
-	uint64_t first_sample; /* when it was seen, or 0 */
+	uint64_t first_sample; /* with --stats, when it was seen; otherwise 0 */
 };
 
 /* Loads the profiler. Sampling, and the command, have not begun yet. */

@@ -175,16 +175,11 @@ static int on_resize(void *context)
 static int show(struct top *top, struct failure *failure)
 {
 	struct loop *loop = top->session.loop;
-	int r = loop_add_fd(loop, STDIN_FILENO, EPOLLIN, on_keys, top, &top->keyboard);
+	int r = IN_TURN(loop_add_fd(loop, STDIN_FILENO, EPOLLIN, on_keys, top, &top->keyboard),
+			loop_add_signal(loop, SIGWINCH, on_resize, top),
+			loop_add_timer(loop, on_refresh, top, &top->timer),
+			loop_start_timer(top->timer, FIRST_REFRESH, REFRESH_INTERVAL), on_refresh(top));
 
-	if (r == 0)
-		r = loop_add_signal(loop, SIGWINCH, on_resize, top);
-	if (r == 0)
-		r = loop_add_timer(loop, on_refresh, top, &top->timer);
-	if (r == 0)
-		r = loop_start_timer(top->timer, FIRST_REFRESH, REFRESH_INTERVAL);
-	if (r == 0)
-		r = on_refresh(top);
 	r = r < 0 ? failure_set(failure, r, "cannot start the display: %m") :
 		    session_run(&top->session, failure);
 

@@ -17,17 +17,14 @@ struct server {
 	const char *name;
 	/* The options whose value is the application; NULL if that is the first plain argument. */
 	const char *application_options;
-	/*
-	 * Options without a value. An unknown option is taken to have one, which then cannot become a name.
-	 */
+	/* Options without a value. An unknown one is taken to have a value, which then is no name. */
 	const char *flags;
 };
 
 static const struct server servers[] = {
 	{ "gunicorn", NULL,
 	  "-D -R --daemon --preload --reload --spew --check-config --print-config --capture-output "
-	  "--log-syslog "
-	  "--enable-stdio-inheritance --no-sendfile --reuse-port --initgroups --proxy-protocol "
+	  "--log-syslog --enable-stdio-inheritance --no-sendfile --reuse-port --initgroups --proxy-protocol "
 	  "--disable-redirect-access-to-syslog --suppress-ragged-eofs --do-handshake-on-connect" },
 	{ "uvicorn", NULL,
 	  "--reload --factory --access-log --no-access-log --use-colors --no-use-colors --proxy-headers "

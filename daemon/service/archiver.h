@@ -1,6 +1,4 @@
-/*
- * Owns the state directory, and writes the history from a thread, so that a slow disk never costs a sample.
- */
+/* Owns the state directory, and writes the history from a thread, so a slow disk costs no sample. */
 #pragma once
 
 #include "base/failure.h"

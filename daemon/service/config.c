@@ -188,7 +188,7 @@ int config_parse(const struct options *command_line, const char *path, const str
 		 struct config **ret, struct failure *failure)
 {
 	_cleanup_(config_freep) struct config *config = calloc(1, sizeof(*config));
-	int r = 0;
+	int r;
 
 	if (!config)
 		return failure_set(failure, -ENOMEM, "cannot read the configuration: %m");
@@ -198,16 +198,15 @@ int config_parse(const struct options *command_line, const char *path, const str
 	config->command_line = command_line;
 
 	if (contents) {
-		r = document_parse(&config->document, path, buffer_text(contents), contents->size, failure);
-		if (r >= 0)
-			r = apply_document(config, failure);
+		r = IN_TURN(document_parse(&config->document, path, buffer_text(contents), contents->size,
+					   failure),
+			    apply_document(config, failure));
+		if (r < 0)
+			return r;
 	}
-	if (r >= 0)
-		r = options_replay(command_line, &common_options, &config->options, failure);
-	if (r >= 0)
-		r = options_replay(command_line, &daemon_options, &config->settings, failure);
-	if (r >= 0)
-		r = complete_export(config, failure);
+	r = IN_TURN(options_replay(command_line, &common_options, &config->options, failure),
+		    options_replay(command_line, &daemon_options, &config->settings, failure),
+		    complete_export(config, failure));
 	if (r < 0)
 		return r;
 

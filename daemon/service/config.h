@@ -12,9 +12,7 @@ struct config {
 	struct options options;
 	struct settings settings;
 	const cJSON *rules; /* or NULL */
-	/*
-	 * What the file says about sampling. Where two configurations agree on it, one profiler serves both.
-	 */
+	/* What the file says about sampling. One profiler serves configurations that agree on it. */
 	struct buffer sampling;
 
 	const struct options *command_line;

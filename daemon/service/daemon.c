@@ -73,7 +73,7 @@ static bool admit(void *context, const struct candidate *candidate, struct admis
 	return true;
 }
 
-static void count(const struct daemon *daemon, struct profiler_counters *ret)
+static void total_counters(const struct daemon *daemon, struct profiler_counters *ret)
 {
 	profiler_counters(daemon->session.profiler, ret);
 #define ADD(name, description) ret->name += daemon->retired.name;
@@ -85,7 +85,7 @@ static void on_metrics(void *context, struct profiler_counters *profiler, struct
 {
 	struct daemon *daemon = context;
 
-	count(daemon, profiler);
+	total_counters(daemon, profiler);
 	exporter_counters(daemon->exporter, exporter);
 }
 
@@ -143,7 +143,8 @@ static int start_intervals(struct daemon *daemon)
 	return loop_start_timer(daemon->interval_timer, interval, interval);
 }
 
-static struct profiler_options *profiler_options_of(struct daemon *daemon)
+/* Ties the options in force to this daemon and its command, and returns them. */
+static struct profiler_options *attach_profiler_options(struct daemon *daemon)
 {
 	struct profiler_options *options = &daemon->config->options.profiler;
 
@@ -166,7 +167,7 @@ static int replace_profiler(struct daemon *daemon, struct profiler *profiler)
 	loop_remove(TAKE_PTR(session->samples));
 	profiler_stop(session->profiler);
 	r = end_interval(daemon);
-	count(daemon, &totals);
+	total_counters(daemon, &totals);
 	daemon->retired = totals;
 
 	profiler_free(TAKE(session->profiler, profiler));
@@ -195,15 +196,13 @@ static int prepare_reload(struct daemon *daemon, const struct config *old, struc
 {
 	_cleanup_(profiler_freep) struct profiler *profiler = NULL;
 	const struct config *new = daemon->config;
-	int r = check_unchanged(new, "state-dir", old->settings.state_directory,
-				new->settings.state_directory, failure);
+	int r = IN_TURN(check_unchanged(new, "state-dir", old->settings.state_directory,
+					new->settings.state_directory, failure),
+			check_unchanged(new, "listen", old->settings.listen, new->settings.listen, failure),
+			config_check_backends(new, failure));
 
-	if (r >= 0)
-		r = check_unchanged(new, "listen", old->settings.listen, new->settings.listen, failure);
-	if (r >= 0)
-		r = config_check_backends(new, failure);
 	if (r >= 0 && strcmp(buffer_text(&old->sampling), buffer_text(&new->sampling)) != 0)
-		r = profiler_new(profiler_options_of(daemon), &profiler, failure);
+		r = profiler_new(attach_profiler_options(daemon), &profiler, failure);
 	if (r >= 0)
 		r = exporter_configure(daemon->exporter, &new->settings.export, failure);
 	if (r >= 0)
@@ -253,15 +252,13 @@ static int add_sources(struct daemon *daemon)
 	struct loop *loop = daemon->session.loop;
 	uint64_t period = notify_watchdog_period();
 	struct loop_source *watchdog;
-	int r = loop_add_signal(loop, SIGHUP, on_reload, daemon);
+	int r = IN_TURN(loop_add_signal(loop, SIGHUP, on_reload, daemon),
+			loop_add_timer(loop, on_interval, daemon, &daemon->interval_timer));
 
-	if (r >= 0)
-		r = loop_add_timer(loop, on_interval, daemon, &daemon->interval_timer);
 	if (r < 0 || !period)
 		return r;
 
-	r = loop_add_timer(loop, on_watchdog, NULL, &watchdog);
-	return r < 0 ? r : loop_start_timer(watchdog, 0, period);
+	return loop_add_timer(loop, on_watchdog, NULL, &watchdog) ?: loop_start_timer(watchdog, 0, period);
 }
 
 static int start_server(struct daemon *daemon, struct failure *failure)
@@ -296,12 +293,9 @@ static int open_parts(struct daemon *daemon, struct failure *failure)
 			return r;
 	}
 
-	/*
-	 * The session then leaves SIGHUP alone, and a reload that comes early or reaches a command kills
-	 * nothing.
-	 */
+	/* The session then leaves SIGHUP alone, and one that comes early or reaches a command is harmless. */
 	signal(SIGHUP, SIG_IGN);
-	profiler_options_of(daemon);
+	attach_profiler_options(daemon);
 	daemon->session.options = &config->options;
 	r = session_open(&daemon->session, failure);
 	if (r < 0)
@@ -339,7 +333,7 @@ static int flush(struct daemon *daemon, struct failure *failure)
 		return failure_set(failure, r, "cannot collect the last interval: %m");
 
 	daemon->stats.written = clock_now(CLOCK_MONOTONIC);
-	count(daemon, &counters);
+	total_counters(daemon, &counters);
 	return daemon->stats.began && stats_path ?
 		       stats_write(&daemon->stats, &counters, stats_path, failure) :
 		       0;

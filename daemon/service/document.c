@@ -182,9 +182,7 @@ int document_parse(struct document *document, const char *path, const char *data
 	int r;
 
 	document->path = path;
-	r = decode(document, data, size, failure);
-	if (r >= 0)
-		r = check_text(document, failure);
+	r = decode(document, data, size, failure) ?: check_text(document, failure);
 	if (r < 0)
 		return r;
 

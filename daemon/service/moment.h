@@ -1,6 +1,4 @@
-/*
- * Points in time as people type them: "03:10", "yesterday 23:00", "2026-03-01 03:10", "15m", "@1772334600".
- */
+/* Times as people type them: "03:10", "yesterday 23:00", "2026-03-01 03:10", "15m", "@1772334600". */
 #pragma once
 
 #include "base/cleanup.h"

@@ -87,10 +87,8 @@ static int parse_range(struct query *query, struct failure *failure)
 int query_parse(const struct options *options, struct query *ret, struct failure *failure)
 {
 	struct query query = { .pids = &options->pids };
-	int r = options_replay(options, &history_options, &query, failure);
+	int r = options_replay(options, &history_options, &query, failure) ?: parse_range(&query, failure);
 
-	if (r >= 0)
-		r = parse_range(&query, failure);
 	if (r >= 0)
 		*ret = query;
 	return r;

@@ -30,15 +30,13 @@ static int write_frame(const struct frame *frame, bool first, FILE *out)
 {
 	_cleanup_(buffer_clear) struct buffer name = {};
 	bool python = frame->kind == FRAME_PYTHON;
-	int r = json_write_text(out, first ? "[" : ",\n[", frame_kind_name(frame->kind));
+	int r;
 
 	frame_append_name(&name, frame);
-	if (r == 0)
-		r = buffer_status(&name);
-	if (r == 0)
-		r = json_write_text(out, ",", name.data);
-	if (r == 0)
-		r = json_write_text(out, ",", python ? frame->file : frame->module);
+	r = IN_TURN(buffer_status(&name),
+		    json_write_text(out, first ? "[" : ",\n[", frame_kind_name(frame->kind)),
+		    json_write_text(out, ",", name.data),
+		    json_write_text(out, ",", python ? frame->file : frame->module));
 	fprintf(out, ",%" PRIu32 "]", python ? frame->line : 0);
 	return r;
 }

@@ -288,12 +288,9 @@ static int read_sample(struct reader *reader, struct protobuf_reader message)
 static int read_profile(struct reader *reader, struct protobuf_reader file)
 {
 	struct protobuf_field field;
-	int r = read_tables(reader, file);
+	int r = IN_TURN(read_tables(reader, file), read_header(reader, file),
+			array_push(&reader->location_ends, 0));
 
-	if (r == 0)
-		r = read_header(reader, file);
-	if (r == 0)
-		r = array_push(&reader->location_ends, 0);
 	for (size_t i = 0; i < reader->locations.count && r == 0; i++)
 		r = read_location(reader, reader->locations.items[i]);
 	while (r == 0 && next_field(reader, &file, &field))

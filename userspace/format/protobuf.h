@@ -16,9 +16,7 @@ void protobuf_put_fixed64(struct buffer *out, uint32_t field, uint64_t value);
 void protobuf_put_bytes(struct buffer *out, uint32_t field, const void *data, size_t size);
 void protobuf_put_text(struct buffer *out, uint32_t field, const char *text);
 
-/*
- * What is appended between these two is a nested message or a packed field. Pass on what the first returns.
- */
+/* What is appended between these is a nested message or a packed field. `start` is the first's result. */
 size_t protobuf_begin(struct buffer *out, uint32_t field);
 void protobuf_end(struct buffer *out, size_t start);
 

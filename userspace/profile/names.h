@@ -13,10 +13,7 @@ void frame_append_name(struct buffer *out, const struct frame *frame);
 /* "Server.run (/app/server.py:88)", "dgemm (libblas.so)", "0x1a2b0 (libfoo.so)", "schedule_[k]", "[lost]". */
 void frame_append_label(struct buffer *out, const struct frame *frame);
 
-/*
- * For viewers that group by name alone: "server.Server.run", "dgemm", "0x1a2b0 (libfoo.so)", "schedule",
- * "[lost]".
- */
+/* For viewers that group by name alone: "server.Server.run", "dgemm", "0x1a2b0 (libfoo.so)", "schedule". */
 void frame_append_function_name(struct buffer *out, const struct frame *frame);
 
 /* The same as the label, but for narrow places: "Server.run (server.py:88)", "scan (_json.so)". */

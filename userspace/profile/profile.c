@@ -176,7 +176,6 @@ int profile_add_process(struct profile *profile, const struct profile_process *p
 static int keep_frame(struct profile *profile, size_t limit, const struct frame *frame, uint32_t *ret_id)
 {
 	struct frame key;
-	int r;
 
 	memset(&key, 0, sizeof(key));
 	key.kind = frame->kind;
@@ -184,14 +183,11 @@ static int keep_frame(struct profile *profile, size_t limit, const struct frame 
 	key.first_line = frame->first_line;
 	key.address = frame->address;
 	key.inlined = frame->inlined;
-	r = keep_text(profile, limit, frame->name, &key.name);
-	if (r == 0)
-		r = keep_text(profile, limit, frame->module, &key.module);
-	if (r == 0)
-		r = keep_text(profile, limit, frame->build_id, &key.build_id);
-	if (r == 0)
-		r = keep_text(profile, limit, frame->file, &key.file);
-	return r < 0 ? r : keep(profile, limit, &profile->frames, &key, sizeof(key), ret_id);
+	return IN_TURN(keep_text(profile, limit, frame->name, &key.name),
+		       keep_text(profile, limit, frame->module, &key.module),
+		       keep_text(profile, limit, frame->build_id, &key.build_id),
+		       keep_text(profile, limit, frame->file, &key.file),
+		       keep(profile, limit, &profile->frames, &key, sizeof(key), ret_id));
 }
 
 static int keep_marker(struct profile *profile, const char *name, uint32_t *ret_id)

@@ -8,8 +8,8 @@
 /* A recursive function counts once in each sample. */
 struct ranked {
 	const struct frame *frame; /* the function's line with the most own time; NULL in a process's row */
-	const struct frame
-		*caller; /* of other code: the Python line behind over half its own time, or NULL */
+	/* For code that is not Python: the Python line behind over half its own time, or NULL. */
+	const struct frame *caller;
 	uint32_t process; /* with `by_process`, and in a process's row */
 	uint64_t own;
 	uint64_t total;
