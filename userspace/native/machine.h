@@ -1,4 +1,4 @@
-/* What reading unwind data needs to know about a processor and its ABI. Each has one file under arch/. */
+/* What reading ELF files needs to know about a processor and its ABI. Each has one file under arch/. */
 #pragma once
 
 #include <string.h>
@@ -33,14 +33,18 @@ struct landmark {
 		bytes, sizeof(bytes) - 1, __VA_ARGS__ \
 	}
 
+/* How many bytes of a function `decode_getter` is given. */
+#define GETTER_SIZE 12
+
 struct machine {
+	const char *name; /* as layout files spell it */
 	uint16_t id; /* EM_* */
 	uint8_t pointer_size;
 	/* DWARF's numbers for the registers of include/unwind_rule.h. */
 	uint8_t sp, fp, aux, link;
 	bool calls_push; /* a call leaves its return address on the stack, not in the link register */
 	bool signs_returns; /* a return address may have a signature above the bits that addresses use */
-	uint8_t mode_bits; /* those of a return address that choose an instruction set */
+	uint8_t mode_bits; /* those of a code address that choose an instruction set */
 
 	struct unwind_rule at_entry; /* holds at a function's first instruction */
 	struct unwind_rule guess;
@@ -64,6 +68,9 @@ struct machine {
 	 */
 	const char *padding, *return_code;
 	uint8_t entry_alignment;
+
+	/* Optional: whether a function only returns a variable, and how far that lies from its start. */
+	bool (*decode_getter)(const uint8_t code[static GETTER_SIZE], int64_t *ret_distance);
 };
 
 static inline bool code_page_is_guessed(const struct code_page *page, uint64_t address)
@@ -73,3 +80,7 @@ static inline bool code_page_is_guessed(const struct code_page *page, uint64_t a
 }
 
 extern const struct machine machine_x86_64, machine_aarch64, machine_riscv64, machine_arm;
+
+/* NULL if that machine is not supported. */
+const struct machine *machine_find(uint16_t id);
+const struct machine *machine_find_by_name(const char *name);

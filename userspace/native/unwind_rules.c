@@ -12,27 +12,16 @@
 #define PROGRAM_ENTRY_SIZE 48
 #define LOADER_ENTRY_SIZE 80
 
-static const struct machine *find_machine(uint16_t id)
-{
-	static const struct machine *const machines[] = { &machine_x86_64, &machine_aarch64, &machine_riscv64,
-							  &machine_arm };
-
-	for (size_t i = 0; i < ARRAY_SIZE(machines); i++)
-		if (machines[i]->id == id)
-			return machines[i];
-	return NULL;
-}
-
 struct unwind_rule unwind_rule_guess(uint16_t machine)
 {
-	const struct machine *found = find_machine(machine);
+	const struct machine *found = machine_find(machine);
 
 	return found ? found->guess : (struct unwind_rule){};
 }
 
 uint64_t unwind_return_mask(uint16_t machine, uint64_t highest_code)
 {
-	const struct machine *found = find_machine(machine);
+	const struct machine *found = machine_find(machine);
 
 	if (found && found->signs_returns)
 		return UINT64_MAX >> __builtin_clzll(highest_code | 1);
@@ -97,7 +86,7 @@ static uint64_t entry_size_limit(const struct elf_image *image)
 static int paint_entry_point(struct code_page *page)
 {
 	const struct elf_image *image = &page->file->image;
-	uint64_t start = image->machine == EM_ARM ? image->entry & ~UINT64_C(1) : image->entry, end, first;
+	uint64_t start = image->entry & ~(uint64_t)page->machine->mode_bits, end, first;
 	struct cfi_table table;
 	struct fde fde;
 	int r;
@@ -190,7 +179,7 @@ static int paint_page(struct code_page *page)
 
 static int compile_page(struct object_file *file, uint64_t address, struct code_page **ret)
 {
-	const struct machine *machine = find_machine(file->image.machine);
+	const struct machine *machine = machine_find(file->image.machine);
 	_cleanup_free_ struct code_page *page = calloc(1, sizeof(*page));
 
 	if (!page)
@@ -227,7 +216,7 @@ int unwind_rules_compile(struct object_file *file, uint64_t address, unwind_rows
 int unwind_rules_find_starts(struct object_file *file, const uint64_t *addresses, size_t count,
 			     struct symbol *symbols)
 {
-	const struct machine *machine = find_machine(file->image.machine);
+	const struct machine *machine = machine_find(file->image.machine);
 	_cleanup_free_ struct code_page *page = NULL;
 	bool intact = object_file_intact(file);
 	struct fde function = {};

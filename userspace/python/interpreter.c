@@ -1,9 +1,9 @@
 #include "python/interpreter.h"
 
-#include <elf.h>
 #include <stdarg.h>
 #include <string.h>
 
+#include "native/machine.h"
 #include "python/layout.h"
 
 /* How much of .rodata is searched for the version of a CPython older than 3.11, and in what steps. */
@@ -109,27 +109,17 @@ static int apply_debug_offsets(struct object_file *file, uint64_t runtime, struc
 	return layout_apply_published(layout, bytes);
 }
 
-/*
- * The list of interpreters is a static variable in 3.6, so stripping hides it. On x86-64 its accessor gives
- * it away: `mov interp_head(%rip), %rax; ret`, perhaps after an endbr64. 0 if the code is anything else.
- */
+/* 3.6's list of interpreters is static, so stripping hides it, but its getter may give it away. Or 0. */
 static uint64_t find_hidden_list(struct object_file *file)
 {
-	static const uint8_t landing_pad[] = { 0xf3, 0x0f, 0x1e, 0xfa }, load[] = { 0x48, 0x8b, 0x05 };
-	uint64_t address = address_of(file, "PyInterpreterState_Head");
-	uint8_t code[sizeof(landing_pad) + sizeof(load) + sizeof(int32_t) + 1], *at = code;
-	int32_t distance;
+	const struct machine *machine = machine_find(object_file_machine(file));
+	uint64_t getter = address_of(file, "PyInterpreterState_Head");
+	uint8_t code[GETTER_SIZE];
+	int64_t distance;
 
-	if (object_file_machine(file) != EM_X86_64 || object_file_read(file, address, code, sizeof(code)) < 0)
+	if (!machine || !machine->decode_getter || object_file_read(file, getter, code, sizeof(code)) < 0)
 		return 0;
-	if (memcmp(at, landing_pad, sizeof(landing_pad)) == 0)
-		at += sizeof(landing_pad);
-	if (memcmp(at, load, sizeof(load)) != 0)
-		return 0;
-
-	memcpy(&distance, at + sizeof(load), sizeof(distance));
-	at += sizeof(load) + sizeof(distance);
-	return *at == 0xc3 ? address + (at - code) + distance : 0;
+	return machine->decode_getter(code, &distance) ? getter + distance : 0;
 }
 
 static uint64_t inside(uint64_t base, uint32_t offset)

@@ -1,10 +1,10 @@
 /* Reads layout files, the program's own and the user's. docs/support.md describes the format. */
 #include <cjson/cJSON.h>
-#include <elf.h>
 #include <limits.h>
 #include <string.h>
 
 #include "base/file.h"
+#include "native/machine.h"
 #include "python/fields.h"
 
 #define DEFAULT_DIRECTORY "/etc/pyperfd/layouts"
@@ -12,27 +12,18 @@
 #define FILE_LIMIT (1 << 20)
 
 DEFINE_CLEANUP(cJSON *, cJSON_Delete)
-static const struct target {
-	const char *name;
-	uint16_t machine;
-	uint8_t pointer_size;
-} targets[] = {
-	{ "x86_64", EM_X86_64, 8 },
-	{ "aarch64", EM_AARCH64, 8 },
-	{ "riscv64", EM_RISCV, 8 },
-	{ "arm", EM_ARM, 4 },
-};
 
-struct reader {
+/* The file being read, for messages. */
+struct source {
 	const char *name;
 	struct failure *failure;
 };
 
-static int reject(const struct reader *reader, const char *key, const char *problem)
+static int reject(const struct source *source, const char *key, const char *problem)
 {
-	failure_set(reader->failure, -EINVAL, "cannot use the layout %s: \"%s\" %s", reader->name, key,
+	failure_set(source->failure, -EINVAL, "cannot use the layout %s: \"%s\" %s", source->name, key,
 		    problem);
-	failure_advise(reader->failure, "Remove the file, or make it again with offsets/generate.py.");
+	failure_advise(source->failure, "Remove the file, or make it again with offsets/generate.py.");
 	return -EINVAL;
 }
 
@@ -44,63 +35,62 @@ static const struct field *find_field(const char *name, unsigned minor)
 	return NULL;
 }
 
-static int read_offsets(const struct reader *reader, const cJSON *object, unsigned minor, int limit,
+static int read_offsets(const struct source *source, const cJSON *object, unsigned minor, int limit,
 			struct offsets *out)
 {
 	const cJSON *item;
 
 	memset(out, 0xff, sizeof(*out));
 	if (object && !cJSON_IsObject(object))
-		return reject(reader, object->string, "is not an object");
+		return reject(source, object->string, "is not an object");
 
 	cJSON_ArrayForEach(item, object) {
 		const struct field *field = find_field(item->string, minor);
 
 		if (!field)
-			return reject(reader, item->string, "is not a field of that version");
+			return reject(source, item->string, "is not a field of that version");
 		if (!cJSON_IsNumber(item) || item->valuedouble != item->valueint || item->valueint < 0 ||
 		    item->valueint > limit)
-			return reject(reader, item->string, "is not a possible offset");
+			return reject(source, item->string, "is not a possible offset");
 		field_set(out, field, item->valueint);
 	}
 	return 0;
 }
 
 /* Completes a layout whose version and flags are set. */
-static int read_target(const struct reader *reader, const cJSON *object, struct layout *layout)
+static int read_target(const struct source *source, const cJSON *object, struct layout *layout)
 {
 	unsigned minor = VERSION_MINOR(layout->build.version);
-	const struct target *target = targets;
+	const struct machine *machine = machine_find_by_name(object->string);
 	const struct field *missing;
 	int r;
 
-	while (strcmp(target->name, object->string) != 0)
-		if (++target == targets + ARRAY_SIZE(targets))
-			return reject(reader, object->string, "is not a known target");
+	if (!machine)
+		return reject(source, object->string, "is not a known target");
 
-	r = read_offsets(reader, cJSON_GetObjectItemCaseSensitive(object, "offsets"), minor, OFFSET_LIMIT,
+	r = read_offsets(source, cJSON_GetObjectItemCaseSensitive(object, "offsets"), minor, OFFSET_LIMIT,
 			 &layout->offsets);
 	if (r < 0)
 		return r;
-	r = read_offsets(reader, cJSON_GetObjectItemCaseSensitive(object, "published"), minor,
+	r = read_offsets(source, cJSON_GetObjectItemCaseSensitive(object, "published"), minor,
 			 DEBUG_OFFSETS_SIZE - sizeof(uint64_t), &layout->published);
 	if (r < 0)
 		return r;
 
 	missing = field_missing(layout);
 	if (missing)
-		return reject(reader, missing->name, "is missing");
+		return reject(source, missing->name, "is missing");
 	if (layout->offsets.walker.str_kind_shift > 32 - 5)
-		return reject(reader, "str_kind_shift", "is not a possible bit number");
+		return reject(source, "str_kind_shift", "is not a possible bit number");
 
-	layout->build.machine = target->machine;
-	layout->build.pointer_size = target->pointer_size;
+	layout->build.machine = machine->id;
+	layout->build.pointer_size = machine->pointer_size;
 	layout->offsets.walker.minor = minor;
-	layout->offsets.walker.pointer_size = target->pointer_size;
+	layout->offsets.walker.pointer_size = machine->pointer_size;
 	return 0;
 }
 
-static int read_build(const struct reader *reader, const cJSON *root, struct build *out)
+static int read_build(const struct source *source, const cJSON *root, struct build *out)
 {
 	const char *version = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(root, "version"));
 	const struct {
@@ -113,17 +103,17 @@ static int read_build(const struct reader *reader, const cJSON *root, struct bui
 	};
 
 	if (cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(root, "format")) != FORMAT)
-		return reject(reader, "format", "is not 1");
+		return reject(source, "format", "is not 1");
 
 	out->version = version_parse(version ?: "");
 	if (out->version < VERSION_OF(3, 6) || out->version >= VERSION_OF(4, 0))
-		return reject(reader, "version", "is not a release of Python 3 from 3.6.0 on");
+		return reject(source, "version", "is not a release of Python 3 from 3.6.0 on");
 
 	for (size_t i = 0; i < ARRAY_SIZE(flags); i++) {
 		const cJSON *flag = cJSON_GetObjectItemCaseSensitive(root, flags[i].name);
 
 		if (!cJSON_IsBool(flag))
-			return reject(reader, flags[i].name, "is not true or false");
+			return reject(source, flags[i].name, "is not true or false");
 		*flags[i].value = cJSON_IsTrue(flag);
 	}
 	return 0;
@@ -136,21 +126,21 @@ int layout_set_add(struct layout_set *set, const char *name, const char *json, b
 	_cleanup_(cJSON_Deletep) cJSON *root = cJSON_ParseWithOpts(json, &stop, true);
 	const cJSON *list = cJSON_GetObjectItemCaseSensitive(root, "targets"), *target;
 	struct layout layout = { .from_user = from_user };
-	struct reader reader = { name, failure };
+	struct source source = { name, failure };
 	int r;
 
 	if (!root)
 		return failure_set(failure, -EINVAL, "cannot use the layout %s: invalid JSON at byte %td",
 				   name, stop - json);
 
-	r = read_build(&reader, root, &layout.build);
+	r = read_build(&source, root, &layout.build);
 	if (r < 0)
 		return r;
 	if (!cJSON_IsObject(list) || !list->child)
-		return reject(&reader, "targets", "names no target");
+		return reject(&source, "targets", "names no target");
 
 	cJSON_ArrayForEach(target, list) {
-		r = read_target(&reader, target, &layout);
+		r = read_target(&source, target, &layout);
 		if (r < 0)
 			return r;
 		if (array_push(&set->layouts, layout) < 0)

@@ -101,6 +101,7 @@ static struct flow_step execute(struct reader *code, struct flow_state *state)
 }
 
 const struct machine machine_aarch64 = {
+	.name = "aarch64",
 	.id = EM_AARCH64,
 	.pointer_size = 8,
 	.sp = 31,

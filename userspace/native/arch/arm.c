@@ -19,6 +19,7 @@ static const struct landmark landmarks[] = {
 
 /* There is no guess: where a frame pointer points differs between ARM and Thumb, and GCC and Clang. */
 const struct machine machine_arm = {
+	.name = "arm",
 	.id = EM_ARM,
 	.pointer_size = 4,
 	.sp = 13,

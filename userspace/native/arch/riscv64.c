@@ -12,6 +12,7 @@ static const struct landmark landmarks[] = {
 };
 
 const struct machine machine_riscv64 = {
+	.name = "riscv64",
 	.id = EM_RISCV,
 	.pointer_size = 8,
 	.sp = 2,
