@@ -3,9 +3,7 @@
 
 #include "base/buffer.h"
 
-/*
- * Appends, as UTF-8 without NULs, `size` bytes of a str's data whose characters are `kind` (1, 2, 4) bytes.
- */
+/* Appends `size` bytes of a str's data as UTF-8 without NULs. A character is `kind` bytes: 1, 2 or 4. */
 void python_text_decode(const void *data, size_t size, unsigned kind, struct buffer *out);
 
 /*

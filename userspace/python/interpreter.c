@@ -55,7 +55,7 @@ static uint32_t search_release(struct object_file *file, uint32_t minor_version)
 		for (const char *at = chunk; (at = memmem(at, end - at, prefix, strlen(prefix))); at++) {
 			uint32_t version = memchr(at, 0, MIN(end - at, VERSION_SIZE)) ? version_parse(at) : 0;
 
-			if (version >> 16 != minor_version >> 16)
+			if (!version_same_series(version, minor_version))
 				continue;
 			if (found && found != version)
 				return minor_version;

@@ -20,26 +20,19 @@ enum match {
 	MATCH_USER, /* of that very release */
 };
 
-/* Structs keep changing until the first release candidate. */
-static bool is_unsettled(uint32_t version)
-{
-	unsigned level = (version >> 4) & 15;
-
-	return level == 0xa || level == 0xb;
-}
-
 static enum match match(const struct layout *layout, const struct build *build, uint64_t runtime_size)
 {
 	const struct build *known = &layout->build;
 	bool same_size = runtime_size == layout->offsets.runtime_size;
 	bool same_release = known->version == build->version && known->debug == build->debug;
 
-	if (known->version >> 16 != build->version >> 16 || known->machine != build->machine ||
+	if (!version_same_series(known->version, build->version) || known->machine != build->machine ||
 	    known->pointer_size != build->pointer_size || known->free_threaded != build->free_threaded ||
 	    known->trace_refs != build->trace_refs)
 		return MATCH_NONE;
+	/* Structs keep changing until the first release candidate. */
 	if (known->version != build->version &&
-	    (is_unsettled(known->version) || is_unsettled(build->version)))
+	    (version_is_alpha_or_beta(known->version) || version_is_alpha_or_beta(build->version)))
 		return MATCH_NONE;
 
 	if (same_release && layout->from_user)

@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "python/interpreter.h"
+#include "python/version.h"
 
 /* Every number that a layout file can give, or PYTHON_ABSENT. */
 struct offsets {
@@ -27,14 +28,6 @@ struct build {
 	bool debug;
 	bool trace_refs;
 };
-
-#define VERSION_OF(major, minor) ((uint32_t)(major) << 24 | (uint32_t)(minor) << 16)
-#define VERSION_MINOR(version) (((version) >> 16) & 0xff)
-#define VERSION_SIZE 24
-
-/* Accepts "3.13.1" and "3.15.0rc2". Returns 0 for anything else. */
-uint32_t version_parse(const char *text);
-void version_format(uint32_t version, char out[static VERSION_SIZE]);
 
 struct layout {
 	struct build build;

@@ -1,10 +1,22 @@
+#include "python/version.h"
+
 #include <string.h>
 
-#include "python/layout.h"
+enum level {
+	LEVEL_ALPHA = 0xa,
+	LEVEL_BETA,
+	LEVEL_CANDIDATE,
+	LEVEL_FINAL = 0xf,
+};
 
-#define LEVEL_FINAL 0xf
+static const char *const level_names[16] = {
+	[LEVEL_ALPHA] = "a", [LEVEL_BETA] = "b", [LEVEL_CANDIDATE] = "rc"
+};
 
-static const char *const level_names[16] = { [0xa] = "a", [0xb] = "b", [0xc] = "rc" };
+static unsigned level_of(uint32_t version)
+{
+	return (version >> 4) & 15;
+}
 
 /* Consumes `prefix` and a number of at most `limit`. */
 static bool take_number(const char **text, const char *prefix, unsigned limit, unsigned *ret)
@@ -43,11 +55,21 @@ uint32_t version_parse(const char *text)
 
 void version_format(uint32_t version, char out[static VERSION_SIZE])
 {
-	const char *level = level_names[(version >> 4) & 15];
+	const char *level = level_names[level_of(version)];
 	int length = snprintf(out, VERSION_SIZE, "%u.%u", version >> 24, VERSION_MINOR(version));
 
 	if (version & 0xff)
 		length += snprintf(out + length, VERSION_SIZE - length, ".%u", (version >> 8) & 0xff);
 	if (level)
 		snprintf(out + length, VERSION_SIZE - length, "%s%u", level, version & 15);
+}
+
+bool version_same_series(uint32_t version, uint32_t other)
+{
+	return version >> 16 == other >> 16;
+}
+
+bool version_is_alpha_or_beta(uint32_t version)
+{
+	return level_of(version) == LEVEL_ALPHA || level_of(version) == LEVEL_BETA;
 }
