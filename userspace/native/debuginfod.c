@@ -20,8 +20,9 @@ static uint64_t deadline;
 
 static bool load_library(void)
 {
-	void *library = dlopen("libdebuginfod.so.1", RTLD_NOW | RTLD_LOCAL);
+	static void *library;
 
+	library = library ?: dlopen("libdebuginfod.so.1", RTLD_NOW | RTLD_LOCAL);
 	if (!library)
 		return false;
 
@@ -57,13 +58,11 @@ static int is_late(_unused_ void *client, _unused_ long done, _unused_ long tota
 
 int debuginfod_fetch(const char *build_id)
 {
-	static bool loaded;
 	uint64_t now = clock_now(CLOCK_MONOTONIC);
 	void *client;
 	int fd;
 
-	loaded = loaded || load_library();
-	if (!loaded)
+	if (!load_library())
 		return -ENOSYS;
 
 	if (!deadline || now > deadline + TIME_BETWEEN_ROUNDS)

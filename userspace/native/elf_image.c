@@ -112,7 +112,7 @@ int elf_image_open(struct elf_image *image, int fd)
 	if (r < 0)
 		return r;
 
-	ARRAY_FOREACH(segment, &((struct elf_image *)image)->segments)
+	ARRAY_FOREACH(segment, &image->segments)
 		if (segment->type == PT_NOTE && !image->build_id[0])
 			find_build_id(image, segment->extent);
 	/* A debug file may have stale segments, or none. */
@@ -130,7 +130,7 @@ void elf_image_clear(struct elf_image *image)
 
 const struct elf_segment *elf_image_segment(const struct elf_image *image, uint32_t type)
 {
-	ARRAY_FOREACH(segment, &((struct elf_image *)image)->segments)
+	ARRAY_FOREACH(segment, &image->segments)
 		if (segment->type == type)
 			return segment;
 	return NULL;
@@ -138,7 +138,7 @@ const struct elf_segment *elf_image_segment(const struct elf_image *image, uint3
 
 bool elf_image_locate(const struct elf_image *image, uint64_t address, struct extent *ret)
 {
-	ARRAY_FOREACH(segment, &((struct elf_image *)image)->segments) {
+	ARRAY_FOREACH(segment, &image->segments) {
 		uint64_t at = address - segment->address;
 
 		if (segment->type == PT_LOAD && address >= segment->address && at < segment->extent.size) {

@@ -18,7 +18,7 @@ unsigned object_file_pointer_size(const struct object_file *file)
 	return file->image.pointer_size;
 }
 
-const char *object_file_build_id(struct object_file *file)
+const char *object_file_build_id(const struct object_file *file)
 {
 	return file->image.build_id;
 }
@@ -45,7 +45,7 @@ int object_file_bias(const struct object_file *file, const struct mapped_file *m
 {
 	const struct elf_segment *best = NULL;
 
-	ARRAY_FOREACH(segment, &((struct object_file *)file)->image.segments)
+	ARRAY_FOREACH(segment, &file->image.segments)
 		if (overlap(segment, mapping) && (!best || explains_better(segment, best, mapping)))
 			best = segment;
 	if (!best)
@@ -55,7 +55,8 @@ int object_file_bias(const struct object_file *file, const struct mapped_file *m
 	return 0;
 }
 
-int object_file_lookup(struct object_file *file, const char *name, uint64_t *ret_address, uint64_t *ret_size)
+int object_file_lookup(const struct object_file *file, const char *name, uint64_t *ret_address,
+		       uint64_t *ret_size)
 {
 	struct elf_symbol symbol;
 
@@ -69,7 +70,8 @@ int object_file_lookup(struct object_file *file, const char *name, uint64_t *ret
 	return 0;
 }
 
-int object_file_section(struct object_file *file, const char *name, uint64_t *ret_address, uint64_t *ret_size)
+int object_file_section(const struct object_file *file, const char *name, uint64_t *ret_address,
+			uint64_t *ret_size)
 {
 	struct elf_section section;
 
@@ -77,12 +79,11 @@ int object_file_section(struct object_file *file, const char *name, uint64_t *re
 		return -ENOENT;
 
 	*ret_address = section.address;
-	if (ret_size)
-		*ret_size = section.extent.size;
+	*ret_size = section.extent.size;
 	return 0;
 }
 
-int object_file_read(struct object_file *file, uint64_t address, void *out, size_t size)
+int object_file_read(const struct object_file *file, uint64_t address, void *out, size_t size)
 {
 	return elf_image_read(&file->image, address, out, size);
 }

@@ -43,7 +43,7 @@ DEFINE_CLEANUP(struct object_file *, object_file_unref)
 uint64_t object_file_id(const struct object_file *file);
 uint16_t object_file_machine(const struct object_file *file); /* EM_* */
 unsigned object_file_pointer_size(const struct object_file *file);
-const char *object_file_build_id(struct object_file *file); /* lower-case hex, or "" */
+const char *object_file_build_id(const struct object_file *file); /* lower-case hex, or "" */
 
 /* What to add to the file's addresses to get those of the process that has this executable mapping. */
 int object_file_bias(const struct object_file *file, const struct mapped_file *mapping, uint64_t *ret);
@@ -52,8 +52,9 @@ int object_file_bias(const struct object_file *file, const struct mapped_file *m
  * A symbol that the file itself defines, from .dynsym or else .symtab. -ENOENT if there is none. It reads
  * through the names of both tables, which takes milliseconds in a large library. `ret_size` may be NULL.
  */
-int object_file_lookup(struct object_file *file, const char *name, uint64_t *ret_address, uint64_t *ret_size);
-int object_file_section(struct object_file *file, const char *name, uint64_t *ret_address,
+int object_file_lookup(const struct object_file *file, const char *name, uint64_t *ret_address,
+		       uint64_t *ret_size);
+int object_file_section(const struct object_file *file, const char *name, uint64_t *ret_address,
 			uint64_t *ret_size);
 /* Reads all of `size` bytes at one of the file's addresses, or fails. */
-int object_file_read(struct object_file *file, uint64_t address, void *out, size_t size);
+int object_file_read(const struct object_file *file, uint64_t address, void *out, size_t size);

@@ -135,10 +135,10 @@ static int open_by_address(struct object_cache *cache, const struct mapped_file 
 	return fd < 0 ? fd : object_cache_adopt(cache, fd, ret);
 }
 
-static int open_in_root_of(struct object_cache *cache, pid_t pid, const struct mapped_file *mapping,
-			   struct object_file **ret)
+static int open_in_root(struct object_cache *cache, const struct mapped_file *mapping,
+			struct object_file **ret)
 {
-	_cleanup_close_ int root_fd = procfs_open_root(pid);
+	_cleanup_close_ int root_fd = procfs_open_root(mapping->pid);
 	_cleanup_close_ int fd = root_fd < 0 ? root_fd : procfs_open_in_root(root_fd, mapping->path);
 	struct stat status;
 
@@ -208,7 +208,7 @@ int object_file_open(struct object_cache *cache, const struct mapped_file *mappi
 
 	r = open_by_address(cache, mapping, &file);
 	if (!is_settled(r))
-		r = open_in_root_of(cache, mapping->pid, mapping, &file);
+		r = open_in_root(cache, mapping, &file);
 	if (!is_settled(r)) {
 		file = find_alias(cache, alias);
 		r = file ? 0 : open_on_host(cache, mapping, &file);

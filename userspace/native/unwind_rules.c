@@ -166,10 +166,7 @@ static int paint_page(struct code_page *page)
 		return r;
 
 	paint_stubs(page);
-	r = paint_debug_frame(page);
-	if (r < 0)
-		return r;
-	r = cfi_paint(page, page->file, CFI_EH_FRAME);
+	r = paint_debug_frame(page) ?: cfi_paint(page, page->file, CFI_EH_FRAME);
 	if (r < 0)
 		return r;
 

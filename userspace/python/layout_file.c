@@ -4,12 +4,15 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "native/machine.h"
 #include "python/fields.h"
 
 #define DEFAULT_DIRECTORY "/etc/pyperfd/layouts"
 #define FORMAT 1
 #define FILE_LIMIT (1 << 20)
+/* A str's `kind`, `compact` and `ascii` take five of its state's 32 bits. */
+#define KIND_SHIFT_LIMIT (32 - 5)
 
 DEFINE_CLEANUP(cJSON *, cJSON_Delete)
 
@@ -80,7 +83,7 @@ static int read_target(const struct source *source, const cJSON *object, struct 
 	missing = field_missing(layout);
 	if (missing)
 		return reject(source, missing->name, "is missing");
-	if (layout->offsets.walker.str_kind_shift > 32 - 5)
+	if (layout->offsets.walker.str_kind_shift > KIND_SHIFT_LIMIT)
 		return reject(source, "str_kind_shift", "is not a possible bit number");
 
 	layout->build.machine = machine->id;
@@ -173,10 +176,9 @@ static int add_directory(struct layout_set *set, const char *directory, struct f
 		return failure_set(failure, -errno, "cannot read layouts from %s: %m", path);
 
 	for (const struct dirent *entry; (entry = readdir(listing));) {
-		const char *extension = strrchr(entry->d_name, '.');
 		int r;
 
-		if (entry->d_name[0] == '.' || !extension || strcmp(extension, ".json") != 0)
+		if (entry->d_name[0] == '.' || !text_ends_with(entry->d_name, ".json"))
 			continue;
 		r = add_file(set, path, entry->d_name, failure);
 		if (r < 0)

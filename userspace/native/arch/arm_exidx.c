@@ -29,7 +29,7 @@ struct frame {
 
 static uint64_t follow_prel31(uint64_t place, uint32_t word)
 {
-	return (uint32_t)(place + (uint32_t)((int32_t)(word << 1) >> 1));
+	return (uint32_t)(place + extend_sign(word & INT32_MAX, 31));
 }
 
 static void add_opcodes(struct opcodes *opcodes, uint32_t word, unsigned count)
