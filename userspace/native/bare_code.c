@@ -31,9 +31,7 @@ static int paint_symbol(struct code_page *page, const struct elf_symbol *symbol)
 	if (!code_page_is_guessed(page, MAX(symbol->address, page->start)))
 		return 0;
 
-	/*
-	 * Compilers move a function's unlikely blocks to NAME.cold, which is entered with the frame in place.
-	 */
+	/* NAME.cold holds a function's unlikely blocks, and is entered with the frame in place. */
 	elf_symbol_read_name(&page->file->image, symbol, name, sizeof(name));
 	return code_flow_paint(page, symbol->address, symbol->size, strstr(name, ".cold"));
 }
@@ -58,9 +56,7 @@ static int paint_symbols(struct code_page *page, const char *table)
 	return r == 0 && before.address ? paint_symbol(page, &before) : r;
 }
 
-/*
- * Where the code that reaches into the page can have begun: in its segment, and after any with unwind data.
- */
+/* Code that reaches into the page begins in its segment, and after any code that has unwind data. */
 static uint64_t find_lowest_start(struct code_page *page)
 {
 	uint64_t lowest = page->start - MIN(page->start, MAX_LOOK_BACK);

@@ -134,9 +134,7 @@ static bool reduce_saved(const struct cfi_value *value, const struct machine *ma
 		return !from_fp && value->offset && to_slot(value->offset, ret);
 	if (!is_relative_to_fp(value, machine))
 		return false;
-	/*
-	 * GCC does not take these back when it leaves a realigned frame, but the CFA's return to sp shows it.
-	 */
+	/* GCC keeps these after leaving a realigned frame, but the CFA's return to sp gives it away. */
 	return from_fp ? to_slot(value->offset, ret) : rule->base == UNWIND_SP && !rule->flags;
 }
 
@@ -152,10 +150,7 @@ static struct unwind_rule reduce(const struct cfi_state *state, uint64_t return_
 	if (!reduce_cfa(state, machine, &rule))
 		return (struct unwind_rule){};
 
-	/*
-	 * libffi on aarch64 saves fp at the CFA itself. A slot of 0 can say that only if it is measured from
-	 * fp.
-	 */
+	/* libffi on aarch64 saves fp at the CFA itself, which only a slot measured from fp can say. */
 	if (rule.base == UNWIND_FP && !rule.flags && fp.place == PLACE_AT_CFA && !fp.offset)
 		fp = (struct cfi_value){ .place = PLACE_AT_REGISTER,
 					 .number = machine->fp,

@@ -1,6 +1,4 @@
-/*
- * One row of DWARF's call frame table, for the registers that a rule can name, and its reduction to a rule.
- */
+/* One row of DWARF's call frame table, for the registers that rules name, and its reduction to a rule. */
 #pragma once
 
 #include "native/machine.h"

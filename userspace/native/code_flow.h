@@ -38,10 +38,7 @@ struct flow_step {
 	int64_t distance; /* of a branch or a jump, from the instruction's first byte */
 };
 
-/*
- * What a machine's decoder reports. A register that it overwrites with anything else is moved from
- * FLOW_OTHER.
- */
+/* What a machine's decoder reports. Any other write to a register is a move from FLOW_OTHER. */
 void flow_move(struct flow_state *state, enum flow_register to, enum flow_register from, int64_t addend);
 void flow_store(struct flow_state *state, enum flow_register value, enum flow_register base, int64_t offset);
 void flow_load(struct flow_state *state, enum flow_register value, enum flow_register base, int64_t offset);

@@ -17,11 +17,8 @@ struct code_page {
 	char code[CODE_PAGE_MARGIN + CODE_PAGE_SIZE + CODE_PAGE_MARGIN]; /* zeros where there is none */
 	struct unwind_rule rules[CODE_PAGE_SIZE];
 
-	/*
-	 * Of following instructions: the start of the function that reached each byte, or 0; and the effort.
-	 */
-	uint64_t functions[CODE_PAGE_SIZE];
-	size_t flow_spent;
+	uint64_t functions[CODE_PAGE_SIZE]; /* the start of the one that code_flow found there, or 0 */
+	size_t flow_spent; /* of code_flow's budget, in instructions */
 };
 
 /* The range is one of the file's addresses; what lies outside the page is ignored. */

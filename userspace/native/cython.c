@@ -28,7 +28,8 @@ static const struct kind {
 	{ PREFIX "pf_", COUNTER_UNLESS_FIRST }, /* def */
 	{ PREFIX "pw_", COUNTER_ALWAYS }, /* its wrapper, which parses the arguments */
 	{ PREFIX "gb_", COUNTER_ALWAYS }, /* a generator's body */
-	{ PREFIX "getprop_", COUNTER_NEVER },	{ PREFIX "setprop_", COUNTER_NEVER },
+	{ PREFIX "getprop_", COUNTER_NEVER }, /* a property's getter */
+	{ PREFIX "setprop_", COUNTER_NEVER }, /* its setter */
 };
 
 struct piece {

@@ -8,9 +8,7 @@ struct kernel_symbols;
 /* Asks the kernel itself. The answer, or NULL, lasts until the next question. */
 typedef const char *(*kernel_lookup)(void *context, uint64_t address);
 
-/*
- * Without a `lookup` the names come from /proc/kallsyms, which takes the kernel a tenth of a second to write.
- */
+/* Without a `lookup`, names come from /proc/kallsyms, which takes the kernel 0.1 s to write. */
 int kernel_symbols_new(kernel_lookup lookup, void *context, struct kernel_symbols **ret);
 void kernel_symbols_free(struct kernel_symbols *symbols);
 DEFINE_CLEANUP(struct kernel_symbols *, kernel_symbols_free)

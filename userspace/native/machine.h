@@ -49,9 +49,7 @@ struct machine {
 	struct unwind_rule at_entry; /* holds at a function's first instruction */
 	struct unwind_rule guess;
 
-	/*
-	 * .plt: a header that enters the dynamic linker, then stubs. Only the start of a stub is frameless.
-	 */
+	/* .plt: a header that enters the dynamic linker, then stubs, which are frameless only at first. */
 	uint8_t plt_header_size, plt_stub_size, plt_frameless_size;
 
 	const struct landmark *landmarks;
@@ -62,10 +60,7 @@ struct machine {
 
 	/* Optional: reads one instruction and applies it to the state. */
 	struct flow_step (*execute)(struct reader *code, struct flow_state *state);
-	/*
-	 * With `execute`: every byte but 0 of the filler between functions, and how they usually end and
-	 * start.
-	 */
+	/* With `execute`: the bytes but 0 that pad functions, and how those usually end and start. */
 	const char *padding, *return_code;
 	uint8_t entry_alignment;
 

@@ -1,3 +1,4 @@
+/* What other folders may ask of an open file. object_open.c finds files, and object_cache.c owns them. */
 #include "native/object_file.h"
 
 #include "native/elf_symbols.h"

@@ -74,9 +74,10 @@ static uint64_t entry_size_limit(const struct elf_image *image)
 {
 	if (exports(image, "_rtld_global")) /* glibc's dynamic linker */
 		return LOADER_ENTRY_SIZE;
-	if (exports(image, "_dlstart") ||
-	    !elf_image_segment(image, PT_DYNAMIC)) /* musl's, or a static program */
+	/* musl's dynamic linker, or a static program. */
+	if (exports(image, "_dlstart") || !elf_image_segment(image, PT_DYNAMIC))
 		return PROGRAM_ENTRY_SIZE;
+	/* glibc can be run, so it too names a dynamic linker. */
 	return elf_image_segment(image, PT_INTERP) && !exports(image, "__libc_start_main") ?
 		       PROGRAM_ENTRY_SIZE :
 		       0;

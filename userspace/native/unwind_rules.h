@@ -20,9 +20,7 @@ typedef ARRAY(struct unwind_row) unwind_rows;
  */
 int unwind_rules_compile(struct object_file *file, uint64_t address, unwind_rows *rows);
 
-/*
- * Sets `start` in those of `symbols` that have no name, for sorted addresses. Fails only for lack of memory.
- */
+/* Sets `start` in the `symbols` without a name. `addresses` are sorted. Fails only for lack of memory. */
 int unwind_rules_find_starts(struct object_file *file, const uint64_t *addresses, size_t count,
 			     struct symbol *symbols);
 

@@ -1,6 +1,4 @@
-/*
- * Recognises CPython in an ELF file, by its contents alone: the process may not have started running it yet.
- */
+/* Recognises CPython by an ELF file's contents alone, since the process may not be running it yet. */
 #pragma once
 
 #include "base/failure.h"

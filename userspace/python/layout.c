@@ -49,9 +49,7 @@ static void keep_common(struct offsets *offsets, const struct offsets *other)
 			field_set(offsets, field, PYTHON_ABSENT);
 }
 
-/*
- * What is read through these is believed as it stands. Objects, on the other hand, have their type checked.
- */
+/* What these lead to is believed as it stands, whereas an object has its type checked. */
 static void forget_optional(struct offsets *offsets)
 {
 	offsets->runtime_gil = PYTHON_ABSENT;
@@ -118,10 +116,7 @@ int layout_apply_published(struct layout *layout, const uint8_t debug_offsets[st
 				PYTHON_ABSENT :
 				offsets.interpreter_gc + after->interpreter_collecting;
 
-	/*
-	 * co_version is not published, but it lies between these two, so it keeps its place while they keep
-	 * their distance.
-	 */
+	/* co_version is not published. It lies between these two, and stays put if their distance does. */
 	if (after->code_file - after->code_first_line != before->code_file - before->code_first_line)
 		return -EBADMSG;
 	after->code_version += after->code_first_line - before->code_first_line;

@@ -67,7 +67,7 @@ static void execute_data(uint32_t word, struct flow_state *state)
 			  (bits(word, 30, 1) ? -1 : 1) *
 				  (int64_t)(bits(word, 10, 12) << 12 * bits(word, 22, 1)));
 	else if ((word & 0xbfe00000) == 0x8b200000 ||
-		 (word & 0xff800000) == 0x92000000) /* with a register; and */
+		 (word & 0xff800000) == 0x92000000) /* add or sub with a register; and */
 		flow_move(state, register_at(word, 0, true), FLOW_OTHER, 0);
 	else if ((word & 0x3a000000) == 0x28000000) /* ldp, stp */
 		transfer(state, word, 2, size == 2 && !vector, bits(word, 23, 2),

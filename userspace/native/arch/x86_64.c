@@ -13,9 +13,7 @@ static const struct landmark landmarks[] = {
 	LANDMARK("\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05", RT_SIGNAL),
 	/* The child in musl's clone: xor %ebp, %ebp; pop %rdi; call *%r9; mov %eax, %edi */
 	LANDMARK("\x31\xed\x5f\x41\xff\xd1\x89\xc7", ROOT_RULE),
-	/*
-	 * glibc's unwind data ends at the system call: mov $__NR_clone or $__NR_clone3, %eax; syscall; test
-	 */
+	/* glibc's unwind data ends at clone and clone3: mov $NUMBER, %eax; syscall; test %rax, %rax */
 	LANDMARK("\xb8\x38\x00\x00\x00\x0f\x05\x48\x85\xc0", FRAMELESS),
 	LANDMARK("\xb8\xb3\x01\x00\x00\x0f\x05\x48\x85\xc0", FRAMELESS),
 };
