@@ -22,7 +22,7 @@ include $(filter-out mk/toolchain.mk mk/sources.mk,$(sort $(wildcard mk/*.mk)))
 
 .PHONY: help clean
 help: ## list the targets
-	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1\t\2/p' $(MAKEFILE_LIST) | sort | expand -t 16
+	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/\1\t\2/p' $(MAKEFILE_LIST) | sort | expand -t 16
 
 clean: ## remove what was built
 	rm -rf $(BUILD)
