@@ -20,7 +20,7 @@ install: $(BUILD)/pyperfd $(BUILD)/pyperfd.1 ## install under PREFIX (/usr/local
 	sed 's|@BINDIR@|$(BINDIR)|' packaging/pyperfd.service.in | install -D -m 644 /dev/stdin "$(INSTALLED_UNIT)"
 	install -D -m 644 $(BUILD)/pyperfd.1 "$(INSTALLED_MANUAL)"
 	install -D -m 644 packaging/completion.bash "$(INSTALLED_COMPLETION)"
-	install -D -m 644 -t "$(INSTALLED_DOCS)" $(wildcard docs/*.md) LICENSE
+	install -D -m 644 -t "$(INSTALLED_DOCS)" $(wildcard docs/*) LICENSE
 	install -D -m 644 -t "$(INSTALLED_DOCS)/examples" packaging/config.json packaging/daemonset.yaml
 
 uninstall: ## remove what `make install` installed

@@ -1,7 +1,11 @@
-# Installs the Debian packages that packages/*.txt list. Beside `demo` or `all` it installs only what those
+# Installs the Debian packages that packages/*.txt list. Beside the goals below it installs only what those
 # need, so that `sudo make setup demo` does not fetch QEMU and a browser.
 
-SETUP_TOPICS ?= $(if $(filter-out setup demo all install,$(MAKECMDGOALS)),*,$(if $(word 2,$(MAKECMDGOALS)),build demo,*))
+TOPICS.all := build
+TOPICS.install := build
+TOPICS.demo := build demo
+TOPICS.deb := build packaging
+SETUP_TOPICS ?= $(or $(foreach goal,$(filter-out setup,$(MAKECMDGOALS)),$(or $(TOPICS.$(goal)),*)),*)
 
 .PHONY: setup
 setup: ## install the packages for building, testing and benchmarks (as root)
