@@ -15,9 +15,4 @@ $(GO_PREFIX)/bin/go: | $(GO_PREFIX)/.ready ;
 $(BUILD)/targets/oracle: $(wildcard tests/oracle/*) | $(GO)
 	cd tests/oracle && $(GO_ENVIRONMENT) $(GO) build -o $(abspath $@) .
 
-# Feeds the exporter profiles that a test spells out.
-$(BUILD)/targets/push: $(BUILD)/obj/tests/e2e/drivers/push.o $(ARCHIVE)
-	@mkdir -p $(@D)
-	$(LINK) $(LDLIBS)
-
-e2e-programs: $(BUILD)/targets/oracle $(BUILD)/targets/push
+e2e-programs: $(BUILD)/targets/oracle

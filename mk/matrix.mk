@@ -15,11 +15,6 @@ python_stamp = $(foreach series,$(1),$(PYTHONS_DIR)/$(series)/installed-$(call r
 release_stamp = $(1:%=$(RELEASES_DIR)/%/installed)
 
 MATRIX ?= $(foreach release,$(MATRIX_RELEASES),$(call series_of,$(release)))
-# Runs a command that makes $@, unless another make, which shares the cache, has done so meanwhile.
-exclusively = mkdir -p "$(CACHE)" && (flock 9 && test -e "$@" || { $(2); }) 9>"$(CACHE)/$(1).lock"
-# Makes the environment that holds the stamp $@.
-conda_create = $(call exclusively,conda,micromamba create --quiet --yes --no-pyc --override-channels \
-	-c conda-forge -p "$(@D)" $(1) && touch "$@")
 
 $(foreach release,$(MATRIX_RELEASES),$(call python_stamp,$(call series_of,$(release)))):
 	$(call conda_create,$(call conda_python,$(patsubst installed-%,%,$(@F))) numpy)
@@ -38,11 +33,6 @@ MATRIX_PYTEST = $(PYTEST) --pyperfd=$(BUILD)/pyperfd $(MATRIX:%=--python=$(PYTHO
 test-matrix: e2e-programs pythons ## end-to-end tests on every CPython (as root); MATRIX=3.9 picks
 	$(MATRIX_PYTEST) $(MATRIX_WHOLE)
 	$(MATRIX_PYTEST) $(MATRIX_PORTABLE) -m portable
-
-e2e-programs: $(BUILD)/targets/decode_lines
-$(BUILD)/targets/decode_lines: $(BUILD)/obj/tests/drivers/decode_lines.o $(ARCHIVE)
-	@mkdir -p $(@D)
-	$(LINK)
 
 # What the tests of unusual interpreters run. They find the cache through the environment.
 export PYPERFD_TEST_CACHE := $(CACHE)

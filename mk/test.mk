@@ -6,7 +6,7 @@ TESTS ?= tests/e2e
 PYTEST = $(PYTHON) -m pytest
 
 # tests/e2e/targets/libNAME.c becomes a shared library, and any other NAME.c a program. They are built as
-# packagers build extensions, and never with sanitizers. HELPER_FLAGS and HELPER_LIBS may be set per target.
+# packagers build extensions, and never with sanitizers. HELPER_FLAGS may be set per target.
 HELPERS_DIR := $(BUILD)/targets
 HELPER_NAMES := $(basename $(notdir $(wildcard tests/e2e/targets/*.c)))
 HELPERS := $(addprefix $(HELPERS_DIR)/,$(addsuffix .so,$(filter lib%,$(HELPER_NAMES))) \
@@ -16,17 +16,24 @@ BUILD_HELPER = $(CC) $(TARGET_FLAGS) -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -O2 
 
 $(HELPERS_DIR)/lib%.so: tests/e2e/targets/lib%.c
 	@mkdir -p $(@D)
-	$(BUILD_HELPER) -shared -fPIC $(HELPER_LIBS)
+	$(BUILD_HELPER) -shared -fPIC
 
 $(HELPERS_DIR)/%: tests/e2e/targets/%.c
 	@mkdir -p $(@D)
-	$(BUILD_HELPER) $(HELPER_LIBS)
+	$(BUILD_HELPER)
 
 $(HELPERS_DIR)/framed: HELPER_FLAGS = -fno-omit-frame-pointer -fno-optimize-sibling-calls
 
+# tests/drivers/NAME.c is a program made of pyperfd's own code, for what no recording could show as exactly.
+DRIVERS := $(patsubst tests/drivers/%.c,$(HELPERS_DIR)/%,$(wildcard tests/drivers/*.c))
+
+$(DRIVERS): $(HELPERS_DIR)/%: $(BUILD)/obj/tests/drivers/%.o $(ARCHIVE)
+	@mkdir -p $(@D)
+	$(LINK) $(LDLIBS)
+
 .PHONY: test test-e2e test-sanitize helpers e2e-programs sanitize-programs
 helpers: $(HELPERS)
-e2e-programs: $(BUILD)/pyperfd helpers
+e2e-programs: $(BUILD)/pyperfd helpers $(DRIVERS)
 
 test: test-unit test-e2e ## the unit and end-to-end tests (as root)
 

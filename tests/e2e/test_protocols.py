@@ -1,4 +1,4 @@
-"""What each backend is sent, and what its answers lead to, for profiles given to drivers/push.c."""
+"""What each backend is sent, and what its answers lead to, for profiles given to tests/drivers/push.c."""
 
 import collections
 import json

@@ -25,7 +25,7 @@ class Recording:
 
 
 def make_up(launcher, helpers, format, *recipe):
-    """A file from viewers/made_up_profile.c, and its total in nanoseconds."""
+    """A file from tests/drivers/made_up_profile.c, and its total in nanoseconds."""
     path = launcher.directory / "-".join(map(str, [*recipe, f"profile.{format}"]))
     with open(path, "wb") as file:
         return path, int(launcher.run([helpers / "made_up_profile", format, *recipe], stdout=file).stderr)

@@ -4,8 +4,8 @@
  * Hands the exporter one profile that a test has spelled out, for sizes and contents that no target would
  * give exactly. It then stops the exporter, and prints the backend's counters as JSON. PROFILE is JSON too:
  *
- *   {"mode": 0, "period": N, "processes": [{"labels": {...}, "samples": [[NANOSECONDS, "root", ...,
- * "leaf"]]}]}
+ *   {"mode": 0, "period": N,
+ *    "processes": [{"labels": {...}, "samples": [[NANOSECONDS, "root", ..., "leaf"]]}]}
  */
 #include <cjson/cJSON.h>
 #include <inttypes.h>
