@@ -1,14 +1,13 @@
 """Options and fixtures of the end-to-end tests. harness/__init__.py shows how a test reads."""
 
 import os
-import subprocess
 from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import ROOT, Interpreter, Launcher, PidNamespace, Pyperfd  # noqa: E402
+from harness import ROOT, Interpreter, Launcher, PidNamespace, Pyperfd, run  # noqa: E402
 from harness.service import Host  # noqa: E402
 
 SYSTEM_PYTHON = "/usr/bin/python3"
@@ -50,7 +49,7 @@ def system_python():
 def stripped_python(tmp_path_factory):
     """Debian's interpreter as it is without python3-dbg: this copy has no way to a debug file."""
     copy = tmp_path_factory.mktemp("stripped") / "python3"
-    subprocess.run(["objcopy", "-R.note.gnu.build-id", "-R.gnu_debuglink", SYSTEM_PYTHON, copy], check=True)
+    run("objcopy", "-R.note.gnu.build-id", "-R.gnu_debuglink", SYSTEM_PYTHON, copy)
     return Interpreter.at(str(copy))
 
 

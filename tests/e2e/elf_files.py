@@ -2,11 +2,10 @@
 
 import bisect
 import re
-import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
-from harness import TARGETS, TIMEOUT
+from harness import TARGETS, run
 
 SAMPLES = TARGETS / "native"
 TRIPLETS = {
@@ -15,15 +14,6 @@ TRIPLETS = {
     "riscv64": "riscv64-linux-gnu",
     "arm": "arm-linux-gnueabihf",
 }
-MEMORY_BUDGET = 32 << 20
-
-
-def run(*argv, **options):
-    """The output of a tool that must succeed."""
-    words = [str(word) for word in argv]
-    done = subprocess.run(words, capture_output=True, text=True, timeout=TIMEOUT, **options)
-    assert done.returncode == 0, f"{words}: {done.stderr}"
-    return done.stdout
 
 
 def debian_library(machine, name):
@@ -143,28 +133,3 @@ def split_debug_file(library, debug_file, link=False):
     debug_file.parent.mkdir(parents=True, exist_ok=True)
     run("objcopy", "--only-keep-debug", "--compress-debug-sections", library, debug_file)
     run("objcopy", "--strip-all", *[f"--add-gnu-debuglink={debug_file}"] * link, library)
-
-
-def start_work(launcher, python, *libraries, root="/", seconds=0.1):
-    """A target that will call work() in each library. Their paths are those under `root`."""
-    return launcher.start_ready([python, TARGETS / "library_work.py", seconds, root, *libraries])
-
-
-def record_targets(pyperfd, targets, *arguments, meanwhile=lambda: None, **options):
-    """What the targets do between ready() and done(). meanwhile() runs before the profile is written."""
-    pids = ",".join(str(target.pid) for target in targets)
-    recording = pyperfd.start_recording("--pid", pids, "-F", 999, *arguments, **options)
-    for target in targets:
-        target.release()
-        target.wait_for_line("done")
-    meanwhile()
-    return recording.stop()
-
-
-def in_library(profile, name):
-    """The samples whose innermost native frame is in that library."""
-    return profile.where(lambda stack: stack.leaf and stack.leaf.file == name)
-
-
-def names_in(stack, library):
-    return [frame.name for frame in stack.of_kind("native") if frame.file == library]

@@ -4,8 +4,9 @@ import os
 import re
 import shutil
 import struct
-import subprocess
 from pathlib import Path
+
+from harness import run
 
 # mk/matrix.mk fills this.
 CACHE = Path(os.environ.get("PYPERFD_TEST_CACHE", Path.home() / ".cache" / "pyperfd"))
@@ -15,7 +16,7 @@ PYPY = "/usr/bin/pypy3"
 
 
 def readelf(*arguments):
-    return subprocess.check_output(["readelf", "--wide", *arguments], text=True)
+    return run("readelf", "--wide", *arguments)
 
 
 def copy_with_version(python, path, hexversion):

@@ -90,9 +90,8 @@ def round_of_faults(daemon, host, backend, number):
     daemon.reload()
     time.sleep(STEP)
 
-    daemon.process.popen.send_signal(signal.SIGSTOP)
-    time.sleep(min(STEP, 5))
-    daemon.process.popen.send_signal(signal.SIGCONT)
+    with daemon.process.paused():
+        time.sleep(min(STEP, 5))
     time.sleep(2 * STEP - min(STEP, 5))
 
 
@@ -111,8 +110,7 @@ def test_soak(pyperfd, host, backend, system_python):
     daemon.state.mkdir()
     host.run(["mount", "-t", "tmpfs", "-o", "size=96m,mode=700", "none", daemon.state])
     state = Path(f"/proc/{host.init.pid}/root{daemon.state}")
-    churn = host.start_ready(["nice", system_python, TARGETS / "churn.py"])
-    churn.release()
+    churn = host.start_working(["nice", system_python, TARGETS / "churn.py"])
 
     # A new frequency means a new profiler, which would hide a leak in the life that is measured.
     daemon.start()

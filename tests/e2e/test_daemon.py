@@ -5,10 +5,9 @@ import signal
 import time
 
 import pytest
-from harness import TARGETS, calls, has
+from harness import SPIN, calls, has
 from harness.service import Daemon
 
-SPIN = TARGETS / "spin.py"
 FOREVER = 1000
 
 
@@ -20,13 +19,7 @@ def new_daemon(pyperfd, host):
 @pytest.fixture
 def spin(host, system_python):
     """Starts a busy service of that name."""
-
-    def start(name, seconds):
-        target = host.start_ready([system_python, SPIN, seconds], cgroup=f"{name}.service")
-        target.release()
-        return target
-
-    return start
+    return lambda name, seconds: host.start_working([system_python, SPIN, seconds], cgroup=f"{name}.service")
 
 
 @pytest.mark.sanitize
@@ -40,7 +33,7 @@ def test_intervals_are_back_to_back_and_hold_every_sample(new_daemon, spin):
     assert len(stored) >= 3 and began - 1000 < stored[0].end and stored[-1].start < ended
     assert all(earlier.end == later.start for earlier, later in zip(stored, stored[1:]))
     profile = daemon.history()
-    assert {stack.pid for stack in profile} == {target.pid}
+    assert profile.pids == {target.pid}
     assert profile.total == daemon.stats["samples_taken"]
     assert profile.count(calls("outer", "inner")) == pytest.approx(1.5 * 499, rel=0.1)
 

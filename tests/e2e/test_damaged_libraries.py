@@ -7,19 +7,11 @@ import shutil
 import struct
 
 import pytest
-from elf_files import (
-    MEMORY_BUDGET,
-    build,
-    function,
-    in_library,
-    names_in,
-    record_targets,
-    run,
-    section,
-    start_work,
-)
-from harness import calls
+from elf_files import build, function, section
+from harness import calls, run
+from libraries import in_library, names_in, record_targets, start_work
 
+MEMORY_BUDGET = 32 << 20
 UNLOADED = [".symtab", ".strtab", ".shstrtab", ".debug_info", ".debug_abbrev", ".debug_line", ".debug_str"]
 TABLES = [".eh_frame_hdr", ".eh_frame", ".note.gnu.build-id", *UNLOADED]
 

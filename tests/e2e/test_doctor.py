@@ -3,13 +3,11 @@
 import os
 import re
 import shutil
-import subprocess
 
 import pytest
-from harness import TARGETS, wait_until
+from harness import SPIN, TARGETS, run, wait_until
 from interpreters import DEBUG_PYTHON, MUSL_PYTHON, PYPY, copy_with_version
 
-SPIN = TARGETS / "spin.py"
 FINDING = re.compile(r"^  (ok|note|FAIL) +(.{14})(.*(?:\n {22}.*)*)", re.M)
 
 
@@ -100,7 +98,7 @@ def test_what_a_library_offers_and_lacks(pyperfd, system_python, helpers, tmp_pa
     whole, bare = helpers / "libstacks.so", tmp_path / "bare.so"
     flags = ["-shared", "-fPIC", "-s", "-D_GNU_SOURCE", "-fno-asynchronous-unwind-tables", "-nostartfiles"]
     flags += ["-Wl,--no-ld-generated-unwind-info"]
-    subprocess.run(["gcc", *flags, "-o", bare, TARGETS / "libstacks.c"], check=True)
+    run("gcc", *flags, "-o", bare, TARGETS / "libstacks.c")
     assert describe(whole) == f"ok: {whole} unwind data: .eh_frame; symbols: .symtab, .debug_line"
     assert re.fullmatch("note: .* unwind data: none.*; symbols: exported functions only", describe(bare))
 

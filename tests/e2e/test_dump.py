@@ -36,16 +36,9 @@ def dump_when_main_is_in(function, pyperfd, target):
 def test_a_deadlock_as_json_and_no_thread_is_woken(pyperfd, python, launcher):
     target = launcher.start_ready([python, DEADLOCK, "spin"])
     facts = target.facts
-
-    def switches():
-        statuses = [
-            (target.proc / "task" / str(tid) / "status").read_text() for tid in facts["tids"].values()
-        ]
-        return re.findall(r".*ctxt_switches.*", "".join(statuses))
-
-    before = switches()
+    before = target.context_switches(facts["tids"].values())
     threads = dump_threads(pyperfd, target)
-    assert switches() == before
+    assert target.context_switches(facts["tids"].values()) == before
     assert list(threads) == ["MainThread", "left", "right"]
     for name, tid in facts["tids"].items():
         thread = threads[name]
@@ -80,8 +73,7 @@ def test_on_a_terminal_python_frames_stand_out(pyperfd, python, launcher):
 
 
 def test_a_running_thread_that_holds_the_gil(pyperfd, python, launcher):
-    target = launcher.start_ready([python, DEADLOCK, "spin"])
-    target.release()
+    target = launcher.start_working([python, DEADLOCK, "spin"])
     threads = dump_when_main_is_in("spin", pyperfd, target)
     assert [frame[0] for frame in python_frames(threads["MainThread"])] == ["<module>", "spin"]
     assert threads["MainThread"]["state"] in ("running", "runnable")
@@ -89,8 +81,7 @@ def test_a_running_thread_that_holds_the_gil(pyperfd, python, launcher):
 
 
 def test_a_thread_stuck_in_c_with_the_gil_and_one_that_waits_for_it(pyperfd, python, launcher):
-    target = launcher.start_ready([python, DEADLOCK, "stick"])
-    target.release()
+    target = launcher.start_working([python, DEADLOCK, "stick"])
 
     def settled():
         threads = dump_threads(pyperfd, target)
@@ -116,8 +107,7 @@ def test_a_stopped_process_and_one_without_python(pyperfd, python, launcher):
 
 
 def test_names_are_exact_in_json_and_harmless_as_text(pyperfd, python, launcher):
-    target = launcher.start_ready([python, TARGETS / "markup_names.py", 1000])
-    target.release()
+    target = launcher.start_working([python, TARGETS / "markup_names.py", 1000])
     target.wait_for(lambda: "started" in target.facts, "its thread")
     names = target.facts
     frames = python_frames(dump_threads(pyperfd, target)[names["thread"]])

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 from backends import BACKENDS, Answer, Daemon, StandIn, decode
-from harness import TARGETS, line_of
+from harness import SPIN, TARGETS, line_of
 
 RETRIED = "pyperfd_export_uploads_retried_total"
 DROPPED = "pyperfd_export_uploads_dropped_total"
@@ -24,9 +24,7 @@ WAITING = "pyperfd_export_spool_uploads"
 @pytest.fixture
 def target(launcher, system_python):
     """Uses a tenth of a CPU, so that every interval has samples."""
-    target = launcher.start_ready([system_python, TARGETS / "trickle.py"])
-    target.release()
-    return target
+    return launcher.start_working([system_python, TARGETS / "trickle.py"])
 
 
 @pytest.fixture
@@ -55,7 +53,7 @@ def wait_for_uploads(daemon, backend, count):
 
 @pytest.mark.sanitize
 def test_every_backend_gets_every_sample(pyperfd, launcher, system_python):
-    target = launcher.start_ready([system_python, TARGETS / "spin.py", 0.7])
+    target = launcher.start_ready([system_python, SPIN, 0.7])
     with contextlib.ExitStack() as stack:
         backends = [stack.enter_context(StandIn(kind)) for kind in BACKENDS]
         arguments = [word for backend in backends for word in backend.arguments]
@@ -68,13 +66,13 @@ def test_every_backend_gets_every_sample(pyperfd, launcher, system_python):
     assert taken > 300
     for backend in backends:
         assert backend.count() == taken
-        assert backend.count("spin.inner") + backend.count("__main__.inner") > 0.9 * taken
+        assert backend.count("spin.inner") > 0.9 * taken
         frames = [
             frame for series in backend.stored for sample in series.samples for frame in sample["frames"]
         ]
         outer = next(frame for frame in frames if frame["name"].endswith(".outer"))
-        assert outer["file"] == str(TARGETS / "spin.py")
-        assert outer["line"] == line_of(TARGETS / "spin.py", "    inner(seconds)")
+        assert outer["file"] == str(SPIN)
+        assert outer["line"] == line_of(SPIN, "    inner(seconds)")
         assert outer.get("kind") == ("cpython" if backend.kind == "otlp" else None)
 
     pyroscope, parca, otlp = (backend.stored[0].labels for backend in backends)
@@ -175,12 +173,11 @@ def test_a_backlog_takes_no_memory(pyperfd, launcher, system_python, backend):
 
     def usage_with_backlog(size):
         daemon.wait_for_metric("pyperfd_export_spool_bytes", size)
-        memory = int(daemon.process.status("RssAnon").split()[0]) * 1024
-        return memory, len(list((daemon.process.proc / "fd").iterdir()))
+        return daemon.usage
 
     before, after = usage_with_backlog(2 << 20), usage_with_backlog(8 << 20)
-    assert after[0] - before[0] < 3 << 20
-    assert after[1] - before[1] < 8
+    assert after["memory_kib"] - before["memory_kib"] < 3 << 10
+    assert after["descriptors"] - before["descriptors"] < 8
 
 
 def test_sampling_outlasts_an_exporter_that_hangs_on_a_file(start, backend, tmp_path):
@@ -300,8 +297,7 @@ def test_a_full_disk(pyperfd, namespace, system_python, backend, backend_returns
     daemon.spool.mkdir(parents=True)
     namespace.run(["mount", "-t", "tmpfs", "-o", "size=12k", "tmpfs", daemon.spool])
     mounted = Path(f"/proc/{namespace.init.pid}/root{daemon.spool}")
-    target = namespace.start_ready([system_python, TARGETS / "trickle.py"])
-    target.release()
+    target = namespace.start_working([system_python, TARGETS / "trickle.py"])
 
     backend.fault = unavailable
     daemon.start("--pid", target.pid, *backend.arguments)

@@ -7,13 +7,12 @@ import re
 
 import pytest
 from harness import TARGETS, has, line_of, wait_until
+from viewers.browser import Browser
 from viewers.recording import SHAPES, Recording, make_up
 
 
 @pytest.fixture(scope="module")
 def chromium(tmp_path_factory):
-    from viewers.browser import Browser  # guests collect this file too, and have no Selenium
-
     browser = Browser(tmp_path_factory.mktemp("chromium"))
     yield browser
     browser.driver.quit()
@@ -106,7 +105,7 @@ def test_lines_and_python_only(page, shapes):
 
 
 def test_process_filter(page, shapes):
-    (child,) = {stack.pid for stack in shapes.profile.under("in_child")}
+    (child,) = shapes.profile.under("in_child").pids
     page.choose("#process", f"{child}:")
     assert samples_in(page.text("#details")) == shapes.profile.count(lambda stack: stack.pid == child)
     assert page.box("in_child").share > 0.8

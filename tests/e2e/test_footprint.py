@@ -2,17 +2,14 @@
 
 import re
 import shutil
-import subprocess
 
 from backends import Daemon
-from harness import TARGETS, has
+from harness import TARGETS, has, run
 from harness.service import MEMORY_BUDGET_KIB
 
 
 def test_libllvm_and_1000_deleted_libraries_stay_in_budget_and_are_let_go(pyperfd, host, system_python):
-    llvm = re.search(r"/\S+/libLLVM\S+", subprocess.check_output(["ldd", shutil.which("clang")], text=True))[
-        0
-    ]
+    llvm = re.search(r"/\S+/libLLVM\S+", run("ldd", shutil.which("clang")))[0]
     target = host.start_ready([system_python, TARGETS / "many_libraries.py", llvm, 1000])
     daemon = Daemon(pyperfd.inside(host)).start()
     before = daemon.usage

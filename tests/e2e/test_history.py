@@ -37,10 +37,6 @@ def daemon(module_pyperfd, system_python, tmp_path_factory):
 ALL = ["--since", "2026-01-01"]
 
 
-def pids(profile):
-    return {stack.pid for stack in profile}
-
-
 @pytest.mark.parametrize(
     "arguments, functions",
     [
@@ -59,12 +55,12 @@ def test_a_time_selects_intervals(daemon, arguments, functions):
 
 
 def test_services_pids_and_labels_select_processes(daemon):
-    assert pids(daemon.history(*ALL, "--service", "sh*")) == set(daemon.shop)
-    assert pids(daemon.history(*ALL, "--pid", f"{daemon.shop[1]},{daemon.blog}")) == {
+    assert daemon.history(*ALL, "--service", "sh*").pids == set(daemon.shop)
+    assert daemon.history(*ALL, "--pid", f"{daemon.shop[1]},{daemon.blog}").pids == {
         daemon.shop[1],
         daemon.blog,
     }
-    assert pids(daemon.history(*ALL, "--label", "systemd_unit=blog.service")) == {daemon.blog}
+    assert daemon.history(*ALL, "--label", "systemd_unit=blog.service").pids == {daemon.blog}
 
 
 def test_combining_and_listing_keep_the_totals(daemon):

@@ -3,9 +3,8 @@
 import re
 
 import pytest
-from harness import TARGETS, calls, has
+from harness import SPIN, TARGETS, calls, has
 
-SPIN = TARGETS / "spin.py"
 BUSY_SHELL = ["/bin/sh", "-c", "echo ready; while :; do :; done"]
 
 
@@ -24,7 +23,7 @@ def test_all_finds_running_and_later_interpreters(pyperfd, namespace, python):
     finish(early, late)
 
     profile = recording.stop()
-    assert {stack.pid for stack in profile} == {early.pid, late.pid}
+    assert profile.pids == {early.pid, late.pid}
     for target in early, late:
         assert profile.where(lambda stack: stack.pid == target.pid).count(calls("outer", "inner")) > 75
 
@@ -77,7 +76,7 @@ def test_cgroup_covers_its_subtree_and_nothing_else(pyperfd, host, system_python
     finish(*inside, *outside)
 
     profile = recording.stop()
-    assert {stack.pid for stack in profile} == {target.pid for target in inside}
+    assert profile.pids == {target.pid for target in inside}
     assert min(profile.under("inner").counts_by(lambda stack: stack.pid).values()) > 50
 
 
@@ -102,7 +101,7 @@ def test_short_lived_interpreters_have_python_names(pyperfd, namespace, system_p
     working, living = (sum(map(float, column)) for column in zip(*map(str.split, runs.stdout.splitlines())))
     named = profile.count(has("work")) / frequency
     print(f"{named / working:.1%} of the scripts' time is named")
-    assert len({stack.pid for stack in profile.under("work")}) == 200
+    assert len(profile.under("work").pids) == 200
     assert 0.95 <= named / working <= 1.05
     assert profile.total / frequency >= 0.95 * living, "start-up, where no Python runs yet, is sampled too"
 

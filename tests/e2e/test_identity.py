@@ -5,11 +5,10 @@ import os
 import shutil
 
 import pytest
-from harness import TARGETS
+from harness import SPIN, TARGETS
 from harness.service import Daemon
 
 
-SPIN = TARGETS / "spin.py"
 CONTAINER = "4f1c0de5a7b94d2e8c3f6a1b0d9e8f7a6b5c4d3e2f1a0b9c8d7e6f5a4b3c2d1e"
 POD = "0b1e7c52-3f4a-4d6b-9a8c-1d2e3f4a5b6c"
 

@@ -3,15 +3,14 @@
 import json
 import shutil
 import socket
-import subprocess
 
 import pytest
-from harness import ROOT, TARGETS, TIMEOUT, calls, has, line_of
+from harness import ROOT, SPIN, TARGETS, TIMEOUT, calls, has, line_of, run
 from interpreters import CACHE, DEBUG_PYTHON, MUSL_PYTHON, PYPY, copy_with_version, readelf
 
-SPIN = [TARGETS / "spin.py", 0.25]
+BRIEF_SPIN = [SPIN, 0.25]
 LIBPYTHON = "libpython3.11.so.1.0"
-CALL_LINE = line_of(TARGETS / "spin.py", "    inner(seconds)")
+CALL_LINE = line_of(SPIN, "    inner(seconds)")
 
 
 def expect_spin(profile):
@@ -27,7 +26,7 @@ def expect_spin(profile):
 
 def record_spin(pyperfd, command, *arguments, **options):
     return pyperfd.record_target(
-        pyperfd.launcher.start_ready([*command, *SPIN], **options), "-F", 999, *arguments
+        pyperfd.launcher.start_ready([*command, *BRIEF_SPIN], **options), "-F", 999, *arguments
     )
 
 
@@ -78,13 +77,13 @@ def test_uwsgi(pyperfd, launcher):
 def test_a_program_that_holds_copies_of_libpythons_variables(pyperfd, tmp_path):
     program = tmp_path / "embedder"
     source = TARGETS / "embedding" / "linked.c"
-    subprocess.run(["gcc", "-fno-pic", "-no-pie", "-o", program, source, f"-l:{LIBPYTHON}"], check=True)
+    run("gcc", "-fno-pic", "-no-pie", "-o", program, source, f"-l:{LIBPYTHON}")
     assert readelf("--relocs", program).count("_COPY ") == 2
     expect_spin(record_spin(pyperfd, [program]))
 
 
 def test_libpython_loaded_after_the_recording_began(pyperfd, launcher, helpers):
-    target = launcher.start_ready([helpers / "embed_late", LIBPYTHON, *SPIN])
+    target = launcher.start_ready([helpers / "embed_late", LIBPYTHON, *BRIEF_SPIN])
     assert "libpython" not in (target.proc / "maps").read_text()
     recording = pyperfd.start_recording("--pid", target.pid, "-F", 999)
     target.release()
@@ -111,7 +110,7 @@ def take_away(path, replacement):
 def test_an_interpreter_that_has_left_the_disk(pyperfd, system_python, launcher, tmp_path, replacement):
     copy = tmp_path / "python"
     shutil.copy(system_python, copy)
-    target = launcher.start_ready([copy, *SPIN])
+    target = launcher.start_ready([copy, *BRIEF_SPIN])
     take_away(copy, replacement)
     profile = pyperfd.record_target(target, "-F", 999, "--frames", "full")
     expect_spin(profile)
@@ -162,7 +161,7 @@ def test_a_future_cpython_gets_native_stacks_and_one_notice_for_all_its_processe
     pyperfd, system_python, tmp_path
 ):
     future = copy_with_version(system_python, tmp_path / "python", 0x036300F0)
-    profile = pyperfd.record_command(["sh", "-c", '"$@" && "$@"', "sh", future, *SPIN], "-F", 999)
+    profile = pyperfd.record_command(["sh", "-c", '"$@" && "$@"', "sh", future, *BRIEF_SPIN], "-F", 999)
     expect_native_only(profile, "no layout is known for CPython 3.99.0")
 
 
@@ -188,9 +187,9 @@ def test_a_damaged_layout_stops_the_recording_before_it_starts(pyperfd, tmp_path
 @pytest.fixture(scope="module")
 def switching(module_pyperfd, system_python, tmp_path_factory):
     folder = tmp_path_factory.mktemp("cython")
-    subprocess.run(["cython3", "-o", folder / "relay.c", TARGETS / "embedding" / "relay.pyx"], check=True)
+    run("cython3", "-o", folder / "relay.c", TARGETS / "embedding" / "relay.pyx")
     flags = ["-shared", "-fPIC", "-w", "-I/usr/include/python3.11"]
-    subprocess.run(["gcc", *flags, "-o", folder / "relay.so", folder / "relay.c"], check=True)
+    run("gcc", *flags, "-o", folder / "relay.so", folder / "relay.c")
     command = [system_python, TARGETS / "switching.py", 0.1]
     return module_pyperfd.record_work(command, "-F", 999, env={"PYTHONPATH": str(folder)})
 

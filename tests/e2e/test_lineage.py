@@ -4,9 +4,9 @@ import concurrent.futures
 import re
 import shutil
 import signal
-import urllib.request
 
 import pytest
+from backends import opener
 from harness import TARGETS, TIMEOUT, calls, has
 
 LINEAGE = TARGETS / "lineage.py"
@@ -43,7 +43,7 @@ def test_each_exec_has_its_own_name_and_frames(
         profile = pyperfd.inside(namespace).record_command(command, "-F", FREQUENCY)
         profile.where(lambda stack: stack.process == "sh").expect(lambda stack: not stack.python_functions, 1)
 
-    assert len({stack.pid for stack in profile}) == 1
+    assert len(profile.pids) == 1
     profile.under("first").expect(lambda stack: stack.process == "python3", 1, ENOUGH)
     profile.under("second").expect(lambda stack: stack.process == "other", 1, ENOUGH)
     assert not profile.under("second", "first_then_exec").total
@@ -65,7 +65,6 @@ def test_preloaded_gunicorn_workers_are_their_own(namespace, record_all, system_
     server = namespace.start([system_python, "-m", "gunicorn", *options, "lineage:application"])
     server.wait_for(lambda: server.stderr.count("Booting worker") == 2, "the workers")
     url = re.search(r"Listening at: (\S+)", server.stderr)[1]
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
     recording = record_all("--threads")
     with concurrent.futures.ThreadPoolExecutor(2) as clients:

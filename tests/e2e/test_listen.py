@@ -200,15 +200,14 @@ def test_scrapes_that_need_too_much_memory_are_ended_and_the_others_go_on(pyperf
 
 
 def test_silent_connections_are_limited_and_time_out(idle):
-    def descriptors():
-        return len(list((idle.process.proc / "fd").iterdir()))
-
-    before = descriptors()
+    before = idle.usage["descriptors"]
     with contextlib.ExitStack() as stack:
         for _ in range(100):
             stack.enter_context(socket.create_connection(("127.0.0.1", idle.port), timeout=TIMEOUT))
-        idle.process.wait_for(lambda: descriptors() >= before + 60, "the connections to be accepted")
-        assert descriptors() <= before + 64
+        idle.process.wait_for(
+            lambda: idle.usage["descriptors"] >= before + 60, "the connections to be accepted"
+        )
+        assert idle.usage["descriptors"] <= before + 64
         assert idle.get("/healthz") == b"ok\n"
 
 

@@ -9,20 +9,9 @@ import shutil
 import threading
 
 import pytest
-from elf_files import (
-    SAMPLES,
-    build,
-    build_id,
-    debug_path,
-    function,
-    in_library,
-    names_in,
-    record_targets,
-    run,
-    split_debug_file,
-    start_work,
-)
-from harness import TARGETS, calls, line_of
+from elf_files import SAMPLES, build, build_id, debug_path, function, split_debug_file
+from harness import TARGETS, calls, line_of, run
+from libraries import in_library, names_in, record_targets, start_work
 from viewers.pprof import pprof
 
 pytestmark = pytest.mark.sanitize

@@ -7,11 +7,12 @@ import re
 import resource
 import signal
 import stat
+import subprocess
 
 import pytest
-from harness import ROOT, TARGETS, Profile, has
+from harness import ROOT, SPIN, TARGETS, Profile, has
+from viewers.terminal import Terminal
 
-SPIN = TARGETS / "spin.py"
 STARTS = {
     "pprof": b"\x1f\x8b",
     "folded": b"process ",
@@ -62,12 +63,25 @@ def test_standard_output_holds_the_profile_alone(pyperfd, python, launcher):
     assert b"inner" in gzip.decompress((binary.wait().directory / "stdout").read_bytes())
 
 
+def test_a_terminal_gets_no_binary(pyperfd, launcher):
+    target = launcher.start(["cat"])
+    screen = Terminal(launcher, [pyperfd, "--pid", target.pid, "-o", "-"]).wait_for_clean_exit(status=2)
+    assert "pprof is binary" in screen and "-f folded" in screen
+
+
+def test_a_reader_that_has_gone_is_an_error_and_no_crash(pyperfd, python, launcher):
+    target = launcher.start_ready([python, SPIN])
+    process = pyperfd.start("--pid", target.pid, "-o", "-", stdout=subprocess.PIPE)
+    process.popen.stdout.close()
+    assert "cannot write to standard output" in process.stop(status=1).stderr
+
+
 def test_a_directory_gets_a_file_for_each_process(pyperfd, python, tmp_path):
     process = pyperfd.run("-F", 999, "-f", "folded", "-o", "new/", "--", python, TARGETS / "family.py", 0.05)
     profiles = {path.name: Profile.read(path) for path in (tmp_path / "new").iterdir()}
     assert f"wrote {len(profiles)} files in new/" in process.stderr
     for name, profile in profiles.items():
-        (pid,) = {stack.pid for stack in profile}
+        (pid,) = profile.pids
         assert f"-{pid}-" in name
     for function, (pid, _) in process.facts.items():
         assert {s.pid for profile in profiles.values() for s in profile.where(has(function))} == {pid}

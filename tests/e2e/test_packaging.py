@@ -6,11 +6,7 @@ import shutil
 import subprocess
 
 import pytest
-from harness import ROOT, TARGETS, TIMEOUT, Pyperfd, calls
-
-
-def output(*argv):
-    return subprocess.check_output([str(word) for word in argv], text=True, timeout=TIMEOUT)
+from harness import ROOT, TARGETS, Pyperfd, calls, run
 
 
 @pytest.fixture(scope="module")
@@ -20,19 +16,8 @@ def make(module_pyperfd, tmp_path_factory):
     binary = shutil.copy(module_pyperfd, build / "pyperfd")
 
     def make(*arguments):
-        output(
-            "env",
-            "-u",
-            "MAKEFLAGS",
-            "make",
-            "-C",
-            ROOT,
-            f"BUILD={build}",
-            f"MAKE=make -o {binary}",
-            "-o",
-            binary,
-            *arguments,
-        )
+        settings = [f"BUILD={build}", f"MAKE=make -o {binary}"]
+        run("env", "-u", "MAKEFLAGS", "make", "-C", ROOT, "-o", binary, *settings, *arguments)
         return build
 
     return make
@@ -47,7 +32,7 @@ def package(make):
 @pytest.fixture(scope="module")
 def unpacked(package, tmp_path_factory):
     root = tmp_path_factory.mktemp("root")
-    output("dpkg-deb", "--extract", package, root)
+    run("dpkg-deb", "--extract", package, root)
     return root
 
 
@@ -58,16 +43,16 @@ def test_install_honours_prefix_and_destdir(make, tmp_path):
     assert all(path.is_relative_to(tmp_path / "opt/tools") for path in files)
     unit = (tmp_path / "opt/tools/lib/systemd/system/pyperfd.service").read_text()
     assert "ExecStart=/opt/tools/bin/pyperfd daemon\n" in unit
-    assert output(tmp_path / "opt/tools/bin/pyperfd", "--version").startswith("pyperfd ")
+    assert run(tmp_path / "opt/tools/bin/pyperfd", "--version").startswith("pyperfd ")
 
     make("uninstall", *place)
     assert not any(path.exists() for path in files)
 
 
 def test_the_package_names_what_it_needs(package, unpacked):
-    depends = output("dpkg-deb", "--field", package, "Depends")
+    depends = run("dpkg-deb", "--field", package, "Depends")
     assert all(library in depends for library in ("libbpf1", "libdw1", "libcurl4", "libmicrohttpd12"))
-    assert output("dpkg-deb", "--info", package, "conffiles") == "/etc/pyperfd/config.json\n"
+    assert run("dpkg-deb", "--info", package, "conffiles") == "/etc/pyperfd/config.json\n"
     assert (unpacked / "usr/lib/systemd/system/pyperfd.service").exists()
 
 
@@ -87,7 +72,7 @@ def test_the_packaged_program_works_without_the_checkout(unpacked, namespace, sy
 @pytest.mark.parametrize("command", [[], ["daemon"], ["history"], ["top"], ["dump"], ["doctor"]], ids=str)
 def test_the_man_page_and_completion_have_every_option(command, unpacked, tmp_path):
     program = unpacked / "usr/bin/pyperfd"
-    options = set(re.findall(r"^ +(?:-\w, )?(--[\w-]+)", output(program, *command, "--help"), re.M))
+    options = set(re.findall(r"^ +(?:-\w, )?(--[\w-]+)", run(program, *command, "--help"), re.M))
     assert options
 
     (tmp_path / "page").write_bytes(
@@ -102,4 +87,4 @@ def test_the_man_page_and_completion_have_every_option(command, unpacked, tmp_pa
         '. "$1"; COMP_WORDS=("${@:2}"); COMP_CWORD=$(($# - 2)); _pyperfd "$2" -- x; echo "${COMPREPLY[@]}"'
     )
     completion = unpacked / "usr/share/bash-completion/completions/pyperfd"
-    assert set(output("bash", "-c", script, "bash", completion, program, *command, "--").split()) == options
+    assert set(run("bash", "-c", script, "bash", completion, program, *command, "--").split()) == options

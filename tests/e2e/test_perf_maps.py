@@ -5,9 +5,10 @@ import random
 from pathlib import Path
 
 import pytest
-from elf_files import build, function, record_targets
-from harness import TARGETS, calls, has
+from elf_files import build, function
+from harness import SPIN, TARGETS, calls, has
 from interpreters import CACHE
+from libraries import record_targets
 
 pytestmark = pytest.mark.sanitize
 NOBODY = 65534
@@ -102,7 +103,7 @@ def profiles(module_pyperfd, system_python, code, tmp_path_factory):
     profile = record_targets(module_pyperfd, targets.values())
     assert profile.total == profile.stats["samples_taken"]
     pids = {name: target.pid for name, target in targets.items()}
-    (pids["in_pid_namespace"],) = {stack.pid for stack in profile} - set(pids.values())
+    (pids["in_pid_namespace"],) = profile.pids - set(pids.values())
     return {
         name: profile.where(lambda stack: stack.pid == pid).under("call_work") for name, pid in pids.items()
     }
@@ -131,10 +132,8 @@ def test_a_map_on_a_mount_that_ends_with_its_process(pyperfd, system_python, lau
 
 
 def test_cpythons_own_trampolines(pyperfd):
-    profile = pyperfd.record_command(
-        [CACHE / "pythons/3.14/bin/python", "-X", "perf", TARGETS / "spin.py", 0.3], "-F", 999
-    )
-    (pid,) = {stack.pid for stack in profile}
+    profile = pyperfd.record_command([CACHE / "pythons/3.14/bin/python", "-X", "perf", SPIN, 0.3], "-F", 999)
+    (pid,) = profile.pids
     Path(f"/tmp/perf-{pid}.map").unlink()
     profile.under("inner").expect(calls("<module>", "outer", "inner"), 0.99)
     profile.under("inner").expect(lambda stack: ";py::inner:" in stack.text, 0.95)

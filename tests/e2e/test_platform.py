@@ -3,12 +3,10 @@
 from pathlib import Path
 
 import pytest
-from harness import TARGETS, calls, first_of, leaf_is
+from harness import SPIN, TARGETS, WAITS, calls, first_of, leaf_is
 from harness.service import Host
 
 pytestmark = pytest.mark.portable
-
-WAITS = {"sleeping": "[sleep]", "locking": "[lock wait]", "receiving": "[network wait]"}
 
 
 @pytest.fixture(scope="module")
@@ -17,7 +15,7 @@ def wall(module_pyperfd, system_python, rate, tmp_path_factory):
     with Host(tmp_path_factory.mktemp("host")) as host:
         blocked = host.start_ready([system_python, TARGETS / "blocked.py"], cgroup="shop")
         waiting = host.start_ready([system_python, TARGETS / "waits.py", 1, 0.02], cgroup="shop/workers")
-        outsider = host.start_ready([system_python, TARGETS / "spin.py"], cgroup="other")
+        outsider = host.start_ready([system_python, SPIN], cgroup="other")
         recording = module_pyperfd.inside(host).start_recording(
             "--cgroup", host.cgroup("shop"), "--mode", "wall", "--threads", "-F", rate
         )
@@ -30,7 +28,7 @@ def wall(module_pyperfd, system_python, rate, tmp_path_factory):
 
 
 def test_a_cgroup_selects_its_own_processes(wall):
-    pids = {stack.pid for stack in wall}
+    pids = wall.pids
     assert wall.facts["in"] in pids and wall.facts["out"] not in pids
 
 

@@ -1,11 +1,10 @@
 """Python frames are the interpreter's own, in order, name and line. `make test-matrix` runs all of this."""
 
 import json
-import subprocess
 from pathlib import Path
 
 import pytest
-from harness import TARGETS, calls, has
+from harness import SPIN, TARGETS, calls, has, run
 
 SHAPES = """generators throw coroutines constructor special_methods builtins class_body finally long_gap
 line_zero first_thread second_thread""".split()
@@ -133,14 +132,14 @@ def test_threads_are_named_however_their_attributes_are_kept(pyperfd, python):
 def stripped(python, tmp_path_factory):
     """A stripped and renamed copy, and the environment in which it finds its library."""
     copy = tmp_path_factory.mktemp("stripped") / "server"
-    subprocess.run(["strip", "-R.note.gnu.build-id", "-R.gnu_debuglink", "-o", copy, python], check=True)
+    run("strip", "-R.note.gnu.build-id", "-R.gnu_debuglink", "-o", copy, python)
     home = Path(python).parents[1]
     return copy, {"PYTHONHOME": str(home), "LD_LIBRARY_PATH": str(home / "lib")}
 
 
 def test_a_stripped_and_renamed_copy_gives_the_same_stack(pyperfd, launcher, stripped):
     copy, environment = stripped
-    target = launcher.start_ready([copy, TARGETS / "spin.py", 0.15], env=environment)
+    target = launcher.start_ready([copy, SPIN, 0.15], env=environment)
     profile = pyperfd.record_target(target, "-F", 999)
     profile.under("inner").expect(
         lambda stack: stack.python_functions[:3] == ["<module>", "outer", "inner"], 1, 100
@@ -180,7 +179,7 @@ def test_a_stack_that_crosses_into_c_at_every_level_is_whole(recursion):
 
 def test_doctor_knows_the_release_and_finds_an_idle_thread(pyperfd, python, launcher, stripped):
     copy, environment = stripped
-    target = launcher.start_ready([copy, TARGETS / "spin.py"], env=environment)
+    target = launcher.start_ready([copy, SPIN], env=environment)
     report = pyperfd.run("doctor", "--pid", target.pid).stdout
     assert "CPython {}.{}.{}{}, in ".format(*python.version, "t" * python.free_threaded) in report
     assert "1 of 1 have Python frames" in report

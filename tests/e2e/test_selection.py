@@ -3,7 +3,7 @@
 import shutil
 import textwrap
 
-from harness import TARGETS, has
+from harness import SPIN, TARGETS, has
 
 RATE = 499
 
@@ -67,5 +67,5 @@ def test_a_target_with_more_libraries_than_descriptors_spares_the_others(
     recording = limited.start_recording("--all", "-F", RATE, "--mode", "wall")
     hoarder.release()
     hoarder.wait_for_line("done")
-    namespace.run([shutil.copy(system_python, tmp_path / "unseen"), TARGETS / "spin.py", 0.3])
+    namespace.run([shutil.copy(system_python, tmp_path / "unseen"), SPIN, 0.3])
     assert recording.stop().count(has("outer", "inner")) > 0.8 * 0.3 * RATE

@@ -17,8 +17,8 @@ from elf_files import (
     function,
     functions,
     resolve,
-    run,
 )
+from harness import run
 
 
 def edges(symbols):

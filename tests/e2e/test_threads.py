@@ -1,7 +1,7 @@
 """Every sample goes to the thread and the process that ran, with that thread's own frames."""
 
 import pytest
-from harness import TARGETS, calls, first_of, has
+from harness import SPIN, TARGETS, calls, first_of, has
 
 WORKERS = ["in_python", "in_zlib", "in_helper"]
 
@@ -96,7 +96,7 @@ def test_no_children_leaves_descendants_out(pyperfd, python):
 
 @pytest.mark.parametrize("arguments, followed", [([], True), (["--no-children"], False)])
 def test_children_older_than_the_recording(pyperfd, python, launcher, arguments, followed):
-    shell = launcher.start_ready(["/bin/sh", "-c", '"$@"; exit', "sh", python, TARGETS / "spin.py", 0.2])
+    shell = launcher.start_ready(["/bin/sh", "-c", '"$@"; exit', "sh", python, SPIN, 0.2])
     profile = pyperfd.record_target(shell, "-F", 999, *arguments)
     if followed:
         profile.where(lambda stack: stack.pid != shell.pid).expect(calls("outer", "inner"), 0.9)

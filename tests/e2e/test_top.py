@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
-from harness import TARGETS, wait_until
+from harness import SPIN, TARGETS, wait_until
 from viewers.terminal import Terminal
 
-SPIN = TARGETS / "spin.py"
 FUNCTION_ROW = re.compile(
     r"^ +([\d.]+) +([\d.]+) +([\d.]+) +[\d.]+s +[\d.]+s +(?:(\d+)  )?(\S+)", re.MULTILINE
 )
@@ -45,15 +44,9 @@ def press(terminal, key, condition):
     return terminal.wait_for(condition, f"the effect of {key}")
 
 
-def start_busy(launcher, *command):
-    target = launcher.start_ready(command)
-    target.release()
-    return target
-
-
 @pytest.fixture
 def spinner(python, launcher):
-    return start_busy(launcher, python, SPIN, 1000)
+    return launcher.start_working([python, SPIN, 1000])
 
 
 @pytest.fixture
@@ -64,7 +57,7 @@ def terminal(pyperfd, launcher, spinner):
 
 
 def test_own_total_and_gil_shares_in_each_order(pyperfd, python, launcher):
-    target = start_busy(launcher, python, TARGETS / "workers.py", 1000)
+    target = launcher.start_working([python, TARGETS / "workers.py", 1000])
     terminal = Terminal(launcher, [pyperfd, "top", "--pid", target.pid, "-F", 999], rows=200)
     names = ("in_python", "in_helper", "deflate")
     terminal.wait_for(lambda screen: samples(screen) >= 300 and all(row(screen, n) for n in names), "samples")
@@ -88,10 +81,10 @@ def test_own_total_and_gil_shares_in_each_order(pyperfd, python, launcher):
 
 
 def test_the_whole_host_by_process(pyperfd, python, namespace):
-    first = start_busy(namespace, python, SPIN, 1000)
+    first = namespace.start_working([python, SPIN, 1000])
     terminal = Terminal(namespace, [pyperfd, "top", "--all", "--frames", "python"])
     terminal.wait_for_text("inner (spin.py:")
-    second = start_busy(namespace, python, SPIN, 1000)
+    second = namespace.start_working([python, SPIN, 1000])
     pids = {first.pid, second.pid}
     terminal.wait_for(lambda screen: {int(each[0]) for each in PROCESS_ROW.findall(screen)} == pids, "both")
     press(terminal, "p", lambda screen: {each.pid for each in rows(screen) if each.name == "inner"} == pids)
@@ -175,7 +168,7 @@ def test_lost_samples_are_shown(pyperfd, python, launcher):
 
 
 def test_names_cannot_reach_the_terminal(pyperfd, python, launcher):
-    target = start_busy(launcher, python, TARGETS / "markup_names.py", 1000)
+    target = launcher.start_working([python, TARGETS / "markup_names.py", 1000])
     terminal = Terminal(launcher, [pyperfd, "top", "--pid", target.pid, "--frames", "python"], columns=200)
     screen = terminal.wait_for_text("函数.py")
     assert r"  \x1b]2;owned\x07<b>" in screen and r"</script>\x1b]2;owned\x07" in screen

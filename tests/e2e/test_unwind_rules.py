@@ -17,9 +17,9 @@ from elf_files import (
     function,
     functions,
     resolve,
-    run,
     section,
 )
+from harness import run
 
 # readelf's names for sp, fp and aux.
 REGISTERS = {

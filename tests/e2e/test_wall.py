@@ -1,13 +1,11 @@
 """--mode wall and --mode off-cpu: time spent waiting, by stack and by reason."""
 
-from pathlib import Path
 from statistics import median
 
 import pytest
-from harness import TARGETS, calls, first_of, has
+from harness import TARGETS, WAITS, calls, first_of, has
 
 REASONS = ["[gil wait]", "[lock wait]", "[sleep]", "[network wait]", "[disk wait]", "[run queue]", "[wait]"]
-WAITS = {"sleeping": "[sleep]", "locking": "[lock wait]", "receiving": "[network wait]"}
 RATE = 499
 reason_of = first_of(REASONS)
 
@@ -55,14 +53,9 @@ def test_off_cpu_time_is_wall_time_less_cpu_time(pyperfd, python):
 def test_threads_blocked_since_before_the_start_are_there_and_never_woken(pyperfd, python, launcher, mode):
     target = launcher.start_ready([python, TARGETS / "blocked.py"])
     tids = target.facts["tids"]
-
-    def switches():
-        statuses = [Path(target.proc, "task", str(tid), "status").read_text() for tid in tids.values()]
-        return [line for status in statuses for line in status.split("\n") if "ctxt_switches" in line]
-
-    before = switches()
+    before = target.context_switches(tids.values())
     profile = pyperfd.record("--pid", target.pid, "-F", RATE, "-d", "1s", "--mode", mode, "--threads")
-    assert switches() == before
+    assert target.context_switches(tids.values()) == before
 
     for function, reason in dict(WAITS, polling="[network wait]").items():
         thread = profile.where(lambda stack: stack.tid == tids[function])

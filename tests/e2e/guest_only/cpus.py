@@ -4,14 +4,14 @@ import os
 import shutil
 
 import pytest
-from harness import TARGETS, calls
+from harness import SPIN, TARGETS, calls
 
 SECOND_CPU = "/sys/devices/system/cpu/cpu1/online"
 
 
 @pytest.mark.parametrize("online_at_start", [True, False])
 def test_sampling_resumes_on_a_cpu_that_returns(pyperfd, launcher, system_python, setting, online_at_start):
-    target = launcher.start_ready([system_python, TARGETS / "spin.py", 3])
+    target = launcher.start_ready([system_python, SPIN, 3])
     setting(SECOND_CPU, int(online_at_start))
     recording = pyperfd.start_recording("--pid", target.pid, "-F", 99)
     setting(SECOND_CPU, 0)

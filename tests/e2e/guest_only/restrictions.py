@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import TARGETS, calls, has
+from harness import SPIN, TARGETS, calls, has
 from harness.namespace import call, libc
 
 PR_CAPBSET_DROP = 24
@@ -77,7 +77,7 @@ def test_a_kernel_without_btf_is_told_how_to_get_some_and_works_with_it(
 ):
     btf = shutil.copy("/sys/kernel/btf/vmlinux", tmp_path)
     namespace.run(["mount", "-t", "tmpfs", "nothing", "/sys/kernel/btf"])
-    inside, spin = pyperfd.inside(namespace), [system_python, TARGETS / "spin.py", 0.3]
+    inside, spin = pyperfd.inside(namespace), [system_python, SPIN, 0.3]
 
     message = inside.run("--", *spin, status=1).stderr
     assert "--btf" in message and "pahole" in message

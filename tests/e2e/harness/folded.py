@@ -116,6 +116,10 @@ class Profile:
         with open(path, encoding="utf-8", newline="\n") as file:
             return cls.parse(file.read())
 
+    @property
+    def pids(self):
+        return {stack.pid for stack in self.stacks}
+
     def where(self, condition):
         return Profile(filter(condition, self.stacks))
 

@@ -24,6 +24,14 @@ def wait_until(condition, what, timeout=TIMEOUT):
     return value
 
 
+def run(*argv, **options):
+    """The output of a tool that must succeed."""
+    words = [str(word) for word in argv]
+    done = subprocess.run(words, capture_output=True, text=True, timeout=TIMEOUT, **options)
+    assert done.returncode == 0, f"{words}: {done.stderr}"
+    return done.stdout
+
+
 class Process:
     """
     A child that leads a process group. Its output goes to files, so it never blocks and can be read any time.
@@ -43,6 +51,11 @@ class Process:
         """A field of /proc/PID/status."""
         lines = (self.proc / "status").read_text(errors="replace").split("\n")
         return next(line.split(":", 1)[1].strip() for line in lines if line.startswith(key + ":"))
+
+    def context_switches(self, tids):
+        """Counters that change if one of these threads is woken."""
+        statuses = [(self.proc / "task" / str(tid) / "status").read_text() for tid in tids]
+        return [line for status in statuses for line in status.split("\n") if "ctxt_switches" in line]
 
     @property
     def stdout(self):
@@ -133,6 +146,12 @@ class Launcher:
         """Returns once the target has printed "ready". It then stays in support.ready() until released."""
         process = self.start(argv, **options)
         process.wait_for_line("ready")
+        return process
+
+    def start_working(self, argv, **options):
+        """Like start_ready(), but releases the target at once."""
+        process = self.start_ready(argv, **options)
+        process.release()
         return process
 
     def run(self, argv, status=0, **options):

@@ -146,6 +146,4 @@ class Daemon:
 
     def pids(self, **labels):
         """The processes that have all of these labels."""
-        return {
-            stack.pid for stack in self.history(*(f"--label={key}={each}" for key, each in labels.items()))
-        }
+        return self.history(*(f"--label={key}={each}" for key, each in labels.items())).pids

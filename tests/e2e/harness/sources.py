@@ -4,6 +4,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
 TARGETS = ROOT / "tests" / "e2e" / "targets"
+SPIN = TARGETS / "spin.py"
+# What each function of targets/blocked.py and targets/waits.py waits for.
+WAITS = {"sleeping": "[sleep]", "locking": "[lock wait]", "receiving": "[network wait]"}
 
 
 def line_of(path, text):

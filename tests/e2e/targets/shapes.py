@@ -22,7 +22,7 @@ def in_python():
 
 
 def in_zlib():
-    repeat(lambda: zlib.compress(data), seconds)  # a lambda
+    repeat(lambda: zlib.compress(data), seconds)
 
 
 def in_kernel():
@@ -44,7 +44,7 @@ if os.fork() == 0:
     in_child()
     os._exit(0)
 os.wait()
-in_python()  # calls in_python
+in_python()
 in_zlib()
 in_kernel()
 asleep()
