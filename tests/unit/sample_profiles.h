@@ -5,15 +5,10 @@
 
 #include "base/clock.h"
 #include "profile/profile.h"
+#include "tests/unit/random.h"
 
 #define SAMPLE_PERIOD UINT64_C(10101010)
 #define SAMPLE_START (1700000000 * NS_PER_SECOND)
-
-static inline uint32_t random_below(uint64_t *seed, uint32_t limit)
-{
-	*seed = *seed * 6364136223846793005U + 1442695040888963407U;
-	return (*seed >> 33) % limit;
-}
 
 static inline struct profile *empty_profile(enum profile_mode mode)
 {

@@ -8,6 +8,7 @@
 #include <cmocka.h>
 
 #include "merge/merge.h"
+#include "tests/unit/random.h"
 
 #define ROUNDS 20000
 
@@ -114,12 +115,6 @@ static void markers_stand_where_frames_are_missing(_unused_ void **state)
 	assert_string_equal(spell(&example, FRAMES_MERGED), "P12Gw");
 }
 
-static uint32_t draw(uint64_t *seed, uint32_t below)
-{
-	*seed = *seed * 6364136223846793005ULL + 1442695040888963407ULL;
-	return (*seed >> 33) % below;
-}
-
 static void whole_stacks_come_out_as_they_were(_unused_ void **state)
 {
 	static struct example example;
@@ -129,11 +124,11 @@ static void whole_stacks_come_out_as_they_were(_unused_ void **state)
 		bool anchors = round % 2;
 		char truth[512] = "";
 
-		for (size_t size = 0, limit = draw(&seed, 200); size < limit;) {
-			truth[size++] = "fcwupe"[draw(&seed, 6)];
-			for (uint32_t frames = anchors ? 1 + draw(&seed, 4) : 1;
+		for (size_t size = 0, limit = random_below(&seed, 200); size < limit;) {
+			truth[size++] = "fcwupe"[random_below(&seed, 6)];
+			for (uint32_t frames = anchors ? 1 + random_below(&seed, 4) : 1;
 			     truth[size - 1] == 'e' && frames;) {
-				memset(truth + size, '0' + (int)draw(&seed, 10), frames);
+				memset(truth + size, '0' + (int)random_below(&seed, 10), frames);
 				size += TAKE(frames, 0);
 			}
 		}
@@ -146,20 +141,21 @@ static void whole_stacks_come_out_as_they_were(_unused_ void **state)
 static void build_nonsense(struct example *example, uint64_t *seed)
 {
 	struct raw_stack *stack = &example->stack;
-	uint32_t limit = draw(seed, 50) ? 12 : MAX_NATIVE_FRAMES + 1, anchor = 0, kinds = draw(seed, 6);
+	uint32_t limit = random_below(seed, 50) ? 12 : MAX_NATIVE_FRAMES + 1, anchor = 0,
+		 kinds = random_below(seed, 6);
 
-	stack->native_count = draw(seed, limit);
-	stack->python_count = draw(seed, limit);
-	stack->native_status = WALK_COMPLETE + draw(seed, 3);
-	stack->python_status = WALK_COMPLETE + draw(seed, 3);
-	stack->flags = draw(seed, 64) & (SAMPLE_FRAME_POINTERS | SAMPLE_COLLECTING);
+	stack->native_count = random_below(seed, limit);
+	stack->python_count = random_below(seed, limit);
+	stack->native_status = WALK_COMPLETE + random_below(seed, 3);
+	stack->python_status = WALK_COMPLETE + random_below(seed, 3);
+	stack->flags = random_below(seed, 64) & (SAMPLE_FRAME_POINTERS | SAMPLE_COLLECTING);
 	for (size_t i = 0; i < stack->native_count; i++)
-		example->roles[i] = draw(seed, ROLE_EVAL + 1);
+		example->roles[i] = random_below(seed, ROLE_EVAL + 1);
 
 	for (size_t i = 0; i < stack->python_count; i++) {
-		uint32_t kind = draw(seed, kinds + 1);
+		uint32_t kind = random_below(seed, kinds + 1);
 
-		anchor += kind > 1 ? 1 + draw(seed, 3) : 0;
+		anchor += kind > 1 ? 1 + random_below(seed, 3) : 0;
 		stack->python[i].anchor = !kind					    ? 0 :
 					  kind > 1 && anchor <= stack->native_count ? anchor :
 										      ANCHOR_UNPLACED;

@@ -10,7 +10,7 @@
 #include <wchar.h>
 
 #include "base/text.h"
-#include "tests/unit/sample_profiles.h"
+#include "tests/unit/random.h"
 
 static void check(void (*append)(struct buffer *, const char *), const char *text, const char *expected)
 {
