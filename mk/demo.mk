@@ -1,4 +1,4 @@
-# `make demo`.
+# The README's first profile.
 
 DEMO ?= $(BUILD)/demo.html
 
