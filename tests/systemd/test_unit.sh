@@ -24,6 +24,7 @@ eventually() {
 }
 
 fails() { ! "$@"; }
+denied_to_nobody() { setpriv --reuid nobody --regid 65534 --clear-groups ls "$1" 2>&1 | grep -q '^ls: .*denied'; }
 property() { systemctl show --value --property "$1" pyperfd; }
 logged() { journalctl --quiet -u pyperfd --priority "$1..$1" | grep -e "$2" >/dev/null; }
 stacks_have() { pyperfd history --service "$1" -f folded -o - 2>/dev/null | grep -E -e "$2" >/dev/null; }
@@ -67,7 +68,7 @@ check "kernel frames have names" eventually stacks_have shop 'handle .*getrandom
 check "the service's perf map is read" eventually stacks_have shop 'handle .*;count_down'
 check "homes are in view" test -e "/proc/$pid/root/home/shop/python3"
 check "the watchdog is fed" test "$(property WatchdogTimestampMonotonic)" -gt "$(property ActiveEnterTimestampMonotonic)"
-check "the history is private" fails setpriv --reuid nobody --regid 65534 --clear-groups ls /var/lib/pyperfd/profiles
+check "the history is private" denied_to_nobody /var/lib/pyperfd/profiles
 
 echo '{"intervall": "1s"}' >$config
 check "a wrong configuration fails the reload" fails systemctl reload pyperfd
