@@ -21,9 +21,7 @@ WALK_ROUTINE int copy_stack_page(__u32 slot)
 
 	address = sample->registers.sp - sample->stack_lead + sample->stack_size;
 	size = rest_of_page(address);
-	/*
-	 * The stack of any thread but the first ends at its thread pointer, with other memory right after it.
-	 */
+	/* Any thread but the first has a stack that ends at its thread pointer, before other memory. */
 	if (sample->thread_pointer > sample->registers.sp && address > sample->thread_pointer)
 		return WALK_COMPLETE;
 	if (sample->stack_size + size > MAX_STACK_COPY)

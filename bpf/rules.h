@@ -58,10 +58,7 @@ WALK_ROUTINE int search_rows(__u64 code)
 	left = page->row_count;
 	for (int i = 0; i < CODE_PAGE_SHIFT && left > 1; i++) {
 		__u64 half = left / 2, start = globals.shared.rows[(found + half) % MAX_UNWIND_ROWS].start;
-		/*
-		 * All ones if the row starts beyond the address. A branch would give the verifier 4,096
-		 * paths.
-		 */
+		/* All ones if the row starts later. A branch would give the verifier 4,096 paths. */
 		__u64 beyond = (__s64)(code % CODE_PAGE_SIZE - start) >> 63;
 
 		pin(beyond);

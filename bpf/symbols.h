@@ -1,6 +1,4 @@
-/*
- * Has the kernel name one of its own addresses, which saves reading all of /proc/kallsyms. From Linux 5.13.
- */
+/* From Linux 5.13 the kernel can name its own addresses, which saves reading all of /proc/kallsyms. */
 #pragma once
 
 #include "maps.h"

@@ -109,9 +109,7 @@ static __always_inline bool is_sampling(const struct task_struct *task)
 	       (!settings.cgroup_id || in_target_cgroup((__u64)kernel_read(task, cgroups)));
 }
 
-/*
- * Most of a host's ticks and switches are of strangers, which are remembered so as to cost one helper call.
- */
+/* Most of a host's ticks and switches are of strangers. Remembered, each costs one helper call. */
 static __always_inline bool select_current(struct task_ids *ret_ids, struct selection *ret)
 {
 	__u64 host_pid = bpf_get_current_pid_tgid() >> 32,

@@ -1,6 +1,4 @@
-/*
- * What the kernel sends through the ring buffer. Records are multiples of 8 bytes, and the same on every ABI.
- */
+/* What the kernel sends through the ring buffer: records of whole 8-byte words, alike on every ABI. */
 #pragma once
 
 #include <linux/types.h>
@@ -74,9 +72,7 @@ struct native_frame {
 	__u64 sp;
 };
 
-/*
- * Followed by the kernel frames, the Python frames and the native frames, each leaf first, and a stack copy.
- */
+/* Followed by the kernel, Python and native frames, each leaf first, and then a stack copy. */
 struct sample_record {
 	struct record header;
 	__u32 tid;

@@ -95,10 +95,7 @@ struct shared {
 	/* User space writes these. */
 	__u32 sampling;
 	__u32 unused;
-	/*
-	 * Unless 0, the task iterator reports all threads that are off the CPU, and dates untimed waits from
-	 * this.
-	 */
+	/* Unless 0, the iterator reports every thread off the CPU, and dates untimed waits from this. */
 	__u64 census;
 	__u64 long_wait; /* a wait of this length is counted for certain, a shorter one by chance */
 	struct unwind_rule rules[MAX_UNWIND_RULES];

@@ -46,9 +46,7 @@ struct unwind_rule {
 	__u8 flags; /* enum unwind_flags */
 	__s16 extra;
 	__s32 cfa_offset; /* in bytes */
-	/*
-	 * Where the caller's values were saved. 0 means still in the register: for `ra`, the link register.
-	 */
+	/* Where the caller's values were saved. 0 means in the register: for `ra`, the link register. */
 	__s16 ra;
 	__s16 fp;
 	__s16 aux;

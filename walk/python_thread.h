@@ -28,10 +28,7 @@ WALK_INLINE bool has_frames(const struct python_layout *layout, __u64 state, __u
 	return top && !(embeds_bottom && top - state < THREAD_STATE_SIZE);
 }
 
-/*
- * A first thread whose pointer the kernel has yet to see has never slept, and so started the interpreter
- * itself.
- */
+/* A first thread whose pointer the kernel has not seen has never slept, so it began the interpreter. */
 WALK_INLINE bool owns_state(const struct sample_record *sample, __u64 ident, bool is_oldest)
 {
 	if (!sample->thread_pointer)
@@ -122,10 +119,7 @@ WALK_INLINE __u64 first_interpreter(struct walker *walker, __u64 known_state)
 	return interpreter;
 }
 
-/*
- * Fills in walker->search. WALK_COMPLETE even for a thread that runs no Python, but not if states may be
- * missing.
- */
+/* Fills in walker->search. WALK_COMPLETE unless states may be missing, even if the thread has none. */
 WALK_ROUTINE int find_thread_states(__u32 slot)
 {
 	struct walker *walker = walker_at(slot);

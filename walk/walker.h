@@ -23,9 +23,7 @@
 
 #define WALK_INLINE static inline __attribute__((always_inline))
 
-/*
- * Keeps the compiler from checking one copy of a value and using another, which the verifier cannot follow.
- */
+/* Keeps the compiler from checking one copy of a value and using another, which loses the verifier. */
 #define pin(variable) __asm__ volatile("" : "+r"(variable))
 
 /* Defines a routine that evaluates `step`, which may use `walker` and `slot`, while it is WALK_MORE. */
@@ -132,10 +130,7 @@ WALK_INLINE __u64 walk_seed(void);
 WALK_INLINE struct thread_hint *walk_thread_hint(__u32 tid);
 WALK_INLINE bool walk_code_was_sent(__u64 id);
 WALK_INLINE void walk_send_code(struct walker *walker);
-/*
- * Sets the code and rule of `found`, and returns WALK_MORE; or WALK_NEEDS_RULE, or WALK_FAILED if `pc` is no
- * code.
- */
+/* Sets `found` and returns WALK_MORE; or WALK_NEEDS_RULE, or WALK_FAILED if `pc` is no code. */
 WALK_ROUTINE int walk_find_rule(__u32 slot, __u64 pc);
 
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL

@@ -1,6 +1,4 @@
-/*
- * riscv64: the thread pointer is tp, among the user registers. The kernel has its own use for the live one.
- */
+/* riscv64: the thread pointer is tp among the saved user registers. The kernel uses the live one itself. */
 #pragma once
 
 #include "kernel.h"

@@ -51,3 +51,9 @@ struct profiler_options {
 	 */
 	bool (*admit)(void *context, const struct candidate *candidate, struct admission *ret);
 };
+
+/* Whether the target is whatever runs Python, on the host or in `cgroup`, rather than given processes. */
+static inline bool is_host_wide(const struct profiler_options *options)
+{
+	return options->pid_count == 0;
+}

@@ -37,9 +37,13 @@
 #define TAKE_PTR(pointer) TAKE(pointer, NULL)
 #define TAKE_FD(fd) TAKE(fd, -1)
 
-/* Evaluates up to six calls in turn, as far as the first whose result is not 0, and gives that result. */
-#define IN_TURN(...) IN_TURN_(__VA_ARGS__, 0, 0, 0, 0, 0)
-#define IN_TURN_(a, b, c, d, e, f, ...) ((a) ?: (b) ?: (c) ?: (d) ?: (e) ?: (f))
+/* `a() ?: b() ?: ...`, of up to six calls, in a form that stays legible over several lines. */
+#define IN_TURN(...) IN_TURN_(__VA_ARGS__, 0, 0, 0, 0, 0, 0)
+#define IN_TURN_(a, b, c, d, e, f, seventh, ...)                                                      \
+	({                                                                                            \
+		_Static_assert(sizeof(#seventh) == sizeof("0"), "IN_TURN() takes at most six calls"); \
+		(a) ?: (b) ?: (c) ?: (d) ?: (e) ?: (f);                                               \
+	})
 
 static inline void freep(void *pointer)
 {

@@ -1,6 +1,4 @@
-/*
- * How a silent library explains an error that errno alone cannot. The caller owns it and does the printing.
- */
+/* How a silent library explains an error that errno alone cannot. The caller owns it, and prints it. */
 #pragma once
 
 #include "base/cleanup.h"

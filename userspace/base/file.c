@@ -7,27 +7,32 @@
 #include "base/hash.h"
 #include "base/text.h"
 
-int file_read(int directory_fd, const char *path, size_t limit, struct buffer *out)
+int file_read_start(int directory_fd, const char *path, size_t limit, struct buffer *out)
 {
 	_cleanup_close_ int fd = openat(directory_fd, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-	size_t start = out->size;
 	char chunk[16384];
-	ssize_t size;
-	int r = 0;
 
 	if (fd < 0)
 		return -errno;
 
-	while (r == 0 && (size = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof(chunk)))) != 0) {
-		if (size < 0) {
-			r = -errno;
-		} else if ((size_t)size > limit - (out->size - start)) {
-			r = -EFBIG;
-		} else {
-			buffer_append(out, chunk, size);
-			r = buffer_status(out);
-		}
+	while (limit && !out->failed) {
+		ssize_t size = TEMP_FAILURE_RETRY(read(fd, chunk, MIN(sizeof(chunk), limit)));
+
+		if (size <= 0)
+			return size < 0 ? -errno : 0;
+		buffer_append(out, chunk, size);
+		limit -= size;
 	}
+	return buffer_status(out);
+}
+
+int file_read(int directory_fd, const char *path, size_t limit, struct buffer *out)
+{
+	size_t start = out->size;
+	int r = file_read_start(directory_fd, path, limit + (limit < SIZE_MAX), out);
+
+	if (r == 0 && out->size - start > limit)
+		r = -EFBIG;
 	if (r < 0)
 		buffer_truncate(out, start);
 	return r;

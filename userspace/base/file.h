@@ -7,6 +7,8 @@
 
 /* Appends the whole file, or fails with -EFBIG beyond `limit` bytes. Paths are as for openat(). */
 int file_read(int directory_fd, const char *path, size_t limit, struct buffer *out);
+/* Appends at most `limit` bytes. */
+int file_read_start(int directory_fd, const char *path, size_t limit, struct buffer *out);
 
 /*
  * A file being written. It has no name until file_draft_commit(), so a failure or a kill leaves nothing

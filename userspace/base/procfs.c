@@ -7,35 +7,14 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
-static int open_entry(pid_t pid, const char *name, int flags)
-{
-	char path[128];
-	int fd;
-
-	snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
-	fd = open(path, flags | O_CLOEXEC);
-	return fd < 0 ? -errno : fd;
-}
+#include "base/file.h"
 
 int procfs_read(pid_t pid, const char *name, size_t limit, struct buffer *out)
 {
-	_cleanup_close_ int fd = open_entry(pid, name, O_RDONLY);
-	char chunk[4096];
+	char path[128];
 
-	if (fd < 0)
-		return fd;
-
-	while (limit) {
-		ssize_t size = read(fd, chunk, MIN(sizeof(chunk), limit));
-
-		if (size < 0)
-			return -errno;
-		if (size == 0)
-			break;
-		buffer_append(out, chunk, size);
-		limit -= size;
-	}
-	return buffer_status(out);
+	snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
+	return file_read_start(AT_FDCWD, path, limit, out);
 }
 
 const char *procfs_field(const char *text, const char *key)
@@ -69,7 +48,12 @@ int procfs_read_memory(pid_t pid, uint64_t address, void *out, size_t size)
 
 int procfs_open_root(pid_t pid)
 {
-	return open_entry(pid, "root", O_PATH | O_DIRECTORY);
+	char path[32];
+	int fd;
+
+	snprintf(path, sizeof(path), "/proc/%d/root", pid);
+	fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	return fd < 0 ? -errno : fd;
 }
 
 int procfs_open_in_root(int root_fd, const char *path)

@@ -78,10 +78,7 @@ static void place_by_address(struct merger *merger)
 			merger->out->inexact |= spare == holder;
 			holder = spare;
 		}
-		/*
-		 * Frameless code without unwind data, such as the JIT's, swallows the frame of the loop that
-		 * called it.
-		 */
+		/* Frameless code without unwind data, such as the JIT's, swallows its caller's frame. */
 		if (holder < merger->count && !role_in_interpreter(merger->roles[holder]))
 			holder++;
 		first = place_run(merger, first, holder);

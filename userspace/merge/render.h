@@ -6,9 +6,6 @@
 #include "merge/namer.h"
 #include "stacks/threads.h"
 
-/*
- * `namer` is fresh, and `threads` is NULL when they are not kept apart. Adds to the counters of stacks'
- * faults.
- */
+/* `namer` is fresh. `threads` is NULL unless they are kept apart. Stacks' faults add to `counters`. */
 int render_tally(const struct tally *tally, struct namer *namer, const struct thread_table *threads,
 		 enum frame_view view, struct profiler_counters *counters);

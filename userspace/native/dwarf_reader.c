@@ -336,9 +336,7 @@ static void describe(struct dwarf_reader *reader, size_t index, struct buffer *r
 	append_function(reader, symbol, row->found ? row->file : ABSENT, row->line, reply);
 }
 
-/*
- * A unit's cold code lies apart from the rest, so going by address alone would read each unit several times.
- */
+/* A unit's cold code lies apart, so going by address alone would read each unit several times. */
 static void describe_by_unit(struct dwarf_reader *reader, Dwarf_Die *units, struct buffer *chains)
 {
 	for (size_t i = 0; i < reader->count; i++)

@@ -52,9 +52,7 @@ struct object_cache {
 	size_t unreferenced;
 	uint64_t clock;
 
-	/*
-	 * Since the last trim: time spent on DWARF, and bytes. Any user can map any number of costly files.
-	 */
+	/* Spent since the last trim, in time and bytes. Any user can map any number of costly files. */
 	uint64_t dwarf_time, unpacked, checksummed;
 };
 

@@ -96,10 +96,7 @@ static bool confine(int socket_fd, const struct sandbox_job *job)
 	data = procfs_field(buffer_text(&status), "VmData");
 	size = strtoull(data ?: "", NULL, 10) << 10;
 	close_all_but(socket_fd, job->fds);
-	/*
-	 * Without CAP_SETUID, as under the systemd unit, this is refused, and the unit's own confinement
-	 * holds.
-	 */
+	/* The systemd unit lacks CAP_SETUID, and its own confinement holds instead. */
 	if (setresuid(NOBODY, NOBODY, NOBODY) < 0 && errno != EPERM && errno != EINVAL)
 		return false;
 	return prctl(PR_SET_DUMPABLE, 0) == 0 && restrict_to(RLIMIT_DATA, size + job->memory) &&

@@ -192,10 +192,7 @@ int source_lines_learn(struct object_file *file, const struct debug_search *sear
 			return -ENOMEM;
 
 	r = learn(lines, file, search, unknown.items, unknown.count);
-	/*
-	 * A child that was forked while another thread held a lock, as in a sanitizer's allocator, waits for
-	 * good.
-	 */
+	/* A child that was forked while another thread held a lock, such as ASan's, waits for good. */
 	if (r == -EAGAIN)
 		r = learn(lines, file, search, unknown.items, unknown.count);
 	return r == -ENOMEM ? r : intern_count(&lines->addresses) > 0;

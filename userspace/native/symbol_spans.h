@@ -9,8 +9,6 @@
 #include "native/object_cache.h"
 #include "native/symbols.h"
 
-/*
- * Sets `name` and `start` in those of `symbols` that have no name yet. They last until object_cache_trim().
- */
+/* Sets `name` and `start` in those `symbols` that have no name yet. Names last until the next trim. */
 int symbol_spans_resolve(struct object_file *file, const char *path, const uint64_t *addresses, size_t count,
 			 struct symbol *symbols);

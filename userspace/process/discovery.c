@@ -153,8 +153,8 @@ static int adopt_children(struct tracker *tracker)
 int discovery_scan(struct tracker *tracker)
 {
 	const struct profiler_options *options = tracker->options;
-	bool with_children = !options->pid_count || (!options->no_children && !options->from_exec);
-	int r = options->pid_count ? 0 : adopt_pythons(tracker);
+	bool with_children = is_host_wide(options) || (!options->no_children && !options->from_exec);
+	int r = is_host_wide(options) ? adopt_pythons(tracker) : 0;
 
 	for (size_t i = 0; i < options->pid_count && r >= 0; i++)
 		r = tracker_adopt(tracker, options->pids[i]);
@@ -189,5 +189,5 @@ int discovery_rescan(struct tracker *tracker)
 		if (r < 0)
 			return r;
 	}
-	return tracker->options->pid_count ? adopt_followed(tracker) : adopt_pythons(tracker);
+	return is_host_wide(tracker->options) ? adopt_pythons(tracker) : adopt_followed(tracker);
 }

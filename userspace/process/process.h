@@ -1,7 +1,4 @@
-/*
- * One selected process, from its fork or exec to its next exec or exit: its code, and its Python if it has
- * one.
- */
+/* One selected process, from a fork or exec to the next exec or exit: its code, and any Python. */
 #pragma once
 
 #include "base/buffer.h"

@@ -33,10 +33,7 @@ static inline uint64_t mapping_bias(const struct mapping *mapping)
 	return mapping->start - (uint32_t)mapping->code;
 }
 
-/*
- * Takes its own reference. Returns 1 if the kernel's idea of those addresses is now wrong, else 0 or an
- * error.
- */
+/* Takes its own reference. Returns 1 if the kernel is now wrong about those addresses, 0 or an error. */
 int space_insert(struct space *space, const struct mapping *mapping);
 int space_copy(struct space *space, const struct space *from);
 void space_clear(struct space *space);

@@ -1,16 +1,11 @@
 #include "process/tracker.h"
 
 #include <bpf/bpf.h>
-#include <stdarg.h>
-#include <string.h>
 
 #include "base/clock.h"
 #include "base/hash.h"
 #include "process/proc.h"
 
-/* The kernel maps the program, its loader and the vDSO. */
-#define MAX_EXEC_MAPPINGS 16
-#define EXEC_TIMEOUT (10 * NS_PER_SECOND)
 /* No interpreter starts up faster. */
 #define PROMPT_SELECTION (3 * NS_PER_MS)
 
@@ -19,60 +14,17 @@
 #define LAST_SYNC_INTERVAL (3600 * NS_PER_SECOND)
 #define MAX_SYNCS_AT_ONCE 32
 
-#define MAX_NOTICES 64
-
-/* An exec maps the new program before the kernel gives it an image. */
-struct exec {
-	pid_t pid;
-	uint64_t time;
-	size_t count;
-	struct mapped_file mappings[MAX_EXEC_MAPPINGS]; /* which own their paths */
-};
-
-static void exec_free(struct exec *exec)
-{
-	for (size_t i = 0; exec && i < exec->count; i++)
-		free((char *)exec->mappings[i].path);
-	free(exec);
-}
-
-DEFINE_CLEANUP(struct exec *, exec_free)
-
 void tracker_clear(struct tracker *tracker)
 {
 	struct process *process;
-	struct exec *exec;
 
 	MAP_FOREACH(process, &tracker->by_image)
 		process_free(process);
-	MAP_FOREACH(exec, &tracker->execs)
-		exec_free(exec);
 	map_clear(&tracker->by_pid);
 	map_clear(&tracker->by_image);
-	map_clear(&tracker->execs);
+	exec_table_clear(&tracker->execs);
 	array_clear(&tracker->changed);
-	intern_clear(&tracker->notices);
 	module_table_clear(&tracker->modules);
-}
-
-void tracker_notice(struct tracker *tracker, const char *format, ...)
-{
-	char text[1024];
-	va_list arguments;
-	uint32_t id;
-
-	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
-	va_end(arguments);
-
-	if (tracker->options->notice && intern_count(&tracker->notices) < MAX_NOTICES &&
-	    intern_add_text(&tracker->notices, text, &id) > 0)
-		tracker->options->notice(tracker->options->context, text);
-}
-
-static bool is_host_wide(const struct tracker *tracker)
-{
-	return tracker->options->pid_count == 0;
 }
 
 static int mark_changed(struct tracker *tracker, struct process *process)
@@ -155,8 +107,8 @@ static int admit(struct tracker *tracker, struct process *process)
 	tracker->met_python |= process->python_module != NULL;
 	process->ignored = options->admit && !options->admit(options->context, &candidate, &admission);
 	if (!process->ignored && process->python_module && !process->python.supported)
-		tracker_notice(tracker, "%s gets native stacks only: %s", process->python_module->path,
-			       process->python.problem);
+		notices_add(tracker->notices, "%s gets native stacks only: %s", process->python_module->path,
+			    process->python.problem);
 	return process_set_labels(process, admission.labels, admission.label_count);
 }
 
@@ -206,9 +158,7 @@ static int sync_space(struct tracker *tracker, struct process *process)
 	return 0;
 }
 
-/*
- * Returns the image that the kernel has for a living process, after adding an entry if need be. Otherwise 0.
- */
+/* The kernel's image of a living process, after adding an entry if need be. Otherwise 0. */
 static uint64_t enter_in_kernel(struct tracker *tracker, pid_t pid, uint32_t flags)
 {
 	const struct process_entry entry = { .image = image_id(pid, clock_now(CLOCK_MONOTONIC)),
@@ -230,7 +180,8 @@ int tracker_adopt(struct tracker *tracker, pid_t pid)
 {
 	_cleanup_(process_freep) struct process *process = NULL;
 	bool dormant = tracker->options->from_exec && pid == tracker->options->pids[0];
-	uint32_t flags = is_host_wide(tracker) ? 0 : PROCESS_FOLLOWED | (dormant ? PROCESS_DORMANT : 0);
+	uint32_t flags =
+		is_host_wide(tracker->options) ? 0 : PROCESS_FOLLOWED | (dormant ? PROCESS_DORMANT : 0);
 	uint64_t now = clock_now(CLOCK_MONOTONIC), image = enter_in_kernel(tracker, pid, flags);
 	struct task_status status;
 	int r;
@@ -247,7 +198,7 @@ int tracker_adopt(struct tracker *tracker, pid_t pid)
 		return add(tracker, TAKE_PTR(process)) ?: true;
 
 	r = sync_space(tracker, process);
-	if (r < 0 || (is_host_wide(tracker) && !process->python_module))
+	if (r < 0 || (is_host_wide(tracker->options) && !process->python_module))
 		return r;
 
 	schedule_sync(process, now, LAST_SYNC_INTERVAL / 16);
@@ -282,7 +233,7 @@ static int on_fork(struct tracker *tracker, const struct process_record *record)
 	int r;
 
 	if (!parent)
-		return is_host_wide(tracker) ? 0 : tracker_adopt(tracker, (pid_t)header->pid);
+		return is_host_wide(tracker->options) ? 0 : tracker_adopt(tracker, (pid_t)header->pid);
 
 	r = IN_TURN(process_new((pid_t)header->pid, header->image, header->time, parent->name, &process),
 		    process_inherit(process, parent));
@@ -298,7 +249,7 @@ static bool runs_python(struct tracker *tracker, const struct exec *exec)
 	return exec->count && module_table_is_python(&tracker->modules, &exec->mappings[0]);
 }
 
-static int on_exec_done(struct tracker *tracker, const struct process_record *record, const struct exec *exec)
+static int on_exec(struct tracker *tracker, const struct process_record *record, const struct exec *exec)
 {
 	_cleanup_(process_freep) struct process *process = NULL;
 	const struct record *header = &record->header;
@@ -306,11 +257,11 @@ static int on_exec_done(struct tracker *tracker, const struct process_record *re
 	int r = before && before->since <= header->time ? retire(tracker, before) : 0;
 
 	/* A program that links to libpython is adopted when its loader maps that. */
-	if (r < 0 || (is_host_wide(tracker) && !(exec && runs_python(tracker, exec))))
+	if (r < 0 || (is_host_wide(tracker->options) && !(exec && runs_python(tracker, exec))))
 		return r;
 
-	tracker->census_wanted |=
-		is_host_wide(tracker) && clock_now(CLOCK_MONOTONIC) > header->time + PROMPT_SELECTION;
+	tracker->census_wanted |= is_host_wide(tracker->options) &&
+				  clock_now(CLOCK_MONOTONIC) > header->time + PROMPT_SELECTION;
 	r = process_new((pid_t)header->pid, header->image, header->time, record->name, &process);
 	for (size_t i = 0; r == 0 && exec && i < exec->count; i++)
 		r = process_map(process, &tracker->modules, &exec->mappings[i]);
@@ -322,43 +273,14 @@ static int on_exec_done(struct tracker *tracker, const struct process_record *re
 int tracker_on_record(struct tracker *tracker, const struct process_record *record)
 {
 	struct process *known = map_get(&tracker->by_image, record->header.image);
-	_cleanup_(exec_freep) struct exec *exec = map_remove(&tracker->execs, record->header.pid);
+	_cleanup_(exec_freep) struct exec *exec = exec_table_end(&tracker->execs, (pid_t)record->header.pid);
 
 	if (record->header.type == RECORD_EXIT)
 		return retire(tracker, known);
 	tracker->last_activity = record->header.time;
 	if (known)
 		return 0;
-	return record->header.type == RECORD_FORK ? on_fork(tracker, record) :
-						    on_exec_done(tracker, record, exec);
-}
-
-static int on_exec_begun(struct tracker *tracker, const struct side_band_event *event)
-{
-	struct exec *exec = calloc(1, sizeof(*exec));
-
-	exec_free(map_remove(&tracker->execs, event->pid));
-	if (!exec || map_put(&tracker->execs, event->pid, exec) < 0) {
-		free(exec);
-		return -ENOMEM;
-	}
-	exec->pid = event->pid;
-	exec->time = event->time;
-	return 0;
-}
-
-static int on_exec_mapping(struct exec *exec, const struct mapped_file *mapped)
-{
-	struct mapped_file copy = *mapped;
-
-	if (exec->count == MAX_EXEC_MAPPINGS)
-		return 0;
-
-	copy.path = strdup(mapped->path);
-	if (!copy.path)
-		return -ENOMEM;
-	exec->mappings[exec->count++] = copy;
-	return 0;
+	return record->header.type == RECORD_FORK ? on_fork(tracker, record) : on_exec(tracker, record, exec);
 }
 
 static int on_mapping(struct tracker *tracker, struct process *process, const struct side_band_event *event)
@@ -377,15 +299,17 @@ static int on_mapping(struct tracker *tracker, struct process *process, const st
 int tracker_on_side_band(struct tracker *tracker, const struct side_band_event *event)
 {
 	struct process *process = map_get(&tracker->by_pid, event->pid);
-	struct exec *exec = map_get(&tracker->execs, event->pid);
+	int r;
 
-	if (!process && !is_host_wide(tracker))
+	if (!process && !is_host_wide(tracker->options))
 		return 0;
 	tracker->last_activity = event->time;
 	if (!event->path)
-		return on_exec_begun(tracker, event);
-	if (exec)
-		return on_exec_mapping(exec, &event->mapping);
+		return exec_table_begin(&tracker->execs, event->pid, event->time);
+	r = exec_table_add_mapping(&tracker->execs, event->pid, &event->mapping);
+	if (r != 0)
+		return r;
+
 	/* What /proc showed at adoption takes in everything before it. */
 	if (process)
 		return event->time < process->since ? 0 : on_mapping(tracker, process, event);
@@ -457,12 +381,7 @@ static int refresh_some(struct tracker *tracker, uint64_t now)
 
 int tracker_tidy(struct tracker *tracker, uint64_t now)
 {
-	struct exec *exec;
-
-	MAP_FOREACH(exec, &tracker->execs)
-		if (exec->time + EXEC_TIMEOUT < now)
-			exec_free(map_remove(&tracker->execs, exec->pid));
-
+	exec_table_expire(&tracker->execs, now);
 	object_cache_trim(tracker->modules.files);
 	return refresh_some(tracker, now);
 }

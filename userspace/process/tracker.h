@@ -4,23 +4,23 @@
  */
 #pragma once
 
-#include "api/options.h"
-#include "base/intern.h"
+#include "api/notices.h"
+#include "process/execs.h"
 #include "process/process.h"
 #include "sampler/clocks.h"
 #include "sampler/programs.h"
 
-/* Set the first two, and call module_table_init(). */
+/* Set the first three, and call module_table_init(). */
 struct tracker {
 	const struct profiler_options *options;
+	struct notices *notices;
 	const struct programs *programs;
 	struct module_table modules;
 
 	struct map by_pid; /* the living */
 	struct map by_image; /* those, and the retired until tracker_publish() */
-	struct map execs; /* by PID: the mappings of an exec that is under way */
+	struct exec_table execs;
 	ARRAY(struct process *) changed;
-	struct intern notices;
 
 	uint64_t last_activity; /* the last fork, exec or mapping that could matter */
 	bool met_python;
@@ -50,6 +50,3 @@ int tracker_want(struct tracker *tracker, struct process *process, struct mappin
 void tracker_publish(struct tracker *tracker);
 /* For about once a second, when all events have been handled. */
 int tracker_tidy(struct tracker *tracker, uint64_t now);
-
-/* Tells the user, unless the same has been said before. */
-void tracker_notice(struct tracker *tracker, const char *format, ...) _printf_(2, 3);

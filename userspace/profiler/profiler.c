@@ -20,14 +20,6 @@
 #define MUTED_INTERVAL (200 * NS_PER_MS)
 #define CLOCK_STEP (100 * (int64_t)NS_PER_MS)
 
-#define LONG_WAIT (100 * NS_PER_MS)
-#define SEARCH_INTERVAL (LONG_WAIT / 4)
-/*
- * A search visits every thread on the host. It may take this share of a CPU, and a wait's length scales with
- * it.
- */
-#define SEARCH_SHARE 50
-
 static int on_record(void *context, const struct record *record, size_t size)
 {
 	struct profiler *profiler = context;
@@ -50,21 +42,28 @@ static int check_host(const struct profiler_options *options, struct failure *fa
 
 static void mention_handicaps(struct profiler *profiler)
 {
-	bool host_wide = !profiler->options->pid_count;
+	bool host_wide = is_host_wide(profiler->options);
 
 	if (host_sysctl("net/core/bpf_jit_enable", 1) == 0)
-		tracker_notice(&profiler->tracker,
-			       "the BPF JIT is off, so sampling costs several times more; "
-			       "net.core.bpf_jit_enable=1 turns it on");
+		notices_add(&profiler->notices, "the BPF JIT is off, so sampling costs several times more; "
+						"net.core.bpf_jit_enable=1 turns it on");
 	if (profiler->options->mode != PROFILE_CPU && !profiler->programs->iterator)
-		tracker_notice(&profiler->tracker, "this kernel has no BTF of its own, so threads that are "
-						   "blocked already will be missing");
+		notices_add(&profiler->notices, "this kernel has no BTF of its own, so threads that are "
+						"blocked already will be missing");
 	if (host_wide && !host_has_capability(CAP_SYS_PTRACE))
-		tracker_notice(&profiler->tracker,
-			       "without CAP_SYS_PTRACE, other users' processes may be missed");
+		notices_add(&profiler->notices,
+			    "without CAP_SYS_PTRACE, other users' processes may be missed");
 	if (host_wide && !host_has_capability(CAP_DAC_READ_SEARCH) && !host_has_capability(CAP_DAC_OVERRIDE))
-		tracker_notice(&profiler->tracker,
-			       "without CAP_DAC_READ_SEARCH, other users' processes may be missed");
+		notices_add(&profiler->notices,
+			    "without CAP_DAC_READ_SEARCH, other users' processes may be missed");
+}
+
+static void mention_missing_python(struct profiler *profiler)
+{
+	if (!is_host_wide(profiler->options) && profiler->tracker.seen && !profiler->tracker.met_python)
+		notices_add(&profiler->notices,
+			    "no Python interpreter was found in the target, so it has native "
+			    "stacks only; `pyperfd doctor --pid N` says why");
 }
 
 static int load_programs(struct profiler *profiler, uint64_t cgroup, struct failure *failure)
@@ -74,8 +73,8 @@ static int load_programs(struct profiler *profiler, uint64_t cgroup, struct fail
 		.settings = {
 			.seed = hash_number(0),
 			.cgroup_id = cgroup,
-			.host_wide = !options->pid_count,
-			.follow_children = !options->pid_count || !options->no_children,
+			.host_wide = is_host_wide(options),
+			.follow_children = is_host_wide(options) || !options->no_children,
 			.frame_pointers = options->frame_pointers,
 			.report_threads = options->threads,
 		},
@@ -124,7 +123,11 @@ int profiler_new(const struct profiler_options *options, struct profiler **ret, 
 	if (!profiler)
 		return failure_set(failure, -ENOMEM, "%m");
 	*profiler = (struct profiler){
-		.options = options, .epoll_fd = -1, .timer_fd = -1, .tracker.options = options
+		.options = options,
+		.epoll_fd = -1,
+		.timer_fd = -1,
+		.notices.options = options,
+		.tracker = { options, &profiler->notices },
 	};
 
 	r = IN_TURN(options->debuginfod ? debuginfod_check(failure) : 0, check_host(options, failure),
@@ -154,6 +157,7 @@ void profiler_free(struct profiler *profiler)
 	recorder_free(profiler->recorder);
 	tracker_clear(&profiler->tracker);
 	programs_free(profiler->programs);
+	notices_clear(&profiler->notices);
 	closep(&profiler->timer_fd);
 	closep(&profiler->epoll_fd);
 	free(profiler);
@@ -164,7 +168,7 @@ static int set_timer(struct profiler *profiler, uint64_t now)
 	uint64_t due = profiler->next_tidying;
 
 	if (profiler->options->mode != PROFILE_CPU)
-		due = MIN(due, profiler->next_search);
+		due = MIN(due, profiler->search.due);
 	if (profiler->options->threads)
 		due = MIN(due, now + THREADS_INTERVAL);
 	if (profiler->muted)
@@ -181,18 +185,15 @@ static int set_timer(struct profiler *profiler, uint64_t now)
 
 int profiler_start(struct profiler *profiler, struct failure *failure)
 {
-	struct shared *shared = profiler->programs->shared;
 	/* With the side-band records on before the scan, no mapping falls between the two. */
 	int r = clocks_enable(profiler->clocks, true) ?: discovery_scan(&profiler->tracker);
 
 	if (r == 0) {
 		tracker_publish(&profiler->tracker);
 		profiler->profile_start = profiler->recorder->waits.floor = clock_now(CLOCK_MONOTONIC);
-		profiler->next_search = profiler->profile_start;
-		profiler->tracker.census_wanted = true;
 		profiler->next_tidying = profiler->profile_start + TIDYING_INTERVAL;
-		shared->long_wait = LONG_WAIT;
-		__atomic_store_n(&shared->sampling, true, __ATOMIC_RELEASE);
+		search_start(profiler);
+		__atomic_store_n(&profiler->programs->shared->sampling, true, __ATOMIC_RELEASE);
 		r = set_timer(profiler, profiler->profile_start);
 	}
 	return r < 0 ? failure_set(failure, r, "cannot start sampling: %m") : 0;
@@ -234,48 +235,6 @@ static int keep_budgets(struct profiler *profiler)
 	return r ?: profiler_drain(profiler);
 }
 
-int profiler_find_blocked(struct profiler *profiler, bool census)
-{
-	_cleanup_(buffer_clear) struct buffer samples = {};
-	uint64_t start = clock_now(CLOCK_THREAD_CPUTIME_ID);
-	/* A thread that has no wait on record at the first census has not run since the start. */
-	uint64_t since =
-		TAKE(profiler->counted_threads, true) ? clock_now(CLOCK_MONOTONIC) : profiler->profile_start;
-	int r = programs_find_blocked(profiler->programs, census ? since : 0, &samples);
-	uint64_t pause = (clock_now(CLOCK_THREAD_CPUTIME_ID) - start) * SEARCH_SHARE;
-
-	if (census)
-		profiler->next_census = clock_now(CLOCK_MONOTONIC) + pause;
-	else
-		profiler->programs->shared->long_wait = MAX(LONG_WAIT, 4 * pause);
-	if (r < 0 || !samples.size)
-		return r;
-
-	/* The ends of these threads' earlier waits are still in the ring. */
-	r = stream_drain(profiler->stream) ?: recorder_add_blocked(profiler->recorder, &samples);
-	tracker_publish(&profiler->tracker);
-	return r;
-}
-
-static int search(struct profiler *profiler, uint64_t now)
-{
-	bool census = now >= profiler->next_census && TAKE(profiler->tracker.census_wanted, false);
-	struct cpu_counters counters;
-	bool skipped;
-	int r = programs_read_counters(profiler->programs, &counters);
-
-	if (r < 0)
-		return r;
-
-	/* A wait that was skipped just now is overdue only by the next search. */
-	skipped = TAKE(profiler->waits_skipped, counters.waits_skipped) != counters.waits_skipped;
-	if (TAKE(profiler->searching, skipped) || skipped || census)
-		r = profiler_find_blocked(profiler, census);
-	profiler->next_search =
-		now + MAX(SEARCH_INTERVAL, (uint64_t)profiler->programs->shared->long_wait / 4);
-	return r;
-}
-
 static int make_good_losses(struct profiler *profiler)
 {
 	uint64_t mappings_lost = clocks_events_lost(profiler->clocks);
@@ -297,7 +256,7 @@ static int tidy(struct profiler *profiler, uint64_t now)
 
 	profiler->next_tidying = now + TIDYING_INTERVAL;
 	clocks_revive(profiler->clocks);
-	recorder_tidy(profiler->recorder);
+	recorder_allow_recovery(profiler->recorder);
 	r = make_good_losses(profiler) ?: tracker_tidy(&profiler->tracker, now);
 	tracker_publish(&profiler->tracker);
 	return r;
@@ -332,14 +291,14 @@ int profiler_dispatch(struct profiler *profiler)
 	now = clock_now(CLOCK_MONOTONIC);
 	if (r == 0 && now >= profiler->next_tidying)
 		r = tidy(profiler, now);
-	if (r == 0 && profiler->options->mode != PROFILE_CPU && now >= profiler->next_search)
-		r = search(profiler, now);
+	if (r == 0 && profiler->options->mode != PROFILE_CPU && now >= profiler->search.due)
+		r = search_as_needed(profiler, now);
 	return IN_TURN(r, mute_strangers(profiler, now), set_timer(profiler, clock_now(CLOCK_MONOTONIC)));
 }
 
 bool profiler_target_gone(const struct profiler *profiler)
 {
-	return profiler->options->pid_count && profiler->profile_start && !profiler->tracker.by_pid.count;
+	return !is_host_wide(profiler->options) && profiler->profile_start && !profiler->tracker.by_pid.count;
 }
 
 int profiler_readmit(struct profiler *profiler)
@@ -369,16 +328,11 @@ int profiler_collect(struct profiler *profiler, struct profile **ret)
 	if (r < 0)
 		return r;
 
-	/*
-	 * The two clocks are not read at one instant. Unless the wall clock was set, profiles meet exactly.
-	 */
+	/* The two clocks are read apart, yet profiles must meet exactly unless the wall clock was set. */
 	if (llabs((int64_t)(start - profiler->wall_start)) < CLOCK_STEP)
 		start = profiler->wall_start;
-	if (now == profiler->recorder->stopped && profiler->options->pid_count && profiler->tracker.seen &&
-	    !profiler->tracker.met_python)
-		tracker_notice(&profiler->tracker,
-			       "no Python interpreter was found in the target, so it has native "
-			       "stacks only; `pyperfd doctor --pid N` says why");
+	if (now == profiler->recorder->stopped)
+		mention_missing_python(profiler);
 	profile_set_time(*ret, start, now - TAKE(profiler->profile_start, now));
 	profiler->wall_start = start + profile_info(*ret)->duration;
 	/* The tally was many small blocks, which the allocator would keep. */

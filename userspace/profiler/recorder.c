@@ -13,9 +13,7 @@
 #define MAX_THREADS 32768
 #define MAX_IDLE_MODULES 256
 
-/*
- * What may be read each second of code objects that the kernel could not send, and the least that one costs.
- */
+/* What may be read each second of code objects that the kernel could not send, and the least for one. */
 #define RECOVERY_BYTES (8 << 20)
 #define RECOVERY_OVERHEAD 4096
 
@@ -273,9 +271,9 @@ static int flush(struct recorder *recorder)
 	tally_clear(&recorder->tally);
 	thread_table_clear(&recorder->threads);
 	if (kernel_symbols_hidden(recorder->kernel_symbols))
-		tracker_notice(recorder->tracker,
-			       "kernel frames are shown as [kernel]: on this kernel their names need "
-			       "CAP_SYSLOG, and kernel.kptr_restrict below 2");
+		notices_add(recorder->tracker->notices,
+			    "kernel frames are shown as [kernel]: on this kernel their names need "
+			    "CAP_SYSLOG, and kernel.kptr_restrict below 2");
 	return r;
 }
 
@@ -328,7 +326,7 @@ int recorder_name_threads(struct recorder *recorder)
 	return thread_table_name(&recorder->threads, recorder->tracker, false);
 }
 
-void recorder_tidy(struct recorder *recorder)
+void recorder_allow_recovery(struct recorder *recorder)
 {
 	recorder->recovery_allowance = RECOVERY_BYTES;
 }

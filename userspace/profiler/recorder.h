@@ -1,6 +1,4 @@
-/*
- * Takes in samples, code objects and waits, and builds the profile. It holds all that grows with the samples.
- */
+/* Builds the profile from samples, code objects and waits. It holds all that grows with the samples. */
 #pragma once
 
 #include "api/counters.h"
@@ -52,8 +50,8 @@ bool recorder_over_budget(const struct recorder *recorder);
 int recorder_make_room(struct recorder *recorder);
 /* Reads the names of threads that are new. */
 int recorder_name_threads(struct recorder *recorder);
-/* For about once a second. */
-void recorder_tidy(struct recorder *recorder);
+/* Gives another second's allowance for reading code objects that the kernel could not send. */
+void recorder_allow_recovery(struct recorder *recorder);
 
 /* Hands over the profile up to `now`, without its times, and starts the next. Drain the ring first. */
 int recorder_collect(struct recorder *recorder, uint64_t now, struct profile **ret);

@@ -5,10 +5,7 @@
 
 #define PATIENCE (2 * NS_PER_SECOND)
 #define PAUSE_US 1000
-/*
- * The stacks are not taken at one instant. A second thread with the GIL is given this long to be seen
- * without.
- */
+/* Stacks are not taken at one instant. A second holder of the GIL has this long to be seen without it. */
 #define GIL_PATIENCE (100 * NS_PER_MS)
 
 struct snapshot {
@@ -56,7 +53,7 @@ static int gather(struct profiler *profiler, struct snapshot *snapshot)
 {
 	snapshot->start = snapshot->now = clock_now(CLOCK_MONOTONIC);
 	for (useconds_t pause = PAUSE_US;; pause += pause / 2) {
-		int r = profiler_find_blocked(profiler, true) ?: profiler_drain(profiler);
+		int r = search_blocked(profiler, true) ?: profiler_drain(profiler);
 
 		if (r < 0 || has_every_thread(snapshot, &profiler->tracker) ||
 		    snapshot->now > snapshot->start + PATIENCE)

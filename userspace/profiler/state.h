@@ -5,28 +5,39 @@
 #include "profiler/recorder.h"
 #include "sampler/stream.h"
 
+struct search {
+	uint64_t due, next_census;
+	uint64_t waits_skipped; /* the count that has been acted on */
+	bool begun;
+	bool owed; /* some waits went uncaptured before the last search */
+};
+
 struct profiler {
 	const struct profiler_options *options;
+	struct notices notices;
 	int epoll_fd, timer_fd;
 	struct programs *programs;
 	struct clocks *clocks;
 	struct stream *stream;
 	struct tracker tracker;
 	struct recorder *recorder;
+	struct search search;
 
 	uint64_t profile_start; /* CLOCK_MONOTONIC */
 	uint64_t wall_start; /* where the last profile ended, by CLOCK_REALTIME */
-	uint64_t next_tidying, next_search, next_census, timer;
+	uint64_t next_tidying, timer;
 	uint64_t wakeups;
 	bool muted; /* side-band records wake nobody */
-	bool counted_threads;
-	bool searching; /* for blocked threads, since some waits go uncaptured */
 
 	/* Counts that have been acted on. */
-	uint64_t ticks_lost, events_lost, mappings_lost, waits_skipped, side_band_records;
+	uint64_t ticks_lost, events_lost, mappings_lost, side_band_records;
 };
 
 /* Handles everything that has happened, and tells the kernel what came of it. */
 int profiler_drain(struct profiler *profiler);
+
+void search_start(struct profiler *profiler);
+/* For when `search.due` has come. */
+int search_as_needed(struct profiler *profiler, uint64_t now);
 /* Takes the stacks of threads in long waits, or in a `census` of all that are off the CPU. */
-int profiler_find_blocked(struct profiler *profiler, bool census);
+int search_blocked(struct profiler *profiler, bool census);

@@ -64,9 +64,7 @@ int host_check_kernel(bool ignore_lockup, struct failure *failure)
 		return -ENOSYS;
 	}
 
-	/*
-	 * Hardened usercopy takes a lock that the interrupted code may hold. Commit d319f344561d mended it.
-	 */
+	/* Hardened usercopy takes a lock that the interrupted code may hold, until commit d319f344561d. */
 	if (!ignore_lockup && ((version >= VERSION(5, 19, 0) && version <= VERSION(6, 1, 35)) ||
 			       (version >= VERSION(6, 2, 0) && version <= VERSION(6, 3, 9)))) {
 		failure_set(failure, -EOPNOTSUPP, "Linux %u.%u.%u can lock up when BPF reads user memory",

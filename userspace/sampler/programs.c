@@ -208,11 +208,8 @@ int programs_load(const struct programs_options *options, struct programs **ret,
 	if (r < 0)
 		return failure_set(failure, r, "cannot configure the BPF programs: %m");
 
-	r = load_object(programs, options->btf_path, failure);
-	if (r == 0)
-		r = find_maps(programs, failure);
-	if (r == 0)
-		r = attach(programs, failure);
+	r = IN_TURN(load_object(programs, options->btf_path, failure), find_maps(programs, failure),
+		    attach(programs, failure));
 	if (r < 0)
 		return r;
 

@@ -33,10 +33,7 @@ struct programs {
 int programs_load(const struct programs_options *options, struct programs **ret, struct failure *failure);
 void programs_free(struct programs *programs);
 
-/*
- * Appends a sample_record, with its kernel frames, for each thread that is overdue or, in a `census`,
- * blocked.
- */
+/* Appends a sample_record with kernel frames for each thread that is overdue or, in a `census`, blocked. */
 int programs_find_blocked(struct programs *programs, uint64_t census, struct buffer *out);
 
 /* A kernel_lookup, where host_names_addresses(). `context` is the programs. */

@@ -21,10 +21,7 @@ static void evict_all(struct rule_store *store)
 	for (uint32_t i = 0; i < intern_count(&store->pages); i++)
 		bpf_map_delete_elem(store->programs->unwind_pages, intern_key(&store->pages, i));
 
-	/*
-	 * A program may still be searching the old rows. This waits for an RCU grace period, where it is
-	 * allowed.
-	 */
+	/* A program may still be searching the old rows, so wait for an RCU grace period if allowed. */
 	if (syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0) < 0)
 		usleep(10000);
 	rule_store_clear(store);

@@ -1,6 +1,4 @@
-/*
- * Joins the ring buffer and the CPUs' side-band buffers into one stream, in the order that things happened.
- */
+/* Joins the ring buffer and the CPUs' side-band buffers into one stream, in order of time. */
 #pragma once
 
 #include "records.h"
@@ -16,10 +14,7 @@ struct stream_handlers {
 
 struct stream;
 
-/*
- * Borrows `clocks`. `epoll_fd` becomes readable when the programs ask for attention, or a side-band record
- * comes.
- */
+/* Borrows `clocks`. `epoll_fd` becomes readable when the programs ask, or a side-band record comes. */
 int stream_new(const struct programs *programs, struct clocks *clocks, int epoll_fd,
 	       const struct stream_handlers *handlers, struct stream **ret);
 void stream_free(struct stream *stream);

@@ -2,9 +2,7 @@
 
 /* The frame between a signal handler's stack and the ordinary one seems to span both. */
 #define MAX_EVAL_FRAME (1 << 20)
-/*
- * The innermost run's frame may be half gone. After that, one miss means that the native stack ended early.
- */
+/* The innermost run's frame may be half gone. A further miss means that the native stack ended early. */
 #define MAX_MISSES 2
 
 #define KEPT_FLAGS                                                                           \

@@ -51,10 +51,7 @@ int thread_table_add(struct thread_table *table, const struct sample_record *sam
 	if (!sample->thread_ident)
 		return 0;
 
-	/*
-	 * A new thread registers its name a moment after it starts, and many never do: so ask ever more
-	 * rarely.
-	 */
+	/* A thread registers its name just after it starts, and many never do: so ask ever more rarely. */
 	thread->ident = sample->thread_ident;
 	thread->samples++;
 	return thread->samples & (thread->samples - 1) ? 0 : enqueue(table, thread);
@@ -88,10 +85,7 @@ static void name_threads_of(struct thread_table *table, const struct process *pr
 			continue;
 		}
 
-		/*
-		 * An ident passes to the next thread, so a name counts only if this one has outlived the
-		 * reading.
-		 */
+		/* Idents are reused, so a name counts only if this thread has outlived the reading. */
 		thread->queued = false;
 		name = map_get(&names, thread->ident);
 		if (reader > 0 && name && proc_thread_alive(process->pid, thread->tid))

@@ -1,6 +1,4 @@
-/*
- * The stacks of waits that have begun, kept until their lengths are known. bpf/waits.h explains the method.
- */
+/* The stacks of waits that have begun, kept until their lengths are known. See bpf/waits.h. */
 #pragma once
 
 #include "base/map.h"
@@ -8,9 +6,7 @@
 
 /* Set `account` and its context. */
 struct wait_table {
-	/*
-	 * Gets a stretch of a wait, which the thread spent `runnable` or not. `view` is NULL if it was lost.
-	 */
+	/* Gets a stretch of a wait, spent `runnable` or not. `view` is NULL if the stack was lost. */
 	int (*account)(void *context, const struct record *who, const struct sample_view *view, bool runnable,
 		       uint64_t nanoseconds);
 	void *context;
