@@ -10,6 +10,11 @@
 #define RECENT_MAPPINGS 4
 #define RECENT_RULES 1024
 #define STRANGERS 1024
+/* The table of where each thread's state was last found. */
+#define THREAD_HINTS 8192
+/* The table of code objects that user space has been told about. */
+#define SENT_CODE_BUCKETS 32768
+#define SENT_CODE_WAYS 4
 
 struct recent_rule {
 	__u64 code;
@@ -58,6 +63,7 @@ const volatile struct settings settings;
 struct {
 	struct shared shared;
 	struct thread_hint thread_hints[THREAD_HINTS];
+	__u64 sent_code[SENT_CODE_BUCKETS][SENT_CODE_WAYS];
 	__u64 strangers[STRANGERS];
 } globals;
 

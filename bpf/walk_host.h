@@ -31,20 +31,27 @@ WALK_INLINE struct thread_hint *walk_thread_hint(__u32 tid)
 /* A table that forgets at random and needs no lock: a forgotten code object is merely sent again. */
 WALK_INLINE __u64 *sent_code_bucket(__u64 id)
 {
-	return globals.shared.sent_code[(id >> 32) % SENT_CODE_BUCKETS];
+	return globals.sent_code[(id >> 32) % SENT_CODE_BUCKETS];
+}
+
+WALK_INLINE __u64 sent_code_mark(__u64 id)
+{
+	return id ^ globals.shared.code_generation;
 }
 
 WALK_INLINE bool walk_code_was_sent(__u64 id)
 {
 	const __u64 *bucket = sent_code_bucket(id);
+	__u64 mark = sent_code_mark(id);
 
 	_Static_assert(SENT_CODE_WAYS == 4, "every way is compared");
-	return bucket[0] == id || bucket[1] == id || bucket[2] == id || bucket[3] == id;
+	return bucket[0] == mark || bucket[1] == mark || bucket[2] == mark || bucket[3] == mark;
 }
 
 WALK_INLINE void walk_send_code(struct walker *walker)
 {
 	__u64 size = (walker->code_size + 7) & ~7ULL, *bucket = sent_code_bucket(walker->code.id);
+	__u64 mark = sent_code_mark(walker->code.id);
 
 	pin(size);
 	if (size > sizeof(walker->code_bytes) || ring_fill() >= FILL_CODE ||
@@ -55,5 +62,5 @@ WALK_INLINE void walk_send_code(struct walker *walker)
 	bucket[3] = bucket[2];
 	bucket[2] = bucket[1];
 	bucket[1] = bucket[0];
-	bucket[0] = walker->code.id;
+	bucket[0] = mark;
 }

@@ -19,12 +19,5 @@
 #define MAX_UNWIND_ROWS (256 * 1024)
 #define MAX_UNWIND_RULES 8192
 
-/* The table of code objects that user space has been told about. */
-#define SENT_CODE_BUCKETS 32768
-#define SENT_CODE_WAYS 4
-
-/* The table of where each thread's state was last found. */
-#define THREAD_HINTS 8192
-
 /* No target has smaller pages, so a read that stays within this cannot stray into a missing page. */
 #define MIN_PAGE_SIZE 4096

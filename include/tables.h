@@ -98,12 +98,11 @@ struct shared {
 	/* Unless 0, the iterator reports every thread off the CPU, and dates untimed waits from this. */
 	__u64 census;
 	__u64 long_wait; /* a wait of this length is counted for certain, a shorter one by chance */
+	__u64 code_generation; /* a new value has every code object sent again */
 	struct unwind_rule rules[MAX_UNWIND_RULES];
 	struct packed_row rows[MAX_UNWIND_ROWS];
 
-	/* The kernel writes this, and user space wipes it when it forgets code objects. */
-	__u64 sent_code[SENT_CODE_BUCKETS][SENT_CODE_WAYS];
-	char symbol[256]; /* the answer of name_address() */
+	char symbol[256]; /* where the kernel writes the answer of name_address() */
 };
 
 struct cpu_counters {

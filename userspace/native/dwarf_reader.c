@@ -1,172 +1,53 @@
 #include "native/dwarf_reader.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
-#include <gelf.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
 
+#include "native/address_list.h"
 #include "native/demangle.h"
-#include "native/dwarf_lines.h"
-#include "native/unpack.h"
+#include "native/dwarf_file.h"
 
 #define MAX_NESTING 64
 #define ABSENT UINT64_MAX
-/* A fault maps 64 KiB of a file. */
-#define MAX_FAULTS_HELD 48
-#define STEPS_PER_CHECK 16
 
-static const char *const needed_sections[] = {
-	".debug_info",	      ".debug_abbrev", ".debug_line",	".debug_line_str", ".debug_str",
-	".debug_str_offsets", ".debug_addr",   ".debug_ranges", ".debug_rnglists",
+/* A function or an inlined call that holds some of the addresses. Scope 0 stands for none. */
+struct scope {
+	uint32_t caller;
+	const char *symbol;
+	Dwarf_Word call_file, call_line;
 };
 
-struct code_range {
+struct unit_range {
 	Dwarf_Addr start, end;
-	Dwarf_Die die;
+	Dwarf_Die unit;
 };
-
-typedef ARRAY(struct code_range) code_ranges;
 
 struct dwarf_reader {
-	Dwarf *dwarf;
-	struct line_sections sections;
-	code_ranges units;
+	struct dwarf_file file;
+	ARRAY(struct unit_range) units;
 
-	Elf *mapped[SANDBOX_FILES];
-	unsigned steps;
-	long faults; /* when the mappings were last emptied */
-
-	/* The request in hand, with the rows that are known so far. */
+	/* The request in hand, and what is known so far of each address. */
 	const uint64_t *addresses;
 	size_t count;
 	struct line_row *rows;
+	uint32_t *innermost;
 
 	/* The unit in hand. */
 	Dwarf_Die unit;
-	code_ranges functions;
+	ARRAY(struct scope) scopes;
 	struct line_table lines;
 };
 
-uint64_t dwarf_reader_size(const struct elf_image *image)
-{
-	struct elf_section section;
-	uint64_t total = 0;
-
-	for (size_t i = 0; i < ARRAY_SIZE(needed_sections); i++)
-		if (elf_image_find_data(image, needed_sections[i], &section) &&
-		    (section.flags & SHF_COMPRESSED))
-			total += MIN(unpacked_size(image, &section), UINT32_MAX);
-	return total;
-}
-
-/* Keeps what is resident of the mapped files to a few megabytes, however large they are. */
-static void take_step(struct dwarf_reader *reader)
-{
-	struct rusage usage;
-
-	if (reader->steps++ % STEPS_PER_CHECK || getrusage(RUSAGE_SELF, &usage) < 0 ||
-	    usage.ru_minflt + usage.ru_majflt - reader->faults < MAX_FAULTS_HELD)
-		return;
-
-	reader->faults = usage.ru_minflt + usage.ru_majflt;
-	for (size_t i = 0; i < SANDBOX_FILES; i++) {
-		size_t size;
-		char *start = elf_rawfile(reader->mapped[i], &size);
-
-		if (start)
-			madvise(start, size, MADV_DONTNEED);
-	}
-}
-
-static bool is_needed(const char *name)
-{
-	for (size_t i = 0; name && i < ARRAY_SIZE(needed_sections); i++)
-		if (strcmp(name, needed_sections[i]) == 0)
-			return true;
-	return false;
-}
-
-/* libdw reads and uncompresses every section that it knows, such as location lists, unless it seems empty. */
-static bool hide_other_sections(Elf *elf, bool *ret_compressed)
-{
-	size_t names;
-
-	if (elf_getshdrstrndx(elf, &names) < 0)
-		return false;
-
-	*ret_compressed = false;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		GElf_Shdr header;
-
-		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_PROGBITS)
-			continue;
-		if (is_needed(elf_strptr(elf, names, header.sh_name))) {
-			*ret_compressed |= header.sh_flags & SHF_COMPRESSED;
-			continue;
-		}
-		header.sh_type = SHT_NOBITS;
-		gelf_update_shdr(section, &header);
-	}
-	return true;
-}
-
-/* A mapped file that shrinks ends only this process. A compressed one is of no use once it has been read. */
-static Dwarf *begin(int fd, Elf **ret_mapped)
-{
-	Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
-	bool compressed;
-
-	if (!hide_other_sections(elf, &compressed))
-		return NULL;
-
-	if (compressed) {
-		elf_end(elf);
-		elf = elf_begin(fd, ELF_C_READ, NULL);
-		hide_other_sections(elf, &compressed);
-	} else {
-		*ret_mapped = elf;
-	}
-	return dwarf_begin_elf(elf, DWARF_C_READ, NULL);
-}
-
-/* By now libdw has uncompressed it. */
-static struct dwarf_section find_section(Dwarf *dwarf, const char *name)
-{
-	Elf *elf = dwarf_getelf(dwarf);
-	size_t names = 0;
-
-	elf_getshdrstrndx(elf, &names);
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		GElf_Shdr header;
-		Elf_Data *data;
-
-		if (!gelf_getshdr(section, &header) ||
-		    strcmp(elf_strptr(elf, names, header.sh_name) ?: "", name) != 0)
-			continue;
-		data = elf_getdata(section, NULL);
-		if (data && data->d_buf)
-			return (struct dwarf_section){ data->d_buf, data->d_size };
-	}
-	return (struct dwarf_section){};
-}
-
 /* The linker leaves the ranges of discarded functions at address 0. */
-static void add_ranges(code_ranges *ranges, Dwarf_Die *die)
-{
-	struct code_range range = { .die = *die };
-	Dwarf_Addr base;
-
-	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &range.start, &range.end)) > 0;)
-		if (range.start && array_push(ranges, range) < 0)
-			return;
-}
+#define RANGE_FOREACH(start, end, die)                                                            \
+	for (Dwarf_Addr start, end, base_, at_ = 0;                                               \
+	     (ptrdiff_t)(at_ = dwarf_ranges(die, (ptrdiff_t)at_, &base_, &(start), &(end))) > 0;) \
+		if (start)
 
 static int compare_ranges(const void *a, const void *b)
 {
-	const struct code_range *left = a, *right = b;
+	const struct unit_range *left = a, *right = b;
 
 	return COMPARE(left->start, right->start);
 }
@@ -174,100 +55,43 @@ static int compare_ranges(const void *a, const void *b)
 static int compare_address_to_range(const void *key, const void *item)
 {
 	const Dwarf_Addr *address = key;
-	const struct code_range *range = item;
+	const struct unit_range *range = item;
 
 	return (*address >= range->end) - (*address < range->start);
 }
 
-static bool find_range(const code_ranges *ranges, Dwarf_Addr address, Dwarf_Die *ret)
+/* Its `addr` is NULL if there is none. */
+static Dwarf_Die find_unit(const struct dwarf_reader *reader, Dwarf_Addr address)
 {
-	const struct code_range *range = ranges->count ? bsearch(&address, ranges->items, ranges->count,
-								 sizeof(*range), compare_address_to_range) :
-							 NULL;
+	const struct unit_range *range = NULL;
 
-	if (range)
-		*ret = range->die;
-	return range;
+	if (reader->units.count)
+		range = bsearch(&address, reader->units.items, reader->units.count, sizeof(*range),
+				compare_address_to_range);
+	return range ? range->unit : (Dwarf_Die){};
 }
 
 /* .debug_aranges would not save this walk, which libdw makes in any case, and Clang does not write it. */
-static void list_units(struct dwarf_reader *reader)
+static bool list_units(struct dwarf_reader *reader)
 {
 	Dwarf_Die die;
 
 	for (Dwarf_CU *unit = NULL;
-	     dwarf_get_units(reader->dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;) {
-		take_step(reader);
-		add_ranges(&reader->units, &die);
+	     dwarf_get_units(reader->file.dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;) {
+		dwarf_file_step(&reader->file);
+		RANGE_FOREACH(start, end, &die)
+			if (array_push(&reader->units, (struct unit_range){ start, end, die }) < 0)
+				return false;
 	}
 	array_sort(&reader->units, compare_ranges);
+	return true;
 }
 
 void *dwarf_reader_open(const int fds[SANDBOX_FILES])
 {
 	static struct dwarf_reader reader;
 
-	elf_version(EV_CURRENT);
-	reader.dwarf = begin(fds[0], &reader.mapped[0]);
-	if (!reader.dwarf)
-		return NULL;
-
-	if (fds[1] >= 0)
-		dwarf_setalt(reader.dwarf, begin(fds[1], &reader.mapped[1]));
-	reader.sections.line = find_section(reader.dwarf, ".debug_line");
-	reader.sections.line_str = find_section(reader.dwarf, ".debug_line_str");
-	reader.sections.str = find_section(reader.dwarf, ".debug_str");
-	list_units(&reader);
-	return &reader;
-}
-
-/* Nested functions, such as lambdas, lie outside the code of the function that holds them. */
-static void list_functions(struct dwarf_reader *reader, Dwarf_Die *parent, unsigned nesting)
-{
-	Dwarf_Die die;
-
-	if (nesting > MAX_NESTING || dwarf_child(parent, &die) != 0)
-		return;
-
-	do {
-		switch (dwarf_tag(&die)) {
-		case DW_TAG_subprogram:
-			take_step(reader);
-			add_ranges(&reader->functions, &die);
-			__attribute__((fallthrough));
-		case DW_TAG_namespace:
-		case DW_TAG_module:
-		case DW_TAG_class_type:
-		case DW_TAG_structure_type:
-		case DW_TAG_lexical_block:
-			list_functions(reader, &die, nesting + 1);
-			break;
-		default:
-			break;
-		}
-	} while (dwarf_siblingof(&die, &die) == 0);
-}
-
-/* dwarf_getscopes() would fail wherever link-time optimisation inlined across units. */
-static bool find_inlined_call(Dwarf_Die *parent, Dwarf_Addr address, unsigned nesting, Dwarf_Die *ret)
-{
-	Dwarf_Die die;
-
-	if (nesting > MAX_NESTING || dwarf_child(parent, &die) != 0)
-		return false;
-
-	do {
-		int tag = dwarf_tag(&die);
-
-		if (tag == DW_TAG_inlined_subroutine && dwarf_haspc(&die, address) > 0) {
-			*ret = die;
-			return true;
-		}
-		/* A block's own ranges may be missing, or leave out those of the calls in it. */
-		if (tag == DW_TAG_lexical_block && find_inlined_call(&die, address, nesting + 1, ret))
-			return true;
-	} while (dwarf_siblingof(&die, &die) == 0);
-	return false;
+	return dwarf_file_open(&reader.file, fds) && list_units(&reader) ? &reader : NULL;
 }
 
 static const char *text_of(Dwarf_Die *die, unsigned name)
@@ -296,13 +120,76 @@ static const char *symbol_of(Dwarf_Die *function)
 	return text_of(function, DW_AT_name) ?: "";
 }
 
+/* Moves those of the caller's addresses that the entry covers into a new scope. Returns that, or 0. */
+static uint32_t claim_addresses(struct dwarf_reader *reader, Dwarf_Die *die, uint32_t caller)
+{
+	uint32_t scope = reader->scopes.count;
+	bool claimed = false;
+
+	if (array_reserve(&reader->scopes, scope + 1) < 0)
+		return 0;
+
+	RANGE_FOREACH(start, end, die)
+		for (size_t i = address_list_search(reader->addresses, reader->count, start);
+		     i < reader->count && reader->addresses[i] < end; i++)
+			if (reader->innermost[i] == caller) {
+				reader->innermost[i] = scope;
+				claimed = true;
+			}
+	if (!claimed)
+		return 0;
+
+	reader->scopes.items[reader->scopes.count++] =
+		(struct scope){ caller, symbol_of(die), number_of(die, DW_AT_call_file),
+				number_of(die, DW_AT_call_line) };
+	return scope;
+}
+
+/*
+ * One pass serves all addresses, of which the evaluation loop has thousands, among as many inlined calls.
+ * dwarf_getscopes() would make a pass for each, and fail wherever the linker inlined across units.
+ */
+static void find_scopes(struct dwarf_reader *reader, Dwarf_Die *parent, uint32_t scope, unsigned nesting)
+{
+	Dwarf_Die die;
+
+	if (nesting > MAX_NESTING || dwarf_child(parent, &die) != 0)
+		return;
+
+	do {
+		uint32_t inner;
+
+		switch (dwarf_tag(&die)) {
+		case DW_TAG_subprogram:
+			/* Nested functions, such as lambdas, lie outside the code of the one that holds them. */
+			dwarf_file_step(&reader->file);
+			find_scopes(reader, &die, claim_addresses(reader, &die, 0), nesting + 1);
+			break;
+		case DW_TAG_inlined_subroutine:
+			inner = scope ? claim_addresses(reader, &die, scope) : 0;
+			if (inner)
+				find_scopes(reader, &die, inner, nesting + 1);
+			break;
+		case DW_TAG_lexical_block: /* whose own ranges may be missing, or leave out those of its calls */
+		case DW_TAG_namespace:
+		case DW_TAG_module:
+		case DW_TAG_class_type:
+		case DW_TAG_structure_type:
+			find_scopes(reader, &die, scope, nesting + 1);
+			break;
+		default:
+			break;
+		}
+	} while (dwarf_siblingof(&die, &die) == 0);
+}
+
 static void enter_unit(struct dwarf_reader *reader, Dwarf_Die unit)
 {
 	reader->unit = unit;
-	reader->functions.count = 0;
-	list_functions(reader, &unit, 0);
-	array_sort(&reader->functions, compare_ranges);
-	line_table_read(&reader->lines, &reader->sections, number_of(&unit, DW_AT_stmt_list),
+	reader->scopes.count = 1;
+	memset(reader->innermost, 0, reader->count * sizeof(*reader->innermost));
+	find_scopes(reader, &unit, 0, 0);
+	line_table_read(&reader->lines, &reader->file.sections, number_of(&unit, DW_AT_stmt_list),
 			reader->addresses, reader->count, reader->rows);
 }
 
@@ -317,21 +204,23 @@ static void append_function(struct dwarf_reader *reader, const char *symbol, Dwa
 static void describe(struct dwarf_reader *reader, size_t index, struct buffer *reply)
 {
 	const struct line_row *row = &reader->rows[index];
-	Dwarf_Addr address = reader->addresses[index];
-	Dwarf_Die function, call;
+	const struct scope *chain[MAX_NESTING + 1];
 	const char *symbol = "";
+	size_t left = 0;
 
-	take_step(reader);
-	if (find_range(&reader->functions, address, &function)) {
-		symbol = symbol_of(&function);
-		for (size_t depth = 1; find_inlined_call(&function, address, 0, &call); depth++) {
-			append_function(reader, symbol, number_of(&call, DW_AT_call_file),
-					number_of(&call, DW_AT_call_line), reply);
-			function = call;
-			symbol = symbol_of(&function);
-			if (depth == MAX_INLINE_DEPTH || !symbol[0])
-				return;
-		}
+	dwarf_file_step(&reader->file);
+	for (uint32_t scope = reader->innermost[index]; scope; scope = chain[left++]->caller)
+		chain[left] = &reader->scopes.items[scope];
+
+	if (left)
+		symbol = chain[--left]->symbol;
+	for (size_t depth = 1; left; depth++) {
+		const struct scope *call = chain[--left];
+
+		append_function(reader, symbol, call->call_file, call->call_line, reply);
+		symbol = call->symbol;
+		if (depth == MAX_INLINE_DEPTH || !symbol[0])
+			return;
 	}
 	append_function(reader, symbol, row->found ? row->file : ABSENT, row->line, reply);
 }
@@ -340,7 +229,7 @@ static void describe(struct dwarf_reader *reader, size_t index, struct buffer *r
 static void describe_by_unit(struct dwarf_reader *reader, Dwarf_Die *units, struct buffer *chains)
 {
 	for (size_t i = 0; i < reader->count; i++)
-		find_range(&reader->units, reader->addresses[i], &units[i]);
+		units[i] = find_unit(reader, reader->addresses[i]);
 
 	for (size_t first = 0; first < reader->count; first++) {
 		if (!units[first].addr)
@@ -362,14 +251,16 @@ void dwarf_reader_answer(void *context, const struct buffer *request, struct buf
 	_cleanup_free_ struct line_row *rows = calloc(count, sizeof(*rows));
 	_cleanup_free_ struct buffer *chains = calloc(count, sizeof(*chains));
 	_cleanup_free_ Dwarf_Die *units = calloc(count, sizeof(*units));
+	_cleanup_free_ uint32_t *innermost = calloc(count, sizeof(*innermost));
 	struct dwarf_reader *reader = context;
 
-	if (!rows || !chains || !units)
+	if (!rows || !innermost || !chains || !units)
 		return;
 
 	reader->addresses = (const void *)request->data;
 	reader->count = count;
 	reader->rows = rows;
+	reader->innermost = innermost;
 	describe_by_unit(reader, units, chains);
 	for (size_t i = 0; i < count; i++) {
 		uint32_t size = chains[i].failed ? 0 : chains[i].size;

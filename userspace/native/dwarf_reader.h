@@ -7,13 +7,9 @@
  */
 #pragma once
 
-#include "native/elf_image.h"
 #include "native/sandbox.h"
 
 #define MAX_INLINE_DEPTH 32
-
-/* The memory that the file's DWARF takes: that of its compressed sections. The others are mapped. */
-uint64_t dwarf_reader_size(const struct elf_image *image);
 
 /* The descriptors are those of the file and of its supplement, if it has one. */
 void *dwarf_reader_open(const int fds[SANDBOX_FILES]);

@@ -7,6 +7,7 @@
 #include "native/cython.h"
 #include "native/debug_file.h"
 #include "native/demangle.h"
+#include "native/dwarf_file.h"
 
 #define MAX_UNPACKED_DWARF (UINT64_C(24) << 20)
 #define READER_MEMORY ((size_t)64 << 20)
@@ -59,7 +60,7 @@ static bool start_reader(struct sandbox *reader, struct source_lines *lines, str
 {
 	_cleanup_(object_file_unrefp) struct object_file *supplement = debug_file_supplement(file, search);
 	uint64_t size =
-		dwarf_reader_size(&file->image) + (supplement ? dwarf_reader_size(&supplement->image) : 0);
+		dwarf_file_size(&file->image) + (supplement ? dwarf_file_size(&supplement->image) : 0);
 	struct sandbox_job job = {
 		.fds = { file->image.fd, supplement ? supplement->image.fd : -1 },
 		.memory = READER_MEMORY,

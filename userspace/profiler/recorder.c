@@ -288,10 +288,8 @@ static int keep_codes_of(void *context, const struct sample_view *view)
 
 static int renew_codes(struct recorder *recorder)
 {
-	struct shared *shared = recorder->tracker->programs->shared;
-
 	code_table_renew(&recorder->codes);
-	memset(shared->sent_code, 0, sizeof(shared->sent_code));
+	recorder->tracker->programs->shared->code_generation++;
 	return wait_table_each(&recorder->waits, keep_codes_of, &recorder->codes);
 }
 
