@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/buffer.h"
+#include "base/text.h"
 #include "daemon/terminal.h"
 #include "daemon/words.h"
 
@@ -100,7 +101,7 @@ static int take_option(struct parser *parser, const struct option_spec *spec, co
 
 	if (spec->argument && !attached) {
 		/* In "--output --threads" the value was forgotten. */
-		if (!*parser->next || strncmp(*parser->next, "--", 2) == 0) {
+		if (!*parser->next || text_starts_with(*parser->next, "--")) {
 			failure_set(parser->failure, -EINVAL, "--%s needs a value", spec->name);
 			failure_advise(parser->failure, "--%s %s: %s.", spec->name, spec->argument,
 				       spec->help);

@@ -1,13 +1,12 @@
 /* The options that commands share, and what the command line said. */
 #pragma once
 
+#include "base/procfs.h"
 #include "daemon/options_table.h"
 #include "format/format.h"
 #include "profiler/profiler.h"
 
 #define EXIT_USAGE 2
-
-typedef ARRAY(pid_t) pid_list;
 
 struct option_use {
 	const struct option_spec *spec;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/text.h"
 
 /* A small file takes a whole block, and the caps are on what the disk gives up. */
 static inline uint64_t state_file_footprint(uint64_t size)
@@ -14,6 +15,6 @@ static inline uint64_t state_file_footprint(uint64_t size)
 /* Removes the entry if it is a draft that a kill left behind. Only the directory's one writer may call it. */
 static inline void state_file_remove_draft(int directory_fd, const char *name)
 {
-	if (strncmp(name, FILE_DRAFT_PREFIX, strlen(FILE_DRAFT_PREFIX)) == 0)
+	if (text_starts_with(name, FILE_DRAFT_PREFIX))
 		unlinkat(directory_fd, name, 0);
 }

@@ -9,7 +9,6 @@
 #include "daemon/destination.h"
 
 #define FORMAT_VERSION 1
-#define MAX_STATUS_SIZE 65536
 
 void stats_begin(struct stats *stats)
 {
@@ -27,12 +26,9 @@ void stats_clear(struct stats *stats)
 /* Not ru_maxrss, which may be the peak of whatever program started this one. */
 static uint64_t peak_rss(void)
 {
-	_cleanup_(buffer_clear) struct buffer status = {};
-	const char *peak;
+	int64_t kib = procfs_number(getpid(), "status", "VmHWM");
 
-	procfs_read(getpid(), "status", MAX_STATUS_SIZE, &status);
-	peak = procfs_field(buffer_text(&status), "VmHWM");
-	return peak ? strtoull(peak, NULL, 10) * 1024 : 0;
+	return kib < 0 ? 0 : kib * 1024;
 }
 
 static void put_number(struct buffer *out, const char *name, uint64_t value)

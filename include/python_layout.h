@@ -6,6 +6,11 @@
 /* The offset of something that this version does not have. */
 #define PYTHON_ABSENT 0xffffffffU
 
+/* Bits of a str's state, counted from `str_kind_shift`. */
+#define STR_KIND 7
+#define STR_COMPACT 8
+#define STR_ASCII 16
+
 struct python_layout {
 	__u32 minor; /* the N of 3.N */
 	__u32 pointer_size;

@@ -43,9 +43,9 @@ WALK_INLINE bool parse_text(const struct walker *walker, __u64 address, struct t
 	const struct python_layout *layout = &walker->target.layout;
 	__u32 state = load_u32(walker, REGION_TEXT + layout->str_state) >> (layout->str_kind_shift % 32);
 	__u64 length = load_word(walker, REGION_TEXT + layout->str_length);
-	bool compact = state & 8, ascii = state & 16;
+	bool compact = state & STR_COMPACT, ascii = state & STR_ASCII;
 
-	ret->kind = state & 7;
+	ret->kind = state & STR_KIND;
 	ret->size = length * ret->kind;
 	if (!compact)
 		ret->data = load_word(walker, REGION_TEXT + layout->str_compact_data);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/procfs.h"
+#include "base/text.h"
 #include "native/symbols.h"
 #include "process/proc.h"
 
@@ -12,7 +13,7 @@ static int add_mapping(void *context, const struct mapped_file *mapping)
 	struct loaded_file loaded = {};
 
 	if (!mapping->inode && strcmp(mapping->path, "[vdso]") != 0) {
-		files->anonymous += mapping->path[0] != '[' || strncmp(mapping->path, "[anon", 5) == 0;
+		files->anonymous += mapping->path[0] != '[' || text_starts_with(mapping->path, "[anon");
 		return 0;
 	}
 	if (files->list.count && strcmp(files->list.items[files->list.count - 1].path, mapping->path) == 0)

@@ -7,24 +7,13 @@
 #include "daemon/snapshot.h"
 #include "process/proc.h"
 
-/* Of the process that this thread belongs to; 0 if there is no such thread. */
-static pid_t process_of(pid_t tid)
-{
-	_cleanup_(buffer_clear) struct buffer status = {};
-	const char *group;
-
-	procfs_read(tid, "status", 512, &status);
-	group = procfs_field(buffer_text(&status), "Tgid");
-	return group ? (pid_t)strtol(group, NULL, 10) : 0;
-}
-
 /* Returns a thread through which to read the process, or a negative errno. */
 static pid_t examine_life(struct report *report, pid_t pid)
 {
-	pid_t process = process_of(pid), tid;
+	pid_t process = (pid_t)procfs_number(pid, "status", "Tgid"), tid;
 	struct task_status status;
 
-	if (!process || proc_task_status(pid, pid, &status) < 0) {
+	if (process < 0 || proc_task_status(pid, pid, &status) < 0) {
 		report_heading(report, "Process %d", pid);
 		report_finding(report, VERDICT_FAIL, "process",
 			       "there is none with this id in this PID namespace");

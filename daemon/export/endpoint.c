@@ -24,7 +24,7 @@ static const char *url_fault(const char *text)
 	const char *fault = NULL;
 	CURLU *url;
 
-	if (strncmp(text, "http://", 7) != 0 && strncmp(text, "https://", 8) != 0)
+	if (!text_starts_with(text, "http://") && !text_starts_with(text, "https://"))
 		return "does not start with http:// or https://";
 
 	url = curl.url();

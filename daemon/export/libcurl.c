@@ -1,6 +1,6 @@
 #include "daemon/export/libcurl.h"
 
-#include "daemon/library.h"
+#include "base/library.h"
 
 struct curl_functions curl;
 

@@ -25,7 +25,7 @@ static bool is_portable_key(const char *key)
 	size_t size = strspn(key, WORD_LETTERS WORD_DIGITS "_");
 
 	return size > 0 && size <= MAX_KEY_SIZE && !key[size] && !strchr(WORD_DIGITS, key[0]) &&
-	       strncmp(key, "__", 2) != 0;
+	       !text_starts_with(key, "__");
 }
 
 static void add_label(struct series *series, const char *key, const char *value)

@@ -1,6 +1,6 @@
 #include "daemon/http/libmicrohttpd.h"
 
-#include "daemon/library.h"
+#include "base/library.h"
 
 struct mhd_functions mhd;
 

@@ -88,19 +88,16 @@ static void put_exporter(struct buffer *out, const struct exporter_counters *cou
 /* Under the names that every Prometheus client library gives them. */
 static void put_own_cost(struct buffer *out)
 {
-	_cleanup_(buffer_clear) struct buffer status = {};
 	uint64_t cpu = clock_now(CLOCK_PROCESS_CPUTIME_ID);
-	const char *resident = NULL;
+	int64_t resident_kib = procfs_number(getpid(), "status", "VmRSS");
 
 	put_heading(out, "process_cpu_seconds_total", "counter", "User and system CPU time of the daemon");
 	buffer_printf(out, "process_cpu_seconds_total %" PRIu64 ".%09" PRIu64 "\n", cpu / NS_PER_SECOND,
 		      cpu % NS_PER_SECOND);
 
-	if (procfs_read(getpid(), "status", 8192, &status) >= 0)
-		resident = procfs_field(buffer_text(&status), "VmRSS");
-	if (resident)
+	if (resident_kib >= 0)
 		put_metric(out, "process_resident_memory_bytes", "gauge", "Resident memory of the daemon",
-			   strtoull(resident, NULL, 10) * 1024);
+			   resident_kib * 1024);
 }
 
 void metrics_write(const struct metrics *metrics, struct buffer *out)

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "daemon/words.h"
 
 #define IDENTIFIER_CHARACTERS WORD_LETTERS WORD_DIGITS "_"
@@ -186,7 +187,7 @@ static enum application_result name_title(const char *title, char *ret)
 {
 	const char *bracket = strchr(title, '[');
 
-	if (strncmp(title, "gunicorn: ", strlen("gunicorn: ")) == 0 && bracket &&
+	if (text_starts_with(title, "gunicorn: ") && bracket &&
 	    name_module(bracket + 1, ret) == APPLICATION_NAMED)
 		return APPLICATION_NAMED;
 
@@ -207,7 +208,7 @@ enum application_result application_name(const char *line, size_t size, char ret
 
 	/* Only a program called python is known to take the interpreter's arguments. */
 	program = component_start(first, first + strlen(first));
-	if (strncmp(program, "python", strlen("python")) == 0 || strcmp(program, "platform-python") == 0)
+	if (text_starts_with(program, "python") || strcmp(program, "platform-python") == 0)
 		return name_interpreter_arguments(&arguments, ret);
 	return name_script(first, &arguments, ret);
 }

@@ -151,7 +151,7 @@ static int check_text(const struct document *document, struct failure *failure)
 			return refuse_at(document, at, "nested too deeply", failure);
 	}
 	for (const char *at = text; (at = strchr(at, '\\')) && at[1]; at += 2)
-		if (strncmp(at + 1, "u0000", strlen("u0000")) == 0)
+		if (text_starts_with(at + 1, "u0000"))
 			return refuse_at(document, at, "a string cannot hold \\u0000", failure);
 	return 0;
 }

@@ -16,18 +16,6 @@
 #define APPLICATIONS_WINDOW (3600 * NS_PER_SECOND)
 #define OTHER_APPLICATION "other"
 
-/* The number that starts a field of /proc/PID/status, or -1. */
-static long long status_number(pid_t pid, const char *key)
-{
-	_cleanup_(buffer_clear) struct buffer status = { 0 };
-	const char *field;
-
-	if (procfs_read(pid, "status", MAX_PROC_TEXT, &status) < 0)
-		return -1;
-	field = procfs_field(buffer_text(&status), key);
-	return field ? strtoll(field, NULL, 10) : -1;
-}
-
 static void read_command_line(pid_t pid, struct buffer *line)
 {
 	buffer_truncate(line, 0);
@@ -42,7 +30,7 @@ static const char *name_application(const struct candidate *candidate, const str
 	pid_t pid = candidate->pid;
 
 	for (int i = 0; i < MAX_ANCESTORS && result == APPLICATION_WORKER; i++) {
-		pid = (pid_t)status_number(pid, "PPid");
+		pid = (pid_t)procfs_number(pid, "status", "PPid");
 		if (pid <= 0)
 			break;
 		read_command_line(pid, &parent_line);
@@ -57,7 +45,7 @@ static const char *name_application(const struct candidate *candidate, const str
 static void gather_facts(const struct candidate *candidate, struct labels *facts)
 {
 	_cleanup_(buffer_clear) struct buffer line = { 0 };
-	long long uid = status_number(candidate->pid, "Uid");
+	long long uid = procfs_number(candidate->pid, "status", "Uid");
 	char text[APPLICATION_NAME_SIZE];
 
 	read_command_line(candidate->pid, &line);

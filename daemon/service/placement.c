@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "daemon/words.h"
 
 #define HEX_DIGITS "0123456789abcdef"
@@ -54,7 +55,7 @@ static void find_unit(const char *name, struct placement *placement)
 
 	placement->unit[0] = placement->service[0] = '\0';
 	/* systemd-run makes up a new name each time. */
-	if (strncmp(name, "run-", strlen("run-")) == 0 && strpbrk(name, WORD_DIGITS))
+	if (text_starts_with(name, "run-") && strpbrk(name, WORD_DIGITS))
 		return;
 
 	length = (int)MIN(strcspn(name, "@"), (size_t)(suffix - name));
@@ -80,7 +81,7 @@ static const char *choose_path(const char *text)
 			rank = 1;
 		else if (memmem(text, path - text, ":name=systemd", strlen(":name=systemd")))
 			rank = 4;
-		else if (strncmp(text, "0::", 3) == 0)
+		else if (text_starts_with(text, "0::"))
 			rank = 3;
 
 		if (rank > best_rank) {

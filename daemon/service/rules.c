@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "daemon/words.h"
 
 #define MAX_RULES 1000
@@ -232,7 +233,7 @@ static void set_label(struct identity *identity, const char *label, const char *
 	char key[LABEL_KEY_SIZE];
 
 	while (text && *text) {
-		if (strncmp(text, "${", 2) != 0) {
+		if (!text_starts_with(text, "${")) {
 			buffer_append(&value, text++, 1);
 			continue;
 		}

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "daemon/state_files.h"
 #include "format/pprof.h"
 
@@ -33,7 +34,7 @@ bool store_parse_name(const char *name, struct stored_profile *ret)
 	if (!rest)
 		return false;
 	stored.start = (uint64_t)timegm(&date) * NS_PER_SECOND + strtoull(rest, &rest, 10) * NS_PER_MS;
-	if (strncmp(rest, "Z-", 2) != 0)
+	if (!text_starts_with(rest, "Z-"))
 		return false;
 	stored.duration = strtoull(rest + 2, NULL, 10) * NS_PER_MS;
 

@@ -2,7 +2,6 @@
 
 import collections
 import contextlib
-import http.client
 import http.server
 import json
 import os
@@ -180,12 +179,7 @@ class Daemon(service.Daemon):
         return self.stats["samples_taken"]
 
     def get(self, path):
-        """A daemon that was starved of CPU for its idle time closes the connection, so this asks twice."""
-        try:
-            response = opener.open(self.url + path, timeout=TIMEOUT)
-        except http.client.RemoteDisconnected:
-            response = opener.open(self.url + path, timeout=TIMEOUT)
-        with response:
+        with opener.open(self.url + path, timeout=TIMEOUT) as response:
             return response.read()
 
     def metric(self, name, **labels):

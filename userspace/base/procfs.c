@@ -32,6 +32,17 @@ const char *procfs_field(const char *text, const char *key)
 	return text + strspn(text, " \t");
 }
 
+int64_t procfs_number(pid_t pid, const char *name, const char *key)
+{
+	_cleanup_(buffer_clear) struct buffer text = {};
+	const char *field;
+
+	if (procfs_read(pid, name, PROCFS_MAX_STATUS, &text) < 0)
+		return -1;
+	field = procfs_field(buffer_text(&text), key);
+	return field ? strtoll(field, NULL, 10) : -1;
+}
+
 int procfs_read_memory(pid_t pid, uint64_t address, void *out, size_t size)
 {
 	struct iovec local = { out, size }, remote = { (void *)(uintptr_t)address, size };
@@ -56,15 +67,22 @@ int procfs_open_root(pid_t pid)
 	return fd < 0 ? -errno : fd;
 }
 
-int procfs_open_in_root(int root_fd, const char *path)
+int procfs_find_in_root(int root_fd, const char *path, int flags)
 {
 	struct open_how how = {
-		.flags = O_PATH | O_CLOEXEC,
+		.flags = O_PATH | O_CLOEXEC | flags,
 		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
 	};
-	_cleanup_close_ int fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+	int fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
 
-	return fd < 0 ? -errno : procfs_reopen_regular(fd);
+	return fd < 0 ? -errno : fd;
+}
+
+int procfs_open_in_root(int root_fd, const char *path)
+{
+	_cleanup_close_ int fd = procfs_find_in_root(root_fd, path, 0);
+
+	return fd < 0 ? fd : procfs_reopen_regular(fd);
 }
 
 int procfs_reopen_regular(int path_fd)

@@ -3,7 +3,13 @@
 
 #include <sys/types.h>
 
+#include "base/array.h"
 #include "base/buffer.h"
+
+typedef ARRAY(pid_t) pid_list;
+
+/* Enough for the status of a process that is in every group it may be. */
+#define PROCFS_MAX_STATUS ((size_t)1 << 20)
 
 /* Appends at most `limit` bytes of /proc/PID/NAME. */
 int procfs_read(pid_t pid, const char *name, size_t limit, struct buffer *out);
@@ -11,16 +17,18 @@ int procfs_read(pid_t pid, const char *name, size_t limit, struct buffer *out);
 /* What follows "KEY:" and blanks in text like /proc/PID/status, up to the end of the text; or NULL. */
 const char *procfs_field(const char *text, const char *key);
 
+/* The number that starts that field of /proc/PID/NAME, or -1. */
+int64_t procfs_number(pid_t pid, const char *name, const char *key);
+
 /* Reads all of `size` bytes or fails. The process is not stopped, so they may be changing. */
 int procfs_read_memory(pid_t pid, uint64_t address, void *out, size_t size);
 
 /* A descriptor of the process's root directory, for procfs_open_in_root(). It outlives the process. */
 int procfs_open_root(pid_t pid);
 
-/*
- * Opens a regular file for reading, as a process with that root would find it. Links cannot lead outside, and
- * a FIFO or a device is refused without being opened.
- */
+/* An O_PATH descriptor of what a process with that root would find at `path`. Links cannot lead outside. */
+int procfs_find_in_root(int root_fd, const char *path, int flags);
+/* The same, open for reading. A FIFO or a device is refused without being opened. */
 int procfs_open_in_root(int root_fd, const char *path);
 
 /* Turns an O_PATH descriptor into a readable one, if it names a regular file. */

@@ -115,6 +115,11 @@ const char *text_base_name(const char *path)
 	return slash ? slash + 1 : path;
 }
 
+bool text_starts_with(const char *text, const char *start)
+{
+	return strncmp(text, start, strlen(start)) == 0;
+}
+
 bool text_ends_with(const char *text, const char *ending)
 {
 	size_t size = strlen(text), ending_size = strlen(ending);

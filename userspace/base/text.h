@@ -23,4 +23,5 @@ size_t text_prefix_size(const char *text, size_t limit);
 /* What follows the last slash. */
 const char *text_base_name(const char *path);
 
+bool text_starts_with(const char *text, const char *start);
 bool text_ends_with(const char *text, const char *ending);

@@ -42,11 +42,6 @@ bool cython_is_symbol(const char *symbol)
 	return strstr(symbol, PREFIX);
 }
 
-static bool starts_with(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 /* The compiler may have added a suffix such as ".isra.0". */
 static size_t name_size(const char *text)
 {
@@ -84,8 +79,8 @@ static bool is_scope(struct piece scope, enum counter counter, bool first, const
 
 	if (first || counter == COUNTER_NEVER || isdigit((unsigned char)*rest))
 		return true;
-	return counter == COUNTER_UNLESS_FIRST &&
-	       (is_module(scope, path) || looks_like_class(scope) || (starts_with(rest, "__") && rest[2]));
+	return counter == COUNTER_UNLESS_FIRST && (is_module(scope, path) || looks_like_class(scope) ||
+						   (text_starts_with(rest, "__") && rest[2]));
 }
 
 /* How many of the scopes are the module and its packages. */
@@ -127,17 +122,17 @@ static bool append_qualified_name(const char *text, enum counter counter, const 
 
 bool cython_demangle(const char *symbol, const char *path, struct buffer *out)
 {
-	if (starts_with(symbol, PREFIX "pymod_exec_")) {
+	if (text_starts_with(symbol, PREFIX "pymod_exec_")) {
 		buffer_puts(out, "<module>");
 		return true;
 	}
 
 	/* One specialisation of a function with fused types: __pyx_fuse_0_1__pyx_f_... */
-	if (starts_with(symbol, PREFIX "fuse_") && strstr(symbol + 1, PREFIX))
+	if (text_starts_with(symbol, PREFIX "fuse_") && strstr(symbol + 1, PREFIX))
 		symbol = strstr(symbol + 1, PREFIX);
 
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
-		if (starts_with(symbol, kinds[i].prefix))
+		if (text_starts_with(symbol, kinds[i].prefix))
 			return append_qualified_name(symbol + strlen(kinds[i].prefix), kinds[i].counter, path,
 						     out);
 	return false;

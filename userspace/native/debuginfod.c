@@ -1,9 +1,8 @@
 #include "native/debuginfod.h"
 
-#include <dlfcn.h>
-
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/library.h"
 
 #define TIME_LIMIT (30 * NS_PER_SECOND)
 #define TIME_BETWEEN_ROUNDS (300 * NS_PER_SECOND)
@@ -18,19 +17,18 @@ static struct {
 
 static uint64_t deadline;
 
-static bool load_library(void)
+static int load_library(struct failure *failure)
 {
-	static void *library;
+	static const struct library_symbol symbols[] = {
+		{ "debuginfod_begin", &api.begin },
+		{ "debuginfod_set_progressfn", &api.set_progressfn },
+		{ "debuginfod_find_debuginfo", &api.find_debuginfo },
+		{ "debuginfod_end", &api.end },
+	};
 
-	library = library ?: dlopen("libdebuginfod.so.1", RTLD_NOW | RTLD_LOCAL);
-	if (!library)
-		return false;
-
-	api.begin = dlsym(library, "debuginfod_begin");
-	api.set_progressfn = dlsym(library, "debuginfod_set_progressfn");
-	api.find_debuginfo = dlsym(library, "debuginfod_find_debuginfo");
-	api.end = dlsym(library, "debuginfod_end");
-	return api.begin && api.set_progressfn && api.find_debuginfo && api.end;
+	return api.end ? 0 :
+			 library_load("libdebuginfod.so.1", "libdebuginfod1", symbols, ARRAY_SIZE(symbols),
+				      failure);
 }
 
 int debuginfod_check(struct failure *failure)
@@ -43,12 +41,7 @@ int debuginfod_check(struct failure *failure)
 					"--preserve-env=DEBUGINFOD_URLS.");
 		return -EINVAL;
 	}
-	if (!load_library()) {
-		failure_set(failure, -ENOSYS, "cannot use debuginfod: libdebuginfod.so.1 cannot be loaded");
-		failure_advise(failure, "On Debian, install libdebuginfod1.");
-		return -ENOSYS;
-	}
-	return 0;
+	return load_library(failure);
 }
 
 static int is_late(_unused_ void *client, _unused_ long done, _unused_ long total)
@@ -62,7 +55,7 @@ int debuginfod_fetch(const char *build_id)
 	void *client;
 	int fd;
 
-	if (!load_library())
+	if (load_library(&(struct failure){}) < 0)
 		return -ENOSYS;
 
 	if (!deadline || now > deadline + TIME_BETWEEN_ROUNDS)

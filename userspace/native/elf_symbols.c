@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "native/machine.h"
+
 /* A sparse file can claim any size. The largest real libraries have about a million symbols. */
 #define MAX_TABLE_SIZE (UINT64_C(96) << 20)
 #define MAX_SEARCHED_NAMES (UINT64_C(64) << 20)
@@ -10,6 +12,7 @@
 
 bool elf_symbols_open(struct elf_symbols *symbols, const struct elf_image *image, const char *table)
 {
+	const struct machine *machine = machine_find(image->machine);
 	struct elf_section entries, names;
 
 	if (!elf_image_find_data(image, table, &entries) || entries.extent.size > MAX_TABLE_SIZE ||
@@ -18,6 +21,7 @@ bool elf_symbols_open(struct elf_symbols *symbols, const struct elf_image *image
 
 	symbols->image = image;
 	symbols->names = names.extent;
+	symbols->mode_bits = machine ? machine->mode_bits : 0;
 	reader_init(&symbols->entries, image->fd, entries.extent);
 	return true;
 }
@@ -57,8 +61,8 @@ bool elf_symbols_next(struct elf_symbols *symbols, struct elf_symbol *ret)
 		.type = ELF64_ST_TYPE(entry.st_info),
 		.binding = ELF64_ST_BIND(entry.st_info),
 	};
-	if (symbols->image->machine == EM_ARM && (ret->type == STT_FUNC || ret->type == STT_GNU_IFUNC))
-		ret->address &= ~UINT64_C(1);
+	if (ret->type == STT_FUNC || ret->type == STT_GNU_IFUNC)
+		ret->address &= ~symbols->mode_bits;
 	return true;
 }
 

@@ -13,6 +13,7 @@ struct elf_symbols {
 	const struct elf_image *image;
 	struct reader entries;
 	struct extent names;
+	uint64_t mode_bits;
 };
 
 /* `table` is ".symtab" or ".dynsym". Returns false if the file has none. */

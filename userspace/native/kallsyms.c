@@ -139,7 +139,7 @@ static bool marks_section(const char *name)
 /* Mapping symbols, local labels and the padding before a function. */
 static bool is_label(const char *name)
 {
-	return name[0] == '$' || strncmp(name, ".L", 2) == 0 || strncmp(name, "__pfx_", 6) == 0;
+	return name[0] == '$' || text_starts_with(name, ".L") || text_starts_with(name, "__pfx_");
 }
 
 /* "ffffffffc0a01000 t name\t[module]" */

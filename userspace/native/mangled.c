@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 
 /* Of CPU time. A real name takes some microseconds. */
 #define TICK (20 * NS_PER_MS)
@@ -99,7 +100,7 @@ bool mangled_read(const char *symbol, char name[MAX_SYMBOL_SIZE], uint64_t *spen
 	timer_t timer;
 	bool found;
 
-	if ((strncmp(symbol, "_Z", 2) != 0 && strncmp(symbol, "_R", 2) != 0) || start_timer(&timer) < 0)
+	if ((!text_starts_with(symbol, "_Z") && !text_starts_with(symbol, "_R")) || start_timer(&timer) < 0)
 		return false;
 
 	started = clock_now(CLOCK_THREAD_CPUTIME_ID);

@@ -2,10 +2,8 @@
 
 #include <ctype.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "base/procfs.h"
 #include "native/address_list.h"
@@ -24,14 +22,9 @@ struct entry {
 
 int perf_map_open_folder(pid_t tid)
 {
-	struct open_how how = {
-		.flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
-		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
-	};
 	_cleanup_close_ int root_fd = procfs_open_root(tid);
-	int fd = root_fd < 0 ? -1 : (int)syscall(SYS_openat2, root_fd, "/tmp", &how, sizeof(how));
 
-	return fd < 0 ? -errno : fd;
+	return root_fd < 0 ? root_fd : procfs_find_in_root(root_fd, "/tmp", O_DIRECTORY);
 }
 
 /* Anyone may write to /tmp, so a link there is not followed. */

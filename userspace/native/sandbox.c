@@ -10,7 +10,6 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/procfs.h"
 
 #define NOBODY 65534
@@ -18,7 +17,6 @@
 /* A child is given up after one wait in which it has not run. On a busy host it may need many. */
 #define WAIT_SECONDS 3
 #define MAX_WAITS 10
-#define MAX_STATUS_SIZE ((size_t)1 << 20)
 
 static int transfer(int fd, void *data, size_t size, bool sending)
 {
@@ -86,20 +84,16 @@ static bool restrict_to(int resource, rlim_t value)
 
 static bool confine(int socket_fd, const struct sandbox_job *job)
 {
-	_cleanup_(buffer_clear) struct buffer status = {};
-	const char *data;
-	rlim_t size;
+	int64_t data_kib = procfs_number(getpid(), "status", "VmData");
 
-	if (file_read(AT_FDCWD, "/proc/self/status", MAX_STATUS_SIZE, &status) < 0)
+	if (data_kib < 0)
 		return false;
 
-	data = procfs_field(buffer_text(&status), "VmData");
-	size = strtoull(data ?: "", NULL, 10) << 10;
 	close_all_but(socket_fd, job->fds);
 	/* The systemd unit lacks CAP_SETUID, and its own confinement holds instead. */
 	if (setresuid(NOBODY, NOBODY, NOBODY) < 0 && errno != EPERM && errno != EINVAL)
 		return false;
-	return prctl(PR_SET_DUMPABLE, 0) == 0 && restrict_to(RLIMIT_DATA, size + job->memory) &&
+	return prctl(PR_SET_DUMPABLE, 0) == 0 && restrict_to(RLIMIT_DATA, data_kib * 1024 + job->memory) &&
 	       restrict_to(RLIMIT_CPU, CPU_SECONDS) && restrict_to(RLIMIT_NOFILE, 0);
 }
 

@@ -27,20 +27,16 @@ static int refuse(struct failure *failure, int error, pid_t pid, const char *cau
 
 static int check_process(pid_t pid, struct failure *failure)
 {
-	_cleanup_(buffer_clear) struct buffer status = {};
-	const char *group;
+	pid_t group = (pid_t)procfs_number(pid, "status", "Tgid");
 	char remedy[64];
 	pid_t tid;
 	int r;
 
-	procfs_read(pid, "status", 4096, &status);
-	group = procfs_field(buffer_text(&status), "Tgid");
-	if (!group)
+	if (group < 0)
 		return refuse(failure, -ESRCH, pid, "no such process",
 			      "Give the PID as `ps` shows it here: inside a container it has another.");
-	if (strtol(group, NULL, 10) != pid) {
-		snprintf(remedy, sizeof(remedy), "Use --pid %ld, with --threads to tell them apart.",
-			 strtol(group, NULL, 10));
+	if (group != pid) {
+		snprintf(remedy, sizeof(remedy), "Use --pid %d, with --threads to tell them apart.", group);
 		return refuse(failure, -EINVAL, pid, "it is a thread", remedy);
 	}
 

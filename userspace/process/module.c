@@ -131,7 +131,7 @@ static void find_map_writer(struct module *module, pid_t tid)
 	const char *ids, *users;
 	char *end;
 
-	procfs_read(tid, "status", 16384, &status);
+	procfs_read(tid, "status", PROCFS_MAX_STATUS, &status);
 	ids = procfs_field(buffer_text(&status), "NStgid") ?: procfs_field(buffer_text(&status), "Tgid");
 	users = procfs_field(buffer_text(&status), "Uid");
 	if (!ids || !users)

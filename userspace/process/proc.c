@@ -3,8 +3,6 @@
 #include <string.h>
 #include <sys/sysmacros.h>
 
-#include "base/procfs.h"
-
 #define PF_EXITING 0x4
 #define PF_KTHREAD 0x200000
 

@@ -1,10 +1,8 @@
 /* What /proc says of processes, their threads and their code. Any of it may be out of date on return. */
 #pragma once
 
-#include "base/array.h"
+#include "base/procfs.h"
 #include "native/object_file.h"
-
-typedef ARRAY(pid_t) pid_list;
 
 /* Both append. */
 int proc_list_processes(pid_list *out);

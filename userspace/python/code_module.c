@@ -3,6 +3,8 @@
 
 #include "python/code.h"
 
+#include "base/text.h"
+
 static bool strip_suffix(const char *start, const char **end, const char *suffix)
 {
 	size_t length = strlen(suffix);
@@ -25,9 +27,9 @@ static bool is_import_root(const char *path, const char *name, const char *end)
 {
 	const char *parent_end = name;
 
-	if (!strncmp(name, "site-packages/", 14) || !strncmp(name, "dist-packages/", 14))
+	if (text_starts_with(name, "site-packages/") || text_starts_with(name, "dist-packages/"))
 		return true;
-	if (strncmp(name, "python3", 7) != 0)
+	if (!text_starts_with(name, "python3"))
 		return false;
 	if (!strip_suffix(path, &parent_end, "lib/") && !strip_suffix(path, &parent_end, "lib64/"))
 		return false;
@@ -50,7 +52,7 @@ void python_module_name(const char *path, struct buffer *out)
 {
 	const char *start = below_import_root(path), *end = path + strlen(path);
 
-	if (!strncmp(path, "<frozen ", 8) && strip_suffix(path + 8, &end, ">")) {
+	if (text_starts_with(path, "<frozen ") && strip_suffix(path + 8, &end, ">")) {
 		buffer_append(out, path + 8, end - (path + 8));
 		return;
 	}

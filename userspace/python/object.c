@@ -12,11 +12,6 @@
 #define TYPE_STR (1U << 28)
 #define TYPE_DICT (1U << 29)
 
-/* Bits of a str's state, counted from `kind`. */
-#define STR_KIND 7
-#define STR_COMPACT 8
-#define STR_ASCII 16
-
 #define TEXT_LIMIT 256 /* characters */
 
 static bool read_bytes(struct heap *heap, uint64_t address, void *out, size_t size)

@@ -4,7 +4,7 @@
 #include <sys/personality.h>
 #include <sys/utsname.h>
 
-#include "base/cleanup.h"
+#include "base/text.h"
 
 #define BPF_OBJECT(arch, path)                                                                     \
 	__asm__(".pushsection .rodata\n.balign 8\nbpf_" #arch ": .incbin \"" path "\"\nbpf_" #arch \
@@ -33,7 +33,7 @@ const void *bpf_object_for_kernel(size_t *ret_size)
 	personality(persona);
 
 	for (size_t i = 0; i < ARRAY_SIZE(objects); i++) {
-		if (strncmp(names.machine, objects[i].machine, strlen(objects[i].machine)) == 0) {
+		if (text_starts_with(names.machine, objects[i].machine)) {
 			*ret_size = objects[i].end - objects[i].start;
 			return objects[i].start;
 		}

@@ -7,6 +7,8 @@
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 
+#include "base/text.h"
+
 #define VERSION(major, minor, patch) ((uint32_t)(major) << 24 | (minor) << 16 | (patch))
 
 static bool read_line(const char *path, char *line, int size)
@@ -49,7 +51,7 @@ uint32_t host_kernel_version(void)
 	if (!upstream)
 		return version;
 
-	upstream += strncmp(upstream, "1:", 2) == 0 ? 2 : 0; /* Raspberry Pi OS's epoch */
+	upstream += text_starts_with(upstream, "1:") ? 2 : 0; /* Raspberry Pi OS's epoch */
 	return parse_version(upstream) >> 16 == version >> 16 ? parse_version(upstream) : version;
 }
 

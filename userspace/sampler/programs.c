@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #include "base/procfs.h"
+#include "base/text.h"
 #include "sampler/bpf_objects.h"
 #include "sampler/host.h"
 
@@ -262,7 +263,7 @@ const char *programs_name_address(void *context, uint64_t address)
 	struct programs *programs = context;
 	char *symbol = programs->shared->symbol;
 
-	if (bpf_prog_test_run_opts(programs->name_address, &run) < 0 || strncmp(symbol, "0x", 2) == 0)
+	if (bpf_prog_test_run_opts(programs->name_address, &run) < 0 || text_starts_with(symbol, "0x"))
 		return NULL;
 
 	symbol[strcspn(symbol, " ")] = '\0'; /* a module's name may follow */
@@ -316,14 +317,12 @@ uint64_t programs_map_bytes(const struct programs *programs)
 	uint64_t total = 0;
 
 	bpf_object__for_each_map(map, programs->object) {
-		_cleanup_(buffer_clear) struct buffer text = {};
-		const char *bytes;
+		int64_t bytes;
 		char name[32];
 
 		snprintf(name, sizeof(name), "fdinfo/%d", bpf_map__fd(map));
-		procfs_read(getpid(), name, 4096, &text);
-		bytes = procfs_field(buffer_text(&text), "memlock");
-		total += bytes ? strtoull(bytes, NULL, 10) : 0;
+		bytes = procfs_number(getpid(), name, "memlock");
+		total += MAX(bytes, 0);
 	}
 	return total;
 }

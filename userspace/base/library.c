@@ -1,4 +1,4 @@
-#include "daemon/library.h"
+#include "base/library.h"
 
 #include <dlfcn.h>
 #include <string.h>
