@@ -1,5 +1,6 @@
 # Tests on other kernels and architectures, under QEMU. tests/guest/catalog.py lists the guests.
 #   make test-guest GUEST=riscv64 TESTS=tests/e2e/test_merge.py PYTEST_FLAGS='-k order'
+#   make test-guest GUEST=armhf NATIVE=1    (compiles in the guest, instead of cross-building)
 #   make guest-run GUEST=x86_64-5.10 CMD='pyperfd doctor'
 
 GUEST ?= x86_64-5.10
@@ -7,7 +8,7 @@ CI_GUESTS := x86_64-5.10 restricted aarch64 aarch64-smp riscv64
 # To save time, CI runs only the tests of native stacks on these.
 CI_BRIEF_GUESTS := aarch64-16k armhf
 BRIEF_TESTS := tests/e2e/test_merge.py tests/e2e/test_unwinding.py -m portable
-GUEST_TOOL = $(PYTHON) -m tests.guest --cache $(CACHE)/guests --build $(BUILD)
+GUEST_TOOL = $(PYTHON) -m tests.guest --cache $(CACHE)/guests --build $(BUILD) $(if $(NATIVE),--native --timeout 7200)
 GUEST_TESTS = $(if $(filter file,$(origin TESTS)),,$(TESTS)) $(PYTEST_FLAGS)
 
 .PHONY: test-guest test-guests guest-run

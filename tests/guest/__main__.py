@@ -33,8 +33,12 @@ def run(options: argparse.Namespace, guest: Guest, command: str) -> int:
         shares[btf.parent] = btf.parent
         lines.append(f"export BTF={shlex.quote(str(btf))}")
     if not options.no_build:
+        if options.native:
+            program = programs.native_pyperfd(options.cache, guest, options.timeout)
+        else:
+            program = programs.pyperfd(options.build, guest)
         # Reading the host's folders is slow, and the program is started often.
-        lines.append(f"cp {shlex.quote(str(programs.pyperfd(options.build, guest)))} /usr/sbin/")
+        lines.append(f"cp {shlex.quote(str(program))} /usr/sbin/")
         helpers = programs.helpers(options.build, guest, userland(options.cache, guest.userland) / "tree")
         lines.append(f"export HELPERS={shlex.quote(str(helpers))}")
     return machine.run(options.cache, guest, "\n".join([*lines, command]), shares, options.timeout)
@@ -85,7 +89,8 @@ def main() -> int:
     parser.add_argument("--cache", type=lambda text: Path(text).resolve(), required=True)
     parser.add_argument("--build", type=Path, default=Path("build"))
     parser.add_argument("--no-build", action="store_true", help="boot without pyperfd and the helpers")
-    parser.add_argument("--timeout", type=float, default=1800, help="seconds for each guest")
+    parser.add_argument("--native", action="store_true", help="build pyperfd inside the guest")
+    parser.add_argument("--timeout", type=float, default=1800, help="seconds for each boot")
     actions = parser.add_subparsers(dest="action", required=True)
     actions.add_parser("sysroot", help="print the path of a tree such as trixie-arm64").add_argument(
         "release"

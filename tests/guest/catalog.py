@@ -35,6 +35,7 @@ class Guest:
     cpus: int = 1
     systemd: bool = False
     ships_btf: bool = True
+    builds: bool = False  # has the compilers, and runs at full speed rather than by an instruction clock
     tests: str = ""  # a file of tests/e2e/guest_only to run in place of the portable tests
 
 

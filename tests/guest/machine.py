@@ -42,7 +42,8 @@ def qemu_command(guest: Guest, image: Path, disk: Path, shares: Mapping[Path, Pa
         boot += " with_systemd=1 systemd.mask=getty.target"
     command = [
         *board.qemu.split(),
-        *f"-accel tcg -icount {INSTRUCTION_CLOCK} -smp {guest.cpus} -m 1G".split(),
+        *f"-accel tcg -smp {guest.cpus} -m 1G".split(),
+        *(() if guest.builds else ("-icount", INSTRUCTION_CLOCK)),
         *"-nic none -display none -monitor none -no-reboot".split(),
         *("-serial", f"file:{job / 'console'}"),
         *("-kernel", str(image), "-initrd", str(job / "initramfs"), "-append", boot),
@@ -75,7 +76,7 @@ def run(cache: Path, guest: Guest, command: str, shares: Mapping[Path, Path], ti
     It runs as root in the current folder, which is the only one of the host's that it can change. `shares`
     maps further folders of the guest to the host's. Changes to the guest's own disk are dropped.
     """
-    linux, root = kernel(cache, guest.kernel), userland(cache, guest.userland)
+    linux, root = kernel(cache, guest.kernel), userland(cache, guest.userland, guest.builds)
     shares = {Path.cwd(): Path.cwd(), **shares}
     with tempfile.TemporaryDirectory(prefix="pyperfd-guest-") as folder:
         job = Path(folder)

@@ -1,6 +1,7 @@
 """A guest's root: `tree`, which is also the sysroot for cross-building, and `disk`, its ext4 image."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -14,19 +15,21 @@ from .catalog import BOOKWORM_AMD64, BULLSEYE_AMD64, Release
 TOOLS = "base-files base-passwd coreutils dash grep mount sed util-linux"
 PYTHON = "python3 python3-numpy python3-pytest libpython3-dev"
 COMPILER = {"bullseye": "libgcc-10-dev", "bookworm": "libgcc-12-dev", "trixie": "libgcc-14-dev"}
-LIBRARIES = (
-    "libbpf-dev libcjson-dev libcurl4-openssl-dev libdw-dev libelf-dev libiberty-dev liblzma-dev "
-    "libmicrohttpd-dev libncurses-dev libprotobuf-c-dev libxxhash-dev zlib1g-dev"
-)
 
 
-def packages_of(release: Release) -> list[str]:
-    packages = f"{TOOLS} {PYTHON} libc6-dev {COMPILER[release.suite]}"
-    if release != BULLSEYE_AMD64:  # its libbpf is too old: there pyperfd borrows the host's libraries
-        packages += f" {LIBRARIES}"
+def build_packages() -> list[str]:
+    return re.sub("#.*", "", Path("packages/build.txt").read_text()).split()
+
+
+def packages_of(release: Release, builds: bool) -> list[str]:
+    packages = f"{TOOLS} {PYTHON} libc6-dev {COMPILER[release.suite]}".split()
+    if builds:
+        packages += ["findutils", *build_packages()]
+    elif release != BULLSEYE_AMD64:  # its libbpf is too old: there pyperfd borrows the host's libraries
+        packages += [package for package in build_packages() if package.endswith("-dev")]
     if release == BOOKWORM_AMD64:
-        packages += " systemd dpkg diffutils init-system-helpers libc-bin"
-    return packages.split()
+        packages += "systemd dpkg diffutils init-system-helpers libc-bin".split()
+    return packages
 
 
 def make_links_relative(tree: Path) -> None:
@@ -43,6 +46,8 @@ def configure(tree: Path) -> None:
     for name in ("blas", "lapack"):
         for library in tree.glob(f"usr/lib/*/{name}/lib{name}.so.3"):
             (library.parent.parent / library.name).symlink_to(f"{name}/{library.name}")
+    if (tree / "usr/bin/gcc").is_symlink():
+        (tree / "usr/bin/cc").symlink_to("gcc")
     for name in ("passwd", "group"):
         shutil.copy(tree / f"usr/share/base-passwd/{name}.master", tree / "etc" / name)
     (tree / "etc/hosts").write_text("127.0.0.1 localhost guest\n")
@@ -75,8 +80,8 @@ def compile_python(cache: Path, suite: str, tree: Path) -> None:
     )
 
 
-def userland(cache: Path, release: Release) -> Path:
-    packages = packages_of(release)
+def userland(cache: Path, release: Release, builds: bool = False) -> Path:
+    packages = packages_of(release, builds)
 
     def make(folder: Path) -> None:
         tree = folder / "tree"
@@ -88,4 +93,4 @@ def userland(cache: Path, release: Release) -> Path:
         mke2fs = ["/sbin/mke2fs", "-q", "-t", "ext4", "-O", "^has_journal,^metadata_csum", "-b", "4096"]
         subprocess.run([*mke2fs, "-d", tree, folder / "disk", "3G"], check=True, stdout=subprocess.DEVNULL)
 
-    return cached(cache / str(release), packages, make)
+    return cached(cache / (f"{release}-builds" if builds else str(release)), packages, make)
