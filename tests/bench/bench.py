@@ -8,12 +8,14 @@ from pathlib import Path
 
 import alone
 import peers
+import slowdown
 from meters import fields
 from setting import OTHER_CPUS, Setting
 from tools import TOOLS
 
 PARTS = {
     "peers": peers.run,
+    "slowdown": slowdown.run,
     "unselected": alone.unselected,
     "idle": alone.idle,
     "memory": alone.memory,

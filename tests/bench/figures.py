@@ -34,6 +34,10 @@ def percent(share: float) -> str:
     return number(share * 100)
 
 
+def percent_interval(shares: list[float]) -> str:
+    return "{} ({} to {})".format(*map(percent, median_interval(shares)))
+
+
 class Table:
     """Prints each row as it is measured."""
 

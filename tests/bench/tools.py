@@ -9,7 +9,7 @@ import resource
 import signal
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable, ContextManager, Iterator
 
 from harness import Profile
 from harness.profiler import is_sampling
@@ -19,6 +19,8 @@ from setting import Setting
 PERF_EVENT_IOC_ENABLE = 0x2400
 PERF_EVENT_IOC_DISABLE = 0x2401
 SYS_PIDFD_GETFD = 438
+
+Switch = Callable[[bool], None]
 
 
 def children_cpu() -> float:
@@ -48,7 +50,8 @@ class Tool:
     def has_begun(self) -> bool:
         raise NotImplementedError
 
-    def switch(self, on: bool, pid: int) -> None:
+    def switchable(self, pid: int) -> ContextManager[Switch]:
+        """Gives a function that turns the sampling of that process on or off."""
         raise NotImplementedError
 
     def achieved_rate(self) -> float:
@@ -92,19 +95,30 @@ class EventTool(Tool):
     def has_begun(self) -> bool:
         return bool(is_sampling(self.process))
 
-    def switch(self, on: bool, pid: int) -> None:
-        with contextlib.ExitStack() as stack:
-            owner = os.pidfd_open(self.process.popen.pid)
-            stack.callback(os.close, owner)
-            for path in (self.process.proc / "fd").iterdir():
-                if os.path.realpath(path).endswith("[perf_event]"):
-                    event = ctypes.CDLL(None).syscall(SYS_PIDFD_GETFD, owner, int(path.name), 0)
-                    stack.callback(os.close, event)
-                    fcntl.ioctl(event, PERF_EVENT_IOC_ENABLE if on else PERF_EVENT_IOC_DISABLE)
+    @contextlib.contextmanager
+    def switchable(self, pid: int) -> Iterator[Switch]:
+        def switch(on: bool) -> None:
+            for event in events:
+                fcntl.ioctl(event, PERF_EVENT_IOC_ENABLE if on else PERF_EVENT_IOC_DISABLE)
+
+        owner = os.pidfd_open(self.process.popen.pid)
+        events = [
+            ctypes.CDLL(None).syscall(SYS_PIDFD_GETFD, owner, int(path.name), 0)
+            for path in (self.process.proc / "fd").iterdir()
+            if os.path.realpath(path).endswith("[perf_event]")
+        ]
+        try:
+            yield switch
+        finally:
+            for descriptor in (owner, *events):
+                os.close(descriptor)
 
 
 class PollingTool(Tool):
     """Switched off with SIGSTOP. It may catch up when continued, which the pause before a window absorbs."""
+
+    def switchable(self, pid: int) -> ContextManager[Switch]:
+        return contextlib.nullcontext(lambda on: self.switch(on, pid))
 
     def switch(self, on: bool, pid: int) -> None:
         self.process.popen.send_signal(signal.SIGCONT)
