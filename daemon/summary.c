@@ -20,7 +20,7 @@ static const struct {
 	size_t counter;
 	const char *text;
 } flaws[] = {
-	{ COUNTER(samples_lost), "lost, and shown as [lost]; a lower --frequency would help" },
+	{ COUNTER(samples_lost), "lost, and shown as [lost]" },
 	{ COUNTER(stacks_dropped), "shown as [too many stacks]; --frames python makes fewer" },
 	{ COUNTER(python_walk_failed), "with part of the Python stack missing, at [python walk failed]" },
 	{ COUNTER(python_unreadable), "with an [unreadable] Python frame" },
@@ -91,7 +91,7 @@ static void print_hottest(const struct ranking *ranking, uint64_t total)
 	}
 }
 
-static void print_flaws(const struct profiler_counters *counters)
+static void print_flaws(const struct profile *profile, const struct profiler_counters *counters)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(flaws); i++) {
 		uint64_t count = *(const uint64_t *)((const char *)counters + flaws[i].counter);
@@ -100,6 +100,9 @@ static void print_flaws(const struct profiler_counters *counters)
 			log_warning("%" PRIu64 " sample%s (%.1f%%) %s", count, count == 1 ? "" : "s",
 				    figures_percent(count, counters->samples_taken), flaws[i].text);
 	}
+	/* A wait is also lost if it ends just as its stack is being read, whatever the frequency. */
+	if (counters->samples_lost && profile_info(profile)->mode == PROFILE_CPU)
+		log_detail("A lower --frequency would lose fewer.");
 	if (counters->processes_refused)
 		log_warning("%" PRIu64 " processes left out, because there were too many",
 			    counters->processes_refused);
@@ -132,5 +135,5 @@ void summary_print(const struct profile *profile, const struct profiler_counters
 		print_hottest(&ranking, profile_total(profile));
 	}
 	if (counters)
-		print_flaws(counters);
+		print_flaws(profile, counters);
 }

@@ -95,6 +95,15 @@ def round_of_faults(daemon, host, backend, number):
     time.sleep(2 * STEP - min(STEP, 5))
 
 
+def overflow_the_ring(daemon, host, python):
+    target = host.start_ready([python, TARGETS / "deep.py", 1.5, 1000, 500])
+    daemon.reload()  # it has met the target by the time that it answers
+    with daemon.process.paused():
+        target.release()
+        target.wait_for_line("done")
+    target.kill()
+
+
 def end(daemon, how):
     objects = bpf_objects(daemon)
     assert {kind for kind, _ in objects} == {"map", "prog"}
@@ -121,6 +130,7 @@ def test_soak(pyperfd, host, backend, system_python):
 
     second_life = time.time()
     daemon.start()
+    overflow_the_ring(daemon, host, system_python)
     readings = []
     for number in range(1, ROUNDS + 1):
         round_of_faults(daemon, host, backend, number)
@@ -159,5 +169,7 @@ def check_accounts(daemon, history):
         stats["samples_taken"] == stats["samples_written"] + stats["samples_lost"] + stats["samples_filtered"]
     )
     assert stats["samples_taken"] - stats["samples_filtered"] == history.total + unstored
+    assert stats["samples_lost"] > 0
+    assert 0 <= stats["samples_lost"] - history.count(has("[lost]")) <= unstored
     assert all(history.count(has(step)) for step in ("processes", "code_objects"))
     assert len({stack.frame("spin_native").file for stack in history.under("spin_native")}) > ROUNDS

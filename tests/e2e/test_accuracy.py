@@ -102,4 +102,5 @@ def test_samples_that_do_not_fit_are_shown_as_lost_and_the_total_holds(pyperfd, 
         target.wait_for_line("done")
     profile = recording.stop()
     assert profile.count(has("[lost]")) == profile.stats["samples_lost"] > 0
+    assert "lost, and shown as [lost]" in profile.stderr and "A lower --frequency" in profile.stderr
     assert profile.total == profile.stats["samples_taken"] == pytest.approx(1.5 * 1999, rel=0.1)

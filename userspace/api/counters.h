@@ -7,7 +7,7 @@
 #define PROFILER_COUNTERS(X)                                                                            \
 	X(samples_taken, "Samples of selected processes: those written, lost or filtered")              \
 	X(samples_written, "Samples that reached a profile with their stack")                           \
-	X(samples_lost, "Samples that found the ring buffer full, shown as [lost]")                     \
+	X(samples_lost, "Samples and waits whose stack was lost, shown as [lost]")                      \
 	X(samples_filtered, "Samples left out by --gil or by a rule")                                   \
 	X(samples_in_kernel, "Samples whose native stack was finished in the kernel")                   \
 	X(samples_slow_path, "Samples whose native stack was finished from a copy of the stack")        \
