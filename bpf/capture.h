@@ -133,16 +133,17 @@ static __always_inline bool capture(void *context, struct task_ids ids, const st
 	struct task_struct *task = settings.has_task_registers ? bpf_get_current_task_btf() : current_task();
 	__u32 slot = bpf_get_smp_processor_id();
 	struct cpu *cpu = cpu_at(slot);
-	struct user_state state;
+	struct user_state *state;
 	struct walker *walker;
 
-	if (!cpu || !read_user_state(task, &cpu->saved, &state))
+	if (!cpu || !read_user_state(task, &cpu->saved, &cpu->state))
 		return false;
+	state = &cpu->state;
 	walker = &cpu->walker;
-	if (ids.tid == ids.pid && (__u32)state.thread_pointer == selection->stale_thread_pointer)
-		state.thread_pointer = 0;
+	if (ids.tid == ids.pid && (__u32)state->thread_pointer == selection->stale_thread_pointer)
+		state->thread_pointer = 0;
 
-	begin_sample(&walker->sample, ids, selection->image, now, &state);
+	begin_sample(&walker->sample, ids, selection->image, now, state);
 	walker->sample.flags |= wait_flags;
 	if (wait_flags)
 		walker->sample.task = bpf_get_current_task();
@@ -154,11 +155,11 @@ static __always_inline bool capture(void *context, struct task_ids ids, const st
 			      selection->config && selection->config->target.has_python;
 	}
 
-	if (wait_flags || arch_interrupted_pc(context) != state.registers.pc)
+	if (wait_flags || arch_interrupted_pc(context) != state->registers.pc)
 		add_kernel_stack(context, walker);
 
 	/* A thread that is exiting, or is one of io_uring's workers, has only its kernel stack. */
-	if (walker->used && (!state.registers.sp || kernel_read(current_task(), flags) & PF_EXITING))
+	if (walker->used && (!state->registers.sp || kernel_read(current_task(), flags) & PF_EXITING))
 		walker->sample.native_status = WALK_COMPLETE;
 	else
 		add_user_stacks(context, cpu, slot, selection);

@@ -34,6 +34,7 @@ struct cpu {
 	bool urgent; /* something in this sample should not wait for user space's next turn */
 	struct kernel_mapping mappings[RECENT_MAPPINGS]; /* of this sample's process */
 	union saved_registers saved;
+	struct user_state state;
 	struct walker walker;
 	struct recent_rule rules[RECENT_RULES];
 };
@@ -65,6 +66,7 @@ struct {
 	struct thread_hint thread_hints[THREAD_HINTS];
 	__u64 sent_code[SENT_CODE_BUCKETS][SENT_CODE_WAYS];
 	__u64 strangers[STRANGERS];
+	struct wait_entry no_wait; /* zeros, which would take much of the stack */
 } globals;
 
 #define count(counter)                                                                     \

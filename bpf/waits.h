@@ -65,7 +65,7 @@ static __always_inline struct wait_entry *wait_of(const struct task_struct *task
 	if (wait || kernel_read(task, flags) & PF_EXITING)
 		return wait;
 
-	bpf_map_update_elem(&waits, &key, &(struct wait_entry){}, BPF_NOEXIST);
+	bpf_map_update_elem(&waits, &key, &globals.no_wait, BPF_NOEXIST);
 	return bpf_map_lookup_elem(&waits, &key);
 }
 

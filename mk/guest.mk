@@ -11,13 +11,19 @@ BRIEF_TESTS := tests/e2e/test_merge.py tests/e2e/test_unwinding.py -m portable
 GUEST_TOOL = $(PYTHON) -m tests.guest --cache $(CACHE)/guests --build $(BUILD) $(if $(NATIVE),--native --timeout 7200)
 GUEST_TESTS = $(if $(filter file,$(origin TESTS)),,$(TESTS)) $(PYTEST_FLAGS)
 
-.PHONY: test-guest test-guests guest-run
+.PHONY: test-guest test-guests test-clang guest-run
 test-guest: ## the portable end-to-end tests in one emulated machine, such as GUEST=aarch64
 	$(GUEST_TOOL) test $(GUEST) -- $(GUEST_TESTS)
 
 test-guests: ## the same in each guest that CI runs
 	$(GUEST_TOOL) test $(CI_GUESTS) -- $(GUEST_TESTS)
 	$(GUEST_TOOL) test $(CI_BRIEF_GUESTS) -- $(BRIEF_TESTS) $(PYTEST_FLAGS)
+
+# Each clang makes other BPF code, with other needs of stack. Debian 13 has this one.
+OTHER_CLANG ?= clang-19
+test-clang: ## the BPF that OTHER_CLANG makes, under the oldest verifier; and the service on that kernel
+	$(MAKE) test-guest BUILD=$(BUILD)/$(OTHER_CLANG) CLANG=$(OTHER_CLANG) GUEST=x86_64-5.10 \
+		TESTS='$(patsubst %,tests/e2e/test_%.py,platform unwinding daemon)'
 
 guest-run: export GUEST_COMMAND = $(value CMD)
 guest-run: ## run CMD in GUEST, with this folder shared and pyperfd on the PATH

@@ -167,16 +167,11 @@ WALK_ROUTINE int describe_code(__u32 slot, int readable)
 }
 
 /* Sets the id of the code record, for the code object at `address`, which is in REGION_CODE if `readable`. */
-WALK_ROUTINE int identify_code(__u32 slot, __u64 address, int readable)
+WALK_INLINE void identify_code(struct walker *walker, __u32 slot, __u64 address, bool readable)
 {
-	struct walker *walker = walker_at(slot);
-	const struct python_layout *layout;
+	const struct python_layout *layout = &walker->target.layout;
 	bool strong = readable;
 	__u64 id, name;
-
-	if (!walker)
-		return 0;
-	layout = &walker->target.layout;
 
 	id = mix(mix(walk_seed(), walker->sample.header.image), address);
 	if (readable) {
@@ -201,7 +196,6 @@ WALK_ROUTINE int identify_code(__u32 slot, __u64 address, int readable)
 	walker->code.id = id | 1;
 	walker->code.address = address;
 	walker->code.flags = strong ? 0 : CODE_WEAK_ID;
-	return 0;
 }
 
 /* Leaves the code object in REGION_CODE. WALK_MORE, or WALK_FAILED if something else is at that address. */
@@ -218,7 +212,7 @@ WALK_INLINE int fetch_code(struct walker *walker, __u64 address, bool *ret_reada
 
 WALK_INLINE __u64 announce_code(struct walker *walker, __u32 slot, __u64 address, bool readable)
 {
-	identify_code(slot, address, readable);
+	identify_code(walker, slot, address, readable);
 	if (!walk_code_was_sent(walker->code.id) &&
 	    walker->python.code_bytes_sent < MAX_CODE_BYTES_PER_SAMPLE) {
 		describe_code(slot, readable);

@@ -227,7 +227,7 @@ int local_walk_recover(struct local_walker *local, const struct process *process
 	/* The object may have made way for another since. */
 	walker->sample.header = record->header;
 	forget_objects(walker);
-	identify_code(0, record->address, true);
+	identify_code(walker, 0, record->address, true);
 	if (walker->code.id != record->id && !(record->flags & CODE_WEAK_ID))
 		return 0;
 
