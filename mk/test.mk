@@ -22,6 +22,7 @@ $(HELPERS_DIR)/%: tests/e2e/targets/%.c
 	@mkdir -p $(@D)
 	$(BUILD_HELPER)
 
+$(HELPERS_DIR)/libstacks.so: HELPER_FLAGS = -gz
 $(HELPERS_DIR)/framed: HELPER_FLAGS = -fno-omit-frame-pointer -fno-optimize-sibling-calls
 
 # tests/drivers/NAME.c is a program made of pyperfd's own code, for what no recording could show as exactly.

@@ -67,12 +67,12 @@ static bool inflate_section(Elf *elf, Elf_Scn *section)
 	size_t header_size = gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT);
 	_cleanup_(libdeflate_free_decompressorp) struct libdeflate_decompressor *inflater =
 		libdeflate_alloc_decompressor();
-	Elf_Data *data = elf_getdata(section, NULL);
+	Elf_Data *data = elf_getdata(section, NULL), *raw = elf_rawdata(section, NULL);
 	GElf_Chdr header;
 	void *contents;
 
-	if (!inflater || !data || !gelf_getchdr(section, &header) || header.ch_type != ELFCOMPRESS_ZLIB ||
-	    header.ch_size > SIZE_MAX)
+	if (!inflater || !data || !raw || !gelf_getchdr(section, &header) ||
+	    header.ch_type != ELFCOMPRESS_ZLIB || header.ch_size > SIZE_MAX)
 		return false;
 
 	contents = mmap(NULL, header.ch_size, PROT_READ | PROT_WRITE,
@@ -86,9 +86,10 @@ static bool inflate_section(Elf *elf, Elf_Scn *section)
 		return false;
 	}
 
-	data->d_buf = contents;
-	data->d_size = header.ch_size;
-	data->d_type = ELF_T_BYTE;
+	/* libelf keeps the two apart, and which of them libdw asks for depends on its version. */
+	data->d_buf = raw->d_buf = contents;
+	data->d_size = raw->d_size = header.ch_size;
+	data->d_type = raw->d_type = ELF_T_BYTE;
 	empty_mapping(elf);
 	return true;
 }

@@ -39,10 +39,7 @@ static int open_memory(struct object_cache *cache, const void *data, size_t size
 		if ((size_t)write(fd, data, size) != size)
 			return -EIO;
 
-		r = object_cache_adopt(cache, TAKE_FD(fd), &file);
-		if (r < 0)
-			return r;
-		r = object_cache_set_alias(file, alias);
+		r = object_cache_adopt(cache, TAKE_FD(fd), &file) ?: object_cache_set_alias(file, alias);
 		if (r < 0)
 			return r;
 	}

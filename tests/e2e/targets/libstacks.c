@@ -69,6 +69,17 @@ FRAME unsigned step_outer(int microseconds)
 	return value;
 }
 
+static inline __attribute__((always_inline)) void inlined_step(int microseconds)
+{
+	spin_native(microseconds);
+	KEEP_FRAME();
+}
+
+FRAME void call_inlined(int microseconds)
+{
+	inlined_step(microseconds);
+}
+
 static int handler_microseconds;
 
 FRAME void on_signal(int number)

@@ -13,6 +13,10 @@ def short_calls():
     stacks.step_outer(microseconds)
 
 
+def inlined_call():
+    stacks.call_inlined(microseconds // 2)
+
+
 def signal_handler():
     stacks.interrupt_self(microseconds // 2, 0)
 
@@ -31,6 +35,7 @@ def system_calls():
 
 ready()
 short_calls()
+inlined_call()
 signal_handler()
 signal_handler_on_other_stack()
 system_calls()
