@@ -117,15 +117,27 @@ static int open_object(struct programs *programs, const char *btf_path, struct f
 	return programs->object ? 0 : failure_set(failure, -errno, "cannot open the BPF object: %m");
 }
 
+/* libbpf has just freed the kernel's BTF, and may keep its own copy of .bss: megabytes each. */
+static void give_back_memory(const struct programs *programs)
+{
+	size_t size = 0;
+	const void *zeros = bpf_map__initial_value(map_named(programs, ".bss"), &size);
+
+	/* This works only on shared memory or a file, so it cannot harm a mapping of the map itself. */
+	if (zeros)
+		madvise((void *)zeros, size, MADV_REMOVE);
+	malloc_trim(0);
+}
+
 static int load_object(struct programs *programs, const char *btf_path, struct failure *failure)
 {
 	int r = bpf_object__load(programs->object);
 	char cause[128];
 
-	/* libbpf has just freed the kernel's BTF, several megabytes of it. */
-	malloc_trim(0);
-	if (r == 0)
+	if (r == 0) {
+		give_back_memory(programs);
 		return 0;
+	}
 
 	libbpf_strerror(r, cause, sizeof(cause));
 	failure_set(failure, r, "cannot load the BPF programs: %s", cause);
