@@ -57,6 +57,11 @@ def memory(setting: Setting) -> None:
         report("one process with NumPy", Pyperfd(setting, launcher, 999, workload.pid))
 
     with scratch(PidNamespace) as namespace:
+        namespace.run(["mount", "-t", "tmpfs", "none", "/usr/lib/debug"])
+        workload = start_workload(namespace, setting.python, "numpy")
+        report("the same without debug files", Pyperfd(setting, namespace, 999, workload.pid))
+
+    with scratch(PidNamespace) as namespace:
         for parent in [
             Workload(namespace, setting.python, "many.py", "numpy_processes", 10) for _ in range(20)
         ]:

@@ -140,7 +140,10 @@ class PollingTool(Tool):
 class Pyperfd(EventTool):
     name = "pyperfd"
     warm_up, steady = 1.0, 2.0
-    pairs = 250
+
+    def __init__(self, setting: Setting, launcher: Any, rate: int, *target: object) -> None:
+        super().__init__(setting, launcher, rate, *target)
+        self.pairs = 1200 if rate < 500 else 200  # a small loss takes many to tell from the noise
 
     def command(self, *target: object) -> list[object]:
         options = ["--pid", *target] if isinstance(target[0], int) else list(target)
