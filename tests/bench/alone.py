@@ -7,22 +7,32 @@ from figures import Table, mebibytes, microseconds, milliseconds, number, percen
 from harness import PidNamespace, has
 from meters import Usage, bpf_map_bytes, bpf_statistics, peak_rss
 from setting import Setting, Workload, scratch, start_workload
-from tools import Floor, Pyperfd
+from tools import EventTool, Floor, Pyperfd, Switch
+
+
+def tick_cost(tool: EventTool, switch: Switch) -> float:
+    before = Usage.of(tool.process.proc)
+    switch(True)
+    tool.setting.sleep(max(10 / tool.rate, 0.02))
+    switch(False)
+    usage = Usage.of(tool.process.proc) - before
+    return usage.tick_cpu / max(usage.ticks, 1)
 
 
 def unselected(setting: Setting) -> None:
+    """The two take turns, and medians count, since one delayed tick would outweigh all the others."""
     table = Table("A tick on a process that is not selected", "Hz", "pyperfd ns", "empty program ns", "ratio")
-    with scratch() as launcher, bpf_statistics():
-        start_workload(launcher, setting.python, "mixed")
-        sleeper = launcher.start(["sleep", "600"])
-        for rate in setting.rates:
-            costs = []
-            for kind in (Pyperfd, Floor):
-                tool = kind(setting, launcher, rate, sleeper.pid)
-                usage = tool.measure(1)
-                tool.finish()
-                costs.append(usage.tick_cpu / usage.ticks)
-            table.row(f"{rate:,}", *(number(cost * 1e9) for cost in costs), number(costs[0] / costs[1]))
+    for rate in setting.rates:
+        with scratch() as launcher, bpf_statistics():
+            start_workload(launcher, setting.python, "mixed")
+            sleeper = launcher.start(["sleep", "600"]).pid
+            pyperfd, floor = Pyperfd(setting, launcher, rate, sleeper), Floor(setting, launcher, rate)
+            with pyperfd.switchable(sleeper) as first, floor.switchable(sleeper) as second:
+                first(False)
+                second(False)
+                turns = [(tick_cost(pyperfd, first), tick_cost(floor, second)) for _ in range(41)]
+        own, empty = map(statistics.median, zip(*turns))
+        table.row(f"{rate:,}", number(own * 1e9), number(empty * 1e9), number(own / empty))
 
 
 def idle(setting: Setting) -> None:
