@@ -19,7 +19,7 @@ static __always_inline bool begin_image(__u32 pid, struct process_entry *entry)
 {
 	entry->image = image_id(pid, bpf_ktime_get_ns());
 	if (bpf_map_update_elem(&processes, &pid, entry, BPF_ANY) == 0) {
-		globals.shared.selection_changed = entry->image;
+		globals.shared.selection_changed = mix(settings.seed, entry->image) >> 32;
 		return true;
 	}
 

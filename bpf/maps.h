@@ -9,7 +9,6 @@
 
 #define RECENT_MAPPINGS 4
 #define RECENT_RULES 1024
-#define STRANGERS 1024
 /* The table of where each thread's state was last found. */
 #define THREAD_HINTS 8192
 /* The table of code objects that user space has been told about. */
@@ -65,7 +64,6 @@ struct {
 	struct shared shared;
 	struct thread_hint thread_hints[THREAD_HINTS];
 	__u64 sent_code[SENT_CODE_BUCKETS][SENT_CODE_WAYS];
-	__u64 strangers[STRANGERS];
 	struct wait_entry no_wait; /* zeros, which would take much of the stack */
 } globals;
 

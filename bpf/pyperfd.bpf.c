@@ -7,17 +7,25 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-SEC("perf_event")
-int on_tick(void *context)
+static __noinline int take_tick(void *context, __u32 generation)
 {
 	struct task_ids ids;
 	struct selection selection;
 
-	if (!select_current(&ids, &selection))
+	if (!select_current(generation, &ids, &selection))
 		return 0;
 
 	count(ticks_taken);
 	if (!capture(context, ids, &selection, bpf_ktime_get_ns(), 0))
 		count(ticks_lost);
 	return 0;
+}
+
+/* At low rates every cache line is a miss, so what a stranger's tick runs is kept together. */
+SEC("perf_event")
+int on_tick(void *context)
+{
+	__u32 generation;
+
+	return is_stranger(&generation) ? 0 : take_tick(context, generation);
 }

@@ -110,22 +110,29 @@ static __always_inline bool is_sampling(const struct task_struct *task)
 }
 
 /* Most of a host's ticks and switches are of strangers. Remembered, each costs one helper call. */
-static __always_inline bool select_current(struct task_ids *ret_ids, struct selection *ret)
+static __always_inline bool is_stranger(__u32 *ret_generation)
 {
-	__u64 host_pid = bpf_get_current_pid_tgid() >> 32,
-	      *stranger = &globals.strangers[host_pid % STRANGERS];
-	__u64 stamp = *(volatile __u64 *)&globals.shared.selection_changed + host_pid;
+	/* Read first, so that the wait for its page overlaps the call. */
+	__u32 generation = *(volatile __u32 *)&globals.shared.selection_changed;
+	__u32 host_pid = bpf_get_current_pid_tgid() >> 32;
 
-	if (*stranger == stamp)
-		return false;
+	*ret_generation = generation;
+	return globals.shared.strangers[host_pid % STRANGERS] == generation + host_pid;
+}
+
+/* `generation` is from is_stranger(), and so from before the tables are consulted. */
+static __always_inline bool select_current(__u32 generation, struct task_ids *ret_ids, struct selection *ret)
+{
+	__u32 host_pid;
 
 	*ret_ids = current_ids();
 	if (select_process(ret_ids->pid, ret))
 		return is_sampling(settings.cgroup_id ? current_task() : NULL);
 
 	/* A thread loses its ids just before it ends, which says nothing about the rest of its process. */
+	host_pid = bpf_get_current_pid_tgid() >> 32;
 	if (!(kernel_read(current_task(), flags) & PF_EXITING))
-		*stranger = stamp;
+		globals.shared.strangers[host_pid % STRANGERS] = generation + host_pid;
 	return false;
 }
 

@@ -141,13 +141,13 @@ int on_switch(struct bpf_raw_tracepoint_args *context)
 	struct task_ids ids;
 	struct selection selection;
 	struct wait_entry *wait;
-	__u32 weight;
+	__u32 generation, weight;
 
 	wait = bpf_map_lookup_elem(&waits, &(__u64){ context->args[2] });
 	if (wait && wait->since)
 		end_wait(wait, bpf_ktime_get_ns());
 
-	if (!select_current(&ids, &selection))
+	if (is_stranger(&generation) || !select_current(generation, &ids, &selection))
 		return 0;
 	wait = wait_of(task);
 	if (!wait)

@@ -19,5 +19,8 @@
 #define MAX_UNWIND_ROWS (256 * 1024)
 #define MAX_UNWIND_RULES 8192
 
+/* The table of processes that were found not to be selected. */
+#define STRANGERS 512
+
 /* No target has smaller pages, so a read that stays within this cannot stray into a missing page. */
 #define MIN_PAGE_SIZE 4096

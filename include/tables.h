@@ -89,12 +89,13 @@ struct packed_row {
 
 /* Memory that both sides map. */
 struct shared {
-	/* Either side gives it a new value after a change that may select a process. */
-	__u64 selection_changed;
+	/* Either side gives it a random value after a change that may select a process. */
+	__u32 selection_changed;
+	/* The kernel's own. It shares a page with the above, since they are all that most ticks touch. */
+	__u32 strangers[STRANGERS];
 
 	/* User space writes these. */
 	__u32 sampling;
-	__u32 unused;
 	/* Unless 0, the iterator reports every thread off the CPU, and dates untimed waits from this. */
 	__u64 census;
 	__u64 long_wait; /* a wait of this length is counted for certain, a shorter one by chance */
