@@ -7,7 +7,7 @@ GUEST ?= x86_64-5.10
 CI_GUESTS := x86_64-5.10 restricted aarch64 aarch64-smp riscv64
 # To save time, CI runs only the tests of native stacks on these.
 CI_BRIEF_GUESTS := aarch64-16k armhf
-BRIEF_TESTS := tests/e2e/test_merge.py tests/e2e/test_unwinding.py -m portable
+BRIEF_TESTS := tests/e2e/test_merge.py tests/e2e/test_unwinding.py
 GUEST_TOOL = $(PYTHON) -m tests.guest --cache $(CACHE)/guests --build $(BUILD) $(if $(NATIVE),--native --timeout 7200)
 GUEST_TESTS = $(if $(filter file,$(origin TESTS)),,$(TESTS)) $(PYTEST_FLAGS)
 
@@ -23,7 +23,7 @@ test-guests: ## the same in each guest that CI runs
 OTHER_CLANG ?= clang-19
 test-clang: ## the BPF that OTHER_CLANG makes, under the oldest verifier; and the service on that kernel
 	$(MAKE) test-guest BUILD=$(BUILD)/$(OTHER_CLANG) CLANG=$(OTHER_CLANG) GUEST=x86_64-5.10 \
-		TESTS='$(patsubst %,tests/e2e/test_%.py,platform unwinding daemon)'
+		TESTS='$(patsubst %,tests/e2e/test_%.py,platform unwinding daemon)' PYTEST_FLAGS='-m "" $(PYTEST_FLAGS)'
 
 guest-run: export GUEST_COMMAND = $(value CMD)
 guest-run: ## run CMD in GUEST, with this folder shared and pyperfd on the PATH

@@ -45,15 +45,14 @@ def run(options: argparse.Namespace, guest: Guest, command: str) -> int:
 
 
 def selection(guest: Guest, pytest_arguments: list[str]) -> list[str]:
-    if any(argument.startswith("tests/") for argument in pytest_arguments):
-        return pytest_arguments
+    """A later -m takes the place of this one."""
+    named = any(argument.startswith("tests/") for argument in pytest_arguments)
     if guest.tests:
-        return [f"tests/e2e/guest_only/{guest.tests}", *pytest_arguments]
+        return pytest_arguments if named else [f"tests/e2e/guest_only/{guest.tests}", *pytest_arguments]
     # Collecting the other files would take long.
-    files = [
-        path for path in sorted(Path("tests/e2e").glob("test_*.py")) if "mark.portable" in path.read_text()
-    ]
-    return [*map(str, files), "-m", "portable", *pytest_arguments]
+    files = [] if named else sorted(Path("tests/e2e").glob("test_*.py"))
+    portable = [str(path) for path in files if "mark.portable" in path.read_text()]
+    return [*portable, "-m", "portable", *pytest_arguments]
 
 
 def test(options: argparse.Namespace, name: str, pytest_arguments: list[str]) -> tuple[int, int]:
