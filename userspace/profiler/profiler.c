@@ -127,7 +127,7 @@ int profiler_new(const struct profiler_options *options, struct profiler **ret, 
 		.epoll_fd = -1,
 		.timer_fd = -1,
 		.notices.options = options,
-		.tracker = { options, &profiler->notices },
+		.tracker = { .options = options, .notices = &profiler->notices },
 	};
 
 	r = IN_TURN(options->debuginfod ? debuginfod_check(failure) : 0, check_host(options, failure),
