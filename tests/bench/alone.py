@@ -31,7 +31,7 @@ def unselected(setting: Setting) -> None:
                 first(False)
                 second(False)
                 turns = [(tick_cost(pyperfd, first), tick_cost(floor, second)) for _ in range(41)]
-        own, empty = map(statistics.median, zip(*turns))
+        own, empty = (statistics.median(turn[side] for turn in turns) for side in (0, 1))
         table.row(f"{rate:,}", number(own * 1e9), number(empty * 1e9), number(own / empty))
 
 

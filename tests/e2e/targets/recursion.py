@@ -30,7 +30,9 @@ def depth_100():
 
 
 def depth_900():
-    recurse(900)
+    # Up to 3.10 this stack is larger than a copy of it, so the first sample in each page of code has a gap.
+    for _ in range(6):
+        recurse(900)
 
 
 def layers_40():
