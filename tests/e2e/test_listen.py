@@ -70,7 +70,9 @@ def test_overlapping_scrapes_get_their_own_windows_and_take_nothing_from_pushes(
         daemon = Daemon(pyperfd, interval="700ms", history_size="0", rules=rules).start(*arguments)
         first.release()
         second.release()
-        long = pool.submit(scrape, daemon, "seconds=3")
+        # The first interval is slow to name, and a whole one must fall within the long scrape.
+        daemon.process.wait_for(backend.count, "the first push")
+        long = pool.submit(scrape, daemon, "seconds=6")
         daemon.process.wait_for(lambda: long.done() or daemon.metric("pyperfd_scrapes"), "the first scrape")
         queries = [f"seconds=1&pid={first.pid}", "seconds=1&service=second%20one", "seconds=1&service=none"]
         by_pid, by_service, nothing = pool.map(lambda query: scrape(daemon, query), queries)
@@ -86,7 +88,7 @@ def test_overlapping_scrapes_get_their_own_windows_and_take_nothing_from_pushes(
         {second.pid},
     )
     assert nothing.samples == []
-    assert long.duration > 2.99e9 and by_pid.duration > 0.99e9
+    assert long.duration > 5.99e9 and by_pid.duration > 0.99e9
     assert long.count("trickle") > 0.9 * long.count()
 
     assert backend.count() == taken

@@ -100,9 +100,14 @@ def test_no_detour_loses_its_python_frames(detours):
 
 
 def test_a_loop_of_subprocesses_keeps_its_callers(detours):
-    detours.under("_execute_child").expect(
-        calls("<module>", "spawning", "repeat", "run", "_execute_child"), 1
-    )
+    def is_marked_gap_in_a_page_copy(stack):
+        """After a fork, a page of frames is unmapped for a moment while the kernel copies it."""
+        return stack.functions[0] == "[python walk failed]" and has("do_wp_page")(stack)
+
+    is_whole = calls("<module>", "spawning", "repeat", "run", "_execute_child")
+    spawning = detours.under("_execute_child")
+    spawning.expect(lambda stack: is_whole(stack) or is_marked_gap_in_a_page_copy(stack), 1)
+    spawning.expect(is_whole, 0.95)
 
 
 def test_the_vdso_keeps_its_callers(detours):
