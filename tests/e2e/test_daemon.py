@@ -26,6 +26,7 @@ def spin(host, system_python):
 def test_intervals_are_back_to_back_and_hold_every_sample(new_daemon, spin):
     daemon = new_daemon().start()
     began = time.time() * 1000
+    daemon.wait_for_more_intervals(2)  # a slow disk may stretch one over all of the target's life
     target = spin("shop", 1.5).wait()
     ended = time.time() * 1000
     stored = daemon.stop().stored

@@ -132,7 +132,7 @@ def test_a_map_on_a_mount_that_ends_with_its_process(pyperfd, system_python, lau
 
 
 def test_cpythons_own_trampolines(pyperfd):
-    profile = pyperfd.record_command([CACHE / "pythons/3.14/bin/python", "-X", "perf", SPIN, 0.3], "-F", 999)
+    profile = pyperfd.record_command([CACHE / "pythons/3.14/bin/python", "-X", "perf", SPIN, 2], "-F", 999)
     (pid,) = profile.pids
     Path(f"/tmp/perf-{pid}.map").unlink()
     profile.under("inner").expect(calls("<module>", "outer", "inner"), 0.99)
