@@ -26,17 +26,18 @@ def spin(host, system_python):
 def test_intervals_are_back_to_back_and_hold_every_sample(new_daemon, spin):
     daemon = new_daemon().start()
     began = time.time() * 1000
-    daemon.wait_for_more_intervals(2)  # a slow disk may stretch one over all of the target's life
-    target = spin("shop", 1.5).wait()
+    pids = {spin("shop", 1.5).wait().pid}
+    while len(daemon.stored) < 3 and len(pids) < 20:  # a slow disk may stretch one over a target's life
+        pids.add(spin("shop", 1.5).wait().pid)
     ended = time.time() * 1000
     stored = daemon.stop().stored
 
     assert len(stored) >= 3 and began - 1000 < stored[0].end and stored[-1].start < ended
     assert all(earlier.end == later.start for earlier, later in zip(stored, stored[1:]))
     profile = daemon.history()
-    assert profile.pids == {target.pid}
+    assert profile.pids == pids
     assert profile.total == daemon.stats["samples_taken"]
-    assert profile.count(calls("outer", "inner")) == pytest.approx(1.5 * 499, rel=0.1)
+    assert profile.count(calls("outer", "inner")) == pytest.approx(len(pids) * 1.5 * 499, rel=0.1)
 
 
 def test_stopping_stores_the_unfinished_interval_privately(new_daemon, spin):
