@@ -145,6 +145,7 @@ static __always_inline bool capture(void *context, struct task_ids ids, const st
 
 	begin_sample(&walker->sample, ids, selection->image, now, state);
 	walker->sample.flags |= wait_flags;
+	walker->sample.source = wait_flags ? SOURCE_WAIT : SOURCE_TICK;
 	if (wait_flags)
 		walker->sample.task = bpf_get_current_task();
 	walker->used = 0;

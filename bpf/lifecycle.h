@@ -1,9 +1,9 @@
 /* Keeps the table of processes true through fork, exec and exit, and tells user space of each. */
 #pragma once
 
-#include "ring.h"
+#include "send.h"
+#include "sources/waits.h"
 #include "task.h"
-#include "waits.h"
 
 static __always_inline void report_process(enum record_type type, __u32 pid, __u64 image, __u64 parent,
 					   bool wake)

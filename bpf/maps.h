@@ -1,7 +1,7 @@
 /* The programs' maps and variables. User space sets the sizes that depend on the host. */
 #pragma once
 
-#include "kernel.h"
+#include "kernel_types.h"
 
 #define WALK_ROUTINE __attribute__((noinline))
 #define CODE_PART_LIMIT 4096

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* All the kernel programs, as one object. It is built once per kernel architecture. */
 #include "capture.h"
+#include "kernel_names.h"
 #include "lifecycle.h"
-#include "symbols.h"
-#include "waits.h"
+#include "sources/waits.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -27,5 +27,5 @@ int on_tick(void *context)
 {
 	__u32 generation;
 
-	return is_stranger(&generation) ? 0 : take_tick(context, generation);
+	return is_known_unselected(&generation) ? 0 : take_tick(context, generation);
 }

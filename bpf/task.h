@@ -110,17 +110,17 @@ static __always_inline bool is_sampling(const struct task_struct *task)
 }
 
 /* Most of a host's ticks and switches are of strangers. Remembered, each costs one helper call. */
-static __always_inline bool is_stranger(__u32 *ret_generation)
+static __always_inline bool is_known_unselected(__u32 *ret_generation)
 {
 	/* Read first, so that the wait for its page overlaps the call. */
 	__u32 generation = *(volatile __u32 *)&globals.shared.selection_changed;
 	__u32 host_pid = bpf_get_current_pid_tgid() >> 32;
 
 	*ret_generation = generation;
-	return globals.shared.strangers[host_pid % STRANGERS] == generation + host_pid;
+	return globals.shared.unselected[host_pid % UNSELECTED_SLOTS] == generation + host_pid;
 }
 
-/* `generation` is from is_stranger(), and so from before the tables are consulted. */
+/* `generation` is from is_known_unselected(), and so from before the tables are consulted. */
 static __always_inline bool select_current(__u32 generation, struct task_ids *ret_ids, struct selection *ret)
 {
 	__u32 host_pid;
@@ -132,7 +132,7 @@ static __always_inline bool select_current(__u32 generation, struct task_ids *re
 	/* A thread loses its ids just before it ends, which says nothing about the rest of its process. */
 	host_pid = bpf_get_current_pid_tgid() >> 32;
 	if (!(kernel_read(current_task(), flags) & PF_EXITING))
-		globals.shared.strangers[host_pid % STRANGERS] = generation + host_pid;
+		globals.shared.unselected[host_pid % UNSELECTED_SLOTS] = generation + host_pid;
 	return false;
 }
 

@@ -1,8 +1,8 @@
 /* The walkers as they run in the kernel, on the current task's memory. A slot is a CPU. */
 #pragma once
 
-#include "ring.h"
-#include "rules.h"
+#include "rule_lookup.h"
+#include "send.h"
 #include "walk/native.h"
 #include "walk/python.h"
 

@@ -1,14 +1,14 @@
 #include "base/file.h"
-#include "daemon/command_line.h"
-#include "daemon/doctor/doctor.h"
-#include "daemon/dump.h"
-#include "daemon/log.h"
-#include "daemon/record.h"
+#include "daemon/cli/command_line.h"
+#include "daemon/commands/doctor/doctor.h"
+#include "daemon/commands/dump.h"
+#include "daemon/commands/history.h"
+#include "daemon/commands/history_query.h"
+#include "daemon/commands/record.h"
+#include "daemon/commands/top.h"
+#include "daemon/config/settings.h"
+#include "daemon/runtime/log.h"
 #include "daemon/service/daemon.h"
-#include "daemon/service/history.h"
-#include "daemon/service/query.h"
-#include "daemon/service/settings.h"
-#include "daemon/top.h"
 
 static const struct command commands[] = {
 	{ "record", COMMAND_RECORD, "[OPTIONS] TARGET", "record one profile", NULL, command_record },

@@ -20,7 +20,7 @@
 #define MAX_UNWIND_RULES 8192
 
 /* The table of processes that were found not to be selected. */
-#define STRANGERS 512
+#define UNSELECTED_SLOTS 512
 
 /* No target has smaller pages, so a read that stays within this cannot stray into a missing page. */
 #define MIN_PAGE_SIZE 4096

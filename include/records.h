@@ -4,6 +4,7 @@
 #include <linux/types.h>
 
 #include "budgets.h"
+#include "sources.h"
 
 #define TASK_NAME_SIZE 16
 
@@ -79,7 +80,8 @@ struct sample_record {
 	__u16 flags; /* enum sample_flags */
 	__u8 python_status; /* enum walk_status */
 	__u8 native_status;
-	__u16 kernel_count, python_count, native_count, unused;
+	__u16 kernel_count, python_count, native_count;
+	__u16 source; /* enum sample_source */
 	__u32 stack_size;
 	__u32 stack_lead; /* how much of the copy lies below registers.sp */
 	struct registers registers;

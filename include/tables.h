@@ -92,12 +92,12 @@ struct shared {
 	/* Either side gives it a random value after a change that may select a process. */
 	__u32 selection_changed;
 	/* The kernel's own. It shares a page with the above, since they are all that most ticks touch. */
-	__u32 strangers[STRANGERS];
+	__u32 unselected[UNSELECTED_SLOTS];
 
 	/* User space writes these. */
 	__u32 sampling;
 	/* Unless 0, the iterator reports every thread off the CPU, and dates untimed waits from this. */
-	__u64 census;
+	__u64 report_all_since;
 	__u64 long_wait; /* a wait of this length is counted for certain, a shorter one by chance */
 	__u64 code_generation; /* a new value has every code object sent again */
 	struct unwind_rule rules[MAX_UNWIND_RULES];

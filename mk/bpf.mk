@@ -9,7 +9,7 @@ BPF_CPPFLAGS = -Iinclude -Ibpf -I. $(patsubst %/asm,-idirafter %,$(firstword $(w
 # Version 2 of the instruction set has no 32-bit jumps, whose bounds older verifiers lose track of.
 BPF_CFLAGS = -target bpf -mcpu=v2 -O2 -g -Wall -Wextra -Wno-unused-parameter
 
-$(BUILD)/generated/%.bpf.o: bpf/pyperfd.bpf.c $(wildcard bpf/*.h bpf/arch/*.h walk/*.h include/*.h)
+$(BUILD)/generated/%.bpf.o: bpf/pyperfd.bpf.c $(wildcard bpf/*.h bpf/*/*.h walk/*.h include/*.h)
 	@mkdir -p $(@D)
 	$(call step,BPF)
 	$(CLANG) $(BPF_CFLAGS) $(BPF_CPPFLAGS) -DARCH_HEADER='"arch/$*.h"' -c -o $@ $<

@@ -1,7 +1,7 @@
 /* An arm64 kernel, whose processes may be 32-bit. The thread pointer is TPIDR_EL0 or TPIDRURO. */
 #pragma once
 
-#include "kernel.h"
+#include "kernel_types.h"
 
 #define ARCH_REGISTERS_SIZE (35 * 8)
 #define ARCH_STACK_SIZE 16384

@@ -1,7 +1,7 @@
 /* A 32-bit ARM kernel. The thread pointer is TPIDRURO. */
 #pragma once
 
-#include "kernel.h"
+#include "kernel_types.h"
 
 #define ARCH_REGISTERS_SIZE (18 * 4)
 #define ARCH_STACK_SIZE 8192

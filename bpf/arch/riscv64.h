@@ -1,7 +1,7 @@
 /* riscv64: the thread pointer is tp among the saved user registers. The kernel uses the live one itself. */
 #pragma once
 
-#include "kernel.h"
+#include "kernel_types.h"
 
 #define ARCH_REGISTERS_SIZE (36 * 8)
 #define ARCH_STACK_SIZE 16384

@@ -1,7 +1,7 @@
 /* x86_64: the thread pointer is the FS base. */
 #pragma once
 
-#include "kernel.h"
+#include "kernel_types.h"
 
 #define ARCH_REGISTERS_SIZE (21 * 8)
 #define ARCH_STACK_SIZE 16384

@@ -12,7 +12,7 @@
 #include <string.h>
 
 #include "daemon/export/sender.h"
-#include "daemon/log.h"
+#include "daemon/runtime/log.h"
 
 /* The queue holds this many profiles, and takes no more once they fill this much memory. */
 #define MAX_QUEUED 64

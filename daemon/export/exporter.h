@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "base/failure.h"
-#include "daemon/export/counters.h"
+#include "daemon/export/export_counters.h"
 #include "profile/profile.h"
 
 #define EXPORT_DEFAULT_SPOOL_BYTES (UINT64_C(64) << 20)

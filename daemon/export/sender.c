@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "daemon/export/request.h"
-#include "daemon/log.h"
+#include "daemon/runtime/log.h"
 
 #define MAX_PARALLEL 4
 #define MAX_STRIKES 10

@@ -5,7 +5,7 @@
 #include "base/buffer.h"
 #include "base/intern.h"
 #include "base/text.h"
-#include "daemon/words.h"
+#include "daemon/runtime/words.h"
 #include "profile/merge.h"
 
 #define MAX_KEY_SIZE 1024

@@ -8,8 +8,8 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "daemon/log.h"
-#include "daemon/state_files.h"
+#include "daemon/runtime/log.h"
+#include "daemon/runtime/state_files.h"
 
 #define ATTEMPTS_PER_TURN 3
 

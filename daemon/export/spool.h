@@ -6,8 +6,8 @@
 #pragma once
 
 #include "base/failure.h"
+#include "daemon/export/accounting.h"
 #include "daemon/export/spool_file.h"
-#include "daemon/export/tally.h"
 
 #define SPOOL_MAX_UPLOADS 100000
 #define SPOOL_MAX_MEMORY ((size_t)4 << 20)

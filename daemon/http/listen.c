@@ -3,8 +3,8 @@
 #include <netdb.h>
 #include <string.h>
 
-#include "daemon/log.h"
-#include "daemon/words.h"
+#include "daemon/runtime/log.h"
+#include "daemon/runtime/words.h"
 
 #define BACKLOG 128
 

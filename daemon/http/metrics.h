@@ -3,7 +3,7 @@
 
 #include "api/counters.h"
 #include "base/buffer.h"
-#include "daemon/export/counters.h"
+#include "daemon/export/export_counters.h"
 
 #define METRICS_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
 

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "daemon/cli/option_table.h"
 #include "daemon/export/protocol.h"
-#include "daemon/options_table.h"
 #include "format/pprof.h"
 #include "profile/merge.h"
 

@@ -6,7 +6,7 @@
 
 #include "api/counters.h"
 #include "base/failure.h"
-#include "daemon/export/counters.h"
+#include "daemon/export/export_counters.h"
 #include "profile/profile.h"
 
 struct http_server_options {

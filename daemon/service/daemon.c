@@ -7,14 +7,14 @@
 #include <signal.h>
 #include <string.h>
 
-#include "daemon/destination.h"
+#include "daemon/config/config.h"
+#include "daemon/config/process_rules.h"
 #include "daemon/http/server.h"
-#include "daemon/log.h"
-#include "daemon/service/config.h"
+#include "daemon/output/destination.h"
+#include "daemon/output/stats.h"
+#include "daemon/runtime/log.h"
 #include "daemon/service/notify.h"
-#include "daemon/service/rules.h"
-#include "daemon/session.h"
-#include "daemon/stats.h"
+#include "daemon/session/session.h"
 #include "profile/merge.h"
 
 #define FLUSH_TIMEOUT (5 * NS_PER_SECOND)

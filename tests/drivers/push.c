@@ -13,7 +13,7 @@
 
 #include "base/file.h"
 #include "daemon/export/exporter.h"
-#include "daemon/log.h"
+#include "daemon/runtime/log.h"
 
 #define MAX_LABELS 64
 

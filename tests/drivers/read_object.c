@@ -8,9 +8,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "native/object_cache.h"
-#include "native/symbols.h"
-#include "native/unwind_rules.h"
+#include "elf/object_cache.h"
+#include "symbols/symbols.h"
+#include "unwind/unwind_rules.h"
 
 static int print_page(struct object_file *file, uint64_t page)
 {

@@ -4,7 +4,7 @@
 #include <assert.h>
 #include <sys/mman.h>
 
-#include "native/object_cache.h"
+#include "elf/object_cache.h"
 
 /* Runs `examine` on it, unless it is not ELF. */
 static inline int with_object_file(const uint8_t *data, size_t size,

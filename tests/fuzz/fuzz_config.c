@@ -2,8 +2,8 @@
 #include <assert.h>
 #include <string.h>
 
-#include "daemon/service/config.h"
-#include "daemon/service/rules.h"
+#include "daemon/config/config.h"
+#include "daemon/config/process_rules.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

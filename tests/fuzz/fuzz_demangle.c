@@ -2,7 +2,7 @@
 #include <assert.h>
 #include <string.h>
 
-#include "native/demangle.h"
+#include "symbols/demangle.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

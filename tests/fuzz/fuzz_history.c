@@ -2,8 +2,8 @@
 #include <assert.h>
 #include <string.h>
 
-#include "daemon/service/moment.h"
-#include "daemon/service/store.h"
+#include "daemon/history/moment.h"
+#include "daemon/history/store.h"
 
 #define NOW (1774778400 * NS_PER_SECOND)
 

@@ -4,8 +4,8 @@
 #include <assert.h>
 #include <string.h>
 
-#include "daemon/service/application.h"
-#include "daemon/service/container.h"
+#include "daemon/identity/application.h"
+#include "daemon/identity/container.h"
 
 #define POD_UID "0b1e7c52-3f4a-4d6b-9a8c-1d2e3f4a5b6c"
 

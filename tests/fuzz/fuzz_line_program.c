@@ -1,7 +1,7 @@
 /* A .debug_line section, which also serves as its own tables of strings. */
 #include <assert.h>
 
-#include "native/dwarf_lines.h"
+#include "symbols/dwarf_lines.h"
 
 #define ADDRESSES 64
 

@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "native/demangle.h"
-#include "native/perf_map.h"
+#include "symbols/demangle.h"
+#include "symbols/perf_map.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -2,7 +2,7 @@
 #include <assert.h>
 #include <string.h>
 
-#include "process/proc.h"
+#include "process/proc_scan.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -2,7 +2,7 @@
 #include <assert.h>
 #include <string.h>
 
-#include "merge/merge.h"
+#include "render/interleave.h"
 #include "stacks/code_table.h"
 #include "stacks/raw_stack.h"
 
@@ -39,7 +39,7 @@ static void try_sample(const struct sample_view *view)
 
 	for (size_t i = 0; i < again.native_count; i++)
 		roles[i] = again.native[i] % (ROLE_EVAL + 1);
-	merge_stacks(&again, roles, FRAMES_FULL, &merged);
+	interleave_stacks(&again, roles, FRAMES_FULL, &merged);
 	for (size_t i = 0; i < merged.depth; i++)
 		frames += merged.frames[i].source != MERGED_MARKER;
 	assert(frames == (size_t)stack.python_count + stack.native_count);

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "elf_input.h"
-#include "native/demangle.h"
-#include "native/symbols.h"
+#include "symbols/demangle.h"
+#include "symbols/symbols.h"
 
 #define ADDRESSES 64
 

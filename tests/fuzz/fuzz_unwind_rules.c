@@ -1,6 +1,6 @@
 /* An ELF file's .eh_frame, .debug_frame, .ARM.exidx and instructions, for its first two pages. */
 #include "elf_input.h"
-#include "native/unwind_rules.h"
+#include "unwind/unwind_rules.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

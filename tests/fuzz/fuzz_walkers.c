@@ -5,9 +5,9 @@
 #include <assert.h>
 #include <string.h>
 
+#include "kernel/record_view.h"
 #include "process/target.h"
 #include "python/layout.h"
-#include "sampler/record_view.h"
 
 #define WALK_ROUTINE static
 #define CODE_PART_LIMIT 256

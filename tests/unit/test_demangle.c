@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "native/demangle.h"
+#include "symbols/demangle.h"
 
 #include <cmocka.h>
 

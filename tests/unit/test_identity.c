@@ -7,8 +7,8 @@
 
 #include <cmocka.h>
 
-#include "daemon/service/application.h"
-#include "daemon/service/container.h"
+#include "daemon/identity/application.h"
+#include "daemon/identity/container.h"
 
 #define ID "4f1c0de5a7b94d2e8c3f6a1b0d9e8f7a6b5c4d3e2f1a0b9c8d7e6f5a4b3c2d1e"
 #define UID "0b1e7c52-3f4a-4d6b-9a8c-1d2e3f4a5b6c"

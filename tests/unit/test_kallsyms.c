@@ -2,7 +2,7 @@
 #include <setjmp.h>
 #include <stdarg.h>
 
-#include "native/kallsyms.h"
+#include "symbols/kallsyms.h"
 
 #include <cmocka.h>
 

@@ -2,7 +2,7 @@
 #include <setjmp.h>
 #include <stdarg.h>
 
-#include "native/machine.h"
+#include "unwind/machine.h"
 
 #include <cmocka.h>
 

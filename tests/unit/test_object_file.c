@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
-#include "native/object_file.h"
+#include "elf/object_file.h"
 
 #include <cmocka.h>
 

@@ -6,7 +6,7 @@
 #include <cmocka.h>
 
 #include "base/clock.h"
-#include "daemon/command_line.h"
+#include "daemon/cli/command_line.h"
 
 static void test_durations(_unused_ void **state)
 {

@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "process/proc.h"
+#include "process/proc_scan.h"
 
 static void proc_files_are_read(_unused_ void **state)
 {

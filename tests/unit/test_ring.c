@@ -7,7 +7,7 @@
 #include <cmocka.h>
 #include <linux/bpf.h>
 
-#include "sampler/ring.h"
+#include "kernel/ring.h"
 
 static int append(void *context, const void *record, size_t size)
 {

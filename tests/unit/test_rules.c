@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "daemon/service/rules.h"
+#include "daemon/config/process_rules.h"
 
 static struct identity identity;
 static struct failure failure;

@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 
-#include "native/sandbox.h"
+#include "symbols/sandbox.h"
 
 #include <cmocka.h>
 

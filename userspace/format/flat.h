@@ -6,7 +6,7 @@
 
 #include "base/intern.h"
 #include "profile/profile.h"
-#include "profile/stacks.h"
+#include "profile/stack_tree.h"
 
 /* Labels are printable and have no ";". It points into the profile. A zeroed one is empty. */
 struct flat {

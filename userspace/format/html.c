@@ -1,4 +1,4 @@
-/* The flame graph: the page in flamegraph/, with the profile as JSON between its markup and its script. */
+/* The flame graph: the page in viewer/, with the profile as JSON between its markup and its script. */
 #include <inttypes.h>
 
 #include "format/flat.h"
@@ -8,14 +8,14 @@
 
 /* mk/views.mk makes each file the bytes of an initializer. */
 static const unsigned char page_style[] = {
-#include "flamegraph/style.css.inc"
+#include "viewer/style.css.inc"
 };
 static const unsigned char page_body[] = {
-#include "flamegraph/body.html.inc"
+#include "viewer/body.html.inc"
 };
 static const unsigned char page_script[] = {
-#include "flamegraph/tree.js.inc"
-#include "flamegraph/view.js.inc"
+#include "viewer/tree.js.inc"
+#include "viewer/view.js.inc"
 };
 
 /* The policy is a second line of defence: even a script that got into the page could reach no network. */

@@ -8,7 +8,7 @@
 #include <sys/vfs.h>
 
 #include "base/procfs.h"
-#include "process/proc.h"
+#include "process/proc_scan.h"
 
 /* A scan opens the files of programs that turn out to be of no interest. */
 #define PROCESSES_PER_TRIM 64

@@ -7,7 +7,7 @@
 #include "base/hash.h"
 #include "base/procfs.h"
 #include "base/text.h"
-#include "native/perf_map.h"
+#include "symbols/perf_map.h"
 
 /* The file, its debug file and a root directory. A quarter of the limit is left for everything else. */
 #define DESCRIPTORS_PER_MODULE 3

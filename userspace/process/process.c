@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <string.h>
 
-#include "process/proc.h"
+#include "process/proc_scan.h"
 #include "process/target.h"
 
 int process_new(pid_t pid, uint64_t image, uint64_t since, const char *name, struct process **ret)

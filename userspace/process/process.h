@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "process/space.h"
+#include "process/address_space.h"
 #include "profile/profile.h"
 #include "records.h"
 

@@ -1,6 +1,6 @@
 #include "process/target.h"
 
-#include "native/unwind_rules.h"
+#include "unwind/unwind_rules.h"
 
 void target_describe_machine(struct target *target, const struct space *space)
 {

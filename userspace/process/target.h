@@ -1,7 +1,7 @@
 /* Works out what the stack walkers need to know about a process. */
 #pragma once
 
-#include "process/space.h"
+#include "process/address_space.h"
 
 /* Starts the description afresh. */
 void target_describe_machine(struct target *target, const struct space *space);

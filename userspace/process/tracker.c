@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "process/proc.h"
+#include "process/proc_scan.h"
 
 /* No interpreter starts up faster. */
 #define PROMPT_SELECTION (3 * NS_PER_MS)

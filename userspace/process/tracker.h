@@ -5,10 +5,10 @@
 #pragma once
 
 #include "api/notices.h"
-#include "process/execs.h"
+#include "kernel/perf_events.h"
+#include "kernel/programs.h"
+#include "process/exec_table.h"
 #include "process/process.h"
-#include "sampler/clocks.h"
-#include "sampler/programs.h"
 
 /* Set the first three, and call module_table_init(). */
 struct tracker {

@@ -4,7 +4,7 @@
 
 #include "base/intern.h"
 #include "base/text.h"
-#include "profile/stacks.h"
+#include "profile/stack_tree.h"
 
 /* A full profile still takes processes for a while, so that "[too many stacks]" has the right owner. */
 #define MAX_BYTES_FOR_PROCESSES (PROFILE_MAX_BYTES + PROFILE_MAX_BYTES / 8)

@@ -7,10 +7,10 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "native/debuginfod.h"
+#include "elf/debuginfod.h"
+#include "kernel/host.h"
 #include "process/discovery.h"
 #include "profiler/state.h"
-#include "sampler/host.h"
 
 #define TIDYING_INTERVAL NS_PER_SECOND
 /* Short threads must be asked for their names before they end. */
@@ -106,7 +106,7 @@ static int open_events(struct profiler *profiler, struct failure *failure)
 		      &(struct epoll_event){ .events = EPOLLIN }) < 0)
 		return failure_set(failure, -errno, "cannot set up a timer: %m");
 
-	r = clocks_new(programs->cpu_count, programs->tick, period, &profiler->clocks, failure);
+	r = perf_events_new(programs->cpu_count, programs->tick, period, &profiler->clocks, failure);
 	if (r < 0)
 		return r;
 
@@ -153,7 +153,7 @@ void profiler_free(struct profiler *profiler)
 		return;
 
 	stream_free(profiler->stream);
-	clocks_free(profiler->clocks);
+	perf_events_free(profiler->clocks);
 	recorder_free(profiler->recorder);
 	tracker_clear(&profiler->tracker);
 	programs_free(profiler->programs);
@@ -186,7 +186,7 @@ static int set_timer(struct profiler *profiler, uint64_t now)
 int profiler_start(struct profiler *profiler, struct failure *failure)
 {
 	/* With the side-band records on before the scan, no mapping falls between the two. */
-	int r = clocks_enable(profiler->clocks, true) ?: discovery_scan(&profiler->tracker);
+	int r = perf_events_enable(profiler->clocks, true) ?: discovery_scan(&profiler->tracker);
 
 	if (r == 0) {
 		tracker_publish(&profiler->tracker);
@@ -206,7 +206,7 @@ void profiler_stop(struct profiler *profiler)
 
 	/* This interrupts each CPU, and so waits for any sample that is being taken. */
 	profiler->recorder->stopped = clock_now(CLOCK_MONOTONIC);
-	clocks_enable(profiler->clocks, false);
+	perf_events_enable(profiler->clocks, false);
 }
 
 int profiler_fd(const struct profiler *profiler)
@@ -237,7 +237,7 @@ static int keep_budgets(struct profiler *profiler)
 
 static int make_good_losses(struct profiler *profiler)
 {
-	uint64_t mappings_lost = clocks_events_lost(profiler->clocks);
+	uint64_t mappings_lost = perf_events_lost(profiler->clocks);
 	struct cpu_counters counters = {};
 	int r = programs_read_counters(profiler->programs, &counters);
 	bool from_ring = TAKE(profiler->events_lost, counters.events_lost) != counters.events_lost;
@@ -255,7 +255,7 @@ static int tidy(struct profiler *profiler, uint64_t now)
 	int r;
 
 	profiler->next_tidying = now + TIDYING_INTERVAL;
-	clocks_revive(profiler->clocks);
+	perf_events_revive(profiler->clocks);
 	recorder_allow_recovery(profiler->recorder);
 	r = make_good_losses(profiler) ?: tracker_tidy(&profiler->tracker, now);
 	tracker_publish(&profiler->tracker);
@@ -268,7 +268,7 @@ static int tidy(struct profiler *profiler, uint64_t now)
  */
 static int mute_strangers(struct profiler *profiler, uint64_t now)
 {
-	uint64_t records = clocks_records_read(profiler->clocks);
+	uint64_t records = perf_events_records_read(profiler->clocks);
 	bool noisy = TAKE(profiler->side_band_records, records) != records;
 	bool mute = noisy && now > profiler->tracker.last_activity + ATTENTION_SPAN;
 
@@ -350,7 +350,7 @@ void profiler_counters(const struct profiler *profiler, struct profiler_counters
 	*ret = recorder->counters;
 	ret->samples_taken += kernel.ticks_taken;
 	ret->samples_lost += kernel.ticks_lost;
-	ret->events_lost = kernel.events_lost + clocks_events_lost(profiler->clocks);
+	ret->events_lost = kernel.events_lost + perf_events_lost(profiler->clocks);
 	ret->processes_seen = profiler->tracker.seen;
 	ret->processes_refused = profiler->tracker.refused + kernel.processes_refused;
 	ret->wakeups = profiler->wakeups;

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "merge/render.h"
-#include "sampler/host.h"
+#include "kernel/host.h"
+#include "render/render.h"
 #include "stacks/raw_stack.h"
 
 #define MAX_TALLY_BYTES (6 << 20)

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "api/counters.h"
-#include "native/kernel_symbols.h"
 #include "stacks/local_walk.h"
 #include "stacks/tally.h"
-#include "stacks/threads.h"
-#include "stacks/waits.h"
+#include "stacks/thread_table.h"
+#include "stacks/wait_table.h"
+#include "symbols/kernel_symbols.h"
 
 struct recorder {
 	struct tracker *tracker;

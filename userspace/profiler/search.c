@@ -1,4 +1,4 @@
-/* When and how often to look for blocked threads whose stacks the kernel has not sent. See bpf/waits.h. */
+/* When and how often to look for blocked threads whose stacks the kernel has not sent. See bpf/sources/waits.h. */
 #include "base/clock.h"
 #include "profiler/state.h"
 

@@ -1,6 +1,6 @@
 /* One stack of every thread: a census gives those off the CPU, and the clock or their next wait the rest. */
 #include "base/clock.h"
-#include "process/proc.h"
+#include "process/proc_scan.h"
 #include "profiler/state.h"
 
 #define PATIENCE (2 * NS_PER_SECOND)

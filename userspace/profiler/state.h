@@ -1,9 +1,9 @@
 /* The inside of a profiler. Private to this folder. */
 #pragma once
 
+#include "kernel/stream.h"
 #include "profiler/profiler.h"
 #include "profiler/recorder.h"
-#include "sampler/stream.h"
 
 struct search {
 	uint64_t due, next_census;
@@ -17,7 +17,7 @@ struct profiler {
 	struct notices notices;
 	int epoll_fd, timer_fd;
 	struct programs *programs;
-	struct clocks *clocks;
+	struct perf_events *clocks;
 	struct stream *stream;
 	struct tracker tracker;
 	struct recorder *recorder;

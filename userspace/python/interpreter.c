@@ -3,8 +3,8 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "native/machine.h"
 #include "python/layout.h"
+#include "unwind/machine.h"
 
 /* How much of .rodata is searched for the version of a CPython older than 3.11, and in what steps. */
 #define SEARCH_LIMIT (32 << 20)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/failure.h"
-#include "native/object_file.h"
+#include "elf/object_file.h"
 #include "python_layout.h"
 
 /* The layouts built into the program, and those that the user added. */

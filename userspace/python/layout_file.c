@@ -5,8 +5,8 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "native/machine.h"
 #include "python/fields.h"
+#include "unwind/machine.h"
 
 #define DEFAULT_DIRECTORY "/etc/pyperfd/layouts"
 #define FORMAT 1

@@ -10,7 +10,7 @@
 #include "base/buffer.h"
 #include "base/intern.h"
 #include "base/map.h"
-#include "sampler/record_view.h"
+#include "kernel/record_view.h"
 
 /* The text is UTF-8. */
 struct code {

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/procfs.h"
-#include "process/proc.h"
+#include "process/proc_scan.h"
 
 #define WALK_ROUTINE static
 #define CODE_PART_LIMIT (1 << 20)

@@ -1,8 +1,8 @@
 /* The stack walkers as they run in this process. A view that is handed out lasts until the next walk. */
 #pragma once
 
+#include "kernel/rule_store.h"
 #include "process/tracker.h"
-#include "sampler/rule_store.h"
 #include "stacks/code_table.h"
 
 struct local_walker;

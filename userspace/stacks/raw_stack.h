@@ -1,8 +1,8 @@
 /* Reduces a finished sample to what does not vary between samples of the same stack. */
 #pragma once
 
+#include "kernel/record_view.h"
 #include "process/process.h"
-#include "sampler/record_view.h"
 #include "stacks/tally.h"
 
 /* Sets all but `process` and `thread`. */

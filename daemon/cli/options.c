@@ -1,0 +1,235 @@
+#include "daemon/cli/options.h"
+
+#include <string.h>
+
+#include "base/buffer.h"
+#include "daemon/runtime/log.h"
+
+#define DEFAULT_FREQUENCY 99
+#define DAEMON_FREQUENCY 19
+/* The kernel's CPU clock ticks at most every 10 microseconds. */
+#define MAX_FREQUENCY 100000
+#define MAX_PID 4194304
+
+static int parse_pids(const char *text, void *field, struct failure *failure)
+{
+	_cleanup_free_ char *copy = strdup(text);
+	pid_list *pids = field;
+	int r = copy ? 0 : -ENOMEM;
+
+	for (char *rest = copy; rest && r == 0;) {
+		bool repeated = false;
+		unsigned pid;
+
+		if (option_read_number(strsep(&rest, ","), 1, MAX_PID, &pid, failure) < 0)
+			return failure_set(failure, -EINVAL,
+					   "expected a process ID, or several with commas between");
+
+		ARRAY_FOREACH(known, pids)
+			repeated |= *known == (pid_t)pid;
+		if (!repeated)
+			r = array_push(pids, (pid_t)pid);
+	}
+	return r < 0 ? failure_set(failure, r, "%m") : 0;
+}
+
+static int parse_frequency(const char *text, void *field, struct failure *failure)
+{
+	return option_read_number(text, 1, MAX_FREQUENCY, field, failure);
+}
+
+static int parse_format(const char *text, void *field, struct failure *failure)
+{
+	_cleanup_(buffer_clear) struct buffer names = {};
+	const struct format *format = format_by_name(text);
+
+	if (format) {
+		*(const struct format **)field = format;
+		return 0;
+	}
+
+	for (format = formats; format[1].name; format++)
+		buffer_printf(&names, "%s%s", format->name, format[2].name ? ", " : " or ");
+	return failure_set(failure, -EINVAL, "expected %s%s", buffer_text(&names), format->name);
+}
+
+static int parse_mode(const char *text, void *field, struct failure *failure)
+{
+	const char *const names[] = { profile_mode_name(PROFILE_CPU), profile_mode_name(PROFILE_WALL),
+				      profile_mode_name(PROFILE_OFF_CPU), NULL };
+	int r = option_read_choice(text, names, failure);
+
+	if (r >= 0)
+		*(enum profile_mode *)field = r;
+	return MIN(r, 0);
+}
+
+static int parse_frames(const char *text, void *field, struct failure *failure)
+{
+	static const char *const names[] = {
+		[FRAMES_MERGED] = "merged", [FRAMES_PYTHON] = "python", [FRAMES_FULL] = "full", NULL
+	};
+	int r = option_read_choice(text, names, failure);
+
+	if (r >= 0)
+		*(enum frame_view *)field = r;
+	return MIN(r, 0);
+}
+
+static int parse_unwind(const char *text, void *field, struct failure *failure)
+{
+	int r = option_read_choice(text, (const char *const[]){ "auto", "fp", NULL }, failure);
+
+	if (r >= 0)
+		*(bool *)field = r == 1;
+	return MIN(r, 0);
+}
+
+#define SAMPLING (COMMAND_RECORD | COMMAND_DAEMON | COMMAND_TOP)
+#define UNWINDING (SAMPLING | COMMAND_DUMP)
+#define PROBING (UNWINDING | COMMAND_DOCTOR)
+#define WRITING (COMMAND_RECORD | COMMAND_HISTORY)
+#define EVERY (PROBING | COMMAND_HISTORY)
+#define FIELD(name) offsetof(struct options, name)
+
+static const struct option_spec specs[] = {
+	{ "pid", 'p', "N[,N]", "these processes and their descendants; may be repeated", SAMPLING, parse_pids,
+	  FIELD(pids) },
+	{ "pid", 'p', "N[,N]", "these processes; may be repeated", EVERY & ~SAMPLING, parse_pids,
+	  FIELD(pids) },
+	{ "no-children", 0, NULL, "leave descendants out", SAMPLING, option_parse_flag,
+	  FIELD(profiler.no_children) },
+	{ "cgroup", 0, "PATH", "the Python processes in this cgroup and below it", SAMPLING,
+	  option_parse_text, FIELD(profiler.cgroup) },
+	{ "all", 'a', NULL, "every Python process", SAMPLING, option_parse_flag, FIELD(all) },
+
+	{ "duration", 'd', "T", "stop after 30, 30s, 2m, 500ms... (default: at Ctrl-C or exit)", SAMPLING,
+	  option_parse_duration, FIELD(duration) },
+	{ "frequency", 'F', "HZ", "samples a second per busy thread (default: 99; daemon 19)", SAMPLING,
+	  parse_frequency, FIELD(profiler.frequency) },
+	{ "rate", 'r', "HZ", "the same as --frequency", SAMPLING, parse_frequency,
+	  FIELD(profiler.frequency) },
+	{ "mode", 0, "M", "the time to measure: cpu (default), wall or off-cpu", SAMPLING, parse_mode,
+	  FIELD(profiler.mode) },
+	{ "gil", 'g', NULL, "keep only samples of threads that hold the GIL", SAMPLING, option_parse_flag,
+	  FIELD(profiler.gil_only) },
+	{ "threads", 't', NULL, "keep threads apart", WRITING | COMMAND_DAEMON, option_parse_flag,
+	  FIELD(profiler.threads) },
+	{ "frames", 0, "V", "merged (default), python, or full to hide nothing", UNWINDING, parse_frames,
+	  FIELD(profiler.frames) },
+	{ "unwind", 0, "U", "auto (default), or fp to follow frame pointers alone", UNWINDING, parse_unwind,
+	  FIELD(profiler.frame_pointers) },
+
+	{ "output", 'o', "PATH", "a file, a directory for a file per process, or - for stdout", WRITING,
+	  option_parse_text, FIELD(output) },
+	{ "format", 'f', "F", "pprof, folded, html or speedscope (default: by file name)", WRITING,
+	  parse_format, FIELD(format) },
+	{ "json", 'j', NULL, "print JSON", COMMAND_DUMP, option_parse_flag, FIELD(json) },
+	{ "stats", 0, "FILE", "write counters and pyperfd's own cost, as JSON",
+	  COMMAND_RECORD | COMMAND_DAEMON, option_parse_text, FIELD(stats) },
+
+	{ "debuginfod", 0, NULL, "fetch missing debug files from $DEBUGINFOD_URLS", PROBING,
+	  option_parse_flag, FIELD(profiler.debuginfod) },
+	{ "layouts", 0, "DIR", "more CPython layouts, as JSON files", PROBING, option_parse_text,
+	  FIELD(profiler.layout_directory) },
+	{ "btf", 0, "FILE", "BTF for a kernel that ships none", PROBING, option_parse_text,
+	  FIELD(profiler.btf_path) },
+	{ "ignore-kernel-bug", 0, NULL, "run on a kernel that sampling could lock up", PROBING,
+	  option_parse_flag, FIELD(profiler.ignore_kernel_bug) },
+
+	{ "help", 'h', NULL, "print this text", EVERY, option_parse_flag, FIELD(help) },
+	{ "version", 'V', NULL, "print the version", EVERY, option_parse_flag, FIELD(version) },
+};
+
+const struct option_table common_options = { specs, ARRAY_SIZE(specs) };
+
+void options_init(struct options *options, enum command_id command)
+{
+	*options = (struct options){
+		.command = command,
+		.profiler.frequency = command == COMMAND_DAEMON ? DAEMON_FREQUENCY : DEFAULT_FREQUENCY,
+	};
+}
+
+void options_clear(struct options *options)
+{
+	array_clear(&options->pids);
+	array_clear(&options->given);
+}
+
+static int refuse(struct failure *failure, const char *message, const char *remedy)
+{
+	failure_set(failure, -EINVAL, "%s", message);
+	failure_advise(failure, "%s", remedy);
+	return -EINVAL;
+}
+
+static int check_target(const struct options *options, struct failure *failure)
+{
+	int count = !!options->pids.count + !!options->program + !!options->profiler.cgroup + options->all;
+	const char *remedy = "Give one of --pid N, -- COMMAND, --cgroup PATH and --all.";
+
+	if (options->command == COMMAND_DUMP && count == 0)
+		return refuse(failure, "no process to dump", "Give --pid N.");
+	if (options->command & (COMMAND_RECORD | COMMAND_TOP) && count == 0)
+		return refuse(failure, "nothing to profile", remedy);
+	if (count > 1)
+		return refuse(failure, "more than one kind of target", remedy);
+	if (options->profiler.no_children && !options->pids.count && !options->program)
+		return refuse(failure, "--no-children has no process to apply to",
+			      "Use it with --pid or -- COMMAND.");
+	return 0;
+}
+
+int options_finish(struct options *options, struct failure *failure)
+{
+	int r = check_target(options, failure);
+
+	if (r < 0)
+		return r;
+	if (options->profiler.gil_only && options->profiler.mode == PROFILE_OFF_CPU)
+		return refuse(failure, "--gil does not go with --mode off-cpu",
+			      "--gil shows who holds the GIL; --mode off-cpu alone shows who waits for it.");
+
+	options->all |= options->command == COMMAND_DAEMON && !options->pids.count && !options->program &&
+			!options->profiler.cgroup;
+	options->profiler.pids = options->pids.items;
+	options->profiler.pid_count = options->pids.count;
+	options->profiler.notice = log_notice;
+	return 0;
+}
+
+/* Names that fill the same field, such as --rate and --frequency, count as one. */
+bool options_given(const struct options *options, const char *name)
+{
+	const struct option_spec *common = option_find(&common_options, options->command, name);
+
+	for (size_t i = 0; i < options->given.count; i++) {
+		const struct option_spec *spec = options->given.items[i].spec;
+
+		if (strcmp(spec->name, name) == 0 ||
+		    (common && spec->parse == common->parse && spec->offset == common->offset &&
+		     option_find(&common_options, options->command, spec->name) == spec))
+			return true;
+	}
+	return false;
+}
+
+int options_replay(const struct options *options, const struct option_table *table, void *values,
+		   struct failure *failure)
+{
+	for (size_t i = 0; i < options->given.count; i++) {
+		const struct option_use *use = &options->given.items[i];
+		struct failure reason;
+		int r;
+
+		if (option_find(table, options->command, use->spec->name) != use->spec)
+			continue;
+
+		r = option_set(use->spec, values, use->text, &reason);
+		if (r < 0)
+			return failure_set(failure, r, "bad value '%.100s' for --%s: %s", use->text,
+					   use->spec->name, reason.message);
+	}
+	return 0;
+}

@@ -1,0 +1,55 @@
+/* The options that commands share, and what the command line said. */
+#pragma once
+
+#include "base/procfs.h"
+#include "daemon/cli/option_table.h"
+#include "format/format.h"
+#include "profiler/profiler.h"
+
+#define EXIT_USAGE 2
+
+struct option_use {
+	const struct option_spec *spec;
+	const char *text;
+};
+
+struct options {
+	enum command_id command;
+
+	/* The target: one of these four. For the daemon none means `all`. */
+	pid_list pids;
+	char *const *program; /* -- COMMAND, ended by NULL */
+	bool all;
+	/* `cgroup` is in here. options_finish() fills in `pids`, and sets `notice` to log_notice(). */
+	struct profiler_options profiler;
+
+	uint64_t duration; /* 0 for no end */
+	const char *output;
+	const struct format *format; /* NULL if not given */
+	const char *stats;
+	bool json;
+	bool help;
+	bool version;
+
+	/* The command line in its order, with the options of the command's own table. */
+	ARRAY(struct option_use) given;
+};
+
+/* Fills a struct options. */
+extern const struct option_table common_options;
+
+/* Sets the command's defaults. */
+void options_init(struct options *options, enum command_id command);
+/* Checks the options against each other, once all are set. */
+int options_finish(struct options *options, struct failure *failure);
+/* Suits _cleanup_(). */
+void options_clear(struct options *options);
+
+bool options_given(const struct options *options, const char *name);
+
+/*
+ * Applies to `values` what the command line gave from `table`. A command reads its own table this way, and
+ * the daemon lays the command line over its configuration. A failure is a usage error, with a whole message.
+ */
+int options_replay(const struct options *options, const struct option_table *table, void *values,
+		   struct failure *failure);

@@ -1,0 +1,35 @@
+#include "daemon/commands/doctor/doctor.h"
+
+#include "daemon/commands/doctor/host_checks.h"
+#include "daemon/commands/doctor/process_checks.h"
+#include "daemon/output/destination.h"
+#include "daemon/runtime/log.h"
+
+static int examine(struct report *report, const struct options *options, struct failure *failure)
+{
+	_cleanup_(layout_set_freep) struct layout_set *layouts = NULL;
+	int r = layout_set_new(options->profiler.layout_directory, &layouts, failure);
+
+	if (r < 0)
+		return r;
+
+	examine_host(report, &options->profiler);
+	for (size_t i = 0; i < options->pids.count; i++)
+		examine_process(report, layouts, &options->profiler, options->pids.items[i]);
+
+	if (buffer_status(&report->text) < 0)
+		return failure_set(failure, -ENOMEM, "cannot write the report: %m");
+	return destination_write_text("-", buffer_text(&report->text), failure);
+}
+
+int command_doctor(const struct options *options)
+{
+	struct report report = {};
+	struct failure failure;
+	int r = examine(&report, options, &failure);
+
+	buffer_clear(&report.text);
+	if (r < 0)
+		return log_failure(&failure);
+	return report.failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,174 @@
+#include "daemon/commands/doctor/process_checks.h"
+
+#include <string.h>
+
+#include "base/procfs.h"
+#include "daemon/commands/doctor/file_checks.h"
+#include "daemon/commands/take_snapshot.h"
+#include "process/proc_scan.h"
+
+/* Returns a thread through which to read the process, or a negative errno. */
+static pid_t examine_life(struct report *report, pid_t pid)
+{
+	pid_t process = (pid_t)procfs_number(pid, "status", "Tgid"), tid;
+	struct task_status status;
+
+	if (process < 0 || proc_task_status(pid, pid, &status) < 0) {
+		report_heading(report, "Process %d", pid);
+		report_finding(report, VERDICT_FAIL, "process",
+			       "there is none with this id in this PID namespace");
+		return -ESRCH;
+	}
+
+	report_heading(report, "Process %d: %s", pid, status.name);
+	if (process != pid) {
+		report_finding(report, VERDICT_FAIL, "process", "this is a thread; its process is %d",
+			       process);
+		return -ESRCH;
+	}
+
+	tid = proc_living_thread(pid);
+	if (tid < 0)
+		report_finding(report, VERDICT_FAIL, "process",
+			       status.in_kernel ? "it is a kernel thread" : "it has exited");
+	return tid;
+}
+
+static void describe_interpreter(struct report *report, const struct interpreter *interpreter,
+				 const char *path)
+{
+	const struct python_layout *layout = &interpreter->layout;
+	const struct python_globals *globals = &interpreter->globals;
+
+	report_finding(report, VERDICT_OK, "interpreter", "CPython %s, in %s", interpreter->version, path);
+	report_finding(report, VERDICT_OK, "build", "%s, %s, %u-bit",
+		       interpreter->debug ? "debug" : "release",
+		       interpreter->free_threaded ? "free-threaded" : "with a GIL", layout->pointer_size * 8);
+	report_finding(report, VERDICT_OK, "layout", "%s", interpreter->origin);
+
+	if (!interpreter->free_threaded && !globals->gil && !globals->current_thread &&
+	    layout->interpreter_gil == PYTHON_ABSENT) {
+		report_finding(report, VERDICT_NOTE, "GIL", "no layout vouches for its place in this build");
+		report_detail(report,
+			      "--gil, [gil wait] and [gc] need one: make it with offsets/generate.py.");
+	}
+}
+
+/* Whether the process has an interpreter whose frames can be walked. */
+static bool examine_interpreters(struct report *report, const struct layout_set *layouts,
+				 struct loaded_files *files)
+{
+	const struct loaded_file *refused = NULL;
+	struct interpreter interpreter;
+	bool all_read = true, found = false;
+
+	ARRAY_FOREACH(loaded, &files->list) {
+		all_read &= loaded->file != NULL;
+		if (!loaded->file || !interpreter_identify(layouts, loaded->file, &interpreter))
+			continue;
+
+		if (!interpreter.supported) {
+			refused = loaded;
+		} else if (TAKE(found, true)) {
+			report_finding(report, VERDICT_NOTE, "also loaded", "CPython %s, in %s",
+				       interpreter.version, loaded->path);
+			report_detail(report, "Only one is followed: the program's own, if it is one.");
+		} else {
+			describe_interpreter(report, &interpreter, loaded->path);
+		}
+	}
+	if (found)
+		return true;
+
+	if (refused) {
+		report_finding(report, VERDICT_FAIL, "interpreter", "%s", interpreter.problem);
+		report_detail(report, "It is in %s. The process gets native stacks.", refused->path);
+	} else {
+		report_finding(report, VERDICT_FAIL, "interpreter",
+			       "no file that it has mapped%s holds CPython",
+			       all_read ? "" : ", of those that can be opened,");
+		report_detail(report, "If it loads Python later or starts it as a child, --pid will follow.");
+	}
+	return false;
+}
+
+struct census {
+	size_t threads, in_python;
+	const char *marker; /* the first that took the place of a Python frame */
+};
+
+static struct census count_threads(const struct profile *profile)
+{
+	struct census census = { .threads = profile_sample_count(profile) };
+	struct sample_room room;
+
+	for (size_t i = 0; i < census.threads; i++) {
+		const struct sample *sample = profile_sample(profile, i, &room);
+		bool in_python = false;
+
+		for (size_t level = 0; level < sample->depth; level++) {
+			const struct frame *frame = profile_frame(profile, sample->frames[level]);
+
+			in_python |= frame->kind == FRAME_PYTHON;
+			if (frame->kind == FRAME_MARKER && !census.marker &&
+			    (strcmp(frame->name, MARKER_PYTHON_FAILED) == 0 ||
+			     strcmp(frame->name, MARKER_UNREADABLE) == 0))
+				census.marker = frame->name;
+		}
+		census.in_python += in_python;
+	}
+	return census;
+}
+
+/* The proof: a sample of every thread, as `pyperfd dump` takes it. */
+static void examine_threads(struct report *report, const struct profiler_options *options, pid_t pid)
+{
+	struct profiler_options settings = *options;
+	_cleanup_(profile_freep) struct profile *profile = NULL;
+	struct failure failure;
+	struct census census;
+
+	settings.pids = &pid;
+	settings.pid_count = 1;
+	settings.notice = NULL;
+	if (snapshot_take(&settings, &profile, &failure) < 0) {
+		report_failure(report, "threads", &failure);
+		return;
+	}
+
+	census = count_threads(profile);
+	report_finding(report, census.in_python ? VERDICT_OK : VERDICT_FAIL, "threads",
+		       "%zu of %zu have Python frames now", census.in_python, census.threads);
+	if (census.marker)
+		report_detail(report,
+			      "A stack shows %s: the interpreter's memory is swapped out, damaged, or not as "
+			      "the layout says.",
+			      census.marker);
+	else if (!census.in_python)
+		report_detail(report,
+			      "The interpreter has not started, has finished, or is not being called.");
+}
+
+void examine_process(struct report *report, const struct layout_set *layouts,
+		     const struct profiler_options *options, pid_t pid)
+{
+	_cleanup_(loaded_files_clear) struct loaded_files files = {};
+	pid_t tid = examine_life(report, pid);
+	int r;
+
+	if (tid < 0)
+		return;
+
+	r = loaded_files_read(&files, tid);
+	if (r < 0) {
+		report_finding(report, VERDICT_FAIL, "process", "cannot read its mappings: %s", strerror(-r));
+		if (r == -EACCES || r == -EPERM)
+			report_detail(report, "Run as root, or with CAP_SYS_PTRACE.");
+		return;
+	}
+
+	if (examine_interpreters(report, layouts, &files) && report->can_sample)
+		examine_threads(report, options, pid);
+	examine_libc(report, &files);
+	examine_files(report, &files, tid, options->debuginfod);
+}

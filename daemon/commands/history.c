@@ -1,0 +1,247 @@
+#include "daemon/commands/history.h"
+
+#include <string.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "daemon/commands/history_query.h"
+#include "daemon/config/config.h"
+#include "daemon/history/moment.h"
+#include "daemon/history/store.h"
+#include "daemon/output/figures.h"
+#include "daemon/output/output.h"
+#include "daemon/output/summary.h"
+#include "daemon/runtime/log.h"
+#include "profile/merge.h"
+
+struct history {
+	struct query query;
+	bool threads;
+	struct store store;
+
+	struct profile *merged;
+	size_t intervals;
+	size_t of_other_modes;
+	struct label service; /* lent to the merge */
+};
+
+struct service_time {
+	const char *name;
+	uint64_t nanoseconds;
+};
+
+static void history_clear(struct history *history)
+{
+	profile_free(history->merged);
+	store_close(&history->store);
+}
+
+/* Without --state-dir, the directory is the one that a daemon without options would use. */
+static int open_store(struct history *history, struct failure *failure)
+{
+	const char *directory = history->query.state_directory;
+	_cleanup_(config_freep) struct config *config = NULL;
+	const struct options none = { .command = COMMAND_DAEMON };
+	int r;
+
+	if (!directory) {
+		r = config_load(&none, &config, failure);
+		if (r < 0) {
+			failure_advise(failure, "Mend the file, or name the directory with --state-dir.");
+			return r;
+		}
+		directory = config->settings.state_directory;
+	}
+
+	r = store_open(&history->store, directory, false, failure);
+	if (r == -EACCES)
+		failure_advise(failure, "The history is private to the daemon's user. Run as root.");
+	else if (r == -ENOENT)
+		failure_advise(failure,
+			       "Start 'pyperfd daemon' first, or name its directory with --state-dir.");
+	return r;
+}
+
+static bool pick(void *context, _unused_ uint32_t id, struct profile_process *process)
+{
+	struct history *history = context;
+	const char *service = profile_process_label(process, "service_name");
+
+	if (!query_selects(&history->query, process))
+		return false;
+	if (history->query.combine || history->query.list) {
+		history->service = (struct label){ "service_name", service ? service : process->name };
+		*process = (struct profile_process){ 0, history->service.value, &history->service, 1 };
+	}
+	return true;
+}
+
+static const char *describe_unreadable(int error)
+{
+	if (error == -EBADMSG)
+		return "its file is damaged";
+	if (error == -EPROTONOSUPPORT)
+		return "its file is from another program, or from a later pyperfd";
+	return strerror(-error);
+}
+
+static int add_interval(struct history *history, const struct stored_profile *stored)
+{
+	const struct profile_filter filter = { pick, history, .drop_threads = !history->threads };
+	_cleanup_(profile_freep) struct profile *profile = NULL;
+	int r = store_read(&history->store, stored, &profile);
+	char start[MOMENT_TEXT_SIZE];
+
+	if (r < 0 && r != -ENOMEM) {
+		/* A file that has gone was deleted by the daemon's caps a moment ago. */
+		if (r != -ENOENT)
+			log_warning("left out the interval of %s: %s", moment_format(stored->start, start),
+				    describe_unreadable(r));
+		return 0;
+	}
+	if (r < 0)
+		return r;
+
+	if (history->merged && profile_info(history->merged)->mode != profile_info(profile)->mode) {
+		history->of_other_modes++;
+		return 0;
+	}
+	history->intervals++;
+	return profile_accumulate(&history->merged, profile, &filter);
+}
+
+/* Newest first: the latest mode and period are the ones kept, and so are the latest stacks if it fills up. */
+static int merge(struct history *history, struct failure *failure)
+{
+	int r = 0;
+
+	for (size_t i = history->store.profiles.count; i-- > 0 && r >= 0;) {
+		const struct stored_profile *stored = &history->store.profiles.items[i];
+
+		if (!query_covers(&history->query, stored->start, stored->duration))
+			continue;
+		r = add_interval(history, stored);
+		if (history->intervals % 256 == 255)
+			log_progress("merged %zu intervals", history->intervals);
+	}
+	log_progress("%s", "");
+
+	if (history->of_other_modes)
+		log_warning("left out %zu earlier intervals of another --mode", history->of_other_modes);
+	if (history->merged && !history->query.list && profile_overflowed(history->merged)) {
+		log_warning("the profile is full, so part of the earlier time is shown "
+			    "as " MARKER_TOO_MANY_STACKS);
+		log_detail("Choose less with --service or a shorter range, or add --combine.");
+	}
+	return r < 0 ? failure_set(failure, r, "cannot merge the history: %m") : 0;
+}
+
+static int explain_nothing(const struct history *history, struct failure *failure)
+{
+	const struct stored_profile *first = history->store.profiles.items, *last;
+	char since[MOMENT_TEXT_SIZE], until[MOMENT_TEXT_SIZE];
+
+	failure_set(failure, -ENODATA, "the history has no %ssamples from %s to %s",
+		    history->merged ? "such " : "", moment_format(history->query.since, since),
+		    moment_format(history->query.until, until));
+
+	if (history->merged) {
+		failure_advise(failure, "'pyperfd history --list' names the services that ran.");
+	} else if (history->store.profiles.count) {
+		last = first + history->store.profiles.count - 1;
+		failure_advise(failure,
+			       "It reaches from %s to %s. Choose a time with --at, or --since and --until.",
+			       moment_format(first->start, since),
+			       moment_format(last->start + last->duration, until));
+	} else {
+		failure_advise(failure,
+			       "%s is empty. An interval is stored once a Python process has run in it.",
+			       history->store.path);
+	}
+	return -ENODATA;
+}
+
+static int compare_time(const void *a, const void *b)
+{
+	const struct service_time *left = a, *right = b;
+
+	return COMPARE(right->nanoseconds, left->nanoseconds) ?: strcmp(left->name, right->name);
+}
+
+static int list_services(const struct profile *profile, struct failure *failure)
+{
+	uint32_t count = profile_process_count(profile);
+	_cleanup_free_ struct service_time *services = calloc(count, sizeof(*services));
+	_cleanup_free_ struct sample_room *room = malloc(sizeof(*room));
+	_cleanup_(buffer_clear) struct buffer table = { 0 };
+	int r;
+
+	if (!services || !room)
+		return failure_set(failure, -ENOMEM, "cannot list the services: %m");
+
+	for (uint32_t id = 0; id < count; id++)
+		services[id].name = profile_process(profile, id)->name;
+	for (size_t i = 0; i < profile_sample_count(profile); i++) {
+		const struct sample *sample = profile_sample(profile, i, room);
+
+		services[sample->process].nanoseconds += sample->nanoseconds;
+	}
+	qsort(services, count, sizeof(*services), compare_time);
+
+	buffer_puts(&table, "   SECONDS   SHARE  SERVICE\n");
+	for (const struct service_time *each = services; each < services + count && each->nanoseconds;
+	     each++) {
+		buffer_printf(&table, "%10.2f %6.1f%%  ", (double)each->nanoseconds / NS_PER_SECOND,
+			      figures_percent(each->nanoseconds, profile_total(profile)));
+		text_append_printable(&table, each->name);
+		buffer_puts(&table, "\n");
+	}
+	fputs(buffer_text(&table), stdout);
+	r = buffer_status(&table) ?: file_flush(stdout);
+	return r < 0 ? failure_set(failure, r, "cannot list the services: %m") : 0;
+}
+
+static int report(const struct history *history, const struct options *options, struct failure *failure)
+{
+	_cleanup_(buffer_clear) struct buffer where = { 0 };
+	char since[MOMENT_TEXT_SIZE], until[MOMENT_TEXT_SIZE];
+	const struct profile_info *info;
+	int r;
+
+	if (!history->merged || profile_total(history->merged) == 0)
+		return explain_nothing(history, failure);
+
+	r = history->query.list ? list_services(history->merged, failure) :
+				  output_write(options, history->merged, &where, failure);
+	if (r < 0)
+		return r;
+
+	info = profile_info(history->merged);
+	if (!history->query.list)
+		summary_print(history->merged, NULL);
+	log_info("merged %zu interval%s, from %s to %s", history->intervals,
+		 history->intervals == 1 ? "" : "s", moment_format(info->start, since),
+		 moment_format(info->start + info->duration, until));
+	if (where.size)
+		log_info("wrote %s", buffer_text(&where));
+	return 0;
+}
+
+int command_history(const struct options *command_line)
+{
+	_cleanup_(history_clear) struct history history = { .threads = command_line->profiler.threads };
+	struct failure failure;
+	int r = query_parse(command_line, &history.query, &failure);
+
+	if (r >= 0 && !history.query.list)
+		r = output_check(command_line, &failure);
+	if (r < 0) {
+		log_failure(&failure);
+		return r == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
+	}
+
+	if (open_store(&history, &failure) < 0 || merge(&history, &failure) < 0 ||
+	    report(&history, command_line, &failure) < 0)
+		return log_failure(&failure);
+	return EXIT_SUCCESS;
+}

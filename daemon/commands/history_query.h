@@ -1,0 +1,34 @@
+/* What `pyperfd history` was asked for: a stretch of time, and some of its processes. */
+#pragma once
+
+#include "daemon/cli/options.h"
+
+#define QUERY_MAX_LABELS 16
+
+/* "KEY=PATTERN" each. */
+struct label_conditions {
+	const char *items[QUERY_MAX_LABELS];
+	size_t count;
+};
+
+struct query {
+	const char *state_directory;
+	const char *at_text, *since_text, *until_text;
+	const char *service;
+	struct label_conditions labels;
+	bool combine;
+	bool list;
+
+	const pid_list *pids;
+	uint64_t since, until;
+};
+
+/* Fills a struct query. */
+extern const struct option_table history_options;
+
+/* A failure is a usage error. The query points into `options`. */
+int query_parse(const struct options *options, struct query *ret, struct failure *failure);
+
+/* Whether the interval overlaps the query's time. */
+bool query_covers(const struct query *query, uint64_t start, uint64_t duration);
+bool query_selects(const struct query *query, const struct profile_process *process);

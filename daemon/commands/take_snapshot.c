@@ -1,0 +1,12 @@
+#include "daemon/commands/take_snapshot.h"
+
+int snapshot_take(const struct profiler_options *options, struct profile **ret, struct failure *failure)
+{
+	struct profiler_options settings = *options;
+	_cleanup_(profiler_freep) struct profiler *profiler = NULL;
+
+	settings.mode = PROFILE_WALL;
+	settings.threads = true;
+	settings.no_children = true;
+	return profiler_new(&settings, &profiler, failure) ?: profiler_snapshot(profiler, ret, failure);
+}

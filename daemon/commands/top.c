@@ -1,0 +1,221 @@
+#include "daemon/commands/top.h"
+
+#include <signal.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "daemon/commands/top_screen.h"
+#include "daemon/output/summary.h"
+#include "daemon/runtime/log.h"
+#include "daemon/session/session.h"
+#include "profile/merge.h"
+
+#define FIRST_REFRESH (300 * NS_PER_MS)
+#define REFRESH_INTERVAL NS_PER_SECOND
+#define RECENT_REFRESHES 10
+#define MAX_NOTICES 20
+
+struct top {
+	struct session session;
+	struct top_view view;
+	struct profile *recent[RECENT_REFRESHES]; /* the newest first */
+	struct profile *since_start;
+	struct profile *shown; /* a copy, so that it stands still during a pause */
+	bool shown_since_start;
+	struct loop_source *timer, *keyboard;
+	/* Printing them would spoil the screen, so they wait for the end. */
+	ARRAY(char *) notices;
+};
+
+static void forget_profiles(struct top *top)
+{
+	for (size_t i = 0; i < RECENT_REFRESHES; i++)
+		profile_free(TAKE_PTR(top->recent[i]));
+	profile_free(TAKE_PTR(top->since_start));
+	profile_free(TAKE_PTR(top->shown));
+}
+
+static void print_notices(struct top *top)
+{
+	ARRAY_FOREACH(notice, &top->notices) {
+		log_notice(NULL, *notice);
+		free(*notice);
+	}
+	array_clear(&top->notices);
+}
+
+static void top_clear(struct top *top)
+{
+	session_clear(&top->session);
+	forget_profiles(top);
+	print_notices(top);
+}
+
+static void keep_notice(void *context, const char *text)
+{
+	struct top *top = context;
+	char *copy = top->notices.count < MAX_NOTICES ? strdup(text) : NULL;
+
+	if (copy && array_push(&top->notices, copy) < 0)
+		free(copy);
+}
+
+static int collect(struct top *top)
+{
+	struct profile *profile;
+	int r = profiler_collect(top->session.profiler, &profile);
+
+	if (r < 0)
+		return r;
+
+	profile_free(top->recent[RECENT_REFRESHES - 1]);
+	for (size_t i = RECENT_REFRESHES - 1; i > 0; i--)
+		top->recent[i] = top->recent[i - 1];
+	top->recent[0] = profile;
+	return profile_accumulate(&top->since_start, profile, NULL);
+}
+
+static int choose_shown(struct top *top)
+{
+	int r = 0;
+
+	profile_free(TAKE_PTR(top->shown));
+	top->shown_since_start = top->view.since_start;
+	if (top->view.since_start)
+		return profile_copy(top->since_start, NULL, &top->shown);
+
+	for (size_t i = 0; i < RECENT_REFRESHES && top->recent[i] && r == 0; i++)
+		r = profile_accumulate(&top->shown, top->recent[i], NULL);
+	return r;
+}
+
+static int draw(struct top *top)
+{
+	static int (*const orders[])(const void *, const void *) = {
+		[TOP_BY_OWN] = ranked_compare_own,
+		[TOP_BY_TOTAL] = ranked_compare_total,
+		[TOP_BY_GIL] = ranked_compare_gil,
+	};
+	_cleanup_(ranking_clear) struct ranking ranking = {};
+	struct profiler_counters counters;
+	int r = 0;
+
+	if (!top->shown || top->shown_since_start != top->view.since_start)
+		r = choose_shown(top);
+	if (r == 0)
+		r = ranking_build(&ranking, top->shown, &top->view.ranking);
+	if (r < 0)
+		return r;
+
+	array_sort(&ranking.functions, orders[top->view.order]);
+	array_sort(&ranking.processes, orders[top->view.order]);
+	profiler_counters(top->session.profiler, &counters);
+	top_screen_draw(
+		&top->view,
+		&(struct top_content){
+			.profile = top->shown,
+			.ranking = &ranking,
+			.samples_taken = counters.samples_taken,
+			.samples_lost = counters.samples_lost,
+			.notice = top->notices.count ? top->notices.items[top->notices.count - 1] : "",
+		});
+	return 0;
+}
+
+static int on_refresh(void *context)
+{
+	struct top *top = context;
+	int r = collect(top);
+
+	if (r < 0 || (top->view.paused && top->shown))
+		return r;
+
+	profile_free(TAKE_PTR(top->shown));
+	return draw(top);
+}
+
+/* The first collection throws away what was sampled before the key; the second gives something to draw. */
+static int reset(struct top *top)
+{
+	int r = collect(top);
+
+	forget_profiles(top);
+	return r < 0 ? r : collect(top);
+}
+
+static int on_keys(void *context)
+{
+	struct top *top = context;
+	enum top_request request;
+	int r = 0;
+
+	while (r == 0 && (request = top_screen_read_key(&top->view)) != TOP_NOTHING) {
+		if (request == TOP_QUIT) {
+			session_interrupt(&top->session);
+			return 0;
+		}
+		if (request == TOP_RESET)
+			r = reset(top);
+	}
+	return r < 0 ? r : draw(top);
+}
+
+static int on_resize(void *context)
+{
+	struct top *top = context;
+
+	/* The loop runs on after the screen has closed, while it waits for a command. */
+	if (!top->keyboard)
+		return 0;
+
+	top_screen_resize();
+	return draw(top);
+}
+
+static int show(struct top *top, struct failure *failure)
+{
+	struct loop *loop = top->session.loop;
+	int r = IN_TURN(loop_add_fd(loop, STDIN_FILENO, EPOLLIN, on_keys, top, &top->keyboard),
+			loop_add_signal(loop, SIGWINCH, on_resize, top),
+			loop_add_timer(loop, on_refresh, top, &top->timer),
+			loop_start_timer(top->timer, FIRST_REFRESH, REFRESH_INTERVAL), on_refresh(top));
+
+	r = r < 0 ? failure_set(failure, r, "cannot start the display: %m") :
+		    session_run(&top->session, failure);
+
+	loop_remove(TAKE_PTR(top->keyboard));
+	loop_remove(TAKE_PTR(top->timer));
+	return r;
+}
+
+int command_top(const struct options *options)
+{
+	struct options own_options = *options;
+	_cleanup_(top_clear) struct top top = { .session.options = &own_options };
+	struct profiler_counters counters;
+	struct failure failure;
+	int r;
+
+	own_options.profiler.notice = keep_notice;
+	own_options.profiler.context = &top;
+	if (top_screen_check(&failure) < 0 || session_open(&top.session, &failure) < 0)
+		return log_failure(&failure);
+	r = session_start(&top.session);
+	if (r != EXIT_SUCCESS)
+		return r;
+
+	r = top_screen_open(&failure);
+	if (r == 0) {
+		r = show(&top, &failure);
+		top_screen_close();
+	}
+	if (r < 0)
+		return log_failure(&failure);
+
+	/* The screen is gone, and a target that exits would take everything with it. */
+	print_notices(&top);
+	profiler_counters(top.session.profiler, &counters);
+	if (collect(&top) == 0)
+		summary_print(top.since_start, &counters);
+	return session_finish(&top.session);
+}

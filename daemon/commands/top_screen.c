@@ -1,0 +1,279 @@
+#include "daemon/commands/top_screen.h"
+
+#include <curses.h>
+#include <inttypes.h>
+#include <locale.h>
+#include <stdarg.h>
+#include <sys/ioctl.h>
+#include <wchar.h>
+
+#include "base/text.h"
+#include "daemon/output/figures.h"
+
+#define MAX_PROCESS_ROWS 6
+#define KEYS "q quit  o,t,g sort  p by process  n Python only  a all time  r reset  SP pause"
+
+/* The colour pair of a frame is its kind plus one. */
+static const short colours[] = {
+	[FRAME_PYTHON] = -1, /* the terminal's own */
+	[FRAME_NATIVE] = COLOR_CYAN,
+	[FRAME_KERNEL] = COLOR_RED,
+	[FRAME_MARKER] = COLOR_MAGENTA,
+};
+
+static SCREEN *screen;
+
+int top_screen_check(struct failure *failure)
+{
+	if (isatty(STDIN_FILENO) && isatty(STDOUT_FILENO))
+		return 0;
+
+	failure_set(failure, -ENOTTY, "top needs a terminal");
+	failure_advise(failure, "For a file or a pipe, record instead: pyperfd -d 10 -f folded -o - TARGET");
+	return -ENOTTY;
+}
+
+int top_screen_open(struct failure *failure)
+{
+	setlocale(LC_CTYPE, "");
+	screen = newterm(NULL, stdout, stdin);
+	if (!screen) {
+		failure_set(failure, -ENOTTY, "unknown type of terminal '%.100s'",
+			    getenv("TERM") ? getenv("TERM") : "");
+		failure_advise(failure, "Set TERM to one that this host knows, such as xterm.");
+		return -ENOTTY;
+	}
+
+	cbreak();
+	noecho();
+	curs_set(0);
+	keypad(stdscr, true);
+	nodelay(stdscr, true);
+	set_escdelay(25);
+	if (start_color() == OK && use_default_colors() == OK)
+		for (size_t kind = 0; kind < ARRAY_SIZE(colours); kind++)
+			init_pair((short)(kind + 1), colours[kind], -1);
+	return 0;
+}
+
+void top_screen_close(void)
+{
+	endwin();
+	delscreen(TAKE_PTR(screen));
+}
+
+void top_screen_resize(void)
+{
+	struct winsize window;
+
+	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_row && window.ws_col)
+		resizeterm(window.ws_row, window.ws_col);
+	clearok(curscr, true);
+}
+
+/* Goes on from the cursor, and stops short of the last column, where ncurses would wrap. */
+static void put_text(attr_t style, const char *text)
+{
+	_cleanup_(buffer_clear) struct buffer printable = {};
+	size_t size;
+
+	text_append_printable(&printable, text);
+	attrset(style);
+	for (size_t i = 0; i < printable.size; i += size) {
+		wchar_t character;
+
+		size = mbrtowc(&character, printable.data + i, printable.size - i, &(mbstate_t){});
+		if (size > MB_LEN_MAX || wcwidth(character) < 0) {
+			character = L'?';
+			size = 1;
+		}
+		if (getcurx(stdscr) + wcwidth(character) >= COLS)
+			break;
+		addnstr(character == L'?' ? "?" : printable.data + i, (int)size);
+	}
+	attrset(A_NORMAL);
+}
+
+_printf_(2, 3) static void put(attr_t style, const char *format, ...)
+{
+	va_list arguments;
+	char text[512];
+
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	put_text(style, text);
+}
+
+/* Starts the next line, if the screen has one above the keys. */
+static bool next_line(int *row)
+{
+	return *row < LINES - 1 && move((*row)++, 0) == OK;
+}
+
+static void draw_header(const struct top_view *view, const struct top_content *content, int *row)
+{
+	const struct profile_info *info = profile_info(content->profile);
+	_cleanup_(buffer_clear) struct buffer span = {}, waits = {};
+	uint64_t total = profile_total(content->profile);
+
+	figures_append_time(&span, info->duration);
+	figures_append_waits(&waits, content->ranking, total);
+	if (next_line(row)) {
+		put(A_BOLD, "pyperfd top");
+		put(A_NORMAL, "  %s time, %s %s  ", figures_mode_title(info->mode),
+		    view->since_start ? "all" : "last", buffer_text(&span));
+		put(A_REVERSE, "%s", view->paused ? " paused " : "");
+	}
+	if (next_line(row)) {
+		put(A_NORMAL, "CPU %.0f%%  GIL held %.0f%%  samples %" PRIu64 "  ",
+		    figures_percent(content->ranking->waits[WAIT_NONE], info->duration),
+		    figures_percent(content->ranking->gil, info->duration), content->samples_taken);
+		put(content->samples_lost ? A_BOLD : A_NORMAL, "lost %" PRIu64, content->samples_lost);
+	}
+	if (info->mode != PROFILE_CPU && next_line(row))
+		put_text(A_NORMAL, buffer_text(&waits));
+	if (*content->notice && next_line(row))
+		put_text(A_BOLD, content->notice);
+	next_line(row);
+}
+
+static void fill_heading(void)
+{
+	hline(' ' | A_REVERSE, COLS);
+}
+
+static void draw_processes(const struct top_content *content, int *row)
+{
+	const ranked_list *processes = &content->ranking->processes;
+	uint64_t duration = profile_info(content->profile)->duration;
+	size_t count = MIN(processes->count, (size_t)MIN(MAX_PROCESS_ROWS, LINES / 5));
+
+	if (!count || !next_line(row))
+		return;
+
+	put(A_REVERSE, "    PID    CPU%%    GIL%%  PROCESS");
+	if (count < processes->count)
+		put(A_REVERSE, " (%zu of %zu)", count, processes->count);
+	fill_heading();
+	for (size_t i = 0; i < count && next_line(row); i++) {
+		const struct ranked *ranked = &processes->items[i];
+		const struct profile_process *process = profile_process(content->profile, ranked->process);
+
+		put(A_NORMAL, "%7d %7.1f %7.1f  ", process->pid, figures_percent(ranked->own, duration),
+		    figures_percent(ranked->gil, duration));
+		put_text(A_NORMAL, process->name);
+	}
+	next_line(row);
+}
+
+static void draw_function(const struct top_view *view, const struct top_content *content,
+			  const struct ranked *function)
+{
+	_cleanup_(buffer_clear) struct buffer name = {};
+	uint64_t total = profile_total(content->profile);
+
+	put(A_NORMAL, "%7.1f %7.1f %7.1f %8.2fs %8.2fs  ", figures_percent(function->own, total),
+	    figures_percent(function->total, total), figures_percent(function->gil, total),
+	    (double)function->own / 1e9, (double)function->total / 1e9);
+	if (view->ranking.by_process)
+		put(A_NORMAL, "%7d  ", profile_process(content->profile, function->process)->pid);
+	ranked_append_name(&name, function);
+	put_text(COLOR_PAIR(function->frame->kind + 1), buffer_text(&name));
+}
+
+static void draw_functions(struct top_view *view, const struct top_content *content, int *row)
+{
+	static const char *const sortable[] = {
+		[TOP_BY_OWN] = "OWN%", [TOP_BY_TOTAL] = "TOTAL%", [TOP_BY_GIL] = "GIL%"
+	};
+	const ranked_list *functions = &content->ranking->functions;
+	size_t room;
+
+	if (!next_line(row))
+		return;
+
+	for (size_t i = 0; i < ARRAY_SIZE(sortable); i++)
+		put(i == view->order ? A_REVERSE | A_BOLD : A_REVERSE, "%7s%s", sortable[i],
+		    i == view->order ? "v" : " ");
+	put(A_REVERSE, "      OWN     TOTAL  %sFUNCTION", view->ranking.by_process ? "    PID  " : "");
+	fill_heading();
+
+	room = LINES - 1 - *row;
+	view->scroll = MIN(view->scroll, functions->count - MIN(functions->count, room));
+	for (size_t i = view->scroll; i < functions->count && next_line(row); i++)
+		draw_function(view, content, &functions->items[i]);
+	if (!functions->count && next_line(row))
+		put(A_DIM, "No samples yet.");
+}
+
+void top_screen_draw(struct top_view *view, const struct top_content *content)
+{
+	int row = 0;
+
+	erase();
+	draw_header(view, content, &row);
+	draw_processes(content, &row);
+	draw_functions(view, content, &row);
+	move(LINES - 1, 0);
+	put_text(A_DIM, KEYS);
+	refresh();
+}
+
+static void scroll_by(struct top_view *view, int lines)
+{
+	view->scroll = lines < 0 && view->scroll < (size_t)-lines ? 0 : view->scroll + lines;
+}
+
+static void sort_by(struct top_view *view, enum top_order order)
+{
+	view->order = order;
+	view->scroll = 0;
+}
+
+enum top_request top_screen_read_key(struct top_view *view)
+{
+	int key = getch();
+
+	switch (key) {
+	case ERR:
+		/* A terminal that has hung up stays readable for ever. */
+		return isatty(STDIN_FILENO) ? TOP_NOTHING : TOP_QUIT;
+	case 'q':
+		return TOP_QUIT;
+	case 'r':
+		return TOP_RESET;
+	case 'o':
+		sort_by(view, TOP_BY_OWN);
+		break;
+	case 't':
+		sort_by(view, TOP_BY_TOTAL);
+		break;
+	case 'g':
+		sort_by(view, TOP_BY_GIL);
+		break;
+	case 'p':
+		view->ranking.by_process = !view->ranking.by_process;
+		break;
+	case 'n':
+		view->ranking.python_only = !view->ranking.python_only;
+		break;
+	case 'a':
+		view->since_start = !view->since_start;
+		break;
+	case ' ':
+		view->paused = !view->paused;
+		break;
+	case KEY_UP:
+	case KEY_DOWN:
+		scroll_by(view, key == KEY_UP ? -1 : 1);
+		break;
+	case KEY_PPAGE:
+	case KEY_NPAGE:
+		scroll_by(view, key == KEY_PPAGE ? -LINES / 2 : LINES / 2);
+		break;
+	default:
+		break;
+	}
+	return TOP_REDRAW;
+}

@@ -1,0 +1,26 @@
+/* The options that only `pyperfd daemon` has. */
+#pragma once
+
+#include "daemon/cli/option_table.h"
+#include "daemon/export/exporter.h"
+#include "daemon/history/archiver.h"
+
+#define DEFAULT_CONFIG_PATH "/etc/pyperfd/config.json"
+
+struct settings {
+	const char *config;
+	bool check;
+	uint64_t interval;
+	const char *state_directory;
+	struct history_caps history;
+	const char *listen;
+	const char *host_name;
+
+	struct exporter_options export;
+	struct backend_options every_backend; /* for what a backend's own options leave open */
+};
+
+extern const struct settings default_settings;
+
+/* Fills a struct settings. */
+extern const struct option_table daemon_options;

@@ -1,7 +1,0 @@
-/* Whether this kernel, and our privileges, allow sampling. */
-#pragma once
-
-#include "daemon/doctor/report.h"
-#include "profiler/profiler.h"
-
-void examine_host(struct report *report, const struct profiler_options *options);

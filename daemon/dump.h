@@ -1,7 +1,0 @@
-/* Prints the stack of every thread, running or blocked, without stopping any. */
-#pragma once
-
-#include "daemon/options.h"
-
-/* Returns the exit status. */
-int command_dump(const struct options *options);

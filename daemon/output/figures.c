@@ -1,0 +1,44 @@
+#include "daemon/output/figures.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+
+const char *figures_mode_title(enum profile_mode mode)
+{
+	static const char *const titles[] = {
+		[PROFILE_CPU] = "CPU",
+		[PROFILE_WALL] = "wall-clock",
+		[PROFILE_OFF_CPU] = "off-CPU",
+	};
+
+	return titles[mode];
+}
+
+void figures_append_time(struct buffer *out, uint64_t nanoseconds)
+{
+	uint64_t milliseconds = (nanoseconds + NS_PER_MS / 2) / NS_PER_MS,
+		 seconds = (milliseconds + 500) / 1000;
+
+	if (milliseconds < 1000)
+		buffer_printf(out, "%" PRIu64 " ms", milliseconds);
+	else if (seconds < 120)
+		buffer_printf(out, "%.1f s", (double)milliseconds / 1000);
+	else if (seconds < 3600)
+		buffer_printf(out, "%" PRIu64 " min %02" PRIu64 " s", seconds / 60, seconds % 60);
+	else
+		buffer_printf(out, "%" PRIu64 " h %02" PRIu64 " min", seconds / 3600, seconds / 60 % 60);
+}
+
+void figures_append_waits(struct buffer *out, const struct ranking *ranking, uint64_t total)
+{
+	const char *separator = "";
+
+	for (enum wait_reason wait = WAIT_NONE; wait <= WAIT_OTHER; wait++) {
+		double percent = figures_percent(ranking->waits[wait], total);
+
+		if (percent >= 0.5)
+			buffer_printf(out, "%s%s %.0f%%", TAKE(separator, ", "),
+				      wait == WAIT_NONE ? "on CPU" : wait_reason_marker(wait), percent);
+	}
+}

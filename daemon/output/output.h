@@ -1,0 +1,12 @@
+/* Where --output and --format send a profile: a file, standard output, or a file for each process. */
+#pragma once
+
+#include "base/buffer.h"
+#include "daemon/cli/options.h"
+
+/* Finds out beforehand whether output_write() can work. -EINVAL is a usage error. */
+int output_check(const struct options *options, struct failure *failure);
+
+/* Appends to `where` what was written, in words: "profile.html", "3 files in out/". */
+int output_write(const struct options *options, const struct profile *profile, struct buffer *where,
+		 struct failure *failure);

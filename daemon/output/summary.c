@@ -1,0 +1,139 @@
+#include "daemon/output/summary.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/intern.h"
+#include "base/text.h"
+#include "daemon/output/figures.h"
+#include "daemon/runtime/log.h"
+#include "daemon/runtime/terminal.h"
+
+#define HOTTEST_COUNT 10
+#define NAME_COLUMN 18
+#define MIN_COLUMNS 60
+#define MAX_COLUMNS 200
+
+#define COUNTER(name) offsetof(struct profiler_counters, name)
+
+static const struct {
+	size_t counter;
+	const char *text;
+} flaws[] = {
+	{ COUNTER(samples_lost), "lost, and shown as [lost]" },
+	{ COUNTER(stacks_dropped), "shown as [too many stacks]; --frames python makes fewer" },
+	{ COUNTER(python_walk_failed), "with part of the Python stack missing, at [python walk failed]" },
+	{ COUNTER(python_unreadable), "with an [unreadable] Python frame" },
+	{ COUNTER(python_lines_missing), "with a Python frame whose line could not be read" },
+	{ COUNTER(python_truncated), "with too many Python frames, cut at [truncated]" },
+	{ COUNTER(native_unwind_failed), "with part of the native stack missing, at [unwind failed]" },
+	{ COUNTER(native_truncated), "with too many native frames, cut at [truncated]" },
+	{ COUNTER(samples_over_budget), "taken before the unwind rules for their native code were loaded" },
+	{ COUNTER(merges_inexact), "with Python and native frames in order, but not exactly interleaved" },
+};
+
+/* A process that called exec is in the profile more than once. */
+static size_t count_processes(const struct profile *profile, const struct ranking *ranking)
+{
+	_cleanup_(intern_clear) struct intern pids = {};
+	uint32_t index;
+
+	for (uint32_t id = 0; id < ranking->processes.count; id++) {
+		pid_t pid = profile_process(profile, id)->pid;
+
+		if (pid && ranking->processes.items[id].total)
+			intern_add(&pids, &pid, sizeof(pid), &index);
+	}
+	return intern_count(&pids);
+}
+
+static void print_headline(const struct profile *profile, const struct ranking *ranking)
+{
+	const struct profile_info *info = profile_info(profile);
+	_cleanup_(buffer_clear) struct buffer line = {};
+	size_t processes = count_processes(profile, ranking);
+
+	figures_append_time(&line, profile_total(profile));
+	buffer_printf(&line, " of %s time in ", figures_mode_title(info->mode));
+	figures_append_time(&line, info->duration);
+	if (info->mode == PROFILE_CPU)
+		buffer_printf(&line, ", %" PRIu64 " samples", profile_total(profile) / info->period);
+	if (processes > 1)
+		buffer_printf(&line, ", %zu processes", processes);
+	log_info("%s", buffer_text(&line));
+
+	if (info->mode != PROFILE_CPU) {
+		buffer_truncate(&line, 0);
+		figures_append_waits(&line, ranking, profile_total(profile));
+		log_detail("%s", buffer_text(&line));
+	}
+}
+
+static void print_hottest(const struct ranking *ranking, uint64_t total)
+{
+	size_t room = MIN(terminal_columns(STDERR_FILENO, MIN_COLUMNS), MAX_COLUMNS) - NAME_COLUMN;
+
+	log_detail("   own   total  function");
+	for (size_t i = 0; i < MIN(ranking->functions.count, HOTTEST_COUNT); i++) {
+		const struct ranked *function = &ranking->functions.items[i];
+		_cleanup_(buffer_clear) struct buffer name = {};
+		int size;
+
+		if (!function->own)
+			break;
+
+		ranked_append_name(&name, function);
+		size = (int)text_prefix_size(buffer_text(&name),
+					     name.size > room ? room - strlen("...") : room);
+		log_detail("%5.1f%%  %5.1f%%  %.*s%s", figures_percent(function->own, total),
+			   figures_percent(function->total, total), size, buffer_text(&name),
+			   (size_t)size < name.size ? "..." : "");
+	}
+}
+
+static void print_flaws(const struct profile *profile, const struct profiler_counters *counters)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(flaws); i++) {
+		uint64_t count = *(const uint64_t *)((const char *)counters + flaws[i].counter);
+
+		if (count)
+			log_warning("%" PRIu64 " sample%s (%.1f%%) %s", count, count == 1 ? "" : "s",
+				    figures_percent(count, counters->samples_taken), flaws[i].text);
+	}
+	/* A wait is also lost if it ends just as its stack is being read, whatever the frequency. */
+	if (counters->samples_lost && profile_info(profile)->mode == PROFILE_CPU)
+		log_detail("A lower --frequency would lose fewer.");
+	if (counters->processes_refused)
+		log_warning("%" PRIu64 " processes left out, because there were too many",
+			    counters->processes_refused);
+}
+
+static void explain_emptiness(const struct profile *profile, const struct profiler_counters *counters)
+{
+	log_warning("the profile is empty");
+	if (!counters)
+		return;
+
+	if (!counters->processes_seen)
+		log_detail("No Python process was found. 'pyperfd doctor --pid N' says what a process looks "
+			   "like.");
+	else if (counters->samples_filtered)
+		log_detail("No sample had the GIL. Without --gil there were %" PRIu64 ".",
+			   counters->samples_filtered);
+	else if (profile_info(profile)->mode == PROFILE_CPU)
+		log_detail("The target used next to no CPU. --mode wall shows where it waits.");
+}
+
+void summary_print(const struct profile *profile, const struct profiler_counters *counters)
+{
+	_cleanup_(ranking_clear) struct ranking ranking = {};
+
+	if (!profile_total(profile)) {
+		explain_emptiness(profile, counters);
+	} else if (ranking_build(&ranking, profile, &(struct ranking_options){}) == 0) {
+		print_headline(profile, &ranking);
+		print_hottest(&ranking, profile_total(profile));
+	}
+	if (counters)
+		print_flaws(profile, counters);
+}

@@ -1,7 +1,0 @@
-/* Records one profile and writes it. */
-#pragma once
-
-#include "daemon/options.h"
-
-/* Returns the exit status. */
-int command_record(const struct options *options);

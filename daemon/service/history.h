@@ -1,7 +1,0 @@
-/* `pyperfd history`: merges the stored intervals that a query covers, and writes them in any format. */
-#pragma once
-
-#include "daemon/options.h"
-
-/* Returns the exit status. */
-int command_history(const struct options *command_line);

@@ -1,0 +1,177 @@
+#include "daemon/session/session.h"
+
+#include <signal.h>
+#include <sys/signalfd.h>
+
+#include "base/clock.h"
+#include "daemon/runtime/log.h"
+
+static int on_samples(void *context)
+{
+	struct session *session = context;
+	struct profiler_counters counters;
+	int r = profiler_dispatch(session->profiler);
+
+	if (!session->first_sample && session->options->stats) {
+		profiler_counters(session->profiler, &counters);
+		if (counters.samples_taken)
+			session->first_sample = clock_now(CLOCK_MONOTONIC);
+	}
+	/* A command's end is its own exit, as in a shell, whatever it leaves running. */
+	if (!session->child.pid && profiler_target_gone(session->profiler))
+		loop_quit(session->loop);
+	return r;
+}
+
+static int on_deadline(void *context)
+{
+	loop_quit(context);
+	return 0;
+}
+
+/* Returns whether to end. It reads all signals, lest Ctrl-C be missed behind the exit that it caused. */
+static bool read_signals(struct session *session)
+{
+	struct signalfd_siginfo info;
+	bool end = false;
+
+	while (read(session->signal_fd, &info, sizeof(info)) == sizeof(info)) {
+		if (info.ssi_signo == SIGCHLD) {
+			end |= session->child.pid && !child_running(&session->child);
+			continue;
+		}
+		session->signal = (int)info.ssi_signo;
+		session->signal_is_news = info.ssi_code != SI_KERNEL;
+		end = true;
+	}
+	return end;
+}
+
+static int on_signal(void *context)
+{
+	struct session *session = context;
+
+	if (read_signals(session))
+		loop_quit(session->loop);
+	return 0;
+}
+
+static int catch_signals(struct session *session)
+{
+	struct sigaction hang_up;
+	sigset_t set;
+
+	/* A write that fails is then an error with a message. */
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+
+	sigemptyset(&set);
+	sigaddset(&set, SIGINT);
+	sigaddset(&set, SIGTERM);
+	sigaddset(&set, SIGCHLD);
+	/* Under nohup it must stay ignored. */
+	if (sigaction(SIGHUP, NULL, &hang_up) == 0 && hang_up.sa_handler != SIG_IGN)
+		sigaddset(&set, SIGHUP);
+	pthread_sigmask(SIG_BLOCK, &set, NULL);
+
+	session->signal_fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
+	if (session->signal_fd < 0)
+		return -errno;
+	return loop_add_fd(session->loop, session->signal_fd, EPOLLIN, on_signal, session, NULL);
+}
+
+int session_open(struct session *session, struct failure *failure)
+{
+	const struct options *options = session->options;
+	int r;
+
+	session->profiler_options = options->profiler;
+	if (options->program) {
+		r = child_fork(&session->child, options->program, options->command == COMMAND_TOP, failure);
+		if (r < 0)
+			return r;
+		session->profiler_options.pids = &session->child.pid;
+		session->profiler_options.pid_count = 1;
+		session->profiler_options.from_exec = true;
+	}
+
+	r = IN_TURN(loop_new(&session->loop), catch_signals(session),
+		    loop_add_timer(session->loop, on_deadline, session->loop, &session->deadline));
+	if (r < 0)
+		return failure_set(failure, r, "cannot set up the event loop: %m");
+
+	return profiler_new(&session->profiler_options, &session->profiler, failure);
+}
+
+int session_start(struct session *session)
+{
+	struct failure failure;
+	int r;
+
+	if (profiler_start(session->profiler, &failure) < 0)
+		return log_failure(&failure);
+
+	session->started = clock_now(CLOCK_MONOTONIC);
+	r = loop_add_fd(session->loop, profiler_fd(session->profiler), EPOLLIN, on_samples, session,
+			&session->samples);
+	if (r == 0 && session->options->duration)
+		r = loop_start_timer(session->deadline, session->options->duration, 0);
+	if (r < 0) {
+		failure_set(&failure, r, "cannot set up the event loop: %m");
+		return log_failure(&failure);
+	}
+
+	if (session->child.held && child_release(&session->child, &failure) < 0) {
+		log_failure(&failure);
+		return EXIT_CANNOT_RUN;
+	}
+	return EXIT_SUCCESS;
+}
+
+int session_run(struct session *session, struct failure *failure)
+{
+	int r = loop_run(session->loop);
+
+	profiler_stop(session->profiler);
+	loop_remove(TAKE_PTR(session->samples));
+	loop_remove(TAKE_PTR(session->deadline));
+	return r < 0 ? failure_set(failure, r, "sampling ended early: %m") : 0;
+}
+
+void session_interrupt(struct session *session)
+{
+	session->signal = SIGINT;
+	session->signal_is_news = true;
+	loop_quit(session->loop);
+}
+
+static void pass_signal_on(struct session *session)
+{
+	if (TAKE(session->signal_is_news, false) && child_running(&session->child))
+		kill(session->child.pid, session->signal);
+}
+
+int session_finish(struct session *session)
+{
+	profiler_free(TAKE_PTR(session->profiler));
+	read_signals(session);
+	if (!session->signal && child_running(&session->child)) {
+		log_info("waiting for %s (PID %d) to end", session->child.argv[0], session->child.pid);
+		loop_run(session->loop);
+	}
+
+	pass_signal_on(session);
+	if (child_running(&session->child))
+		loop_run(session->loop);
+	pass_signal_on(session);
+	return session->signal ? EXIT_SUCCESS : session->child.status;
+}
+
+void session_clear(struct session *session)
+{
+	if (session->loop && session->signal_fd >= 0)
+		close(session->signal_fd);
+	loop_free(session->loop);
+	profiler_free(session->profiler);
+	child_clear(&session->child);
+}

@@ -1,0 +1,41 @@
+/*
+ * A profiler in an event loop, from the command's start to whichever comes first: the duration, the target's
+ * exit or a signal. Recording, `top` and the daemon share it.
+ */
+#pragma once
+
+#include "daemon/cli/options.h"
+#include "daemon/runtime/loop.h"
+#include "daemon/session/child.h"
+
+/* Start from { .options = ... }. It must not move. */
+struct session {
+	const struct options *options;
+	struct profiler_options profiler_options;
+	struct profiler *profiler;
+	struct loop *loop;
+	struct child child;
+	struct loop_source *samples;
+	struct loop_source *deadline;
+	int signal_fd;
+	int signal; /* the one that ended the session, or 0 */
+	bool signal_is_news; /* to the command: it did not come from the terminal that they share */
+	uint64_t started; /* CLOCK_MONOTONIC */
+	uint64_t first_sample; /* with --stats, when it was seen; otherwise 0 */
+};
+
+/* Loads the profiler. Sampling, and the command, have not begun yet. */
+int session_open(struct session *session, struct failure *failure);
+/* Returns EXIT_SUCCESS, or says what went wrong and returns the exit status. */
+int session_start(struct session *session);
+/* Runs the loop to the end, and stops sampling. */
+int session_run(struct session *session, struct failure *failure);
+/* Ends it as SIGINT would. */
+void session_interrupt(struct session *session);
+/*
+ * Unloads the profiler, waits for the command, and returns the exit status: 0 after a signal, else the
+ * command's. A signal that the command has not had is passed on; one more ends the wait.
+ */
+int session_finish(struct session *session);
+/* Suits _cleanup_(). */
+void session_clear(struct session *session);

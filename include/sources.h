@@ -1,0 +1,10 @@
+/* What makes the kernel take a sample. Each has a program in bpf/sources/ and a module in the profiler. */
+#pragma once
+
+enum sample_source {
+	SOURCE_TICK, /* the CPU clock, while a thread runs */
+	SOURCE_WAIT, /* the scheduler, as a thread leaves the CPU */
+	SAMPLE_SOURCES,
+};
+
+#define SOURCE_BIT(source) (1U << (source))

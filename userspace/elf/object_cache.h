@@ -1,0 +1,71 @@
+/* The inside of object files and of their cache, for the modules in this folder. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/map.h"
+#include "elf/elf_image.h"
+#include "elf/object_file.h"
+
+enum memo_slot {
+	MEMO_FRAME_INDEX,
+	MEMO_DEBUG_FILE,
+	MEMO_SYMBOL_SPANS,
+	MEMO_SOURCE_LINES,
+	MEMO_SLOTS,
+};
+
+/*
+ * Something learnt about a file that can be learnt again. A module's own struct starts with this. Memos stay
+ * in place until object_cache_trim().
+ */
+struct memo {
+	const struct memo_type *type;
+	size_t bytes; /* what it holds beyond its own struct */
+};
+
+struct memo_type {
+	enum memo_slot slot;
+	size_t size;
+	void (*clear)(struct memo *memo);
+	/* Optional: forgets what may have changed by the next profile. */
+	void (*rest)(struct memo *memo);
+};
+
+struct object_file {
+	struct object_cache *cache;
+	struct elf_image image;
+	uint64_t id;
+	size_t references;
+	uint64_t identity; /* the key in `by_identity` */
+	uint64_t alias; /* the key in `by_alias` */
+	struct timespec modified;
+	uint64_t last_use;
+	struct memo *memos[MEMO_SLOTS];
+};
+
+struct object_cache {
+	struct map files; /* by id */
+	struct map by_identity; /* by what stat() says */
+	struct map by_alias; /* by what a mapping says, which differs on btrfs and overlayfs */
+	struct object_file *foreign_vdso; /* the last one seen of an ABI other than our own */
+	size_t unreferenced;
+	uint64_t clock;
+
+	/* Spent since the last trim, in time and bytes. Any user can map any number of costly files. */
+	uint64_t dwarf_time, unpacked, checksummed;
+};
+
+uint64_t file_key(uint64_t device, uint64_t inode);
+
+/* A new reference to the file that `status` describes, if it is cached and has not changed; else NULL. */
+struct object_file *object_cache_find(struct object_cache *cache, const struct stat *status);
+/* Takes `fd`, also when it fails, and returns a reference. */
+int object_cache_adopt(struct object_cache *cache, int fd, struct object_file **ret);
+int object_cache_set_alias(struct object_file *file, uint64_t alias);
+
+/* False once the file has been truncated or rewritten in place: what it holds now is not what was mapped. */
+bool object_file_intact(struct object_file *file);
+
+/* The file's memo of this type, zeroed at first. NULL when out of memory. */
+void *object_file_memo(struct object_file *file, const struct memo_type *type);

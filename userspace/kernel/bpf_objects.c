@@ -1,0 +1,42 @@
+#include "kernel/bpf_objects.h"
+
+#include <string.h>
+#include <sys/personality.h>
+#include <sys/utsname.h>
+
+#include "base/text.h"
+
+#define BPF_OBJECT(arch, path)                                                                     \
+	__asm__(".pushsection .rodata\n.balign 8\nbpf_" #arch ": .incbin \"" path "\"\nbpf_" #arch \
+		"_end:\n.popsection");                                                             \
+	__attribute__((visibility("hidden"))) extern const char bpf_##arch[], bpf_##arch##_end[];
+#include "bpf_objects.inc"
+#undef BPF_OBJECT
+
+static const struct {
+	const char *machine; /* the start of uname's answer */
+	const char *start, *end;
+} objects[] = {
+#define BPF_OBJECT(arch, path) { #arch, bpf_##arch, bpf_##arch##_end },
+#include "bpf_objects.inc"
+#undef BPF_OBJECT
+};
+
+const void *bpf_object_for_kernel(size_t *ret_size)
+{
+	int persona = personality(0xffffffff);
+	struct utsname names;
+
+	/* Under linux32, a 64-bit kernel passes itself off as a 32-bit one. */
+	personality(persona & ~PER_MASK);
+	uname(&names);
+	personality(persona);
+
+	for (size_t i = 0; i < ARRAY_SIZE(objects); i++) {
+		if (text_starts_with(names.machine, objects[i].machine)) {
+			*ret_size = objects[i].end - objects[i].start;
+			return objects[i].start;
+		}
+	}
+	return NULL;
+}

@@ -1,0 +1,155 @@
+#include "kernel/host.h"
+
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
+#include <linux/capability.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+
+#include "base/text.h"
+
+#define VERSION(major, minor, patch) ((uint32_t)(major) << 24 | (minor) << 16 | (patch))
+
+static bool read_line(const char *path, char *line, int size)
+{
+	_cleanup_(fclosep) FILE *file = fopen(path, "re");
+
+	return file && fgets(line, size, file);
+}
+
+static uint32_t parse_version(const char *text)
+{
+	uint32_t parts[3] = {};
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		char *end;
+
+		parts[i] = strtoul(text, &end, 10);
+		if (*end != '.')
+			break;
+		text = end + 1;
+	}
+	return VERSION(parts[0], parts[1], MIN(parts[2], 0xffffU));
+}
+
+/* Debian and Ubuntu keep the patch level out of the release: Debian's "6.1.0-9" is 6.1.27. */
+uint32_t host_kernel_version(void)
+{
+	const char *upstream = NULL;
+	struct utsname names;
+	char signature[128];
+	uint32_t version;
+
+	uname(&names);
+	version = parse_version(names.release);
+
+	if (strstr(names.version, "Debian "))
+		upstream = strstr(names.version, "Debian ") + strlen("Debian ");
+	else if (read_line("/proc/version_signature", signature, sizeof(signature)))
+		upstream = strrchr(signature, ' ');
+	if (!upstream)
+		return version;
+
+	upstream += text_starts_with(upstream, "1:") ? 2 : 0; /* Raspberry Pi OS's epoch */
+	return parse_version(upstream) >> 16 == version >> 16 ? parse_version(upstream) : version;
+}
+
+int host_check_kernel(bool ignore_lockup, struct failure *failure)
+{
+	uint32_t version = host_kernel_version();
+	unsigned major = version >> 24, minor = version >> 16 & 0xff, patch = version & 0xffff;
+
+	if (version < VERSION(5, 10, 0)) {
+		failure_set(failure, -ENOSYS, "Linux %u.%u is too old", major, minor);
+		failure_advise(failure, "pyperfd needs Linux 5.10 or later.");
+		return -ENOSYS;
+	}
+
+	/* Hardened usercopy takes a lock that the interrupted code may hold, until commit d319f344561d. */
+	if (!ignore_lockup && ((version >= VERSION(5, 19, 0) && version <= VERSION(6, 1, 35)) ||
+			       (version >= VERSION(6, 2, 0) && version <= VERSION(6, 3, 9)))) {
+		failure_set(failure, -EOPNOTSUPP, "Linux %u.%u.%u can lock up when BPF reads user memory",
+			    major, minor, patch);
+		failure_advise(failure,
+			       "Upgrade to 6.1.36, 6.3.10 or later. If this kernel has the fix (commit "
+			       "d319f344561d) or no hardened usercopy, pass --ignore-kernel-bug.");
+		return -EOPNOTSUPP;
+	}
+	return 0;
+}
+
+static bool holds_btf(const char *path)
+{
+	libbpf_print_fn_t print = libbpf_set_print(NULL);
+	struct btf *btf = btf__parse(path, NULL);
+	bool parsed = btf;
+
+	btf__free(btf);
+	libbpf_set_print(print);
+	return parsed;
+}
+
+int host_check_btf(const char *path, struct failure *failure)
+{
+	int r;
+
+	if (!path && access(KERNEL_BTF, R_OK) < 0)
+		r = failure_set(failure, -ENOENT, "this kernel has no BTF: " KERNEL_BTF " is missing");
+	else if (path && access(path, R_OK) < 0)
+		r = failure_set(failure, -errno, "cannot read the BTF file %s: %m", path);
+	else if (path && !holds_btf(path))
+		r = failure_set(failure, -EINVAL, "%s holds no BTF", path);
+	else
+		return 0;
+
+	failure_advise(
+		failure,
+		"Use a kernel built with CONFIG_DEBUG_INFO_BTF, or pass --btf FILE. To make the file, "
+		"install the kernel's debug package and run: pahole --btf_encode_detached=FILE vmlinux");
+	return r;
+}
+
+bool host_has_capability(unsigned capability)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {};
+
+	return syscall(SYS_capget, &header, sets) == 0 &&
+	       sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
+}
+
+int host_check_privileges(struct failure *failure)
+{
+	bool bpf = host_has_capability(CAP_BPF), perfmon = host_has_capability(CAP_PERFMON);
+
+	if (host_has_capability(CAP_SYS_ADMIN) || (bpf && perfmon))
+		return 0;
+
+	failure_set(failure, -EPERM, "cannot load BPF programs: permission denied");
+	failure_advise(failure, "That needs CAP_BPF and CAP_PERFMON, and this process lacks %s. Run as root.",
+		       bpf     ? "CAP_PERFMON" :
+		       perfmon ? "CAP_BPF" :
+				 "both");
+	return -EPERM;
+}
+
+int host_check_procfs(struct failure *failure)
+{
+	char self[16] = "";
+
+	if (readlink("/proc/self", self, sizeof(self) - 1) > 0 && strtol(self, NULL, 10) == getpid())
+		return 0;
+
+	failure_set(failure, -ENOENT, "/proc does not show this PID namespace");
+	failure_advise(failure, "Mount a proc file system of its own there, as `unshare --mount-proc` does.");
+	return -ENOENT;
+}
+
+long host_sysctl(const char *name, long fallback)
+{
+	char path[128], value[32];
+
+	snprintf(path, sizeof(path), "/proc/sys/%s", name);
+	return read_line(path, value, sizeof(value)) ? strtol(value, NULL, 10) : fallback;
+}

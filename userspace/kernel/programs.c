@@ -1,0 +1,340 @@
+#include "kernel/programs.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <linux/capability.h>
+#include <malloc.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/procfs.h"
+#include "base/text.h"
+#include "kernel/bpf_objects.h"
+#include "kernel/host.h"
+
+#define INITIAL_PID_NAMESPACE 0xeffffffcU
+
+#define MIN_RING_SIZE (2U << 20)
+#define MAX_RING_SIZE (128U << 20)
+#define TYPICAL_SAMPLE_SIZE 1024
+
+DEFINE_CLEANUP(struct programs *, programs_free)
+
+/* Enough for a tenth of a second with every CPU busy, and for one burst of stack copies on each. */
+static uint32_t choose_ring_size(size_t cpu_count, unsigned frequency)
+{
+	uint64_t wanted =
+		cpu_count * MAX((uint64_t)frequency * TYPICAL_SAMPLE_SIZE / 10, (uint64_t)MAX_STACK_COPY);
+	uint32_t size = MIN_RING_SIZE;
+
+	while (size < wanted && size < MAX_RING_SIZE)
+		size *= 2;
+	return size;
+}
+
+static struct bpf_map *map_named(const struct programs *programs, const char *name)
+{
+	return bpf_object__find_map_by_name(programs->object, name);
+}
+
+static struct bpf_program *program_named(const struct programs *programs, const char *name)
+{
+	return bpf_object__find_program_by_name(programs->object, name);
+}
+
+static bool kernel_has_btf(void)
+{
+	return host_check_btf(NULL, &(struct failure){}) == 0;
+}
+
+static int fix_settings(struct programs *programs, const struct programs_options *options)
+{
+	struct settings settings = options->settings;
+	struct stat namespace;
+
+	/* A kernel without PID namespaces has no such file. */
+	if (stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino != INITIAL_PID_NAMESPACE) {
+		settings.namespace_device = namespace.st_dev;
+		settings.namespace_inode = namespace.st_ino;
+	}
+	settings.has_task_registers = KERNEL_AT_LEAST(host_kernel_version(), 5, 15) && kernel_has_btf();
+	settings.ring_size = programs->ring_size;
+	return bpf_map__set_initial_value(map_named(programs, ".rodata"), &settings, sizeof(settings));
+}
+
+static void size_maps(struct programs *programs, const struct programs_options *options)
+{
+	const struct {
+		const char *name;
+		uint32_t entries;
+	} maps[] = {
+		{ "cpus", programs->cpu_count },
+		{ "ring", programs->ring_size },
+		{ "processes", options->settings.host_wide ? MAX_KNOWN_PROCESSES : MAX_SELECTED_PROCESSES },
+		{ "configs", MAX_SELECTED_PROCESSES },
+		{ "waits", options->waits ? MAX_WAITING_THREADS : 1 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(maps); i++)
+		bpf_map__set_max_entries(map_named(programs, maps[i].name), maps[i].entries);
+
+	/*
+	 * Before 6.1, perf_event programs may use only preallocated maps. The maps that the kernel adds to
+	 * stay so regardless: a burst of forks would drain the reserve that it allocates from with interrupts
+	 * off.
+	 */
+	if (KERNEL_AT_LEAST(host_kernel_version(), 6, 1))
+		bpf_map__set_map_flags(map_named(programs, "configs"), BPF_F_NO_PREALLOC);
+}
+
+static void choose_programs(struct programs *programs, bool waits)
+{
+	bpf_program__set_autoload(program_named(programs, "on_switch"), waits);
+	bpf_program__set_autoload(program_named(programs, "on_wakeup"), waits);
+	bpf_program__set_autoload(program_named(programs, "find_blocked"), waits && kernel_has_btf());
+	bpf_program__set_autoload(program_named(programs, "name_address"), host_names_addresses());
+}
+
+static int open_object(struct programs *programs, const char *btf_path, struct failure *failure)
+{
+	/* Given a path, libbpf does not search the modules' BTF too, which would need CAP_SYS_ADMIN. */
+	const char *types = btf_path || host_has_capability(CAP_SYS_ADMIN) ? btf_path : KERNEL_BTF;
+	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "pyperfd", .btf_custom_path = types);
+	size_t size;
+	const void *bytes = bpf_object_for_kernel(&size);
+
+	if (!bytes) {
+		failure_set(failure, -ENOEXEC,
+			    "this build has no BPF programs for the kernel's architecture");
+		failure_advise(failure, "Use the build for the architecture that `uname -m` names.");
+		return -ENOEXEC;
+	}
+
+	if (!getenv("LIBBPF_LOG_LEVEL"))
+		libbpf_set_print(NULL);
+	programs->object = bpf_object__open_mem(bytes, size, &options);
+	return programs->object ? 0 : failure_set(failure, -errno, "cannot open the BPF object: %m");
+}
+
+/* libbpf has just freed the kernel's BTF, and may keep its own copy of .bss: megabytes each. */
+static void give_back_memory(const struct programs *programs)
+{
+	size_t size = 0;
+	const void *zeros = bpf_map__initial_value(map_named(programs, ".bss"), &size);
+
+	/* This works only on shared memory or a file, so it cannot harm a mapping of the map itself. */
+	if (zeros)
+		madvise((void *)zeros, size, MADV_REMOVE);
+	malloc_trim(0);
+}
+
+static int load_object(struct programs *programs, const char *btf_path, struct failure *failure)
+{
+	int r = bpf_object__load(programs->object);
+	char cause[128];
+
+	if (r == 0) {
+		give_back_memory(programs);
+		return 0;
+	}
+
+	libbpf_strerror(r, cause, sizeof(cause));
+	failure_set(failure, r, "cannot load the BPF programs: %s", cause);
+	if (r == -EPERM)
+		failure_advise(failure,
+			       "Run as root, outside any user namespace, with no seccomp filter or kernel "
+			       "lockdown against bpf(). Before Linux 5.11 it also needs CAP_SYS_RESOURCE.");
+	else
+		failure_advise(failure, "%sRun again with LIBBPF_LOG_LEVEL=info to see the kernel's reasons.",
+			       btf_path ? "Check that the --btf file describes the running kernel. " : "");
+	return r;
+}
+
+/* Those programs whose section names a place to attach them. */
+static int attach(struct programs *programs, struct failure *failure)
+{
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, programs->object) {
+		struct bpf_link *link;
+
+		if (!bpf_program__autoload(program) || !strchr(bpf_program__section_name(program), '/'))
+			continue;
+
+		link = bpf_program__attach(program);
+		if (!link)
+			return failure_set(failure, -errno, "cannot attach to %s: %m",
+					   bpf_program__section_name(program));
+		if (array_push(&programs->links, link) < 0) {
+			bpf_link__destroy(link);
+			return failure_set(failure, -ENOMEM, "%m");
+		}
+		if (bpf_program__expected_attach_type(program) == BPF_TRACE_ITER)
+			programs->iterator = link;
+	}
+	return 0;
+}
+
+static int find_maps(struct programs *programs, struct failure *failure)
+{
+	void *shared = mmap(NULL, sizeof(struct shared), PROT_READ | PROT_WRITE, MAP_SHARED,
+			    bpf_map__fd(map_named(programs, ".bss")), 0);
+
+	if (shared == MAP_FAILED)
+		return failure_set(failure, -errno, "cannot map the BPF programs' variables: %m");
+
+	programs->shared = shared;
+	programs->tick = bpf_program__fd(program_named(programs, "on_tick"));
+	programs->name_address = bpf_program__fd(program_named(programs, "name_address"));
+	programs->ring = bpf_map__fd(map_named(programs, "ring"));
+	programs->processes = bpf_map__fd(map_named(programs, "processes"));
+	programs->configs = bpf_map__fd(map_named(programs, "configs"));
+	programs->unwind_pages = bpf_map__fd(map_named(programs, "unwind_pages"));
+	programs->waits = bpf_map__fd(map_named(programs, "waits"));
+	programs->counters = bpf_map__fd(map_named(programs, "counters"));
+	return 0;
+}
+
+int programs_load(const struct programs_options *options, struct programs **ret, struct failure *failure)
+{
+	_cleanup_(programs_freep) struct programs *programs = calloc(1, sizeof(*programs));
+	int r;
+
+	if (!programs)
+		return failure_set(failure, -ENOMEM, "%m");
+
+	r = open_object(programs, options->btf_path, failure);
+	if (r < 0)
+		return r;
+
+	r = libbpf_num_possible_cpus();
+	if (r < 0)
+		return failure_set(failure, r, "cannot read /sys/devices/system/cpu/possible: %m");
+	programs->cpu_count = r;
+	programs->ring_size = choose_ring_size(programs->cpu_count, options->frequency);
+	programs->seed = options->settings.seed;
+
+	size_maps(programs, options);
+	choose_programs(programs, options->waits);
+	r = fix_settings(programs, options);
+	if (r < 0)
+		return failure_set(failure, r, "cannot configure the BPF programs: %m");
+
+	r = IN_TURN(load_object(programs, options->btf_path, failure), find_maps(programs, failure),
+		    attach(programs, failure));
+	if (r < 0)
+		return r;
+
+	*ret = TAKE_PTR(programs);
+	return 0;
+}
+
+void programs_free(struct programs *programs)
+{
+	if (!programs)
+		return;
+
+	ARRAY_FOREACH(link, &programs->links)
+		bpf_link__destroy(*link);
+	array_clear(&programs->links);
+	if (programs->shared)
+		munmap(programs->shared, sizeof(struct shared));
+	bpf_object__close(programs->object);
+	free(programs);
+}
+
+int programs_find_blocked(struct programs *programs, uint64_t census, struct buffer *out)
+{
+	_cleanup_close_ int fd = -1;
+	char chunk[16384];
+
+	if (!programs->iterator)
+		return 0;
+
+	programs->shared->report_all_since = census;
+	fd = bpf_iter_create(bpf_link__fd(programs->iterator));
+	if (fd < 0)
+		return fd;
+
+	for (;;) {
+		ssize_t size = read(fd, chunk, sizeof(chunk));
+
+		if (size == 0)
+			return buffer_status(out);
+		if (size > 0)
+			buffer_append(out, chunk, size);
+		else if (errno != EAGAIN) /* a million tasks went by with nothing to report */
+			return -errno;
+	}
+}
+
+const char *programs_name_address(void *context, uint64_t address)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &address, .ctx_size_in = sizeof(address));
+	struct programs *programs = context;
+	char *symbol = programs->shared->symbol;
+
+	if (bpf_prog_test_run_opts(programs->name_address, &run) < 0 || text_starts_with(symbol, "0x"))
+		return NULL;
+
+	symbol[strcspn(symbol, " ")] = '\0'; /* a module's name may follow */
+	return symbol;
+}
+
+int programs_read_counters(const struct programs *programs, struct cpu_counters *ret)
+{
+	_cleanup_free_ struct cpu_counters *cpus = calloc(programs->cpu_count, sizeof(*cpus));
+	struct cpu_counters sum = {};
+	int r;
+
+	if (!cpus)
+		return -ENOMEM;
+	r = bpf_map_lookup_elem(programs->counters, &(uint32_t){ 0 }, cpus);
+	if (r < 0)
+		return r;
+
+	for (size_t i = 0; i < programs->cpu_count; i++) {
+		sum.ticks_taken += cpus[i].ticks_taken;
+		sum.ticks_lost += cpus[i].ticks_lost;
+		sum.events_lost += cpus[i].events_lost;
+		sum.processes_refused += cpus[i].processes_refused;
+		sum.waits_skipped += cpus[i].waits_skipped;
+	}
+	*ret = sum;
+	return 0;
+}
+
+void programs_run_time(const struct programs *programs, uint64_t *ret_runs, uint64_t *ret_ns)
+{
+	struct bpf_program *program;
+
+	*ret_runs = *ret_ns = 0;
+	bpf_object__for_each_program(program, programs->object) {
+		struct bpf_prog_info info = {};
+		uint32_t size = sizeof(info);
+
+		if (bpf_program__autoload(program) &&
+		    bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0) {
+			*ret_runs += info.run_cnt;
+			*ret_ns += info.run_time_ns;
+		}
+	}
+}
+
+/* The kernel's own figure. Before 6.4 it is an estimate that takes every map to be full. */
+uint64_t programs_map_bytes(const struct programs *programs)
+{
+	struct bpf_map *map;
+	uint64_t total = 0;
+
+	bpf_object__for_each_map(map, programs->object) {
+		int64_t bytes;
+		char name[32];
+
+		snprintf(name, sizeof(name), "fdinfo/%d", bpf_map__fd(map));
+		bytes = procfs_number(getpid(), name, "memlock");
+		total += MAX(bytes, 0);
+	}
+	return total;
+}

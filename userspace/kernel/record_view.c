@@ -1,0 +1,51 @@
+#include "kernel/record_view.h"
+
+int sample_view_parse(const void *record, size_t size, struct sample_view *ret)
+{
+	const struct sample_record *sample = record;
+	size_t python, native, stack;
+	const char *bytes = record;
+
+	if (size < sizeof(*sample) || sample->kernel_count > MAX_KERNEL_FRAMES ||
+	    sample->python_count > MAX_PYTHON_FRAMES || sample->native_count > MAX_NATIVE_FRAMES ||
+	    sample->stack_size > MAX_STACK_COPY)
+		return -EBADMSG;
+
+	python = sizeof(*sample) + sample->kernel_count * sizeof(*ret->kernel);
+	native = python + sample->python_count * sizeof(*ret->python);
+	stack = native + sample->native_count * (sample->flags & SAMPLE_FRAME_POINTERS ?
+							 sizeof(*ret->addresses) :
+							 sizeof(*ret->native));
+	if (size < stack + sample->stack_size)
+		return -EBADMSG;
+
+	*ret = (struct sample_view){
+		.sample = sample,
+		.kernel = (const void *)(sample + 1),
+		.python = (const void *)(bytes + python),
+		.native = (const void *)(bytes + native),
+		.addresses = (const void *)(bytes + native),
+		.stack = bytes + stack,
+		.size = stack + sample->stack_size,
+	};
+	return 0;
+}
+
+int code_view_parse(const void *record, size_t size, struct code_view *ret)
+{
+	struct code_view view = { .code = record };
+	size_t used = sizeof(*view.code);
+
+	if (size < used)
+		return -EBADMSG;
+
+	for (size_t i = 0; i < CODE_PARTS; i++) {
+		if (view.code->parts[i].size > size - used)
+			return -EBADMSG;
+		view.parts[i] = (const char *)record + used;
+		used += view.code->parts[i].size;
+	}
+
+	*ret = view;
+	return 0;
+}

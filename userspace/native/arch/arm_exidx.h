@@ -1,6 +1,0 @@
-/* Rules from .ARM.exidx, the index of 32-bit ARM's exception handling ABI. */
-#pragma once
-
-#include "native/code_page.h"
-
-int arm_exidx_paint(struct code_page *page);

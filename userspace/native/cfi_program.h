@@ -1,8 +1,0 @@
-/* Runs DWARF's call frame instructions. */
-#pragma once
-
-#include "native/cfi_table.h"
-#include "native/code_page.h"
-
-/* Paints from a table of `file`, the page's own or its debug file. Fails only for lack of memory. */
-int cfi_paint(struct code_page *page, struct object_file *file, enum cfi_kind kind);

@@ -1,0 +1,166 @@
+#include "process/proc_scan.h"
+
+#include <string.h>
+#include <sys/sysmacros.h>
+
+#define PF_EXITING 0x4
+#define PF_KTHREAD 0x200000
+
+static int list_numbers(const char *path, pid_list *out)
+{
+	_cleanup_(closedirp) DIR *directory = opendir(path);
+	const struct dirent *entry;
+
+	if (!directory)
+		return -errno;
+
+	while ((entry = readdir(directory))) {
+		pid_t number = (pid_t)strtol(entry->d_name, NULL, 10);
+
+		if (number > 0 && array_push(out, number) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+int proc_list_processes(pid_list *out)
+{
+	return list_numbers("/proc", out);
+}
+
+int proc_list_threads(pid_t pid, pid_list *out)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/task", pid);
+	return list_numbers(path, out);
+}
+
+/* The number in the `index`th of the fields that follow `text`, each after a space. */
+static unsigned long numbered_field(const char *text, int index)
+{
+	for (int i = 0; i < index && text; i++) {
+		text = strchr(text, ' ');
+		text = text ? text + 1 : NULL;
+	}
+	return text ? strtoul(text, NULL, 10) : 0;
+}
+
+int task_status_parse(const char *text, struct task_status *ret)
+{
+	/* The name may hold anything, brackets too. */
+	const char *open = strchr(text, '('), *close = strrchr(text, ')');
+	unsigned long flags;
+
+	if (!open || !close || close < open)
+		return -EBADMSG;
+
+	flags = numbered_field(close, 7);
+	*ret = (struct task_status){
+		.parent = (pid_t)numbered_field(close, 2),
+		.exiting = flags & PF_EXITING,
+		.in_kernel = flags & PF_KTHREAD,
+	};
+	memcpy(ret->name, open + 1, MIN((size_t)(close - open - 1), sizeof(ret->name) - 1));
+	return 0;
+}
+
+int proc_task_status(pid_t pid, pid_t tid, struct task_status *ret)
+{
+	_cleanup_(buffer_clear) struct buffer text = {};
+	char name[32];
+	int r;
+
+	/* The process's own stat file adds up all its threads, of which there may be thousands. */
+	snprintf(name, sizeof(name), "task/%d/stat", tid);
+	r = procfs_read(pid, name, 512, &text);
+	return r < 0 ? r : task_status_parse(buffer_text(&text), ret);
+}
+
+bool proc_thread_alive(pid_t pid, pid_t tid)
+{
+	struct task_status status;
+
+	return proc_task_status(pid, tid, &status) == 0 && !status.exiting && !status.in_kernel;
+}
+
+pid_t proc_living_thread(pid_t pid)
+{
+	_cleanup_(array_clear) pid_list threads = {};
+
+	if (proc_thread_alive(pid, pid))
+		return pid;
+
+	proc_list_threads(pid, &threads);
+	ARRAY_FOREACH(tid, &threads)
+		if (*tid != pid && proc_thread_alive(pid, *tid))
+			return *tid;
+	return -ESRCH;
+}
+
+/* Reads a number and steps over the one character after it. */
+static uint64_t take_number(char **cursor, int base)
+{
+	uint64_t number = strtoull(*cursor, cursor, base);
+
+	*cursor += **cursor != '\0';
+	return number;
+}
+
+/* "55d0c8a00000-55d0c8c9e000 r-xp 0001f000 fe:01 1835 /usr/bin/python3.11" */
+bool mapped_file_parse(char *line, struct mapped_file *ret)
+{
+	struct mapped_file mapped = {};
+	unsigned major;
+
+	mapped.start = take_number(&line, 16);
+	mapped.end = take_number(&line, 16);
+	if (mapped.end <= mapped.start || strnlen(line, 4) < 4 || line[2] != 'x')
+		return false;
+
+	line += 4;
+	mapped.offset = take_number(&line, 16);
+	major = take_number(&line, 16);
+	mapped.device = makedev(major, take_number(&line, 16));
+	mapped.inode = take_number(&line, 10);
+	line[strcspn(line, "\n")] = '\0';
+	mapped.path = line + strspn(line, " ");
+
+	*ret = mapped;
+	return true;
+}
+
+int proc_each_mapping(pid_t tid, int (*callback)(void *context, const struct mapped_file *mapped),
+		      void *context)
+{
+	_cleanup_(fclosep) FILE *maps = NULL;
+	_cleanup_free_ char *line = NULL;
+	size_t capacity = 0;
+	char path[32];
+	int r = 0;
+
+	snprintf(path, sizeof(path), "/proc/%d/maps", tid);
+	maps = fopen(path, "re");
+	if (!maps)
+		return -errno;
+
+	while (r == 0 && getline(&line, &capacity, maps) > 0) {
+		struct mapped_file mapped;
+
+		if (mapped_file_parse(line, &mapped)) {
+			mapped.pid = tid;
+			r = callback(context, &mapped);
+		}
+	}
+	return ferror(maps) ? -EIO : r;
+}
+
+void proc_executable(pid_t tid, char *out, size_t size)
+{
+	ssize_t length;
+	char link[32];
+
+	snprintf(link, sizeof(link), "/proc/%d/exe", tid);
+	length = readlink(link, out, size - 1);
+	out[MAX(length, 0)] = '\0';
+}

@@ -1,0 +1,34 @@
+/* What /proc says of processes, their threads and their code. Any of it may be out of date on return. */
+#pragma once
+
+#include "base/procfs.h"
+#include "elf/object_file.h"
+
+/* Both append. */
+int proc_list_processes(pid_list *out);
+int proc_list_threads(pid_t pid, pid_list *out);
+
+struct task_status {
+	char name[16];
+	pid_t parent;
+	bool exiting;
+	bool in_kernel; /* a kernel thread */
+};
+
+/* Interprets /proc/PID/stat. */
+int task_status_parse(const char *text, struct task_status *ret);
+int proc_task_status(pid_t pid, pid_t tid, struct task_status *ret);
+bool proc_thread_alive(pid_t pid, pid_t tid);
+
+/* A thread through which the process's memory and files can be seen: the first may have exited. Or -ESRCH. */
+pid_t proc_living_thread(pid_t pid);
+
+/* Interprets a line of /proc/PID/maps, into which the result points. Returns whether it maps code. */
+bool mapped_file_parse(char *line, struct mapped_file *ret);
+
+/* Calls back for each executable mapping until the result is not 0, and returns that. */
+int proc_each_mapping(pid_t tid, int (*callback)(void *context, const struct mapped_file *mapped),
+		      void *context);
+
+/* The path of the program, as its mapping has it; "" if unknown. */
+void proc_executable(pid_t tid, char *out, size_t size);

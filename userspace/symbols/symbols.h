@@ -1,0 +1,36 @@
+/* Names for addresses in ELF files. */
+#pragma once
+
+#include "elf/object_file.h"
+
+/* One function at an address. The strings last until the callback returns. */
+struct symbol {
+	const char *name; /* demangled; NULL if no symbol's extent holds the address */
+	const char *file; /* NULL without DWARF */
+	uint32_t line;
+	uint64_t start; /* of the enclosing function, by symbol or unwind data; else the address itself */
+};
+
+/* `chain` is the physical function, then those inlined into it, outermost first. A negative result stops. */
+typedef int (*symbol_callback)(void *context, size_t index, const struct symbol *chain, size_t length);
+
+/* Where to look for a separate debug file, besides this host's own debug directories. */
+struct debug_search {
+	int root_fd; /* the root directory of a process that maps the file, or -1 */
+	const char *path; /* the file's path under that root */
+	bool debuginfod;
+	bool names_only; /* leave DWARF unread: it costs far more than symbols */
+};
+
+/*
+ * Calls back once for each of the file's `addresses`, which are sorted and distinct. Asking for many at once
+ * lets a large symbol table be streamed instead of held.
+ */
+int symbols_resolve(struct object_file *file, const struct debug_search *search, const uint64_t *addresses,
+		    size_t count, symbol_callback callback, void *context);
+
+/*
+ * Whether a separate debug file that matches can be found. It is then held, so asking while the process lives
+ * keeps it at hand after a container's mounts have gone.
+ */
+bool symbols_find_debug_file(struct object_file *file, const struct debug_search *search);
