@@ -79,9 +79,12 @@ static void describe_target(struct process *process)
 	if (!process->python.supported)
 		return;
 
-	if (program && program->module != python->module && program->module->file)
-		interpreter_adopt_copies(&process->python, process->python_bias, program->module->file,
+	if (program && program->module != python->module && program->module->file) {
+		const struct python_copies copies = interpreter_find_copies(program->module->file);
+
+		interpreter_adopt_copies(&process->python, process->python_bias, &copies,
 					 mapping_bias(program));
+	}
 	target_describe_python(&process->target, &process->python, process->python_bias);
 }
 

@@ -234,22 +234,30 @@ static void move(__u64 *address, uint64_t distance)
 		*address += distance;
 }
 
-void interpreter_adopt_copies(struct interpreter *interpreter, uint64_t bias, struct object_file *program,
-			      uint64_t program_bias)
+struct python_copies interpreter_find_copies(struct object_file *program)
 {
-	struct python_globals *globals = &interpreter->globals;
-	uint64_t rebase = program_bias - bias, copy;
-
 	/* A program that is an interpreter itself has originals, not copies. */
 	if (address_of(program, "Py_GetVersion"))
-		return;
+		return (struct python_copies){};
+	return (struct python_copies){
+		.code_type = address_of(program, "PyCode_Type"),
+		.current_thread = address_of(program, "_PyThreadState_Current"),
+		.runtime = address_of(program, "_PyRuntime"),
+	};
+}
 
-	if ((copy = address_of(program, "PyCode_Type")))
-		globals->code_type = copy + rebase;
-	if ((copy = address_of(program, "_PyThreadState_Current")) && globals->current_thread)
-		globals->current_thread = copy + rebase;
-	if ((copy = address_of(program, "_PyRuntime")) && interpreter->runtime) {
-		uint64_t distance = copy + rebase - interpreter->runtime;
+void interpreter_adopt_copies(struct interpreter *interpreter, uint64_t bias,
+			      const struct python_copies *copies, uint64_t program_bias)
+{
+	struct python_globals *globals = &interpreter->globals;
+	uint64_t rebase = program_bias - bias;
+
+	if (copies->code_type)
+		globals->code_type = copies->code_type + rebase;
+	if (copies->current_thread && globals->current_thread)
+		globals->current_thread = copies->current_thread + rebase;
+	if (copies->runtime && interpreter->runtime) {
+		uint64_t distance = copies->runtime + rebase - interpreter->runtime;
 
 		move(&globals->interpreters, distance);
 		move(&globals->gil, distance);

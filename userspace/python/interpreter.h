@@ -45,8 +45,13 @@ int interpreter_identify(const struct layout_set *layouts, struct object_file *f
 
 /*
  * A program that links to libpython and names one of its variables gets a copy, and that copy is the one in
- * use. Given the process's executable, this moves such globals, so that adding `bias` leads to the copies.
- * It changes the value, which therefore suits that process alone.
+ * use. These are the program's addresses, or 0.
  */
-void interpreter_adopt_copies(struct interpreter *interpreter, uint64_t bias, struct object_file *program,
-			      uint64_t program_bias);
+struct python_copies {
+	uint64_t code_type, current_thread, runtime;
+};
+
+struct python_copies interpreter_find_copies(struct object_file *program);
+/* Moves the globals that were copied, so that adding `bias` leads to the copies. This suits one process only. */
+void interpreter_adopt_copies(struct interpreter *interpreter, uint64_t bias,
+			      const struct python_copies *copies, uint64_t program_bias);

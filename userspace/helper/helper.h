@@ -1,0 +1,112 @@
+/*
+ * The only way to a target's files. A file may be hostile, and its file system may stop answering, after
+ * which even close() blocks and no signal ends the wait. So other processes open and parse it, and the caller
+ * holds nothing but O_PATH descriptors, which never reach the file system.
+ *
+ * Asking returns at once. The callback runs exactly once, from helper_dispatch() or helper_wait(), unless
+ * asking failed or the helper is freed first. It may ask again. Its `status` is 0 or a negative errno, which
+ * is -ETIMEDOUT if the file's system does not answer. A helper serves one thread.
+ */
+#pragma once
+
+#include "base/failure.h"
+#include "elf/elf_image.h"
+#include "python/interpreter.h"
+#include "symbols/symbols.h"
+#include "unwind/unwind_rules.h"
+
+struct helper;
+
+struct helper_options {
+	const char *layout_directory; /* as for layout_set_new() */
+	bool debuginfod;
+};
+
+/* A program that has helpers calls this first in main(). It does not return in a helper's process. */
+void helper_main(char **argv);
+
+/* The processes start with the first question, and again after a crash or a stall. */
+int helper_new(const struct helper_options *options, struct helper **ret, struct failure *failure);
+void helper_free(struct helper *helper);
+DEFINE_CLEANUP(struct helper *, helper_free)
+
+/* Call helper_dispatch() whenever this descriptor is readable. It has its own timer. */
+int helper_fd(const struct helper *helper);
+int helper_dispatch(struct helper *helper);
+/* Dispatches until no question is left. */
+int helper_wait(struct helper *helper);
+
+#define MAX_LOADED_SEGMENTS 16
+
+/* What is known of an ELF file once it is open: a plain value. */
+struct file_facts {
+	uint64_t id; /* nonzero, and the same for the same contents of the same file, in every helper */
+	uint16_t machine; /* EM_* */
+	uint8_t pointer_size;
+	char build_id[2 * MAX_BUILD_ID_SIZE + 1];
+	size_t segment_count;
+	struct elf_segment segments[MAX_LOADED_SEGMENTS]; /* PT_LOAD, for file_facts_bias() */
+	bool has_interpreter;
+	struct interpreter interpreter;
+	struct python_copies copies;
+};
+
+/* What to add to the file's addresses to get those of the process that has this executable mapping. */
+int file_facts_bias(const struct file_facts *facts, const struct mapped_file *mapping, uint64_t *ret);
+
+/* Keeps a file within reach after it is deleted or its process has gone. Descriptors are O_PATH, or -1. */
+struct held_file {
+	uint64_t id; /* of its facts: contents that have changed since give -ESTALE */
+	dev_t device; /* as its mapping has it */
+	const char *path; /* under the root; borrowed */
+	int fd;
+	int root_fd; /* of a process that maps it */
+	int debug_fd; /* its separate debug file */
+};
+
+/* Closes the descriptors. */
+void held_file_clear(struct held_file *file);
+
+/*
+ * Opens the file behind a mapping, or the vDSO; -ENOEXEC if it is not ELF. On success the callback may take
+ * the descriptors, and those that it leaves are closed.
+ */
+typedef void (*opened_callback)(void *context, int status, const struct file_facts *facts,
+				struct held_file *file);
+int helper_open(struct helper *helper, const struct mapped_file *mapping, opened_callback callback,
+		void *context);
+
+/* In the questions below, a file's descriptors must stay open until the callback has run. */
+
+/* The rules for the page at `address`, as from unwind_rules_compile(). They last until the callback returns. */
+typedef void (*rules_callback)(void *context, int status, const unwind_rows *rows);
+int helper_compile_rules(struct helper *helper, const struct held_file *file, uint64_t address,
+			 rules_callback callback, void *context);
+
+/* Here a `status` that is not negative is an O_PATH descriptor, which the callback takes. */
+typedef void (*status_callback)(void *context, int status);
+/* For `debug_fd`. Asking while the process lives finds it before a container's mounts have gone. */
+int helper_find_debug_file(struct helper *helper, const struct held_file *file, status_callback callback,
+			   void *context);
+/* The /tmp of a process, for helper_name_generated(). */
+int helper_find_perf_map_folder(struct helper *helper, pid_t tid, status_callback callback, void *context);
+
+/* Reads a byte of a process's memory, so that its page is resident. The `status` is 0 or an error. */
+int helper_page_in(struct helper *helper, pid_t tid, uint64_t address, status_callback callback,
+		   void *context);
+
+/*
+ * These two wait for their answer, and are for a thread that may. They call back as symbols_resolve() and
+ * perf_map_resolve() do. With `names_only`, DWARF is left unread.
+ */
+int helper_name(struct helper *helper, const struct held_file *file, bool names_only,
+		const uint64_t *addresses, size_t count, symbol_callback callback, void *context);
+int helper_name_generated(struct helper *helper, int folder_fd, pid_t pid, uid_t owner,
+			  const uint64_t *addresses, size_t count, symbol_callback callback, void *context);
+
+/* What the helper's processes have cost so far, those that have ended included. Any thread may ask. */
+struct helper_usage {
+	uint64_t user_ns, system_ns;
+};
+
+void helper_add_usage(const struct helper *helper, struct helper_usage *sum);
