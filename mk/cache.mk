@@ -1,7 +1,90 @@
-# How the other files fill $(CACHE), which several checkouts may share.
+# What tests and the benchmark download or take long to make. It goes in $(CACHE), which checkouts may share.
 
 # Runs a command that makes $@, unless another make, which shares the cache, has done so meanwhile.
 exclusively = mkdir -p "$(CACHE)" && (flock 9 && test -e "$@" || { $(2); }) 9>"$(CACHE)/$(1).lock"
 # Makes the environment that holds the stamp $@.
 conda_create = $(call exclusively,conda,micromamba create --quiet --yes --no-pyc --override-channels \
 	-c conda-forge -p "$(@D)" $(1) && touch "$@")
+
+# --- Interpreters ---
+
+# Every supported CPython, from conda-forge. $(PYTHONS_DIR)/3.13t/bin/python is one, with NumPy, and a rule
+# that needs it depends on $(call python_stamp,3.13t).
+MATRIX_RELEASES := 3.6.15 3.7.12 3.8.20 3.9.23 3.10.22 3.11.17 3.12.15 3.13.16 3.13.13t 3.14.8 3.14.7t 3.15.1
+PYTHONS_DIR := $(CACHE)/pythons
+# Single releases, without any library: $(RELEASES_DIR)/3.12.0/bin/python.
+RELEASES_DIR := $(CACHE)/releases
+
+threading_of = $(if $(filter %t,$(1)),t)
+series_of = $(basename $(1))$(call threading_of,$(1))
+release_of = $(strip $(foreach each,$(MATRIX_RELEASES),$(if $(filter $(1),$(call series_of,$(each))),$(each))))
+# conda-forge tells CPython from PyPy, and free-threaded builds from the others, by the build string.
+conda_python = 'python=$(1:t=)=*_$(if $(filter 3.13.% 3.14.% 3.15.%,$(1)),cp$(subst .,,$(call series_of,$(1))),cpython)'
+python_stamp = $(foreach series,$(1),$(PYTHONS_DIR)/$(series)/installed-$(call release_of,$(series)))
+release_stamp = $(1:%=$(RELEASES_DIR)/%/installed)
+
+MATRIX ?= $(foreach release,$(MATRIX_RELEASES),$(call series_of,$(release)))
+
+$(foreach release,$(MATRIX_RELEASES),$(call python_stamp,$(call series_of,$(release)))):
+	$(call conda_create,$(call conda_python,$(patsubst installed-%,%,$(@F))) numpy)
+
+$(RELEASES_DIR)/%/installed:
+	$(call conda_create,--no-deps $(call conda_python,$*))
+
+.PHONY: pythons interpreter-programs
+pythons: $(call python_stamp,$(MATRIX))
+
+# What the tests of unusual interpreters run. They find the cache through the environment.
+export PYPERFD_TEST_CACHE := $(CACHE)
+interpreter-programs: $(CACHE)/tools/spin_bundle $(CACHE)/musl-python/bin/python $(call python_stamp,3.14) \
+	$(call release_stamp,3.12.0 3.14.0)
+
+$(CACHE)/musl-python/bin/python:
+	$(call exclusively,musl,tests/e2e/build_musl_python.sh "$(CACHE)/musl-python")
+
+$(CACHE)/tools/installed:
+	$(call conda_create,$(call conda_python,$(call release_of,3.12)) numba pyinstaller)
+
+$(CACHE)/tools/spin_bundle: | $(CACHE)/tools/installed
+	$(call exclusively,bundle,cd "$(@D)" && bin/pyinstaller --log-level ERROR --onefile --name $(@F) \
+		--distpath . "$(CURDIR)/tests/e2e/targets/spin.py")
+
+# --- Go ---
+
+# Debian 12's Go is too old for the Collector's packages, which the tests' oracle uses. GO=PATH names another.
+GO_VERSION := 1.26.3
+GO_PREFIX := $(CACHE)/go-$(GO_VERSION)
+GO ?= $(GO_PREFIX)/bin/go
+GO_ENVIRONMENT = CGO_ENABLED=0 GOTOOLCHAIN=local GOROOT= GOPATH=$(CACHE)/go GOCACHE=$(CACHE)/go/build \
+	GOFLAGS='-buildvcs=false -modcacherw'
+
+$(GO_PREFIX)/.ready:
+	$(call conda_create,go-nocgo=$(GO_VERSION))
+
+$(GO_PREFIX)/bin/go: | $(GO_PREFIX)/.ready ;
+
+# --- speedscope ---
+
+# It comes from its makers' npm package. Node.js only fetches it, and none of its scripts is run.
+SPEEDSCOPE_VERSION := 1.25.0
+SPEEDSCOPE := $(CACHE)/speedscope-$(SPEEDSCOPE_VERSION).tgz
+NODE_PREFIX := $(CACHE)/node-22
+
+$(NODE_PREFIX)/installed:
+	$(call conda_create,nodejs=22)
+
+$(SPEEDSCOPE): | $(NODE_PREFIX)/installed
+	$(call exclusively,speedscope,cd "$(@D)" && PATH="$(NODE_PREFIX)/bin:$$PATH" \
+		npm pack --silent --ignore-scripts speedscope@$(SPEEDSCOPE_VERSION))
+
+# --- Other profilers ---
+
+# They need different versions of libunwind, so each has an environment of its own.
+PY_SPY := $(CACHE)/bench/py-spy-0.4.2
+AUSTIN := $(CACHE)/bench/austin-3.7.0
+
+$(CACHE)/bench/py-spy-%/installed:
+	$(call conda_create,py-spy=$*)
+
+$(CACHE)/bench/austin-%/installed:
+	$(call conda_create,austin=$*)

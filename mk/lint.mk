@@ -30,12 +30,10 @@ lint-python:
 		$(PYTHON) -m mypy --strict --scripts-are-modules --no-error-summary --cache-dir $(BUILD)/mypy \
 		$(foreach file,$(TYPED_FILES),$(if $(filter $(folder),$(dir $(file))),$(file)));)
 
-.SECONDEXPANSION:
-
 # One stamp for each file, so that a second run checks only what has changed.
 TIDY_FLAGS = $(ALL_CPPFLAGS) -include mk/analyzer.h -std=gnu11 -Wall -Wextra -Wshadow
 $(BUILD)/tidy/bpf/%.ok: TIDY_FLAGS = $(BPF_CPPFLAGS) $(BPF_CFLAGS) -DARCH_HEADER='"arch/x86_64.h"'
-$(BUILD)/tidy/%.ok: %.c .clang-tidy | $$(GENERATED)
+$(BUILD)/tidy/%.ok: %.c .clang-tidy | $(GENERATED)
 	@mkdir -p $(@D)
 	@echo clang-tidy $<
 	@clang-tidy --quiet $< -- $(TIDY_FLAGS) -fno-caret-diagnostics

@@ -1,7 +1,26 @@
-# The end-to-end tests, and `make test`. TESTS names test files, and PYTEST_FLAGS goes to pytest:
-#   make test-e2e TESTS=tests/e2e/test_merge.py PYTEST_FLAGS='-k order'
-# Other files under mk/ add what the tests need as prerequisites of e2e-programs.
+# Builds and runs the tests and the benchmark.
 
+# --- Unit tests ---
+
+# Each tests/unit/test_NAME.c is a cmocka program, run from the top of the tree. UNIT=NAME runs one.
+UNIT ?= *
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_$(UNIT).c))
+
+$(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(ARCHIVE)
+	@mkdir -p $(@D)
+	$(LINK) $(LDLIBS) -lcmocka
+
+.PHONY: test-unit run-unit
+test-unit: ## C unit tests under ASan and UBSan
+	$(MAKE) BUILD=$(BUILD)/sanitize SANITIZE=1 run-unit
+
+run-unit: $(UNIT_TESTS)
+	@set -e; for test in $^; do $$test; done
+
+# --- End-to-end tests ---
+
+# TESTS names test files, and PYTEST_FLAGS goes to pytest:
+#   make test-e2e TESTS=tests/e2e/test_merge.py PYTEST_FLAGS='-k order'
 TESTS ?= tests/e2e
 PYTEST = $(PYTHON) -m pytest
 
@@ -32,17 +51,146 @@ $(DRIVERS): $(HELPERS_DIR)/%: $(BUILD)/obj/tests/drivers/%.o $(ARCHIVE)
 	@mkdir -p $(@D)
 	$(LINK) $(LDLIBS)
 
+# The oracle decodes uploads, and speedscope opens its own format.
+$(BUILD)/targets/oracle: $(wildcard tests/oracle/*) | $(GO)
+	cd tests/oracle && $(GO_ENVIRONMENT) $(GO) build -o $(abspath $@) .
+
+$(BUILD)/targets/speedscope/index.html: $(SPEEDSCOPE)
+	@mkdir -p $(@D)
+	tar --extract --touch --file $< --directory $(@D) --strip-components=3 package/dist/release
+
 .PHONY: test test-e2e test-sanitize helpers e2e-programs sanitize-programs
 helpers: $(HELPERS)
-e2e-programs: $(BUILD)/pyperfd helpers $(DRIVERS)
+e2e-programs: $(BUILD)/pyperfd helpers $(DRIVERS) $(BUILD)/targets/oracle $(BUILD)/targets/speedscope/index.html
 
 test: test-unit test-e2e ## the unit and end-to-end tests (as root)
 
 test-e2e: e2e-programs ## end-to-end tests of the real binary (as root); TESTS=FILE runs one file
 	$(PYTEST) $(TESTS) --pyperfd=$(BUILD)/pyperfd $(PYTEST_FLAGS)
+ifndef SANITIZE
+test-e2e: interpreter-programs
+endif
 
 sanitize-programs:
 	$(MAKE) BUILD=$(BUILD)/sanitize SANITIZE=1 $(BUILD)/sanitize/pyperfd
 
 test-sanitize: ## end-to-end tests of a build with ASan and UBSan (as root)
 	$(MAKE) BUILD=$(BUILD)/sanitize SANITIZE=1 test-e2e PYTEST_FLAGS='-m "portable or sanitize" $(PYTEST_FLAGS)'
+
+# --- Every CPython ---
+
+# Every interpreter gets these files whole, and the portable tests of those that depend on its version.
+MATRIX_WHOLE := $(patsubst %,tests/e2e/test_%.py,line_tables python_frames)
+MATRIX_PORTABLE := $(patsubst %,tests/e2e/test_%.py,accuracy merge threads)
+MATRIX_PYTEST = $(PYTEST) --pyperfd=$(BUILD)/pyperfd $(MATRIX:%=--python=$(PYTHONS_DIR)/%/bin/python) $(PYTEST_FLAGS)
+
+.PHONY: test-matrix test-offsets
+test-matrix: e2e-programs pythons ## end-to-end tests on every CPython (as root); MATRIX=3.9 picks
+	$(MATRIX_PYTEST) $(MATRIX_WHOLE)
+	$(MATRIX_PYTEST) $(MATRIX_PORTABLE) -m portable
+
+test-offsets: $(LAYOUT_STAMPS) ## check that offsets/*.json are what the headers give
+	rm -f "$(BUILD)"/offsets/*.json
+	$(PYTHON) offsets/generate.py --output $(BUILD)/offsets $(dir $^)
+	diff -ru --exclude='*.py' --exclude='*.in' offsets $(BUILD)/offsets
+
+# --- Other kernels and architectures ---
+
+# These run under QEMU. tests/guest/catalog.py lists the guests.
+#   make test-guest GUEST=riscv64 TESTS=tests/e2e/test_merge.py PYTEST_FLAGS='-k order'
+#   make test-guest GUEST=armhf NATIVE=1    (compiles in the guest, instead of cross-building)
+#   make guest-run GUEST=x86_64-5.10 CMD='pyperfd doctor'
+GUEST ?= x86_64-5.10
+CI_GUESTS := x86_64-5.10 restricted aarch64 aarch64-smp riscv64
+# To save time, CI runs only the tests of native stacks on these.
+CI_BRIEF_GUESTS := aarch64-16k armhf
+BRIEF_TESTS := tests/e2e/test_merge.py tests/e2e/test_unwinding.py
+GUEST_TOOL = $(PYTHON) -m tests.guest --cache $(CACHE)/guests --build $(BUILD) $(if $(NATIVE),--native --timeout 7200)
+GUEST_TESTS = $(if $(filter file,$(origin TESTS)),,$(TESTS)) $(PYTEST_FLAGS)
+
+.PHONY: test-guest test-guests test-clang guest-run
+test-guest: ## the portable end-to-end tests in one emulated machine, such as GUEST=aarch64
+	$(GUEST_TOOL) test $(GUEST) -- $(GUEST_TESTS)
+
+test-guests: ## the same in each guest that CI runs
+	$(GUEST_TOOL) test $(CI_GUESTS) -- $(GUEST_TESTS)
+	$(GUEST_TOOL) test $(CI_BRIEF_GUESTS) -- $(BRIEF_TESTS) $(PYTEST_FLAGS)
+
+# Each clang makes other BPF code, with other needs of stack. Debian 13 has this one.
+OTHER_CLANG ?= clang-19
+test-clang: ## the BPF that OTHER_CLANG makes, under the oldest verifier; and the service on that kernel
+	$(MAKE) test-guest BUILD=$(BUILD)/$(OTHER_CLANG) CLANG=$(OTHER_CLANG) GUEST=x86_64-5.10 \
+		TESTS='$(patsubst %,tests/e2e/test_%.py,platform unwinding daemon)' PYTEST_FLAGS='-m "" $(PYTEST_FLAGS)'
+
+guest-run: export GUEST_COMMAND = $(value CMD)
+guest-run: ## run CMD in GUEST, with this folder shared and pyperfd on the PATH
+	$(GUEST_TOOL) run $(GUEST) "$$GUEST_COMMAND"
+
+# Debian 11 has no libbpf 1. There the host's build runs on the host's libraries, which the guest mounts at /host.
+$(BUILD)/on-host-libraries/pyperfd: $(BUILD)/obj/daemon/main.o $(ARCHIVE)
+	@mkdir -p $(@D)
+	$(LINK) $(LDLIBS) -Wl,--dynamic-linker=/host/ld-linux-x86-64.so.2,--disable-new-dtags,-rpath=/host
+
+# --- The service over time, and under systemd ---
+
+SOAK_SECONDS ?= 1200
+
+.PHONY: soak test-soak test-systemd
+soak: e2e-programs ## the daemon for 20 minutes under churn and faults (as root)
+	SOAK_SECONDS=$(SOAK_SECONDS) $(PYTEST) tests/e2e/soak.py --capture=no --pyperfd=$(BUILD)/pyperfd
+
+test-soak: SOAK_SECONDS = 28
+test-soak: soak ## `make soak` for half a minute
+
+test-systemd: deb ## install the package in an emulated machine, and run the unit there
+	$(GUEST_TOOL) --no-build run systemd 'tests/systemd/test_unit.sh $(BUILD)/pyperfd_$(VERSION)_amd64.deb'
+
+# --- Fuzzers ---
+
+# Each tests/fuzz/fuzz_NAME.c is a libFuzzer target with its seeds in tests/fuzz/corpus/NAME/.
+# What a run adds to the corpus stays under $(BUILD); copy a finding into the seeds to keep it as a test.
+FUZZERS := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
+FUZZ ?= $(FUZZERS)
+SECONDS ?= 300
+FUZZ_LIMITS := -timeout=20 -rss_limit_mb=2048
+FUZZ_MAKE = $(MAKE) BUILD=$(BUILD)/fuzz CC=$(CLANG) SANITIZE=1 CFLAGS='-g -fsanitize=fuzzer-no-link'
+
+$(BUILD)/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(ARCHIVE)
+	$(LINK) -fsanitize=fuzzer $(LDLIBS)
+
+.PHONY: fuzz test-corpus fuzzers
+fuzzers:
+	$(FUZZ_MAKE) $(FUZZ:%=$(BUILD)/fuzz/fuzz_%)
+
+fuzz: fuzzers ## fuzz every parser, or FUZZ=NAME, for SECONDS each
+	@set -e; for name in $(FUZZ); do \
+		mkdir -p $(BUILD)/fuzz/corpus/$$name; \
+		$(BUILD)/fuzz/fuzz_$$name $(FUZZ_LIMITS) -max_total_time=$(SECONDS) -print_final_stats=1 \
+			-artifact_prefix=$(BUILD)/fuzz/$$name- $(BUILD)/fuzz/corpus/$$name tests/fuzz/corpus/$$name; \
+	done
+
+test-corpus: fuzzers ## replay the fuzzers' seeds and past findings
+	@set -e; for name in $(FUZZ); do \
+		$(BUILD)/fuzz/fuzz_$$name $(FUZZ_LIMITS) -runs=0 -artifact_prefix=$(BUILD)/fuzz/$$name- \
+			tests/fuzz/corpus/$$name; \
+	done
+
+# --- The benchmark ---
+
+# docs/performance.md has its method. PARTS picks parts, and BENCH_FLAGS the rest:
+#   make bench PARTS=peers BENCH_FLAGS='--workloads mixed --tools pyperfd py-spy --rates 999 --time-factor 4'
+$(BUILD)/bench/floor: $(BUILD)/obj/tests/bench/floor.o
+	@mkdir -p $(@D)
+	$(LINK) -lbpf
+
+$(BUILD)/bench/liblarge.so: tests/e2e/targets/libstacks.c tests/bench/large_library.S
+	@mkdir -p $(@D)
+	$(CC) -O2 -shared -fPIC -pthread -o $@ $^
+
+.PHONY: bench
+bench: $(BUILD)/pyperfd helpers $(BUILD)/bench/floor $(BUILD)/bench/liblarge.so \
+	$(PY_SPY)/installed $(AUSTIN)/installed $(call python_stamp,3.15)
+bench: ## measure cost beside other profilers (as root); PARTS=scale runs one part
+	@PYTHONPATH=tests/e2e $(PYTHON) tests/bench/bench.py --build $(abspath $(BUILD)) --py-spy $(PY_SPY)/bin/py-spy \
+		--austin $(AUSTIN)/bin/austin --new-python $(PYTHONS_DIR)/3.15/bin/python \
+		$(if $(PARTS),--parts $(PARTS)) $(BENCH_FLAGS)

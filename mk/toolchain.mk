@@ -13,7 +13,7 @@ RELEASE.riscv64 := trixie-riscv64
 RELEASE.x86_64 := bookworm-amd64
 RELEASE := $(or $(RELEASE.$(CROSS)),$(error CROSS is one of aarch64, arm, riscv64 and x86_64))
 ifndef SYSROOT
-SYSROOT := $(shell $(PYTHON) -m tests.guest --cache $(CACHE)/guests sysroot $(RELEASE))
+SYSROOT := $(shell $(PYTHON) -m packages.sysroot $(CACHE)/sysroots $(RELEASE))
 $(if $(SYSROOT),,$(error cannot make a sysroot for $(RELEASE)))
 endif
 ifeq ($(origin BUILD),file)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness import run
 
-# mk/matrix.mk fills this.
+# mk/cache.mk fills this.
 CACHE = Path(os.environ.get("PYPERFD_TEST_CACHE", Path.home() / ".cache" / "pyperfd"))
 MUSL_PYTHON = CACHE / "musl-python" / "bin" / "python"
 DEBUG_PYTHON = "/usr/bin/python3.11d"

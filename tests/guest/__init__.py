@@ -1,1 +1,1 @@
-"""Boots Debian kernels under QEMU and runs pyperfd's tests in them. mk/guest.mk is the front end."""
+"""Boots Debian kernels under QEMU and runs pyperfd's tests in them. mk/test.mk is the front end."""

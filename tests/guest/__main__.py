@@ -1,4 +1,4 @@
-"""The command line that mk/guest.mk calls, from the top of the tree."""
+"""The command line that mk/test.mk calls, from the top of the tree."""
 
 import argparse
 import os
@@ -10,7 +10,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from . import machine, programs
-from .catalog import GUESTS, Guest, Release
+from .catalog import GUESTS, Guest
 from .kernel import external_btf
 from .userland import userland
 
@@ -91,9 +91,6 @@ def main() -> int:
     parser.add_argument("--native", action="store_true", help="build pyperfd inside the guest")
     parser.add_argument("--timeout", type=float, default=1800, help="seconds for each boot")
     actions = parser.add_subparsers(dest="action", required=True)
-    actions.add_parser("sysroot", help="print the path of a tree such as trixie-arm64").add_argument(
-        "release"
-    )
     action = actions.add_parser("run", help="run a shell command in a guest")
     action.add_argument("guest", choices=GUESTS)
     action.add_argument("command")
@@ -103,9 +100,6 @@ def main() -> int:
     options = parser.parse_args(sys.argv[1:split])
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # unwinds, which stops QEMU
 
-    if options.action == "sysroot":
-        print(userland(options.cache, Release(*options.release.split("-"))) / "tree")
-        return 0
     if options.action == "run":
         return run(options, GUESTS[options.guest], options.command)
     return test_all(options, sys.argv[split:][1:])

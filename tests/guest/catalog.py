@@ -2,16 +2,7 @@
 
 from dataclasses import dataclass
 
-
-@dataclass(frozen=True)
-class Release:
-    """A Debian suite for one architecture."""
-
-    suite: str
-    architecture: str
-
-    def __str__(self) -> str:
-        return f"{self.suite}-{self.architecture}"
+from packages.archive import Release
 
 
 @dataclass(frozen=True)

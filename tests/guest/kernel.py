@@ -7,8 +7,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from .archive import Archive
-from .cache import cached
+from packages.archive import Archive
+from packages.cache import cached
+
 from .catalog import Kernel
 
 MODULES = "virtio_mmio virtio_pci virtio_blk virtio_rng 9pnet_virtio 9p crc32c_generic ext4".split()

@@ -8,7 +8,7 @@ from pathlib import Path
 from . import machine
 from .catalog import ARMV8_PAC, BULLSEYE_AMD64, Guest
 
-SOURCES = "Makefile bpf daemon include mk offsets packages packaging userspace walk"
+SOURCES = "Makefile bpf daemon include mk offsets packages packaging userspace viewer walk"
 TRIPLETS = {
     "amd64": "x86_64-linux-gnu",
     "arm64": "aarch64-linux-gnu",
@@ -22,7 +22,7 @@ def make(*arguments: object) -> None:
 
 
 def host_libraries(guest: Guest) -> dict[Path, Path]:
-    """The share that on-host-libraries/pyperfd needs (mk/guest.mk)."""
+    """The share that on-host-libraries/pyperfd needs (mk/test.mk)."""
     return {Path("/host"): Path("/usr/lib/x86_64-linux-gnu")} if guest.userland == BULLSEYE_AMD64 else {}
 
 

@@ -1,44 +1,30 @@
-"""A guest's root: `tree`, which is also the sysroot for cross-building, and `disk`, its ext4 image."""
+"""A guest's root: `tree`, which the tests' C helpers are built against, and `disk`, its ext4 image."""
 
 import os
-import re
 import shutil
 import subprocess
 import sys
-from itertools import chain
 from pathlib import Path
 
-from .archive import Archive
-from .cache import cached
-from .catalog import BOOKWORM_AMD64, BULLSEYE_AMD64, Release
+from packages.archive import Archive, Release
+from packages.cache import cached
+from packages.sysroot import build_packages, c_runtime, libraries, unpack_sysroot
+
+from .catalog import BOOKWORM_AMD64, BULLSEYE_AMD64
 
 TOOLS = "base-files base-passwd coreutils dash grep mount sed util-linux"
 PYTHON = "python3 python3-numpy python3-pytest libpython3-dev"
-COMPILER = {"bullseye": "libgcc-10-dev", "bookworm": "libgcc-12-dev", "trixie": "libgcc-14-dev"}
-
-
-def build_packages() -> list[str]:
-    return re.sub("#.*", "", Path("packages/build.txt").read_text()).split()
 
 
 def packages_of(release: Release, builds: bool) -> list[str]:
-    packages = f"{TOOLS} {PYTHON} libc6-dev {COMPILER[release.suite]}".split()
+    packages = f"{TOOLS} {PYTHON}".split() + c_runtime(release)
     if builds:
         packages += ["findutils", *build_packages()]
     elif release != BULLSEYE_AMD64:  # its libbpf is too old: there pyperfd borrows the host's libraries
-        packages += [package for package in build_packages() if package.endswith("-dev")]
+        packages += libraries()
     if release == BOOKWORM_AMD64:
         packages += "systemd dpkg diffutils init-system-helpers libc-bin".split()
     return packages
-
-
-def make_links_relative(tree: Path) -> None:
-    """An absolute link would lead the cross linker to the host's libraries."""
-    for folder, _, names in chain(os.walk(tree / "usr/lib"), os.walk(tree / "usr/lib64")):
-        for link in (Path(folder, name) for name in names):
-            if link.is_symlink() and (target := os.readlink(link)).startswith(("/lib", "/usr")):
-                link.unlink()
-                link.symlink_to(os.path.relpath(f"{tree}{target}", folder))
 
 
 def configure(tree: Path) -> None:
@@ -85,9 +71,7 @@ def userland(cache: Path, release: Release, builds: bool = False) -> Path:
 
     def make(folder: Path) -> None:
         tree = folder / "tree"
-        archive = Archive(cache, release)
-        archive.unpack(archive.closure(packages), tree)
-        make_links_relative(tree)
+        unpack_sysroot(cache, release, packages, tree)
         configure(tree)
         compile_python(cache, release.suite, tree)
         mke2fs = ["/sbin/mke2fs", "-q", "-t", "ext4", "-O", "^has_journal,^metadata_csum", "-b", "4096"]

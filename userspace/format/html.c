@@ -6,7 +6,7 @@
 #include "format/json.h"
 #include "profile/names.h"
 
-/* mk/views.mk makes each file the bytes of an initializer. */
+/* mk/program.mk makes each file the bytes of an initializer. */
 static const unsigned char page_style[] = {
 #include "viewer/style.css.inc"
 };

@@ -4,20 +4,31 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 from .cache import cached
-from .catalog import Release
 
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 UNWANTED = ("./usr/share/doc", "./usr/share/man", "./usr/share/locale", "./usr/share/info", "*/numpy/*/tests")
+
+
+@dataclass(frozen=True)
+class Release:
+    """A Debian suite for one architecture."""
+
+    suite: str
+    architecture: str
+
+    def __str__(self) -> str:
+        return f"{self.suite}-{self.architecture}"
 
 
 def host_mirror() -> str:
     query = ["apt-get", "indextargets", "--format", "$(REPO_URI)", "Origin: Debian", "Label: Debian"]
     mirrors = subprocess.check_output(query, text=True).split()
     if not mirrors:
-        raise SystemExit("apt knows no Debian mirror: guests need a Debian host after `apt-get update`")
+        raise SystemExit("apt knows no Debian mirror: this needs a Debian host after `apt-get update`")
     return mirrors[0]
 
 
