@@ -9,6 +9,7 @@
 #include "daemon/output/stats.h"
 #include "daemon/output/summary.h"
 #include "daemon/runtime/log.h"
+#include "daemon/service/notify.h"
 #include "daemon/session/session.h"
 
 #define PROGRESS_INTERVAL (500 * NS_PER_MS)
@@ -108,6 +109,9 @@ int command_record(const struct options *options)
 	r = session_start(&session);
 	if (r != EXIT_SUCCESS)
 		return r;
+	/* A command inherits the socket, and says for itself when it is ready. */
+	if (!options->program)
+		notify("READY=1");
 
 	/* What was sampled before a failure is still worth writing. */
 	if (sample(&session, &failure) < 0)

@@ -60,19 +60,19 @@ def full_disk(daemon, host):
     """Starts once the history has lost an interval, and ends once it has stored one again."""
     filler = daemon.state / "filler"
 
-    def spells(message):
+    def times_logged(message):
         return daemon.process.stderr.count(message)
 
     def fill():
         """Again and again, since the spool gives space back as it drains."""
         host.run(["sh", "-c", f"cat /dev/zero >>{filler}"], status=1)
-        return spells("cannot store") > spells("the history lacks")
+        return times_logged("cannot store") > times_logged("the history lacks")
 
     daemon.process.wait_for(fill, "the disk to fill")
     yield
     host.run(["rm", filler])
     daemon.process.wait_for(
-        lambda: spells("cannot store") == spells("the history lacks"), "a stored interval"
+        lambda: times_logged("cannot store") == times_logged("the history lacks"), "a stored interval"
     )
 
 

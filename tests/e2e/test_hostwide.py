@@ -32,18 +32,9 @@ def test_other_programs_are_left_alone(pyperfd, namespace, system_python, tmp_pa
     early = namespace.start_ready(BUSY_SHELL)
     target = namespace.start_ready([system_python, SPIN, 0.3])
     output, trace = tmp_path / "all.folded", tmp_path / "trace"
-    tracer = [
-        "strace",
-        "-D",
-        "-f",
-        "-y",
-        "-o",
-        trace,
-        "-e",
-        "process_vm_readv,ptrace,openat,epoll_wait,epoll_pwait",
-    ]
-    profiler = namespace.start([*tracer, pyperfd, "--all", "-F", 499, "-o", output])
-    profiler.wait_for(lambda: trace.exists() and "epoll_" in trace.read_text(), "the event loop")
+    traced = pyperfd.inside(namespace)
+    traced.command[:0] = ["strace", "-D", "-f", "-y", "-o", trace, "-e", "process_vm_readv,ptrace,openat"]
+    profiler = traced.start("--all", "-F", 499, "-o", output)
     late = namespace.start_ready(BUSY_SHELL)
     finish(target)
     profiler.stop()

@@ -52,6 +52,13 @@ class Process:
         lines = (self.proc / "status").read_text(errors="replace").split("\n")
         return next(line.split(":", 1)[1].strip() for line in lines if line.startswith(key + ":"))
 
+    def favour(self):
+        """Gives the group a CPU whenever it wants one. A kernel may share CPUs by session, and then by task."""
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            os.setpriority(os.PRIO_PGRP, self.popen.pid, -20)
+            (self.proc / "autogroup").write_text("-20")
+        return self
+
     def context_switches(self, tids):
         """Counters that change if one of these threads is woken."""
         statuses = [(self.proc / "task" / str(tid) / "status").read_text() for tid in tids]

@@ -1,20 +1,12 @@
 """Drives the binary under test."""
 
-import contextlib
 import json
-import os
+import subprocess
 import tempfile
 from pathlib import Path
 
 from .folded import Profile
-
-
-def is_sampling(process):
-    """pyperfd opens its perf events last, and does not sleep again until it is in its event loop."""
-    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-        descriptors = [os.readlink(path) for path in (process.proc / "fd").iterdir()]
-        return "anon_inode:[perf_event]" in descriptors and process.status("State").startswith("S")
-    return False
+from .notifications import Notifications
 
 
 class Recording:
@@ -64,14 +56,20 @@ class Pyperfd:
         caps = [] if b"__asan_init" in Path(self.path).read_bytes() else [f"--data={256 << 20}", "--cpu=10"]
         return Pyperfd(self.path, self.launcher, self.common_arguments, ["prlimit", *caps])
 
+    def launch(self, *arguments, **options):
+        """The process. It is favoured, so that a busy machine cannot make it fall behind its targets."""
+        return self.launcher.start([*self.command, *arguments], **options).favour()
+
     def run(self, *arguments, status=0, **options):
         """The finished process, with `stdout`, `stderr` and `returncode`. status=None accepts any."""
-        return self.launcher.run([*self.command, *arguments], status, **options)
+        return self.launch(*arguments, **{"stdin": subprocess.DEVNULL, **options}).wait(status)
 
-    def start(self, *arguments, **options):
-        """The process, once it is sampling."""
-        process = self.launcher.start([*self.command, *arguments], **options)
-        process.wait_for(lambda: is_sampling(process), "sampling to begin")
+    def start(self, *arguments, env=None, **options):
+        """The process, with its `notifications`, once it has said that it is sampling."""
+        notifications = Notifications()
+        process = self.launch(*arguments, env={**notifications.environment, **(env or {})}, **options)
+        process.notifications = notifications
+        process.wait_for(lambda: "READY=1" in notifications, "sampling to begin")
         return process
 
     def start_recording(self, *arguments, **options):

@@ -6,7 +6,6 @@ import json
 import os
 import re
 import signal
-import socket
 import tempfile
 import time
 import uuid
@@ -75,24 +74,13 @@ class Daemon:
         self.config.write_text(json.dumps({"version": 1, **settings}, indent=2))
 
     def start(self, *arguments, env=None):
-        address = uuid.uuid4().hex
-        self.socket = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK)
-        self.socket.bind("\0" + address)
-        self.received = []
         options = ["--config", self.config, "--stats", self.stats_file, *self.pyperfd.common_arguments]
-        self.process = self.pyperfd.launcher.start(
-            [self.pyperfd, "daemon", *options, *arguments],
-            env={"NOTIFY_SOCKET": "@" + address, **(env or {})},
-        )
-        self.process.wait_for(lambda: "READY=1" in self.notifications, "READY=1")
+        self.process = self.pyperfd.start("daemon", *options, *arguments, env=env)
         return self
 
     @property
     def notifications(self):
-        with contextlib.suppress(BlockingIOError):
-            while True:
-                self.received += self.socket.recv(4096).decode().split("\n")
-        return self.received
+        return list(self.process.notifications)
 
     def reload(self):
         before = self.notifications.count("READY=1")
