@@ -131,7 +131,7 @@ static __always_inline bool capture(void *context, struct task_ids ids, const st
 				    __u64 now, __u16 wait_flags)
 {
 	struct task_struct *task = settings.has_task_registers ? bpf_get_current_task_btf() : current_task();
-	__u32 slot = bpf_get_smp_processor_id();
+	__u32 slot = settings.first_slot[wait_flags ? SOURCE_WAIT : SOURCE_TICK] + bpf_get_smp_processor_id();
 	struct cpu *cpu = cpu_at(slot);
 	struct user_state *state;
 	struct walker *walker;

@@ -46,7 +46,7 @@ struct cpu {
 		__type(value, value_type);                 \
 	} name SEC(".maps")
 
-MAP(cpus, BPF_MAP_TYPE_ARRAY, __u32, struct cpu, 1);
+MAP(scratch_slots, BPF_MAP_TYPE_ARRAY, __u32, struct cpu, 1);
 MAP(counters, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct cpu_counters, 1);
 MAP(processes, BPF_MAP_TYPE_HASH, __u32, struct process_entry, 1);
 MAP(configs, BPF_MAP_TYPE_HASH, __u64, struct process_config, 1);
@@ -76,5 +76,5 @@ struct {
 
 static __always_inline struct cpu *cpu_at(__u32 slot)
 {
-	return bpf_map_lookup_elem(&cpus, &slot);
+	return bpf_map_lookup_elem(&scratch_slots, &slot);
 }

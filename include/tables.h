@@ -3,6 +3,7 @@
 
 #include "budgets.h"
 #include "python_layout.h"
+#include "sources.h"
 #include "unwind_rule.h"
 
 /* Fixed before the programs are loaded, so that the verifier removes what is not used. */
@@ -10,6 +11,7 @@ struct settings {
 	__u64 seed;
 	__u64 namespace_device, namespace_inode; /* of the profiler's PID namespace; 0 for the initial one */
 	__u64 cgroup_id; /* sample only at or below this cgroup, unless 0 */
+	__u32 first_slot[SAMPLE_SOURCES]; /* a source's scratch slot on a CPU is this plus the CPU's number */
 	__u32 ring_size;
 	__u8 host_wide;
 	__u8 follow_children;
@@ -18,6 +20,20 @@ struct settings {
 	__u8 has_task_registers; /* bpf_task_pt_regs() works */
 	__u8 unused[7];
 };
+
+/* Gives each of `sources`, a set of SOURCE_BIT(), a scratch slot for each CPU. Returns the number of slots. */
+static inline __u32 assign_scratch_slots(struct settings *settings, __u32 sources, __u32 cpu_count)
+{
+	__u32 slots = 0;
+
+	for (int source = 0; source < SAMPLE_SOURCES; source++) {
+		if (sources & SOURCE_BIT(source)) {
+			settings->first_slot[source] = slots;
+			slots += cpu_count;
+		}
+	}
+	return slots;
+}
 
 enum process_flags {
 	PROCESS_FOLLOWED = 1 << 0, /* sampled even without a process_config, and across exec */

@@ -51,6 +51,7 @@ static bool kernel_has_btf(void)
 static int fix_settings(struct programs *programs, const struct programs_options *options)
 {
 	struct settings settings = options->settings;
+	uint32_t sources = SOURCE_BIT(SOURCE_TICK) | (options->waits ? SOURCE_BIT(SOURCE_WAIT) : 0);
 	struct stat namespace;
 
 	/* A kernel without PID namespaces has no such file. */
@@ -60,6 +61,8 @@ static int fix_settings(struct programs *programs, const struct programs_options
 	}
 	settings.has_task_registers = KERNEL_AT_LEAST(host_kernel_version(), 5, 15) && kernel_has_btf();
 	settings.ring_size = programs->ring_size;
+	bpf_map__set_max_entries(map_named(programs, "scratch_slots"),
+				 assign_scratch_slots(&settings, sources, programs->cpu_count));
 	return bpf_map__set_initial_value(map_named(programs, ".rodata"), &settings, sizeof(settings));
 }
 
@@ -69,7 +72,6 @@ static void size_maps(struct programs *programs, const struct programs_options *
 		const char *name;
 		uint32_t entries;
 	} maps[] = {
-		{ "cpus", programs->cpu_count },
 		{ "ring", programs->ring_size },
 		{ "processes", options->settings.host_wide ? MAX_KNOWN_PROCESSES : MAX_SELECTED_PROCESSES },
 		{ "configs", MAX_SELECTED_PROCESSES },
