@@ -2,7 +2,6 @@
 #include <assert.h>
 #include <string.h>
 
-#include "base/procfs.h"
 #include "base/text.h"
 #include "python/layout.h"
 #include "python/thread_name.h"
@@ -14,13 +13,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static uint8_t memory[SIZE];
 
-/* Takes the place of the library's, whose system calls would be nearly all of the fuzzer's time. */
-int procfs_read_memory(_unused_ pid_t pid, uint64_t address, void *out, size_t size)
+static bool read_input(_unused_ struct memory_reader *reader, uint64_t address, void *out, size_t size)
 {
 	if (address - BASE > SIZE || size > SIZE - (address - BASE))
-		return -EFAULT;
+		return false;
 	memcpy(out, memory + (address - BASE), size);
-	return 0;
+	return true;
 }
 
 static void check_name(_unused_ void *context, _unused_ uint64_t ident, const char *name)
@@ -47,6 +45,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	memset(memory, 0, SIZE);
 	memcpy(memory, data + 1, size - 1);
-	python_thread_names(0, &interpreter, 0, check_name, NULL);
+	python_thread_names(&(struct memory_reader){ read_input }, &interpreter, 0, check_name, NULL);
 	return 0;
 }

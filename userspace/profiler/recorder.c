@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "kernel/host.h"
+#include "process/proc_scan.h"
 #include "render/render.h"
 #include "stacks/raw_stack.h"
 
@@ -110,7 +111,7 @@ int recorder_new(struct tracker *tracker, struct programs *programs, struct reco
 	recorder->rules.programs = programs;
 	recorder->waits = (struct wait_table){ .account = count_wait, .context = recorder };
 
-	r = IN_TURN(local_walker_new(tracker, &recorder->rules, &recorder->codes, &recorder->walker),
+	r = IN_TURN(local_walker_new(programs->seed, &recorder->walker),
 		    kernel_symbols_new(host_names_addresses() ? programs_name_address : NULL, programs,
 				       &recorder->kernel_symbols),
 		    begin_profile(recorder));
@@ -136,6 +137,52 @@ void recorder_free(struct recorder *recorder)
 	rule_store_clear(&recorder->rules);
 	free(recorder);
 }
+
+struct walk {
+	struct recorder *recorder;
+	struct process *process;
+};
+
+struct live {
+	struct memory_reader reader;
+	pid_t tid;
+};
+
+static bool read_live(struct memory_reader *reader, uint64_t address, void *out, size_t size)
+{
+	return procfs_read_memory(((struct live *)reader)->tid, address, out, size) == 0;
+}
+
+static int find_rule(void *context, uint64_t pc, uint64_t *ret_code, struct unwind_rule *ret_rule)
+{
+	const struct walk *walk = context;
+	struct mapping *mapping = space_find(&walk->process->space, pc);
+	int r;
+
+	if (!mapping)
+		return 0;
+
+	*ret_code = mapping_code(mapping, pc);
+	*ret_rule = walk->process->target.guess;
+	r = tracker_want(walk->recorder->tracker, walk->process, mapping);
+	if (r == 0 && mapping->module->file)
+		r = rule_store_find(&walk->recorder->rules, mapping->module->file, *ret_code, ret_rule);
+	return r ?: 1;
+}
+
+static bool has_code(void *context, uint64_t id)
+{
+	return map_get(&((struct walk *)context)->recorder->codes.current.by_id, id);
+}
+
+static int add_walked_code(void *context, const struct code_view *view)
+{
+	return code_table_add(&((struct walk *)context)->recorder->codes, view);
+}
+
+#define SUBJECT(recorder, process)                                                                   \
+	(&(struct walk_subject){ &(process)->target, &(struct walk){ recorder, process }, find_rule, \
+				 has_code, add_walked_code })
 
 static int add_finished(struct recorder *recorder, struct process *process, const struct sample_view *view)
 {
@@ -168,7 +215,8 @@ static int add_sample(struct recorder *recorder, const struct record *record, si
 	}
 
 	++*(view.sample->stack_size ? &counters->samples_slow_path : &counters->samples_over_budget);
-	return local_walk_finish(recorder->walker, process, &view) ?: add_finished(recorder, process, &view);
+	return local_walk_finish(recorder->walker, SUBJECT(recorder, process), &view) ?:
+		       add_finished(recorder, process, &view);
 }
 
 static int add_code(struct recorder *recorder, const struct record *record, size_t size)
@@ -181,9 +229,10 @@ static int add_code(struct recorder *recorder, const struct record *record, size
 	    code_table_find(&recorder->codes, view.code->id)->whole)
 		return r;
 
-	r = local_walk_recover(recorder->walker, process, view.code);
-	recorder->recovery_allowance -= RECOVERY_OVERHEAD + r;
-	return MIN(r, 0);
+	recorder->recovery_allowance -= RECOVERY_OVERHEAD;
+	return local_walk_read_code(recorder->walker, SUBJECT(recorder, (struct process *)process),
+				    &(struct live){ { read_live }, proc_living_thread(process->pid) }.reader,
+				    view.code);
 }
 
 static int add_wait_end(struct recorder *recorder, const struct record *record, size_t size)
@@ -235,7 +284,8 @@ static int add_blocked(struct recorder *recorder, struct sample_view view)
 		return 0;
 
 	r = IN_TURN(tracker_process_of(recorder->tracker, &view.sample->header, &process),
-		    local_walk_blocked(recorder->walker, process, &view));
+		    local_walk_thread(recorder->walker, SUBJECT(recorder, process),
+				      &(struct live){ { read_live }, view.sample->tid }.reader, &view));
 	/* If the thread has run since, the walk may have met a stack that never existed. */
 	return r < 0 || !is_still_blocked(recorder, view.sample) ? r : add_finished(recorder, process, &view);
 }
@@ -248,7 +298,6 @@ int recorder_add_blocked(struct recorder *recorder, const struct buffer *samples
 	for (size_t at = 0; at < samples->size && r == 0; at += view.size)
 		r = IN_TURN(sample_view_parse(samples->data + at, samples->size - at, &view),
 			    add_blocked(recorder, view));
-	local_walk_forget(recorder->walker);
 	return r;
 }
 

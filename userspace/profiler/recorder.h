@@ -2,6 +2,8 @@
 #pragma once
 
 #include "api/counters.h"
+#include "kernel/rule_store.h"
+#include "stacks/code_table.h"
 #include "stacks/local_walk.h"
 #include "stacks/tally.h"
 #include "stacks/thread_table.h"

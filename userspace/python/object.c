@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/procfs.h"
 #include "python/code.h"
 
 /* Bits of tp_flags. */
@@ -19,7 +18,7 @@ static bool read_bytes(struct heap *heap, uint64_t address, void *out, size_t si
 	if (!heap->reads_left)
 		return false;
 	heap->reads_left--;
-	return procfs_read_memory(heap->pid, address, out, size) == 0;
+	return memory_read(heap->memory, address, out, size);
 }
 
 /* Every supported architecture is little-endian, so a narrow number lands in the low bytes. */

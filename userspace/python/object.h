@@ -1,14 +1,15 @@
 /*
- * Reads strings, integers, dictionaries and attributes out of a process that keeps running. Each object's
+ * Reads strings, integers, dictionaries and attributes out of memory that may be changing. Each object's
  * type is checked first, so one that was freed or is being changed reads as absent. Private to this folder.
  */
 #pragma once
 
 #include "base/buffer.h"
+#include "base/memory_reader.h"
 #include "python/interpreter.h"
 
 struct heap {
-	pid_t pid;
+	struct memory_reader *memory;
 	const struct interpreter *interpreter;
 	unsigned reads_left; /* what bounds every loop */
 };

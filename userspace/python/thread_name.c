@@ -25,11 +25,11 @@ static uint64_t main_interpreter(struct heap *heap, uint64_t bias)
 	return state;
 }
 
-int python_thread_names(pid_t pid, const struct interpreter *interpreter, uint64_t bias,
+int python_thread_names(struct memory_reader *memory, const struct interpreter *interpreter, uint64_t bias,
 			thread_name_callback callback, void *context)
 {
 	_cleanup_(buffer_clear) struct buffer name = { 0 };
-	struct heap heap = { pid, interpreter, READ_LIMIT };
+	struct heap heap = { memory, interpreter, READ_LIMIT };
 	uint64_t modules, threading, key, thread, ident;
 	struct dict_cursor active;
 

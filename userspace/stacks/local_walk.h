@@ -1,28 +1,34 @@
 /* The stack walkers as they run in this process. A view that is handed out lasts until the next walk. */
 #pragma once
 
-#include "kernel/rule_store.h"
-#include "process/tracker.h"
-#include "stacks/code_table.h"
+#include "base/memory_reader.h"
+#include "kernel/record_view.h"
+#include "tables.h"
+
+/* What a walk works on. A negative result from one of the functions ends the walk with it. */
+struct walk_subject {
+	const struct target *target;
+	void *context;
+	/* Returns 1 after setting the code address and the rule for `pc`, or 0 if there is no code there. */
+	int (*find_rule)(void *context, uint64_t pc, uint64_t *ret_code, struct unwind_rule *ret_rule);
+	bool (*has_code)(void *context, uint64_t id);
+	int (*add_code)(void *context, const struct code_view *view);
+};
 
 struct local_walker;
 
-/* Borrows all three. Walks teach the kernel each rule and mapping that they use. */
-int local_walker_new(struct tracker *tracker, struct rule_store *rules, struct code_table *codes,
-		     struct local_walker **ret);
+/* With the kernel's `seed`, code objects get the ids that the kernel gives them. */
+int local_walker_new(uint64_t seed, struct local_walker **ret);
 void local_walker_free(struct local_walker *local);
 
 /* Finishes the native stack from the sample's copy of it. */
-int local_walk_finish(struct local_walker *local, struct process *process, struct sample_view *view);
+int local_walk_finish(struct local_walker *local, const struct walk_subject *subject,
+		      struct sample_view *view);
 
-/*
- * Walks both stacks of a thread that is off the CPU, in the process's memory. Small reads are remembered,
- * since every thread searches the same lists, until local_walk_forget(): threads must stay blocked all that
- * time.
- */
-int local_walk_blocked(struct local_walker *local, struct process *process, struct sample_view *view);
-void local_walk_forget(struct local_walker *local);
+/* Walks both stacks of a thread that stands still, from a sample that has its registers and no user frames. */
+int local_walk_thread(struct local_walker *local, const struct walk_subject *subject,
+		      struct memory_reader *memory, struct sample_view *view);
 
-/* Reads again a code object that the kernel could not send whole. Returns the bytes that this took. */
-int local_walk_recover(struct local_walker *local, const struct process *process,
-		       const struct code_record *record);
+/* Reads again the code object of a record that is incomplete, unless another has taken its place. */
+int local_walk_read_code(struct local_walker *local, const struct walk_subject *subject,
+			 struct memory_reader *memory, const struct code_record *record);

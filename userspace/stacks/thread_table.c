@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/process_memory.h"
 #include "process/proc_scan.h"
 #include "python/thread_name.h"
 
@@ -74,8 +75,13 @@ static void name_threads_of(struct thread_table *table, const struct process *pr
 	size_t kept = 0;
 	char *name;
 
-	if (reader > 0)
-		python_thread_names(reader, &process->python, process->python_bias, remember_name, &names);
+	if (reader > 0) {
+		_cleanup_(process_memory_close) struct process_memory memory = {};
+
+		process_memory_open(&memory, reader);
+		python_thread_names(&memory.reader, &process->python, process->python_bias, remember_name,
+				    &names);
+	}
 
 	ARRAY_FOREACH(index, &table->queue) {
 		struct thread *thread = &table->threads.items[*index];

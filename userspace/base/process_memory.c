@@ -1,0 +1,84 @@
+#include "base/process_memory.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/procfs.h"
+
+/* Bits of an entry in /proc/PID/pagemap. */
+#define PAGE_PRESENT (UINT64_C(1) << 63)
+#define PAGE_SWAPPED (UINT64_C(1) << 62)
+
+#define MAX_REMEMBERED_READ 256
+#define MAX_REMEMBERED_BYTES (2 << 20)
+
+/* A kernel may be built without the page map. Then there is no telling, and the read goes ahead. */
+static bool has_page(struct process_memory *memory, uint64_t page)
+{
+	uint64_t entry;
+
+	if (page != memory->present &&
+	    pread(memory->pagemap_fd, &entry, sizeof(entry), (off_t)(page * sizeof(entry))) ==
+		    sizeof(entry) &&
+	    !(entry & (PAGE_PRESENT | PAGE_SWAPPED)))
+		return false;
+
+	memory->present = page;
+	return true;
+}
+
+static bool read_resident(struct process_memory *memory, uint64_t address, void *out, size_t size)
+{
+	uint64_t page_size = getpagesize();
+
+	for (uint64_t page = address / page_size; size && page <= (address + size - 1) / page_size; page++) {
+		if (!has_page(memory, page)) {
+			memory->absent = memory->absent ?: page * page_size;
+			return false;
+		}
+	}
+	return procfs_read_memory(memory->tid, address, out, size) == 0;
+}
+
+static bool read_memory(struct memory_reader *reader, uint64_t address, void *out, size_t size)
+{
+	struct process_memory *memory = (struct process_memory *)reader;
+	struct intern *remembered = &memory->remembered;
+	const uint64_t key[] = { address, size };
+	uint32_t id;
+
+	if (intern_find(remembered, key, sizeof(key), &id)) {
+		memcpy(out, intern_value(remembered, id), size);
+		return true;
+	}
+	if (!read_resident(memory, address, out, size))
+		return false;
+
+	if (size <= MAX_REMEMBERED_READ && remembered->bytes < MAX_REMEMBERED_BYTES &&
+	    intern_add(remembered, key, sizeof(key), &id) > 0)
+		memcpy(intern_value(remembered, id), out, size);
+	return true;
+}
+
+void process_memory_open(struct process_memory *memory, pid_t tid)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/pagemap", tid);
+	*memory = (struct process_memory){
+		.reader.read = read_memory,
+		.tid = tid,
+		.pagemap_fd = open(path, O_RDONLY | O_CLOEXEC),
+		.remembered.value_size = MAX_REMEMBERED_READ,
+	};
+}
+
+void process_memory_close(struct process_memory *memory)
+{
+	if (!memory->reader.read)
+		return;
+
+	closep(&memory->pagemap_fd);
+	intern_clear(&memory->remembered);
+	*memory = (struct process_memory){};
+}
