@@ -34,7 +34,7 @@ endif
 ARCH := $(patsubst arm%,armv7l,$(firstword $(subst -, ,$(TRIPLET))))
 
 CFLAGS ?= -O2 -g
-PACKAGES := libbpf libelf libdw zlib libdeflate liblzma libcjson libcurl libmicrohttpd ncursesw
+PACKAGES := libbpf libelf libdw zlib liblzma libcjson libcurl libmicrohttpd ncursesw
 ALL_CPPFLAGS = $(TARGET_FLAGS) -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DPYPERFD_VERSION='"$(VERSION)"' \
 	-Iinclude -Iuserspace -I. -isystem $(BUILD)/generated $(CPPFLAGS)
 ALL_CFLAGS = -std=gnu11 -Wall -Wextra -Wshadow -Wmissing-prototypes -fstack-protector-strong -pthread $(CFLAGS)

@@ -59,7 +59,8 @@ static int print_names(struct object_file *file, const char *path)
 	for (char line[32]; fgets(line, sizeof(line), stdin);)
 		if (array_push(&addresses, strtoull(line, NULL, 0)) < 0)
 			return -ENOMEM;
-	return symbols_resolve(file, &(struct debug_search){ .root_fd = root_fd, .path = path },
+	return symbols_resolve(file,
+			       &(struct symbol_options){ .search = { .root_fd = root_fd, .path = path } },
 			       addresses.items, addresses.count, print_chain, NULL);
 }
 

@@ -29,7 +29,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (write(fd, data, size) != (ssize_t)size)
 		abort();
 
-	r = perf_map_resolve(folder_fd, getpid(), geteuid(), addresses, ARRAY_SIZE(addresses), check, NULL);
+	r = perf_map_resolve(folder_fd, getpid(), geteuid(), true, addresses, ARRAY_SIZE(addresses), check,
+			     NULL);
 	unlink(path);
 	assert(r == 0);
 	return 0;

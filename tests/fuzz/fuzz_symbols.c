@@ -21,7 +21,8 @@ static int check(void *context, size_t index, const struct symbol *chain, size_t
 
 static void resolve(struct object_file *file)
 {
-	struct debug_search search = { .root_fd = -1, .path = "/input.so" };
+	struct symbol_options options = { .search = { .root_fd = -1, .path = "/input.so" },
+					  .keep_mangled = true };
 	uint64_t addresses[ADDRESSES], address, size;
 	char byte;
 
@@ -31,7 +32,7 @@ static void resolve(struct object_file *file)
 
 		for (size_t i = 0; i < ADDRESSES; i++)
 			addresses[i] = 32 * i + 16 * round;
-		r = symbols_resolve(file, &search, addresses, ADDRESSES, check, addresses);
+		r = symbols_resolve(file, &options, addresses, ADDRESSES, check, addresses);
 		assert(r == 0);
 	}
 

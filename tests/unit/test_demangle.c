@@ -13,7 +13,7 @@ static void expect_in(const char *path, const char *symbol, const char *expected
 {
 	_cleanup_(buffer_clear) struct buffer name = {};
 
-	demangle(symbol, &(struct demangler){ .path = path }, &name);
+	demangle(symbol, (struct demangle_options){ .path = path }, &name);
 	assert_string_equal(buffer_text(&name), expected);
 }
 
@@ -75,48 +75,26 @@ static void cython_counter_that_reads_like_a_length(_unused_ void **state)
 static void exponential_name_is_cut(_unused_ void **state)
 {
 	_cleanup_(buffer_clear) struct buffer symbol = {}, name = {};
-	static const char digits[] = "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+	static const char digits[] = "123456789ABC";
 
 	buffer_puts(&symbol, "_Z1fI1aIiiE");
 	for (const char *digit = digits; *digit; digit++)
 		buffer_printf(&symbol, "S0_IS%c_S%c_E", *digit, *digit);
 	buffer_puts(&symbol, "Evv");
 
-	demangle(buffer_text(&symbol), NULL, &name);
+	demangle(buffer_text(&symbol), (struct demangle_options){}, &name);
 	assert_int_equal(name.size, MAX_SYMBOL_SIZE - 1);
 	assert_memory_equal(name.data, "f<a<int, int>, a<a<int, int>, a<int, int> >", 43);
 }
 
-#define TEN(text) text text text text text text text text text text
 #define ENDLESS_RUST "_RNvC1a1bIC1cFGZZZZZZZZZ_EuE"
-#define ENDLESS_CXX "_ZN1acv" TEN("T_IT_IT_IT_IT_IT_I") "i" TEN("EEEEEE") "Ev"
 
-static void endless_name_stays_mangled(_unused_ void **state)
-{
-	expect(ENDLESS_RUST, ENDLESS_RUST);
-	expect(ENDLESS_CXX, ENDLESS_CXX);
-	expect("_ZN2ns4workEi", "ns::work");
-}
-
-static void file_of_endless_names_is_given_up(_unused_ void **state)
-{
-	_cleanup_(buffer_clear) struct buffer name = {};
-	struct demangler batch = {};
-
-	for (int i = 0; i < 10000; i++)
-		demangle(ENDLESS_RUST, &batch, &name);
-	buffer_truncate(&name, 0);
-	demangle("_ZN2ns4workEi", &batch, &name);
-	assert_string_equal(buffer_text(&name), "_ZN2ns4workEi");
-}
-
-/* libiberty has memory of its own while it prints one of these, which must not be left behind. */
-static void long_name_outside_ascii_is_cut(_unused_ void **state)
+static void mangled_name_can_be_kept(_unused_ void **state)
 {
 	_cleanup_(buffer_clear) struct buffer name = {};
 
-	demangle("_RICu7_1lqs71d" TEN(TEN("B0_B0_")) "E", NULL, &name);
-	assert_int_equal(name.size, MAX_SYMBOL_SIZE - 1);
+	demangle(ENDLESS_RUST ".cold", (struct demangle_options){ .keep_mangled = true }, &name);
+	assert_string_equal(buffer_text(&name), ENDLESS_RUST);
 }
 
 int main(void)
@@ -129,9 +107,7 @@ int main(void)
 		cmocka_unit_test(cython_without_its_module),
 		cmocka_unit_test(cython_counter_that_reads_like_a_length),
 		cmocka_unit_test(exponential_name_is_cut),
-		cmocka_unit_test(endless_name_stays_mangled),
-		cmocka_unit_test(file_of_endless_names_is_given_up),
-		cmocka_unit_test(long_name_outside_ascii_is_cut),
+		cmocka_unit_test(mangled_name_can_be_kept),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

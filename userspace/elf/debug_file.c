@@ -9,6 +9,7 @@
 #include "base/procfs.h"
 #include "base/text.h"
 #include "elf/debuginfod.h"
+#include "elf/object_cache.h"
 #include "elf/unpack.h"
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"

@@ -4,8 +4,14 @@
  */
 #pragma once
 
-#include "elf/object_cache.h"
-#include "symbols/symbols.h"
+#include "elf/object_file.h"
+
+/* Where to look, besides this host's own debug directories. */
+struct debug_search {
+	int root_fd; /* the root directory of a process that maps the file, or -1 */
+	const char *path; /* the file's path under that root */
+	bool debuginfod;
+};
 
 /* Each returns a new reference, or NULL. */
 

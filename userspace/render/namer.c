@@ -85,15 +85,15 @@ static int on_native_symbol(void *context, size_t index, const struct symbol *ch
 static int resolve(struct batch *batch, size_t count)
 {
 	const struct module *module = batch->module;
-	const struct debug_search search = { module->root_fd, module->path, batch->namer->debuginfod,
-					     batch->namer->names_only };
+	const struct symbol_options options = { { module->root_fd, module->path, batch->namer->debuginfod },
+						.names_only = batch->namer->names_only };
 
 	if (module->file)
-		return symbols_resolve(module->file, &search, batch->addresses, count, on_native_symbol,
+		return symbols_resolve(module->file, &options, batch->addresses, count, on_native_symbol,
 				       batch);
 	if (module->generated && module->root_fd >= 0)
-		return perf_map_resolve(module->root_fd, module->inner_pid, module->owner, batch->addresses,
-					count, on_native_symbol, batch);
+		return perf_map_resolve(module->root_fd, module->inner_pid, module->owner, false,
+					batch->addresses, count, on_native_symbol, batch);
 	return 0;
 }
 

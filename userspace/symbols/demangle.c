@@ -1,12 +1,15 @@
 #include "symbols/demangle.h"
 
+#include <libiberty/demangle.h>
 #include <string.h>
 
-#include "base/clock.h"
+#include "base/text.h"
 #include "symbols/cython.h"
-#include "symbols/mangled.h"
 
-#define MAX_BATCH_TIME (300 * NS_PER_MS)
+struct name {
+	char text[MAX_SYMBOL_SIZE];
+	size_t length;
+};
 
 /* Compilers name the parts and copies of a function NAME.cold, NAME.isra.0 and so on. */
 static void cut_suffixes(char *symbol)
@@ -25,17 +28,41 @@ static void cut_suffixes(char *symbol)
 	}
 }
 
-void demangle(const char *symbol, struct demangler *batch, struct buffer *out)
+static void collect(const char *piece, size_t size, void *context)
 {
-	char stem[MAX_SYMBOL_SIZE], readable[MAX_SYMBOL_SIZE];
-	struct demangler alone = {};
-	const char *name = stem;
+	struct name *name = context;
 
-	batch = batch ?: &alone;
+	size = MIN(size, sizeof(name->text) - 1 - name->length);
+	if (size)
+		memcpy(name->text + name->length, piece, size);
+	name->length += size;
+	name->text[name->length] = '\0';
+}
+
+static bool read_with(typeof(rust_demangle_callback) *demangler, const char *symbol, struct name *name)
+{
+	name->length = 0;
+	return demangler(symbol, DMGL_NO_OPTS, collect, name) && name->length;
+}
+
+/* Rust's older scheme is a special case of C++'s, so it is tried first. */
+static bool read_mangled(const char *symbol, struct name *name)
+{
+	return (text_starts_with(symbol, "_Z") || text_starts_with(symbol, "_R")) &&
+	       (read_with(rust_demangle_callback, symbol, name) ||
+		read_with(cplus_demangle_v3_callback, symbol, name));
+}
+
+void demangle(const char *symbol, struct demangle_options options, struct buffer *out)
+{
+	char stem[MAX_SYMBOL_SIZE];
+	const char *name = stem;
+	struct name readable;
+
 	snprintf(stem, sizeof(stem), "%s", symbol);
 	cut_suffixes(stem);
-	if (batch->spent < MAX_BATCH_TIME && mangled_read(stem, readable, &batch->spent))
-		name = readable;
-	if (!cython_demangle(name, batch->path, out))
+	if (!options.keep_mangled && read_mangled(stem, &readable))
+		name = readable.text;
+	if (!cython_demangle(name, options.path, out))
 		buffer_puts(out, name);
 }

@@ -1,18 +1,20 @@
-/* Turns a symbol into the name that its author wrote. */
+/*
+ * Turns a symbol into the name that its author wrote. A crafted C++ or Rust symbol of a few dozen bytes can
+ * keep libiberty busy for years, so a target's symbols are for a process whose CPU time is limited.
+ */
 #pragma once
 
 #include "base/buffer.h"
 
 #define MAX_SYMBOL_SIZE 1024 /* with its NUL; a longer name is cut */
 
-/* For a batch of symbols from one file. Once they have taken too long, the rest stay mangled. */
-struct demangler {
+struct demangle_options {
 	const char *path; /* the library's, or NULL: it tells a Cython module from its classes */
-	uint64_t spent;
+	bool keep_mangled; /* leave C++ and Rust symbols as they are */
 };
 
 /*
  * Appends the name of a C++ or Rust function without its parameters, that of a Cython function as in its .pyx
- * file, and any other as it is, but for suffixes such as ".cold". `batch` may be NULL.
+ * file, and any other as it is, but for suffixes such as ".cold".
  */
-void demangle(const char *symbol, struct demangler *batch, struct buffer *out);
+void demangle(const char *symbol, struct demangle_options options, struct buffer *out);

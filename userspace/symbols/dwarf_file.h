@@ -1,25 +1,25 @@
-/* Opens a file for libdw, with as little of it in memory as can be. This runs in a sandbox, and frees nothing. */
+/* Opens a file for libdw, with as little of it in memory as can be. */
 #pragma once
 
 #include <elfutils/libdw.h>
 
 #include "elf/elf_image.h"
 #include "symbols/dwarf_lines.h"
-#include "symbols/sandbox.h"
 
+/* A zeroed one is closed. */
 struct dwarf_file {
-	Dwarf *dwarf;
+	Dwarf *dwarf, *supplement;
 	struct line_sections sections;
 
-	Elf *mapped[SANDBOX_FILES];
+	Elf *elf, *supplement_elf;
 	unsigned steps;
-	long faults; /* when the mappings were last emptied */
+	long faults; /* when the pages were last dropped */
 };
 
-/* The memory that the file's DWARF takes: that of its compressed sections. The others are mapped. */
-uint64_t dwarf_file_size(const struct elf_image *image);
+/* `supplement` may be NULL. Fails if the DWARF is damaged or unpacks to too much. Close it in either case. */
+bool dwarf_file_open(struct dwarf_file *file, const struct elf_image *image,
+		     const struct elf_image *supplement);
+void dwarf_file_close(struct dwarf_file *file);
 
-/* The descriptors are those of the file and of its supplement, if it has one. */
-bool dwarf_file_open(struct dwarf_file *file, const int fds[SANDBOX_FILES]);
 /* Call it often. It keeps what is resident of the mapped files to a few megabytes, however large they are. */
 void dwarf_file_step(struct dwarf_file *file);

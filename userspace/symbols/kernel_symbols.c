@@ -100,7 +100,7 @@ int kernel_symbols_resolve(struct kernel_symbols *symbols, const uint64_t *addre
 
 		if (found) {
 			buffer_truncate(&name, 0);
-			demangle(found, NULL, &name);
+			demangle(found, (struct demangle_options){}, &name);
 			symbol.name = buffer_text(&name);
 		}
 		r = buffer_status(&name) ?: callback(context, i, &symbol, 1);

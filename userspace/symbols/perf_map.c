@@ -95,14 +95,13 @@ static void find_lines(struct reader *reader, const uint64_t *addresses, size_t 
 	}
 }
 
-int perf_map_resolve(int folder_fd, pid_t pid, uid_t owner, const uint64_t *addresses, size_t count,
-		     symbol_callback callback, void *context)
+int perf_map_resolve(int folder_fd, pid_t pid, uid_t owner, bool keep_mangled, const uint64_t *addresses,
+		     size_t count, symbol_callback callback, void *context)
 {
 	_cleanup_free_ uint64_t *lines = calloc(count + 1, sizeof(*lines));
 	_cleanup_(buffer_clear) struct buffer name = {};
 	uint64_t size = 0, start;
 	_cleanup_close_ int fd = open_map(folder_fd, pid, owner, &size);
-	struct demangler demangler = {};
 	struct reader reader;
 	int r = 0;
 
@@ -125,7 +124,8 @@ int perf_map_resolve(int folder_fd, pid_t pid, uid_t owner, const uint64_t *addr
 		if (lines[i] && read_entry(&reader, &entry) && entry.start <= addresses[i] &&
 		    addresses[i] < entry.end) {
 			buffer_truncate(&name, 0);
-			demangle(entry.name, &demangler, &name);
+			demangle(entry.name, (struct demangle_options){ .keep_mangled = keep_mangled },
+				 &name);
 			symbol = (struct symbol){ .name = buffer_text(&name), .start = entry.start };
 		}
 		r = buffer_status(&name) ?: callback(context, i, &symbol, 1);

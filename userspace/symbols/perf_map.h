@@ -10,5 +10,5 @@ int perf_map_open_folder(pid_t tid);
  * Like symbols_resolve(). `pid` is the process's id in its own namespace. A map that is missing, or is not a
  * regular file that belongs to `owner` or to root, names nothing.
  */
-int perf_map_resolve(int folder_fd, pid_t pid, uid_t owner, const uint64_t *addresses, size_t count,
-		     symbol_callback callback, void *context);
+int perf_map_resolve(int folder_fd, pid_t pid, uid_t owner, bool keep_mangled, const uint64_t *addresses,
+		     size_t count, symbol_callback callback, void *context);

@@ -123,8 +123,8 @@ static void scan(struct pass *pass)
 		matches[i - 1].last = MIN(matches[i - 1].last, matches[i].last);
 }
 
-static int add_span(struct symbol_spans *known, const struct elf_image *image, struct demangler *demangler,
-		    const struct match *match)
+static int add_span(struct symbol_spans *known, const struct elf_image *image,
+		    struct demangle_options demangling, const struct match *match)
 {
 	struct span span = { match->first, match->last, match->symbol.address, NULL };
 	char symbol[MAX_SYMBOL_SIZE] = "";
@@ -135,7 +135,7 @@ static int add_span(struct symbol_spans *known, const struct elf_image *image, s
 		_cleanup_(buffer_clear) struct buffer name = {};
 		uint32_t id;
 
-		demangle(symbol, demangler, &name);
+		demangle(symbol, demangling, &name);
 		if (buffer_status(&name) < 0 || intern_add_text(&known->names, buffer_text(&name), &id) < 0)
 			return -ENOMEM;
 		span.name = intern_key(&known->names, id);
@@ -150,11 +150,10 @@ static int compare_spans(const void *a, const void *b)
 	return COMPARE(left->first, right->first);
 }
 
-static int learn(struct symbol_spans *known, const struct elf_image *image, const char *path,
-		 const uint64_t *addresses, size_t count)
+static int learn(struct symbol_spans *known, const struct elf_image *image,
+		 struct demangle_options demangling, const uint64_t *addresses, size_t count)
 {
 	_cleanup_free_ struct match *matches = calloc(count, sizeof(*matches));
-	struct demangler demangler = { .path = path };
 	int r = 0;
 
 	if (!matches)
@@ -163,7 +162,7 @@ static int learn(struct symbol_spans *known, const struct elf_image *image, cons
 	scan(&(struct pass){ image, addresses, matches, count, MAX_ADDRESS_MATCHES });
 	for (size_t i = 0; i < count && r == 0; i++)
 		if (i == 0 || matches[i].first != matches[i - 1].first)
-			r = add_span(known, image, &demangler, &matches[i]);
+			r = add_span(known, image, demangling, &matches[i]);
 
 	array_sort(&known->spans, compare_spans);
 	known->memo.bytes = known->spans.capacity * sizeof(struct span) + known->names.bytes;
@@ -200,8 +199,8 @@ static const struct memo_type symbol_spans_type = {
 	.clear = symbol_spans_clear,
 };
 
-int symbol_spans_resolve(struct object_file *file, const char *path, const uint64_t *addresses, size_t count,
-			 struct symbol *symbols)
+int symbol_spans_resolve(struct object_file *file, struct demangle_options demangling,
+			 const uint64_t *addresses, size_t count, struct symbol *symbols)
 {
 	struct symbol_spans *known = object_file_memo(file, &symbol_spans_type);
 	_cleanup_(array_clear) ARRAY(uint64_t) unknown = {};
@@ -216,7 +215,7 @@ int symbol_spans_resolve(struct object_file *file, const char *path, const uint6
 
 	/* What was learnt before a file was rewritten stays true of the code that was mapped. */
 	if (unknown.count && object_file_intact(file) &&
-	    learn(known, &file->image, path, unknown.items, unknown.count) < 0)
+	    learn(known, &file->image, demangling, unknown.items, unknown.count) < 0)
 		return -ENOMEM;
 
 	for (size_t i = 0; i < count; i++) {

@@ -7,8 +7,9 @@
 #pragma once
 
 #include "elf/object_cache.h"
+#include "symbols/demangle.h"
 #include "symbols/symbols.h"
 
 /* Sets `name` and `start` in those `symbols` that have no name yet. Names last until the next trim. */
-int symbol_spans_resolve(struct object_file *file, const char *path, const uint64_t *addresses, size_t count,
-			 struct symbol *symbols);
+int symbol_spans_resolve(struct object_file *file, struct demangle_options demangling,
+			 const uint64_t *addresses, size_t count, struct symbol *symbols);

@@ -1,27 +1,28 @@
 #include "symbols/symbols.h"
 
-#include "elf/debug_file.h"
 #include "symbols/source_lines.h"
 #include "symbols/symbol_spans.h"
 #include "unwind/unwind_rules.h"
 
-static int name_functions(struct object_file *file, struct object_file *debug, const char *path,
-			  const uint64_t *addresses, size_t count, struct symbol *symbols)
+static int name_functions(struct object_file *file, struct object_file *debug,
+			  struct demangle_options demangling, const uint64_t *addresses, size_t count,
+			  struct symbol *symbols)
 {
 	_cleanup_(object_file_unrefp) struct object_file *embedded = debug ? NULL : debug_file_embedded(file);
 	struct object_file *sources[] = { debug, file, embedded };
 
 	for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
-		if (sources[i] && symbol_spans_resolve(sources[i], path, addresses, count, symbols) < 0)
+		if (sources[i] && symbol_spans_resolve(sources[i], demangling, addresses, count, symbols) < 0)
 			return -ENOMEM;
 	return 0;
 }
 
-int symbols_resolve(struct object_file *file, const struct debug_search *search, const uint64_t *addresses,
+int symbols_resolve(struct object_file *file, const struct symbol_options *options, const uint64_t *addresses,
 		    size_t count, symbol_callback callback, void *context)
 {
 	_cleanup_(object_file_unrefp) struct object_file *debug = NULL;
 	_cleanup_free_ struct symbol *symbols = NULL;
+	struct demangle_options demangling = { options->search.path, options->keep_mangled };
 	struct object_file *dwarf = file;
 	int r;
 
@@ -32,18 +33,18 @@ int symbols_resolve(struct object_file *file, const struct debug_search *search,
 	if (!symbols)
 		return -ENOMEM;
 
-	debug = debug_file_find(file, search);
-	r = name_functions(file, debug, search->path, addresses, count, symbols);
+	debug = debug_file_find(file, &options->search);
+	r = name_functions(file, debug, demangling, addresses, count, symbols);
 	if (r < 0)
 		return r;
 	r = unwind_rules_find_starts(file, addresses, count, symbols);
 	if (r < 0)
 		return r;
 
-	if (!search->names_only) {
-		r = source_lines_learn(dwarf, search, addresses, count);
+	if (!options->names_only) {
+		r = source_lines_learn(dwarf, options, addresses, count);
 		if (r == 0 && debug)
-			r = source_lines_learn(dwarf = debug, search, addresses, count);
+			r = source_lines_learn(dwarf = debug, options, addresses, count);
 	}
 
 	for (size_t i = 0; i < count && r >= 0; i++) {

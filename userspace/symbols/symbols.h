@@ -1,7 +1,12 @@
-/* Names for addresses in ELF files. */
+/*
+ * Names for addresses in ELF files. libelf, libdw and libiberty trust what they read, so a hostile or shrinking
+ * file can crash the process that asks, or keep it busy.
+ */
 #pragma once
 
-#include "elf/object_file.h"
+#include "elf/debug_file.h"
+
+#define MAX_INLINE_DEPTH 32
 
 /* One function at an address. The strings last until the callback returns. */
 struct symbol {
@@ -14,19 +19,17 @@ struct symbol {
 /* `chain` is the physical function, then those inlined into it, outermost first. A negative result stops. */
 typedef int (*symbol_callback)(void *context, size_t index, const struct symbol *chain, size_t length);
 
-/* Where to look for a separate debug file, besides this host's own debug directories. */
-struct debug_search {
-	int root_fd; /* the root directory of a process that maps the file, or -1 */
-	const char *path; /* the file's path under that root */
-	bool debuginfod;
+struct symbol_options {
+	struct debug_search search;
 	bool names_only; /* leave DWARF unread: it costs far more than symbols */
+	bool keep_mangled; /* as in struct demangle_options */
 };
 
 /*
  * Calls back once for each of the file's `addresses`, which are sorted and distinct. Asking for many at once
  * lets a large symbol table be streamed instead of held.
  */
-int symbols_resolve(struct object_file *file, const struct debug_search *search, const uint64_t *addresses,
+int symbols_resolve(struct object_file *file, const struct symbol_options *options, const uint64_t *addresses,
 		    size_t count, symbol_callback callback, void *context);
 
 /*

@@ -111,7 +111,7 @@ void examine_files(struct report *report, struct loaded_files *files, pid_t tid,
 	ARRAY_FOREACH(loaded, &files->list) {
 		if (loaded->file) {
 			examine_file(report, loaded,
-				     &(struct debug_search){ root_fd, loaded->path, debuginfod, false });
+				     &(struct debug_search){ root_fd, loaded->path, debuginfod });
 			continue;
 		}
 		report_finding(report, VERDICT_NOTE, "file", "%s", loaded->path);

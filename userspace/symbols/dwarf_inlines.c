@@ -1,12 +1,9 @@
-#include "symbols/dwarf_reader.h"
+#include "symbols/dwarf_inlines.h"
 
 #include <dwarf.h>
-#include <inttypes.h>
 #include <string.h>
 
 #include "symbols/address_list.h"
-#include "symbols/demangle.h"
-#include "symbols/dwarf_file.h"
 
 #define MAX_NESTING 64
 #define ABSENT UINT64_MAX
@@ -24,19 +21,26 @@ struct unit_range {
 };
 
 struct dwarf_reader {
-	struct dwarf_file file;
+	struct dwarf_file *file;
 	ARRAY(struct unit_range) units;
 
-	/* The request in hand, and what is known so far of each address. */
+	/* The addresses, and what is known so far of each. */
 	const uint64_t *addresses;
 	size_t count;
 	struct line_row *rows;
 	uint32_t *innermost;
+	Dwarf_Die *pending; /* its unit, until it has been reported */
 
 	/* The unit in hand. */
 	Dwarf_Die unit;
 	ARRAY(struct scope) scopes;
 	struct line_table lines;
+};
+
+struct chain {
+	struct symbol functions[MAX_INLINE_DEPTH];
+	struct buffer paths[MAX_INLINE_DEPTH];
+	size_t length;
 };
 
 /* The linker leaves the ranges of discarded functions at address 0. */
@@ -72,26 +76,19 @@ static Dwarf_Die find_unit(const struct dwarf_reader *reader, Dwarf_Addr address
 }
 
 /* .debug_aranges would not save this walk, which libdw makes in any case, and Clang does not write it. */
-static bool list_units(struct dwarf_reader *reader)
+static int list_units(struct dwarf_reader *reader)
 {
 	Dwarf_Die die;
 
 	for (Dwarf_CU *unit = NULL;
-	     dwarf_get_units(reader->file.dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;) {
-		dwarf_file_step(&reader->file);
+	     dwarf_get_units(reader->file->dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;) {
+		dwarf_file_step(reader->file);
 		RANGE_FOREACH(start, end, &die)
 			if (array_push(&reader->units, (struct unit_range){ start, end, die }) < 0)
-				return false;
+				return -ENOMEM;
 	}
 	array_sort(&reader->units, compare_ranges);
-	return true;
-}
-
-void *dwarf_reader_open(const int fds[SANDBOX_FILES])
-{
-	static struct dwarf_reader reader;
-
-	return dwarf_file_open(&reader.file, fds) && list_units(&reader) ? &reader : NULL;
+	return 0;
 }
 
 static const char *text_of(Dwarf_Die *die, unsigned name)
@@ -162,7 +159,7 @@ static void find_scopes(struct dwarf_reader *reader, Dwarf_Die *parent, uint32_t
 		switch (dwarf_tag(&die)) {
 		case DW_TAG_subprogram:
 			/* Nested functions, such as lambdas, lie outside the code of the one that holds them. */
-			dwarf_file_step(&reader->file);
+			dwarf_file_step(reader->file);
 			find_scopes(reader, &die, claim_addresses(reader, &die, 0), nesting + 1);
 			break;
 		case DW_TAG_inlined_subroutine:
@@ -189,84 +186,108 @@ static void enter_unit(struct dwarf_reader *reader, Dwarf_Die unit)
 	reader->scopes.count = 1;
 	memset(reader->innermost, 0, reader->count * sizeof(*reader->innermost));
 	find_scopes(reader, &unit, 0, 0);
-	line_table_read(&reader->lines, &reader->file.sections, number_of(&unit, DW_AT_stmt_list),
+	line_table_read(&reader->lines, &reader->file->sections, number_of(&unit, DW_AT_stmt_list),
 			reader->addresses, reader->count, reader->rows);
 }
 
-static void append_function(struct dwarf_reader *reader, const char *symbol, Dwarf_Word file, Dwarf_Word line,
-			    struct buffer *reply)
+static void add_function(struct dwarf_reader *reader, const char *symbol, Dwarf_Word file, Dwarf_Word line,
+			 struct chain *chain)
 {
-	buffer_printf(reply, "%.*s%c", MAX_SYMBOL_SIZE - 1, symbol, 0);
-	line_table_append_path(&reader->lines, file, text_of(&reader->unit, DW_AT_comp_dir), reply);
-	buffer_printf(reply, "%c%" PRIu64 "%c", 0, line == ABSENT ? 0 : line, 0);
+	struct buffer *path = &chain->paths[chain->length];
+
+	buffer_truncate(path, 0);
+	line_table_append_path(&reader->lines, file, text_of(&reader->unit, DW_AT_comp_dir), path);
+	chain->functions[chain->length++] = (struct symbol){
+		.name = symbol,
+		.file = path->failed ? "" : buffer_text(path),
+		.line = line == ABSENT ? 0 : line,
+	};
 }
 
-static void describe(struct dwarf_reader *reader, size_t index, struct buffer *reply)
+static void describe(struct dwarf_reader *reader, size_t index, struct chain *chain)
 {
 	const struct line_row *row = &reader->rows[index];
-	const struct scope *chain[MAX_NESTING + 1];
+	const struct scope *scopes[MAX_NESTING + 1];
 	const char *symbol = "";
 	size_t left = 0;
 
-	dwarf_file_step(&reader->file);
-	for (uint32_t scope = reader->innermost[index]; scope; scope = chain[left++]->caller)
-		chain[left] = &reader->scopes.items[scope];
+	dwarf_file_step(reader->file);
+	for (uint32_t scope = reader->innermost[index]; scope; scope = scopes[left++]->caller)
+		scopes[left] = &reader->scopes.items[scope];
 
+	chain->length = 0;
 	if (left)
-		symbol = chain[--left]->symbol;
-	for (size_t depth = 1; left; depth++) {
-		const struct scope *call = chain[--left];
+		symbol = scopes[--left]->symbol;
+	while (left) {
+		const struct scope *call = scopes[--left];
 
-		append_function(reader, symbol, call->call_file, call->call_line, reply);
+		add_function(reader, symbol, call->call_file, call->call_line, chain);
 		symbol = call->symbol;
-		if (depth == MAX_INLINE_DEPTH || !symbol[0])
+		if (chain->length == MAX_INLINE_DEPTH || !symbol[0])
 			return;
 	}
-	append_function(reader, symbol, row->found ? row->file : ABSENT, row->line, reply);
+	add_function(reader, symbol, row->found ? row->file : ABSENT, row->line, chain);
+}
+
+static void chain_clear(struct chain *chain)
+{
+	for (size_t i = 0; i < MAX_INLINE_DEPTH; i++)
+		buffer_clear(&chain->paths[i]);
 }
 
 /* A unit's cold code lies apart, so going by address alone would read each unit several times. */
-static void describe_by_unit(struct dwarf_reader *reader, Dwarf_Die *units, struct buffer *chains)
+static int report_by_unit(struct dwarf_reader *reader, symbol_callback callback, void *context)
 {
-	for (size_t i = 0; i < reader->count; i++)
-		units[i] = find_unit(reader, reader->addresses[i]);
+	_cleanup_(chain_clear) struct chain chain = {};
+	Dwarf_Die *pending = reader->pending;
+	int r = 0;
 
-	for (size_t first = 0; first < reader->count; first++) {
-		if (!units[first].addr)
+	for (size_t i = 0; i < reader->count && r >= 0; i++) {
+		pending[i] = find_unit(reader, reader->addresses[i]);
+		if (!pending[i].addr)
+			r = callback(context, i, chain.functions, 0);
+	}
+
+	for (size_t first = 0; first < reader->count && r >= 0; first++) {
+		if (!pending[first].addr)
 			continue;
 
-		enter_unit(reader, units[first]);
-		for (size_t i = first; i < reader->count; i++) {
-			if (units[i].addr == reader->unit.addr) {
-				describe(reader, i, &chains[i]);
-				units[i].addr = NULL;
-			}
+		enter_unit(reader, pending[first]);
+		for (size_t i = first; i < reader->count && r >= 0; i++) {
+			if (pending[i].addr != reader->unit.addr)
+				continue;
+
+			pending[i].addr = NULL;
+			describe(reader, i, &chain);
+			r = callback(context, i, chain.functions, chain.length);
 		}
 	}
+	return MIN(r, 0);
 }
 
-void dwarf_reader_answer(void *context, const struct buffer *request, struct buffer *reply)
+static void dwarf_reader_clear(struct dwarf_reader *reader)
 {
-	size_t count = request->size / sizeof(uint64_t);
-	_cleanup_free_ struct line_row *rows = calloc(count, sizeof(*rows));
-	_cleanup_free_ struct buffer *chains = calloc(count, sizeof(*chains));
-	_cleanup_free_ Dwarf_Die *units = calloc(count, sizeof(*units));
-	_cleanup_free_ uint32_t *innermost = calloc(count, sizeof(*innermost));
-	struct dwarf_reader *reader = context;
+	array_clear(&reader->units);
+	free(reader->rows);
+	free(reader->innermost);
+	free(reader->pending);
+	array_clear(&reader->scopes);
+	line_table_clear(&reader->lines);
+}
 
-	if (!rows || !innermost || !chains || !units)
-		return;
+int dwarf_inlines_find(struct dwarf_file *file, const uint64_t *addresses, size_t count,
+		       symbol_callback callback, void *context)
+{
+	_cleanup_(dwarf_reader_clear) struct dwarf_reader reader = {
+		.file = file,
+		.addresses = addresses,
+		.count = count,
+		.rows = calloc(count, sizeof(*reader.rows)),
+		.innermost = calloc(count, sizeof(*reader.innermost)),
+		.pending = calloc(count, sizeof(*reader.pending)),
+	};
 
-	reader->addresses = (const void *)request->data;
-	reader->count = count;
-	reader->rows = rows;
-	reader->innermost = innermost;
-	describe_by_unit(reader, units, chains);
-	for (size_t i = 0; i < count; i++) {
-		uint32_t size = chains[i].failed ? 0 : chains[i].size;
-
-		buffer_append(reply, &size, sizeof(size));
-		buffer_append(reply, chains[i].data, size);
-		buffer_clear(&chains[i]);
-	}
+	if (!reader.rows || !reader.innermost || !reader.pending)
+		return -ENOMEM;
+	return list_units(&reader) ?: report_by_unit(&reader, callback, context);
 }
