@@ -1,10 +1,10 @@
 #include "daemon/output/stats.h"
 
 #include <bpf/bpf.h>
-#include <inttypes.h>
 #include <sys/resource.h>
 
 #include "base/clock.h"
+#include "base/json.h"
 #include "base/procfs.h"
 #include "daemon/output/destination.h"
 
@@ -31,46 +31,40 @@ static uint64_t peak_rss(void)
 	return kib < 0 ? 0 : kib * 1024;
 }
 
-static void put_number(struct buffer *out, const char *name, uint64_t value)
+static cJSON *nanoseconds(const struct timeval *time)
 {
-	buffer_printf(out, ",\n  \"%s\": %" PRIu64, name, value);
+	return json_integer(time->tv_sec * NS_PER_SECOND + time->tv_usec * NS_PER_US);
 }
 
-static void put_time(struct buffer *out, const char *name, const struct timeval *time)
+static cJSON *span(uint64_t from, uint64_t to)
 {
-	put_number(out, name, time->tv_sec * NS_PER_SECOND + time->tv_usec * NS_PER_US);
-}
-
-static void put_span(struct buffer *out, const char *name, uint64_t from, uint64_t to)
-{
-	if (from && to)
-		put_number(out, name, to - from);
-	else
-		buffer_printf(out, ",\n  \"%s\": null", name);
+	return from && to ? json_integer(to - from) : cJSON_CreateNull();
 }
 
 int stats_write(const struct stats *stats, const struct profiler_counters *counters, const char *path,
 		struct failure *failure)
 {
+	_cleanup_(cJSON_Deletep) cJSON *root = cJSON_CreateObject();
 	_cleanup_(buffer_clear) struct buffer out = {};
 	struct rusage usage;
 
 	getrusage(RUSAGE_SELF, &usage);
 
-	buffer_printf(&out, "{\n  \"format_version\": %d", FORMAT_VERSION);
-#define PUT_COUNTER(name, description) put_number(&out, #name, counters->name);
-	PROFILER_COUNTERS(PUT_COUNTER)
-	PROFILER_GAUGES(PUT_COUNTER)
-#undef PUT_COUNTER
-	put_time(&out, "user_ns", &usage.ru_utime);
-	put_time(&out, "system_ns", &usage.ru_stime);
-	put_number(&out, "peak_rss_bytes", peak_rss());
-	put_span(&out, "startup_ns", stats->began, stats->started);
-	put_span(&out, "first_sample_ns", stats->began, stats->first_sample);
-	put_span(&out, "duration_ns", stats->started, stats->stopped);
-	put_span(&out, "write_ns", stats->stopped, stats->written);
-	buffer_puts(&out, "\n}\n");
+	json_add(root, "format_version", json_integer(FORMAT_VERSION));
+#define ADD_COUNTER(name, description) json_add(root, #name, json_integer(counters->name));
+	PROFILER_COUNTERS(ADD_COUNTER)
+	PROFILER_GAUGES(ADD_COUNTER)
+#undef ADD_COUNTER
+	json_add(root, "user_ns", nanoseconds(&usage.ru_utime));
+	json_add(root, "system_ns", nanoseconds(&usage.ru_stime));
+	json_add(root, "peak_rss_bytes", json_integer(peak_rss()));
+	json_add(root, "startup_ns", span(stats->began, stats->started));
+	json_add(root, "first_sample_ns", span(stats->began, stats->first_sample));
+	json_add(root, "duration_ns", span(stats->started, stats->stopped));
+	json_add(root, "write_ns", span(stats->stopped, stats->written));
 
+	json_print(&out, root, JSON_INDENTED);
+	buffer_puts(&out, "\n");
 	if (buffer_status(&out) < 0)
 		return failure_set(failure, -ENOMEM, "cannot write %s: %m", path);
 	return destination_write_text(path, out.data, failure);

@@ -59,9 +59,15 @@ static bool upsets_json(uint32_t code)
 	return upsets_terminal(code) || code == '"' || code == '\\' || code == '<';
 }
 
+/* cJSON has escaped the C0 controls in strings, so any that are left are indentation. */
+static bool upsets_printed_json(uint32_t code)
+{
+	return code >= ' ' && (upsets_terminal(code) || code == '<');
+}
+
 static void append_escaped(struct buffer *out, const char *text, size_t size, bool (*upsets)(uint32_t))
 {
-	bool json = upsets == upsets_json;
+	bool json = upsets == upsets_json || upsets == upsets_printed_json;
 	size_t plain = 0, length;
 	uint32_t code;
 
@@ -97,6 +103,11 @@ void text_append_json(struct buffer *out, const char *text)
 	buffer_puts(out, "\"");
 	append_escaped(out, text, strlen(text), upsets_json);
 	buffer_puts(out, "\"");
+}
+
+void text_append_safe_json(struct buffer *out, const char *json)
+{
+	append_escaped(out, json, strlen(json), upsets_printed_json);
 }
 
 size_t text_prefix_size(const char *text, size_t limit)

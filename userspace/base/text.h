@@ -17,6 +17,9 @@ void text_append_printable(struct buffer *out, const char *text);
 /* Appends a JSON string with its quotes. It is also safe inside an HTML <script> element. */
 void text_append_json(struct buffer *out, const char *text);
 
+/* Appends printed JSON, with "\uNNNN" for what a terminal or an HTML <script> element would act on. */
+void text_append_safe_json(struct buffer *out, const char *json);
+
 /* The length of the longest start of `text` that has at most `limit` bytes and splits no character. */
 size_t text_prefix_size(const char *text, size_t limit);
 
