@@ -55,12 +55,14 @@ static int parse_format(const char *text, void *field, struct failure *failure)
 
 static int parse_mode(const char *text, void *field, struct failure *failure)
 {
-	const char *const names[] = { profile_mode_name(PROFILE_CPU), profile_mode_name(PROFILE_WALL),
-				      profile_mode_name(PROFILE_OFF_CPU), NULL };
-	int r = option_read_choice(text, names, failure);
+	const char *names[PROFILE_TYPE_COUNT + 1] = {};
+	int r;
 
+	for (size_t i = 0; i < PROFILE_TYPE_COUNT; i++)
+		names[i] = profile_types[i].name;
+	r = option_read_choice(text, names, failure);
 	if (r >= 0)
-		*(enum profile_mode *)field = r;
+		*(struct type_set *)field = type_set_of(&profile_types[r]);
 	return MIN(r, 0);
 }
 
@@ -110,7 +112,7 @@ static const struct option_spec specs[] = {
 	{ "rate", 'r', "HZ", "the same as --frequency", SAMPLING, parse_frequency,
 	  FIELD(profiler.frequency) },
 	{ "mode", 0, "M", "the time to measure: cpu (default), wall or off-cpu", SAMPLING, parse_mode,
-	  FIELD(profiler.mode) },
+	  FIELD(profiler.types) },
 	{ "gil", 'g', NULL, "keep only samples of threads that hold the GIL", SAMPLING, option_parse_flag,
 	  FIELD(profiler.gil_only) },
 	{ "threads", 't', NULL, "keep threads apart", WRITING | COMMAND_DAEMON, option_parse_flag,
@@ -147,6 +149,7 @@ void options_init(struct options *options, enum command_id command)
 {
 	*options = (struct options){
 		.command = command,
+		.profiler.types = type_set_of(&profile_types[0]),
 		.profiler.frequency = command == COMMAND_DAEMON ? DAEMON_FREQUENCY : DEFAULT_FREQUENCY,
 	};
 }
@@ -187,7 +190,7 @@ int options_finish(struct options *options, struct failure *failure)
 
 	if (r < 0)
 		return r;
-	if (options->profiler.gil_only && options->profiler.mode == PROFILE_OFF_CPU)
+	if (options->profiler.gil_only && !profile_type_uses(options->profiler.types.items[0], SOURCE_TICK))
 		return refuse(failure, "--gil does not go with --mode off-cpu",
 			      "--gil shows who holds the GIL; --mode off-cpu alone shows who waits for it.");
 

@@ -9,6 +9,7 @@
 #include "daemon/runtime/log.h"
 #include "daemon/runtime/terminal.h"
 #include "profile/names.h"
+#include "profile/thread_labels.h"
 
 #define JSON_FORMAT_VERSION 1
 #define BOLD "\033[1m"
@@ -30,9 +31,9 @@ struct style {
 
 static const char *state_of(const struct sample *sample)
 {
-	if (sample->wait == WAIT_NONE)
+	if (labels_wait_reason(sample->labels) == WAIT_NONE)
 		return "running";
-	return sample->wait == WAIT_RUN_QUEUE ? "runnable" : "waiting";
+	return labels_wait_reason(sample->labels) == WAIT_RUN_QUEUE ? "runnable" : "waiting";
 }
 
 /* The wait's marker ends the stack, but here the thread's heading says that. */
@@ -41,7 +42,8 @@ static size_t shown_depth(const struct profile *profile, const struct sample *sa
 	const struct frame *leaf = profile_frame(profile, sample->frames[sample->depth - 1]);
 
 	return sample->depth -
-	       (leaf->kind == FRAME_MARKER && strcmp(leaf->name, wait_reason_marker(sample->wait)) == 0);
+	       (leaf->kind == FRAME_MARKER &&
+		strcmp(leaf->name, wait_reason_marker(labels_wait_reason(sample->labels))) == 0);
 }
 
 static bool wants_emphasis(void)
@@ -78,10 +80,13 @@ static void put_text_thread(struct buffer *out, const struct profile *profile, c
 	_cleanup_(buffer_clear) struct buffer line = {};
 
 	buffer_puts(out, "\n");
-	buffer_printf(&line, "Thread %d \"%s\": %s", sample->tid, sample->thread_name, state_of(sample));
-	if (sample->wait != WAIT_NONE && sample->wait != WAIT_RUN_QUEUE && sample->wait != WAIT_OTHER)
-		buffer_printf(&line, " (%s)", wait_reason_name(sample->wait));
-	if (sample->gil == GIL_HELD)
+	buffer_printf(&line, "Thread %d \"%s\": %s", (pid_t)labels_number(sample->labels, LABEL_TID),
+		      labels_text(sample->labels, LABEL_THREAD), state_of(sample));
+	if (labels_wait_reason(sample->labels) != WAIT_NONE &&
+	    labels_wait_reason(sample->labels) != WAIT_RUN_QUEUE &&
+	    labels_wait_reason(sample->labels) != WAIT_OTHER)
+		buffer_printf(&line, " (%s)", wait_reason_name(labels_wait_reason(sample->labels)));
+	if (labels_hold_gil(sample->labels))
 		buffer_puts(&line, ", holds the GIL");
 	put_line(out, BOLD, &line);
 
@@ -132,11 +137,13 @@ static void put_json_frame(struct buffer *out, const struct frame *frame)
 static void put_json_thread(struct buffer *out, const struct profile *profile, const struct sample *sample,
 			    bool first)
 {
-	buffer_printf(out, "%s\n    {\"tid\": %d", first ? "" : ",", sample->tid);
-	put_member(out, "name", sample->thread_name);
+	buffer_printf(out, "%s\n    {\"tid\": %d", first ? "" : ",",
+		      (pid_t)labels_number(sample->labels, LABEL_TID));
+	put_member(out, "name", labels_text(sample->labels, LABEL_THREAD));
 	put_member(out, "state", state_of(sample));
-	put_member(out, "wait", wait_reason_name(sample->wait));
-	buffer_printf(out, ", \"holds_gil\": %s, \"frames\": [", sample->gil == GIL_HELD ? "true" : "false");
+	put_member(out, "wait", wait_reason_name(labels_wait_reason(sample->labels)));
+	buffer_printf(out, ", \"holds_gil\": %s, \"frames\": [",
+		      labels_hold_gil(sample->labels) ? "true" : "false");
 	for (size_t i = shown_depth(profile, sample); i-- > 0;) {
 		put_json_frame(out, profile_frame(profile, sample->frames[i]));
 		buffer_puts(out, i ? "," : "");
@@ -161,8 +168,8 @@ static void put_processes(struct buffer *out, const struct profile *profile, con
 
 	for (size_t i = 0; i < profile_sample_count(profile); i++) {
 		const struct sample *sample = profile_sample(profile, i, &room);
-		const struct thread thread = { profile_process(profile, sample->process)->pid, sample->tid,
-					       i };
+		const struct thread thread = { profile_process(profile, sample->process)->pid,
+					       (pid_t)labels_number(sample->labels, LABEL_TID), i };
 
 		out->failed |= array_push(&threads, thread) < 0;
 	}

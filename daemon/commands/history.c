@@ -65,13 +65,14 @@ static int open_store(struct history *history, struct failure *failure)
 static bool pick(void *context, _unused_ uint32_t id, struct profile_process *process)
 {
 	struct history *history = context;
-	const char *service = profile_process_label(process, "service_name");
+	const char *service = labels_text(process->labels, "service_name");
 
 	if (!query_selects(&history->query, process))
 		return false;
 	if (history->query.combine || history->query.list) {
-		history->service = (struct label){ "service_name", service ? service : process->name };
-		*process = (struct profile_process){ 0, history->service.value, &history->service, 1 };
+		history->service =
+			(struct label){ "service_name", .value = *service ? service : process->name };
+		*process = (struct profile_process){ 0, history->service.value, { &history->service, 1 } };
 	}
 	return true;
 }
@@ -87,7 +88,8 @@ static const char *describe_unreadable(int error)
 
 static int add_interval(struct history *history, const struct stored_profile *stored)
 {
-	const struct profile_filter filter = { pick, history, .drop_threads = !history->threads };
+	static const char *const thread_keys[] = { LABEL_TID, LABEL_THREAD, NULL };
+	const struct profile_filter filter = { pick, history, history->threads ? NULL : thread_keys };
 	_cleanup_(profile_freep) struct profile *profile = NULL;
 	int r = store_read(&history->store, stored, &profile);
 	char start[MOMENT_TEXT_SIZE];
@@ -102,7 +104,7 @@ static int add_interval(struct history *history, const struct stored_profile *st
 	if (r < 0)
 		return r;
 
-	if (history->merged && profile_info(history->merged)->mode != profile_info(profile)->mode) {
+	if (history->merged && profile_info(history->merged)->type != profile_info(profile)->type) {
 		history->of_other_modes++;
 		return 0;
 	}
@@ -184,7 +186,7 @@ static int list_services(const struct profile *profile, struct failure *failure)
 	for (size_t i = 0; i < profile_sample_count(profile); i++) {
 		const struct sample *sample = profile_sample(profile, i, room);
 
-		services[sample->process].nanoseconds += sample->nanoseconds;
+		services[sample->process].nanoseconds += sample->value;
 	}
 	qsort(services, count, sizeof(*services), compare_time);
 

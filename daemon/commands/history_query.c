@@ -101,9 +101,9 @@ bool query_covers(const struct query *query, uint64_t start, uint64_t duration)
 
 static bool label_matches(const struct profile_process *process, const char *key, const char *pattern)
 {
-	const char *value = profile_process_label(process, key);
+	const char *value = labels_text(process->labels, key);
 
-	return value ? strcmp(pattern, value) == 0 || fnmatch(pattern, value, 0) == 0 : !pattern[0];
+	return *value ? strcmp(pattern, value) == 0 || fnmatch(pattern, value, 0) == 0 : !pattern[0];
 }
 
 bool query_selects(const struct query *query, const struct profile_process *process)

@@ -56,7 +56,7 @@ static int write_profile(const struct session *session, struct stats *stats, str
 	_cleanup_(profile_freep) struct profile *profile = NULL;
 	_cleanup_(buffer_clear) struct buffer where = {};
 	struct profiler_counters counters;
-	int r = profiler_collect(session->profiler, &profile);
+	int r = session_collect(session, &profile);
 
 	if (r < 0)
 		return failure_set(failure, r, "cannot collect the profile: %m");

@@ -63,7 +63,7 @@ static void keep_notice(void *context, const char *text)
 static int collect(struct top *top)
 {
 	struct profile *profile;
-	int r = profiler_collect(top->session.profiler, &profile);
+	int r = session_collect(&top->session, &profile);
 
 	if (r < 0)
 		return r;

@@ -121,8 +121,8 @@ static void draw_header(const struct top_view *view, const struct top_content *c
 	figures_append_waits(&waits, content->ranking, total);
 	if (next_line(row)) {
 		put(A_BOLD, "pyperfd top");
-		put(A_NORMAL, "  %s time, %s %s  ", figures_mode_title(info->mode),
-		    view->since_start ? "all" : "last", buffer_text(&span));
+		put(A_NORMAL, "  %s, %s %s  ", info->type->title, view->since_start ? "all" : "last",
+		    buffer_text(&span));
 		put(A_REVERSE, "%s", view->paused ? " paused " : "");
 	}
 	if (next_line(row)) {
@@ -131,7 +131,7 @@ static void draw_header(const struct top_view *view, const struct top_content *c
 		    figures_percent(content->ranking->gil, info->duration), content->samples_taken);
 		put(content->samples_lost ? A_BOLD : A_NORMAL, "lost %" PRIu64, content->samples_lost);
 	}
-	if (info->mode != PROFILE_CPU && next_line(row))
+	if (profile_type_uses(info->type, SOURCE_WAIT) && next_line(row))
 		put_text(A_NORMAL, buffer_text(&waits));
 	if (*content->notice && next_line(row))
 		put_text(A_BOLD, content->notice);

@@ -14,10 +14,15 @@
 struct checker {
 	const struct document *document;
 	struct failure *failure;
-	struct labels known; /* the labels that a process can have by the rule being checked */
+	struct label_list known; /* the labels that a process can have by the rule being checked */
 };
 
 #define refuse(checker, node, ...) document_refuse((checker)->document, node, (checker)->failure, __VA_ARGS__)
+
+static void checker_clear(struct checker *checker)
+{
+	label_list_clear(&checker->known);
+}
 
 static bool is_fact(const char *key)
 {
@@ -37,7 +42,7 @@ static const char *take_reference(const char *text, char key[LABEL_KEY_SIZE])
 
 static int check_key(struct checker *checker, const cJSON *node, const char *key)
 {
-	if (is_fact(key) || labels_get(&checker->known, key)[0])
+	if (is_fact(key) || labels_text(checker->known.view, key)[0])
 		return 0;
 
 	refuse(checker, node, "a process has no \"%s\"", key);
@@ -130,7 +135,7 @@ static int check_labels(struct checker *checker, const cJSON *labels)
 			return -EINVAL;
 
 		labels_set(&checker->known, label->string, "known");
-		if (!labels_get(&checker->known, label->string)[0])
+		if (!labels_text(checker->known.view, label->string)[0])
 			return refuse(checker, label, "more than %d label names, the built-in ones included",
 				      LABELS_MAX);
 	}
@@ -180,7 +185,7 @@ static int check_rule(struct checker *checker, const cJSON *rule)
 
 int rules_check(const struct document *document, const cJSON *rules, struct failure *failure)
 {
-	struct checker checker = { .document = document, .failure = failure };
+	_cleanup_(checker_clear) struct checker checker = { .document = document, .failure = failure };
 	char built_in[] = IDENTITY_LABELS, *rest = built_in;
 	const cJSON *rule;
 
@@ -198,9 +203,9 @@ int rules_check(const struct document *document, const cJSON *rules, struct fail
 
 static const char *look_up(const struct identity *identity, const char *key)
 {
-	const char *value = labels_get(&identity->labels, key);
+	const char *value = labels_text(identity->labels.view, key);
 
-	return value[0] ? value : labels_get(&identity->facts, key);
+	return value[0] ? value : labels_text(identity->facts.view, key);
 }
 
 static bool condition_holds(const cJSON *condition, const char *value)

@@ -5,6 +5,7 @@
 #include "daemon/export/protocol.h"
 #include "format/gzip.h"
 #include "format/protobuf.h"
+#include "profile/thread_labels.h"
 
 enum {
 	REQUEST_RESOURCE_PROFILES = 1,
@@ -17,8 +18,6 @@ enum {
 
 	KEY_VALUE_KEY = 1,
 	KEY_VALUE_VALUE = 2,
-
-	ANY_VALUE_INT = 3,
 
 	SCOPE_PROFILES_SCOPE = 1,
 	SCOPE_PROFILES_PROFILES = 2,
@@ -48,21 +47,12 @@ enum {
 	STATUS_MESSAGE = 2,
 };
 
-/* The only forms that Pyroscope files under process_cpu, wall and off_cpu. */
-static const struct {
-	const char *type;
-	const char *unit;
-	const char *period_type;
-} value_types[] = {
-	[PROFILE_CPU] = { "samples", "count", "cpu" },
-	[PROFILE_WALL] = { "wall", "nanoseconds", "wall" },
-	[PROFILE_OFF_CPU] = { "off_cpu", "nanoseconds", NULL },
-};
-
 /* The name that OpenTelemetry's semantic conventions have for a label, if any. */
 static const char *attribute_name(const char *key)
 {
-	static const struct label conventions[] = {
+	static const struct {
+		const char *key, *name;
+	} conventions[] = {
 		{ "service_name", "service.name" },
 		{ "host", "host.name" },
 		{ "python_version", "process.runtime.version" },
@@ -71,11 +61,12 @@ static const char *attribute_name(const char *key)
 		{ "pod", "k8s.pod.name" },
 		{ "container", "k8s.container.name" },
 		{ "pid", "process.pid" },
+		{ LABEL_THREAD, "thread.name" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(conventions); i++)
 		if (strcmp(conventions[i].key, key) == 0)
-			return conventions[i].value;
+			return conventions[i].name;
 	return key;
 }
 
@@ -83,45 +74,37 @@ static void put_resource(struct buffer *out, const struct series *series)
 {
 	size_t resource = protobuf_begin(out, RESOURCE_PROFILES_RESOURCE);
 
-	for (const struct label *label = series->labels; label < series->labels + series->label_count;
-	     label++) {
+	ARRAY_FOREACH(label, &series->labels) {
 		size_t attribute = protobuf_begin(out, RESOURCE_ATTRIBUTES);
 
 		protobuf_put_text(out, KEY_VALUE_KEY, attribute_name(label->key));
-		if (strcmp(label->key, "pid") == 0) {
-			size_t value = protobuf_begin(out, KEY_VALUE_VALUE);
-
-			protobuf_put_number(out, ANY_VALUE_INT, strtoull(label->value, NULL, 10));
-			protobuf_end(out, value);
-		} else {
-			otlp_put_text_value(out, KEY_VALUE_VALUE, label->value);
-		}
+		otlp_put_value(out, KEY_VALUE_VALUE, label);
 		protobuf_end(out, attribute);
 	}
 	protobuf_end(out, resource);
 }
 
 static void put_value_type(struct otlp_dictionary *dictionary, struct buffer *out, uint32_t field,
-			   const char *type, const char *unit)
+			   const struct value_type *type)
 {
 	size_t value_type = protobuf_begin(out, field);
 
-	protobuf_put_number(out, VALUE_TYPE_TYPE, otlp_string(dictionary, type));
-	protobuf_put_number(out, VALUE_TYPE_UNIT, otlp_string(dictionary, unit));
+	protobuf_put_number(out, VALUE_TYPE_TYPE, otlp_string(dictionary, type->name));
+	protobuf_put_number(out, VALUE_TYPE_UNIT, otlp_string(dictionary, type->unit));
 	protobuf_end(out, value_type);
 }
 
 static void put_profile_info(struct otlp_dictionary *dictionary, struct buffer *out,
 			     const struct profile_info *info)
 {
-	const char *period_type = value_types[info->mode].period_type;
+	const struct profile_type *type = info->type;
 
-	put_value_type(dictionary, out, PROFILE_SAMPLE_TYPE, value_types[info->mode].type,
-		       value_types[info->mode].unit);
+	put_value_type(dictionary, out, PROFILE_SAMPLE_TYPE,
+		       type->counted ? &sample_count_type : &type->value);
 	protobuf_put_fixed64(out, PROFILE_TIME, info->start);
 	protobuf_put_number(out, PROFILE_DURATION, info->duration);
-	if (period_type) {
-		put_value_type(dictionary, out, PROFILE_PERIOD_TYPE, period_type, "nanoseconds");
+	if (!type->otlp_omits_period) {
+		put_value_type(dictionary, out, PROFILE_PERIOD_TYPE, &type->value);
 		protobuf_put_number(out, PROFILE_PERIOD, info->period);
 	}
 }
@@ -129,21 +112,14 @@ static void put_profile_info(struct otlp_dictionary *dictionary, struct buffer *
 static void put_sample(struct otlp_dictionary *dictionary, struct buffer *out, const struct sample *sample,
 		       size_t max_depth, uint64_t value)
 {
-	const struct label attributes[] = {
-		{ "thread.name", sample->thread_name },
-		{ "wait", wait_reason_name(sample->wait) },
-		{ "gil", gil_state_name(sample->gil) },
-	};
 	size_t message = protobuf_begin(out, PROFILE_SAMPLES);
 	size_t list;
 
 	protobuf_put_number(out, SAMPLE_STACK, otlp_stack(dictionary, sample, max_depth));
 
 	list = protobuf_begin(out, SAMPLE_ATTRIBUTES);
-	for (size_t i = 0; i < ARRAY_SIZE(attributes); i++)
-		if (attributes[i].value[0])
-			protobuf_put_varint(
-				out, otlp_attribute(dictionary, attributes[i].key, attributes[i].value));
+	ARRAY_FOREACH(label, &sample->labels)
+		protobuf_put_varint(out, otlp_attribute(dictionary, attribute_name(label->key), label));
 	protobuf_end(out, list);
 
 	list = protobuf_begin(out, SAMPLE_VALUES);
@@ -158,13 +134,13 @@ static struct otlp_extent put_samples(struct otlp_dictionary *dictionary, struct
 {
 	const struct profile_info *info = profile_info(dictionary->profile);
 	size_t end = MIN(profile_sample_count(dictionary->profile), *cursor + limits.samples);
-	struct period_counter counter = { .period = info->mode == PROFILE_CPU ? info->period : 1 };
+	struct period_counter counter = { .period = info->type->counted ? info->period : 1 };
 	struct otlp_extent needed = dictionary->extent;
 	struct sample_room room;
 
 	for (size_t first = *cursor; *cursor < end; ++*cursor) {
 		const struct sample *sample = profile_sample(dictionary->profile, *cursor, &room);
-		uint64_t value = period_counter_add(&counter, sample->nanoseconds);
+		uint64_t value = period_counter_add(&counter, sample->value);
 		size_t size_before = out->size;
 
 		if (value == 0)

@@ -30,6 +30,7 @@ enum {
 	STACK_LOCATIONS = 1,
 
 	ANY_VALUE_STRING = 1,
+	ANY_VALUE_INT = 3,
 };
 
 /* An entry's tag and length. */
@@ -83,11 +84,14 @@ void otlp_dictionary_clear(struct otlp_dictionary *dictionary)
 	free(TAKE_PTR(dictionary->location_of_frame));
 }
 
-void otlp_put_text_value(struct buffer *out, uint32_t field, const char *text)
+void otlp_put_value(struct buffer *out, uint32_t field, const struct label *label)
 {
 	size_t value = protobuf_begin(out, field);
 
-	protobuf_put_text(out, ANY_VALUE_STRING, text);
+	if (label->number)
+		protobuf_put_number(out, ANY_VALUE_INT, label->number);
+	else
+		protobuf_put_text(out, ANY_VALUE_STRING, label->value);
 	protobuf_end(out, value);
 }
 
@@ -96,12 +100,12 @@ uint32_t otlp_string(struct otlp_dictionary *dictionary, const char *text)
 	return add_entry(dictionary, OTLP_STRINGS, text, strlen(text));
 }
 
-uint32_t otlp_attribute(struct otlp_dictionary *dictionary, const char *key, const char *value)
+uint32_t otlp_attribute(struct otlp_dictionary *dictionary, const char *name, const struct label *label)
 {
 	_cleanup_(buffer_clear) struct buffer attribute = {};
 
-	protobuf_put_number(&attribute, ATTRIBUTE_KEY, otlp_string(dictionary, key));
-	otlp_put_text_value(&attribute, ATTRIBUTE_VALUE, value);
+	protobuf_put_number(&attribute, ATTRIBUTE_KEY, otlp_string(dictionary, name));
+	otlp_put_value(&attribute, ATTRIBUTE_VALUE, label);
 	return add_message(dictionary, OTLP_ATTRIBUTES, &attribute);
 }
 
@@ -114,7 +118,7 @@ static void put_attribute(struct otlp_dictionary *dictionary, struct buffer *out
 	if (!value[0])
 		return;
 	list = protobuf_begin(out, field);
-	protobuf_put_varint(out, otlp_attribute(dictionary, key, value));
+	protobuf_put_varint(out, otlp_attribute(dictionary, key, &(struct label){ .value = value }));
 	protobuf_end(out, list);
 }
 

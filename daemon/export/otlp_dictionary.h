@@ -40,7 +40,7 @@ void otlp_dictionary_clear(struct otlp_dictionary *dictionary);
 
 /* Each returns an index into its table. */
 uint32_t otlp_string(struct otlp_dictionary *dictionary, const char *text);
-uint32_t otlp_attribute(struct otlp_dictionary *dictionary, const char *key, const char *value);
+uint32_t otlp_attribute(struct otlp_dictionary *dictionary, const char *name, const struct label *label);
 /* A deeper stack keeps its leaf end, under "[truncated]". */
 uint32_t otlp_stack(struct otlp_dictionary *dictionary, const struct sample *sample, size_t max_depth);
 
@@ -48,5 +48,5 @@ uint32_t otlp_stack(struct otlp_dictionary *dictionary, const struct sample *sam
 void otlp_dictionary_write(const struct otlp_dictionary *dictionary, const struct otlp_extent *extent,
 			   struct buffer *out);
 
-/* Appends an AnyValue that holds a string. */
-void otlp_put_text_value(struct buffer *out, uint32_t field, const char *text);
+/* Appends an AnyValue that holds the label's text or number. */
+void otlp_put_value(struct buffer *out, uint32_t field, const struct label *label);

@@ -31,18 +31,6 @@ static int encode_pprof(const struct series *series, size_t *cursor, struct buff
 	return pprof_encode(series->profile, &options, cursor, out);
 }
 
-/* The `__name__` label. Both user interfaces know "process_cpu". */
-static const char *metric_name(const struct series *series)
-{
-	static const char *const names[] = {
-		[PROFILE_CPU] = "process_cpu",
-		[PROFILE_WALL] = "wall",
-		[PROFILE_OFF_CPU] = "off_cpu",
-	};
-
-	return names[profile_info(series->profile)->mode];
-}
-
 static void put_label(struct buffer *out, const char *name, const char *value)
 {
 	size_t label = protobuf_begin(out, SERIES_LABELS);
@@ -62,11 +50,11 @@ static int encode_push(const struct series *series, size_t *cursor, struct buffe
 		return r;
 
 	raw_series = protobuf_begin(out, REQUEST_SERIES);
-	put_label(out, "__name__", metric_name(series));
+	put_label(out, "__name__", profile_info(series->profile)->type->series_name);
 	/* Asks the server not to subtract one profile from the next. */
 	put_label(out, "__delta__", "false");
-	for (size_t i = 0; i < series->label_count; i++)
-		put_label(out, series->labels[i].key, series->labels[i].value);
+	for (size_t i = 0; i < series->labels.count; i++)
+		put_label(out, series->labels.items[i].key, series->labels.items[i].value);
 
 	raw_sample = protobuf_begin(out, SERIES_SAMPLES);
 	protobuf_put_bytes(out, SAMPLE_RAW_PROFILE, pprof.data, pprof.size);
@@ -85,10 +73,10 @@ static int encode_write_raw(const struct series *series, size_t *cursor, struct 
 		return r;
 
 	buffer_printf(out, "{\"series\":[{\"labels\":{\"labels\":[{\"name\":\"__name__\",\"value\":\"%s\"}",
-		      metric_name(series));
-	for (size_t i = 0; i < series->label_count; i++) {
-		buffer_printf(out, ",{\"name\":\"%s\",\"value\":", series->labels[i].key);
-		text_append_json(out, series->labels[i].value);
+		      profile_info(series->profile)->type->series_name);
+	for (size_t i = 0; i < series->labels.count; i++) {
+		buffer_printf(out, ",{\"name\":\"%s\",\"value\":", series->labels.items[i].key);
+		text_append_json(out, series->labels.items[i].value);
 		buffer_puts(out, "}");
 	}
 	buffer_puts(out, "]},\"samples\":[{\"rawProfile\":\"");

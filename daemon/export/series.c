@@ -2,20 +2,20 @@
 
 #include <string.h>
 
-#include "base/buffer.h"
-#include "base/intern.h"
 #include "base/text.h"
 #include "daemon/runtime/words.h"
+#include "profile/label_sets.h"
 #include "profile/merge.h"
+#include "profile/thread_labels.h"
 
 #define MAX_KEY_SIZE 1024
 #define MAX_VALUE_SIZE 2048
-#define NO_SERIES 0
 
-/* A series is known by its labels, sorted and spelled "KEY\0VALUE\0...". */
+/* A series is known by the id of its labels. */
 struct grouping {
-	struct intern identities;
-	uint32_t *series_of_process; /* an identity's number plus one, or NO_SERIES */
+	struct label_sets series;
+	uint32_t count;
+	uint32_t *series_of_process; /* NO_LABELS until it is known */
 	uint32_t wanted;
 };
 
@@ -28,72 +28,46 @@ static bool is_portable_key(const char *key)
 	       !text_starts_with(key, "__");
 }
 
-static void add_label(struct series *series, const char *key, const char *value)
+/* Two labels are given a place of their own. */
+static bool is_exported(const struct label *label)
 {
-	for (size_t i = 0; i < series->label_count; i++)
-		if (strcmp(series->labels[i].key, key) == 0)
-			return;
-	series->labels[series->label_count++] = (struct label){ key, value };
-}
-
-static int compare_keys(const void *left, const void *right)
-{
-	return strcmp(((const struct label *)left)->key, ((const struct label *)right)->key);
-}
-
-static void spell_identity(const struct profile_process *process, bool per_process, struct buffer *out)
-{
-	const char *service = profile_process_label(process, "service_name");
-	struct series series = {};
-	char pid[16];
-
-	add_label(&series, "service_name", service && service[0] ? service : "unknown_service");
-	for (size_t i = 0; i < process->label_count && series.label_count < SERIES_MAX_LABELS; i++) {
-		const struct label *label = &process->labels[i];
-
-		if (is_portable_key(label->key) && strcmp(label->key, "pid") != 0 && label->value[0])
-			add_label(&series, label->key, label->value);
-	}
-	if (per_process) {
-		snprintf(pid, sizeof(pid), "%d", process->pid);
-		add_label(&series, "pid", pid);
-	}
-	qsort(series.labels, series.label_count, sizeof(*series.labels), compare_keys);
-
-	for (size_t i = 0; i < series.label_count; i++) {
-		const struct label *label = &series.labels[i];
-
-		buffer_append(out, label->key, strlen(label->key) + 1);
-		buffer_append(out, label->value, text_prefix_size(label->value, MAX_VALUE_SIZE));
-		buffer_append(out, "", 1);
-	}
-}
-
-static void read_identity(const char *identity, size_t size, struct series *series)
-{
-	for (const char *key = identity; key < identity + size;) {
-		const char *value = key + strlen(key) + 1;
-
-		add_label(series, key, value);
-		key = value + strlen(value) + 1;
-	}
+	return is_portable_key(label->key) && strcmp(label->key, "service_name") != 0 &&
+	       strcmp(label->key, "pid") != 0;
 }
 
 static int find_series(struct grouping *grouping, const struct profile_process *process, bool per_process,
 		       uint32_t *ret_id)
 {
-	static const char overflow[] = "service_name\0" SERIES_OVERFLOW_NAME;
-	_cleanup_(buffer_clear) struct buffer identity = {};
+	static const struct label overflow[] = { { "service_name", .value = SERIES_OVERFLOW_NAME } };
+	char texts[LABELS_MAX][MAX_VALUE_SIZE + 1], pid[16];
+	const char *service = labels_text(process->labels, "service_name");
+	struct label items[LABELS_MAX + 1] = { { "service_name",
+						 .value = *service ? service : "unknown_service" } };
+	struct labels labels = { items, 1 };
+	int r;
 
-	spell_identity(process, per_process, &identity);
-	if (buffer_status(&identity) < 0)
-		return -ENOMEM;
+	ARRAY_FOREACH(label, &process->labels)
+		if (labels.count < LABELS_MAX && is_exported(label))
+			items[labels.count++] = *label;
+	for (size_t i = 0; i < labels.count; i++) {
+		snprintf(texts[i], sizeof(texts[i]), "%.*s",
+			 (int)text_prefix_size(items[i].value, MAX_VALUE_SIZE), items[i].value);
+		items[i].value = texts[i];
+	}
+	if (per_process) {
+		snprintf(pid, sizeof(pid), "%d", process->pid);
+		items[labels.count++] = (struct label){ "pid", pid, process->pid };
+	}
 
-	if (intern_find(&grouping->identities, identity.data, identity.size, ret_id))
-		return 0;
-	if (intern_count(&grouping->identities) >= SERIES_MAX)
-		return intern_add(&grouping->identities, overflow, sizeof(overflow), ret_id);
-	return intern_add(&grouping->identities, identity.data, identity.size, ret_id);
+	if (grouping->count < SERIES_MAX)
+		r = label_sets_add(&grouping->series, labels, ret_id);
+	else
+		r = label_sets_find(&grouping->series, labels, ret_id);
+	if (r == -ENOSPC)
+		r = label_sets_add(&grouping->series, LABELS_OF(overflow), ret_id);
+	if (r == 0)
+		grouping->count = MAX(grouping->count, *ret_id);
+	return r;
 }
 
 static int group_processes(struct grouping *grouping, const struct profile *profile, bool per_process)
@@ -103,12 +77,12 @@ static int group_processes(struct grouping *grouping, const struct profile *prof
 		uint32_t id;
 		int r;
 
-		if (grouping->series_of_process[process] != NO_SERIES)
+		if (grouping->series_of_process[process] != NO_LABELS)
 			continue;
 		r = find_series(grouping, profile_process(profile, process), per_process, &id);
 		if (r < 0)
 			return r;
-		grouping->series_of_process[process] = id + 1;
+		grouping->series_of_process[process] = id;
 	}
 	return 0;
 }
@@ -127,23 +101,17 @@ int series_for_each(const struct profile *profile, bool per_process,
 	_cleanup_free_ uint32_t *series_of_process =
 		calloc(profile_process_count(profile) + 1, sizeof(uint32_t));
 	struct grouping grouping = { .series_of_process = series_of_process };
-	struct profile_filter filter = { .pick = pick_wanted, .context = &grouping };
+	struct profile_filter filter = { pick_wanted, &grouping, (const char *const[]){ LABEL_TID, NULL } };
 	int r = series_of_process ? group_processes(&grouping, profile, per_process) : -ENOMEM;
 
-	for (uint32_t id = 0; r >= 0 && id < intern_count(&grouping.identities); id++) {
+	for (uint32_t id = 1; r == 0 && id <= grouping.count; id++) {
 		_cleanup_(profile_freep) struct profile *part = NULL;
-		struct series series = {};
 
-		grouping.wanted = id + 1;
+		grouping.wanted = id;
 		r = profile_copy(profile, &filter, &part);
-		if (r < 0)
-			break;
-
-		series.profile = part;
-		read_identity(intern_key(&grouping.identities, id), intern_key_size(&grouping.identities, id),
-			      &series);
-		visit(context, &series);
+		if (r == 0)
+			visit(context, &(struct series){ part, label_sets_get(&grouping.series, id) });
 	}
-	intern_clear(&grouping.identities);
-	return MIN(r, 0);
+	label_sets_clear(&grouping.series);
+	return r;
 }

@@ -4,18 +4,16 @@
  */
 #pragma once
 
+#include "daemon/identity/labels.h"
 #include "profile/profile.h"
 
 /* The processes beyond this many series in one interval share the service name SERIES_OVERFLOW_NAME. */
 #define SERIES_MAX 512
 #define SERIES_OVERFLOW_NAME "[other]"
-/* Pyroscope takes 30: these, `pid`, `__name__`, `__delta__`, and three that samples may carry. */
-#define SERIES_MAX_LABELS 24
 
 struct series {
 	const struct profile *profile; /* one nameless process, with at least one sample */
-	struct label labels[SERIES_MAX_LABELS + 1];
-	size_t label_count;
+	struct labels labels; /* sorted; each has text, and `pid` its number too */
 };
 
 /* Visits each series that has samples. `series` lasts for the call. With `per_process`, `pid` is a label. */

@@ -45,10 +45,10 @@ void scrape_clear(struct scrape *scrape)
 static bool pick_process(void *context, _unused_ uint32_t id, struct profile_process *process)
 {
 	const struct scrape *scrape = context;
-	const char *service = profile_process_label(process, "service_name");
+	const char *service = labels_text(process->labels, "service_name");
 
 	return (!scrape->pid || scrape->pid == process->pid) &&
-	       (!scrape->service || (service && strcmp(service, scrape->service) == 0));
+	       (!scrape->service || strcmp(service, scrape->service) == 0);
 }
 
 int scrape_add(struct scrape *scrape, const struct profile *profile)

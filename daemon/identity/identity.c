@@ -42,7 +42,7 @@ static const char *name_application(const struct candidate *candidate, const str
 	return candidate->name && candidate->name[0] ? candidate->name : "python";
 }
 
-static void gather_facts(const struct candidate *candidate, struct labels *facts)
+static void gather_facts(const struct candidate *candidate, struct label_list *facts)
 {
 	_cleanup_(buffer_clear) struct buffer line = { 0 };
 	long long uid = procfs_number(candidate->pid, "status", "Uid");
@@ -79,16 +79,22 @@ static const char *bound_application(struct identifier *identifier, const char *
 	return OTHER_APPLICATION;
 }
 
+void identity_clear(struct identity *identity)
+{
+	label_list_clear(&identity->labels);
+	label_list_clear(&identity->facts);
+}
+
 void identify(struct identifier *identifier, const struct candidate *candidate, struct identity *ret)
 {
 	_cleanup_(buffer_clear) struct buffer cgroups = { 0 };
-	struct labels *labels = &ret->labels;
+	struct label_list *labels = &ret->labels;
 	struct placement placement;
 	struct container container;
 	struct utsname host;
 	const char *service;
 
-	ret->labels.count = ret->facts.count = 0;
+	identity_clear(ret);
 
 	if (procfs_read(candidate->pid, "cgroup", MAX_PROC_TEXT, &cgroups) < 0)
 		buffer_truncate(&cgroups, 0);
@@ -99,7 +105,7 @@ void identify(struct identifier *identifier, const struct candidate *candidate, 
 
 	service = placement.service[0] ? placement.service : container.name;
 	if (!service[0])
-		service = bound_application(identifier, labels_get(&ret->facts, "application"));
+		service = bound_application(identifier, labels_text(ret->facts.view, "application"));
 
 	labels_set(labels, "service_name", service);
 	labels_set(labels, "host", uname(&host) == 0 ? host.nodename : NULL);

@@ -8,13 +8,17 @@
 
 /* The labels that a process gets where the host shows them. */
 #define IDENTITY_LABELS "service_name host python_version systemd_unit container_id container pod namespace"
-/* What rules can see besides. It leaves the host only if a rule copies it into a label. */
+/* What process rules can see besides. It leaves the host only if a rule copies it into a label. */
 #define IDENTITY_FACTS "application name executable cgroup uid command_line"
 
+/* A zeroed one is empty. */
 struct identity {
-	struct labels labels;
-	struct labels facts;
+	struct label_list labels;
+	struct label_list facts;
 };
+
+/* Suits _cleanup_(). */
+void identity_clear(struct identity *identity);
 
 /* What is remembered between processes. A zeroed one is ready. */
 struct identifier {

@@ -1,21 +1,15 @@
-/* The labels of one process while they are being decided. A zeroed set is empty. */
+/* The bounds on a process's labels. */
 #pragma once
 
-#include "daemon/export/series.h"
+#include "profile/label.h"
 
-#define LABELS_MAX SERIES_MAX_LABELS
+/* Pyroscope takes 30: these, `pid`, `__name__`, `__delta__`, and three that samples may carry. */
+#define LABELS_MAX 24
 #define LABEL_KEY_SIZE 64
 #define LABEL_VALUE_SIZE 256
 
-struct labels {
-	size_t count;
-	struct {
-		char key[LABEL_KEY_SIZE];
-		char value[LABEL_VALUE_SIZE];
-	} items[LABELS_MAX];
-};
-
-/* "" if there is none. */
-const char *labels_get(const struct labels *labels, const char *key);
-/* NULL or "" removes the label. A long value is cut, and a full set takes no new key. */
-void labels_set(struct labels *labels, const char *key, const char *value);
+/*
+ * As label_list_set(), but a long value is cut, and a full list takes no new key. Nor does one that is out of
+ * memory.
+ */
+void labels_set(struct label_list *list, const char *key, const char *value);

@@ -4,17 +4,6 @@
 
 #include "base/clock.h"
 
-const char *figures_mode_title(enum profile_mode mode)
-{
-	static const char *const titles[] = {
-		[PROFILE_CPU] = "CPU",
-		[PROFILE_WALL] = "wall-clock",
-		[PROFILE_OFF_CPU] = "off-CPU",
-	};
-
-	return titles[mode];
-}
-
 void figures_append_time(struct buffer *out, uint64_t nanoseconds)
 {
 	uint64_t milliseconds = (nanoseconds + NS_PER_MS / 2) / NS_PER_MS,

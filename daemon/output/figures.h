@@ -4,9 +4,6 @@
 #include "base/buffer.h"
 #include "profile/ranking.h"
 
-/* What goes before "time": "CPU", "wall-clock", "off-CPU". */
-const char *figures_mode_title(enum profile_mode mode);
-
 /* "250 ms", "1.5 s", "3 min 20 s", "2 h 05 min". */
 void figures_append_time(struct buffer *out, uint64_t nanoseconds);
 

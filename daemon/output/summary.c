@@ -54,15 +54,15 @@ static void print_headline(const struct profile *profile, const struct ranking *
 	size_t processes = count_processes(profile, ranking);
 
 	figures_append_time(&line, profile_total(profile));
-	buffer_printf(&line, " of %s time in ", figures_mode_title(info->mode));
+	buffer_printf(&line, " of %s in ", info->type->title);
 	figures_append_time(&line, info->duration);
-	if (info->mode == PROFILE_CPU)
+	if (info->type->counted)
 		buffer_printf(&line, ", %" PRIu64 " samples", profile_total(profile) / info->period);
 	if (processes > 1)
 		buffer_printf(&line, ", %zu processes", processes);
 	log_info("%s", buffer_text(&line));
 
-	if (info->mode != PROFILE_CPU) {
+	if (profile_type_uses(info->type, SOURCE_WAIT)) {
 		buffer_truncate(&line, 0);
 		figures_append_waits(&line, ranking, profile_total(profile));
 		log_detail("%s", buffer_text(&line));
@@ -101,7 +101,7 @@ static void print_flaws(const struct profile *profile, const struct profiler_cou
 				    figures_percent(count, counters->samples_taken), flaws[i].text);
 	}
 	/* A wait is also lost if it ends just as its stack is being read, whatever the frequency. */
-	if (counters->samples_lost && profile_info(profile)->mode == PROFILE_CPU)
+	if (counters->samples_lost && !profile_type_uses(profile_info(profile)->type, SOURCE_WAIT))
 		log_detail("A lower --frequency would lose fewer.");
 	if (counters->processes_refused)
 		log_warning("%" PRIu64 " processes left out, because there were too many",
@@ -120,7 +120,7 @@ static void explain_emptiness(const struct profile *profile, const struct profil
 	else if (counters->samples_filtered)
 		log_detail("No sample had the GIL. Without --gil there were %" PRIu64 ".",
 			   counters->samples_filtered);
-	else if (profile_info(profile)->mode == PROFILE_CPU)
+	else if (!profile_type_uses(profile_info(profile)->type, SOURCE_WAIT))
 		log_detail("The target used next to no CPU. --mode wall shows where it waits.");
 }
 

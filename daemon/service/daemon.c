@@ -37,7 +37,6 @@ struct daemon {
 
 	struct identifier identifier;
 	struct identity identity; /* the last one admitted, until the profiler has copied it */
-	struct label labels[LABELS_MAX];
 };
 
 static void daemon_free(struct daemon *daemon)
@@ -48,6 +47,7 @@ static void daemon_free(struct daemon *daemon)
 	profile_free(daemon->interval);
 	exporter_free(daemon->exporter);
 	archiver_free(daemon->archiver);
+	identity_clear(&daemon->identity);
 	identifier_clear(&daemon->identifier);
 	if (daemon->sampling != daemon->config)
 		config_free(daemon->sampling);
@@ -59,7 +59,6 @@ DEFINE_CLEANUP(struct daemon *, daemon_free)
 static bool admit(void *context, const struct candidate *candidate, struct admission *ret)
 {
 	struct daemon *daemon = context;
-	const struct labels *labels = &daemon->identity.labels;
 
 	identify(&daemon->identifier, candidate, &daemon->identity);
 	if (daemon->config->settings.host_name)
@@ -67,9 +66,7 @@ static bool admit(void *context, const struct candidate *candidate, struct admis
 	if (!rules_apply(daemon->config->rules, &daemon->identity))
 		return false;
 
-	for (size_t i = 0; i < labels->count; i++)
-		daemon->labels[i] = (struct label){ labels->items[i].key, labels->items[i].value };
-	*ret = (struct admission){ daemon->labels, labels->count };
+	ret->labels = daemon->identity.labels.view;
 	return true;
 }
 
@@ -93,7 +90,7 @@ static int collect(void *context)
 {
 	_cleanup_(profile_freep) struct profile *profile = NULL;
 	struct daemon *daemon = context;
-	int r = profiler_collect(daemon->session.profiler, &profile);
+	int r = session_collect(&daemon->session, &profile);
 
 	if (r < 0)
 		return r;

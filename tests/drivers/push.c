@@ -1,7 +1,7 @@
 /*
  * push BACKEND URL SPOOL <PROFILE
  *
- * Hands the exporter one profile that a test has spelled out, for sizes and contents that no target would
+ * Hands the exporter one profile that a test has written out, for sizes and contents that no target would
  * give exactly. It then stops the exporter, and prints the backend's counters as JSON. PROFILE is JSON too:
  *
  *   {"mode": 0, "period": N,
@@ -32,7 +32,7 @@ static void add_sample(struct profile *profile, uint32_t process, const cJSON *i
 	static uint32_t frames[PROFILE_MAX_DEPTH];
 	struct sample sample = { .process = process,
 				 .frames = frames,
-				 .nanoseconds = (uint64_t)items->valuedouble };
+				 .value = (uint64_t)items->valuedouble };
 
 	for (const cJSON *name = items->next; name && sample.depth < PROFILE_MAX_DEPTH; name = name->next) {
 		struct frame frame = {
@@ -48,13 +48,14 @@ static void add_process(struct profile *profile, const cJSON *description)
 {
 	struct label labels[MAX_LABELS];
 	struct profile_process process = { .pid = (pid_t)profile_process_count(profile) + 1,
-					   .labels = labels };
+					   .labels.items = labels };
 	const cJSON *item;
 	uint32_t id;
 
 	cJSON_ArrayForEach(item, cJSON_GetObjectItem(description, "labels"))
-		if (process.label_count < MAX_LABELS)
-			labels[process.label_count++] = (struct label){ item->string, item->valuestring };
+		if (process.labels.count < MAX_LABELS)
+			labels[process.labels.count++] =
+				(struct label){ item->string, .value = item->valuestring };
 	check(profile_add_process(profile, &process, &id));
 
 	cJSON_ArrayForEach(item, cJSON_GetObjectItem(description, "samples"))
@@ -74,7 +75,7 @@ static struct profile *read_profile(void)
 	root = cJSON_Parse(buffer_text(&text));
 	check(root ? 0 : -EBADMSG);
 
-	info.mode = (int)cJSON_GetNumberValue(cJSON_GetObjectItem(root, "mode"));
+	info.type = &profile_types[(int)cJSON_GetNumberValue(cJSON_GetObjectItem(root, "mode"))];
 	info.period = (uint64_t)cJSON_GetNumberValue(cJSON_GetObjectItem(root, "period"));
 	check(profile_new(&info, &profile));
 	cJSON_ArrayForEach(process, cJSON_GetObjectItem(root, "processes"))

@@ -12,7 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	static const struct options command_line = { .command = COMMAND_DAEMON };
 	_cleanup_(buffer_clear) struct buffer contents = { 0 };
 	_cleanup_(config_freep) struct config *config = NULL;
-	struct identity identity = { 0 };
+	_cleanup_(identity_clear) struct identity identity = { 0 };
 	struct failure failure;
 
 	buffer_append(&contents, data, size);
@@ -25,6 +25,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	labels_set(&identity.labels, "pod", "shop-1");
 	labels_set(&identity.facts, "command_line", "python3 shop.py");
 	rules_apply(config->rules, &identity);
-	assert(labels_get(&identity.labels, "service_name")[0]);
+	assert(labels_text(identity.labels.view, "service_name")[0]);
 	return 0;
 }

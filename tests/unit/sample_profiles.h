@@ -5,16 +5,20 @@
 
 #include "base/clock.h"
 #include "profile/profile.h"
+#include "profile/thread_labels.h"
 #include "tests/unit/random.h"
 
 #define SAMPLE_PERIOD UINT64_C(10101010)
 #define SAMPLE_START (1700000000 * NS_PER_SECOND)
 
-static inline struct profile *empty_profile(enum profile_mode mode)
+#define ONE_LABEL(...) ((struct labels){ &(struct label){ __VA_ARGS__ }, 1 })
+
+static inline struct profile *empty_profile(const char *type)
 {
 	struct profile *profile = NULL;
 
-	profile_new(&(struct profile_info){ mode, SAMPLE_PERIOD, SAMPLE_START, 10 * NS_PER_SECOND },
+	profile_new(&(struct profile_info){ profile_type_by_name(type), SAMPLE_PERIOD, SAMPLE_START,
+					    10 * NS_PER_SECOND },
 		    &profile);
 	assert(profile);
 	return profile;
@@ -79,26 +83,30 @@ static inline struct frame random_frame(uint64_t *seed)
 
 static inline struct profile *random_profile(uint64_t seed)
 {
-	struct profile *profile = empty_profile(random_below(&seed, PROFILE_OFF_CPU + 1));
-	bool cpu = profile_info(profile)->mode == PROFILE_CPU;
+	struct profile *profile = empty_profile(profile_types[random_below(&seed, PROFILE_TYPE_COUNT)].name);
+	bool cpu = profile_info(profile)->type->counted;
 
 	for (uint32_t count = random_below(&seed, 200); count > 0; count--) {
-		const struct label labels[] = { { "service_name", random_text(&seed) }, { "host", "h" } };
-		struct profile_process process = { .labels = labels };
+		const struct label labels[] = { { "service_name", .value = random_text(&seed) },
+						{ "host", .value = "h" } };
+		struct profile_process process = { .labels.items = labels };
 		uint32_t frames[24], periods = 1 + random_below(&seed, 5);
-		struct sample sample = { .frames = frames };
+		struct label own[] = { { .key = LABEL_TID }, { .key = LABEL_THREAD }, { .key = LABEL_WAIT },
+				       { .key = LABEL_GIL }, { .key = "colour" },     { .key = "size" } };
+		struct sample sample = { .labels = LABELS_OF(own), .frames = frames };
 		uint64_t shared = random_below(&seed, 3);
 
 		process.pid = (pid_t)random_below(&seed, 3);
 		process.name = random_text(&seed);
-		process.label_count = random_below(&seed, 3);
+		process.labels.count = random_below(&seed, 3);
 		sample.process = add_process(profile, process);
-		sample.tid = (pid_t)random_below(&seed, 3);
-		sample.thread_name = sample.tid ? random_text(&seed) : NULL;
-		sample.wait = cpu ? WAIT_NONE : random_below(&seed, WAIT_OTHER + 1);
-		sample.gil = random_below(&seed, GIL_RELEASED + 1);
-		sample.nanoseconds =
-			cpu ? periods * SAMPLE_PERIOD : 1 + random_below(&seed, 2 * SAMPLE_PERIOD);
+		own[0].number = random_below(&seed, 3);
+		own[1].value = own[0].number ? random_text(&seed) : NULL;
+		own[2].value = wait_reason_name(cpu ? WAIT_NONE : random_below(&seed, WAIT_OTHER + 1));
+		own[3].value = gil_state_name(random_below(&seed, GIL_RELEASED + 1));
+		own[4].value = random_below(&seed, 2) ? random_text(&seed) : NULL;
+		own[5].number = random_below(&seed, 2);
+		sample.value = cpu ? periods * SAMPLE_PERIOD : 1 + random_below(&seed, 2 * SAMPLE_PERIOD);
 
 		for (uint32_t depth = random_below(&seed, 12); depth > 0; depth--) {
 			struct frame frame = random_frame(depth > 2 ? &shared : &seed);
@@ -120,7 +128,7 @@ static inline struct profile *random_profile(uint64_t seed)
  */
 static inline struct profile *large_profile(uint32_t count)
 {
-	struct profile *profile = empty_profile(PROFILE_CPU);
+	struct profile *profile = empty_profile("cpu");
 	uint32_t process = add_process(profile, (struct profile_process){ .pid = 1, .name = "large" });
 	uint32_t choices[60][4], frames[60];
 
@@ -139,8 +147,8 @@ static inline struct profile *large_profile(uint32_t count)
 			frames[level] = choices[level][fans_out ? digits % 4 : 0];
 			digits /= fans_out ? 4 : 1;
 		}
-		add_sample(profile, (struct sample){ process, .frames = frames, .depth = 60,
-						     .nanoseconds = SAMPLE_PERIOD });
+		add_sample(profile,
+			   (struct sample){ process, .frames = frames, .depth = 60, .value = SAMPLE_PERIOD });
 	}
 	return profile;
 }

@@ -33,9 +33,9 @@ static char *write_text(const char *format, const struct profile *profile)
 	return text;
 }
 
-static void test_folded_spells_every_kind_of_frame(_unused_ void **state)
+static void test_folded_names_every_kind_of_frame(_unused_ void **state)
 {
-	_cleanup_(profile_freep) struct profile *profile = empty_profile(PROFILE_CPU);
+	_cleanup_(profile_freep) struct profile *profile = empty_profile("cpu");
 	const struct frame kinds[] = {
 		{ FRAME_MARKER, .name = "[truncated]" },
 		{ FRAME_PYTHON, "Server.run", "server", .file = "/app/a;b\n.py", .line = 88 },
@@ -44,18 +44,19 @@ static void test_folded_spells_every_kind_of_frame(_unused_ void **state)
 		{ FRAME_KERNEL, .name = "do_syscall_64" },
 	};
 	uint32_t frames[ARRAY_SIZE(kinds)];
-	struct sample sample = { .tid = 4250,
-				 .thread_name = "worker-1",
-				 .frames = frames,
-				 .depth = 5,
-				 .nanoseconds = SAMPLE_PERIOD };
+	const struct label labels[] = { { LABEL_TID, .number = 4250 },
+					{ LABEL_THREAD, .value = "worker-1" },
+					{ LABEL_GIL, .value = "held" } };
+	struct sample sample = {
+		.labels = { labels, 2 }, .frames = frames, .depth = 5, .value = SAMPLE_PERIOD
+	};
 	_cleanup_free_ char *text = NULL;
 
 	add_process(profile, (struct profile_process){ .pid = 4242, .name = "gunicorn" });
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
 		frames[i] = add_frame(profile, kinds[i]);
 	add_sample(profile, sample);
-	sample.gil = GIL_HELD;
+	sample.labels.count = 3;
 	add_sample(profile, sample);
 
 	text = write_text("folded", profile);
@@ -141,8 +142,8 @@ static void expect_same(struct profile *read, const struct profile *written)
 	assert_int_equal(profile_merge(both, read, NULL), 0);
 	assert_int_equal(profile_sample_count(both), profile_sample_count(written));
 	for (size_t i = 0; i < profile_sample_count(both); i++)
-		assert_int_equal(profile_sample(both, i, &room)->nanoseconds,
-				 2 * profile_sample(written, i, &other_room)->nanoseconds);
+		assert_int_equal(profile_sample(both, i, &room)->value,
+				 2 * profile_sample(written, i, &other_room)->value);
 }
 
 static void test_pprof_reads_back_whole(_unused_ void **state)
@@ -170,8 +171,8 @@ static uint64_t check_piece(const struct buffer *file, const struct pprof_option
 		const struct sample *sample = profile_sample(piece, i, &room);
 
 		assert_in_range(sample->depth, 1, limits->max_depth);
-		assert_int_equal(sample->tid + profile_process(piece, sample->process)->pid, 0);
-		assert_int_equal(profile_process(piece, sample->process)->label_count, 0);
+		assert_int_equal(profile_process(piece, sample->process)->pid, 0);
+		assert_string_equal(labels_text(profile_process(piece, sample->process)->labels, "host"), "");
 	}
 	return profile_total(piece);
 }
@@ -216,7 +217,7 @@ static void test_pprof_refuses_damage_and_later_versions(_unused_ void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(test_folded_spells_every_kind_of_frame),
+		cmocka_unit_test(test_folded_names_every_kind_of_frame),
 		cmocka_unit_test(test_folded_keeps_the_total_on_distinct_lines),
 		cmocka_unit_test(test_speedscope_keeps_the_total),
 		cmocka_unit_test(test_html_keeps_the_total),

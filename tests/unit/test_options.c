@@ -59,7 +59,7 @@ static void test_every_spelling(_unused_ void **state)
 	assert_memory_equal(options.pids.items, ((pid_t[]){ 1, 2, 3 }), 3 * sizeof(pid_t));
 	assert_true(options.all);
 	assert_int_equal(options.profiler.frequency, 500);
-	assert_int_equal(options.profiler.mode, PROFILE_OFF_CPU);
+	assert_string_equal(options.profiler.types.items[0]->name, "off-cpu");
 	assert_string_equal(options.output, "-");
 	assert_false(options.profiler.gil_only || options.help);
 	assert_ptr_equal(options.program, &argv[13]);

@@ -23,7 +23,7 @@ static const char *name_at(const struct profile *profile, size_t index, size_t p
 static void test_stacks_come_back_as_they_went_in(_unused_ void **state)
 {
 	for (uint64_t round = 0; round < 20; round++) {
-		_cleanup_(profile_freep) struct profile *profile = empty_profile(PROFILE_WALL);
+		_cleanup_(profile_freep) struct profile *profile = empty_profile("wall");
 		struct {
 			uint32_t frames[8], depth, time;
 		} expected[500] = {};
@@ -42,7 +42,7 @@ static void test_stacks_come_back_as_they_went_in(_unused_ void **state)
 			for (size_t j = 0; j < depth; j++)
 				frames[j] = random_below(&seed, 3);
 			add_sample(profile,
-				   (struct sample){ .frames = frames, .depth = depth, .nanoseconds = i + 1 });
+				   (struct sample){ .frames = frames, .depth = depth, .value = i + 1 });
 
 			while (at < count && (expected[at].depth != depth ||
 					      memcmp(expected[at].frames, frames, sizeof(frames)) != 0))
@@ -60,7 +60,7 @@ static void test_stacks_come_back_as_they_went_in(_unused_ void **state)
 			assert_int_equal(sample->depth, expected[i].depth);
 			assert_memory_equal(sample->frames, expected[i].frames,
 					    sample->depth * sizeof(uint32_t));
-			assert_int_equal(sample->nanoseconds, expected[i].time);
+			assert_int_equal(sample->value, expected[i].time);
 		}
 	}
 }
@@ -75,7 +75,7 @@ static void test_many_stacks_take_little_memory(_unused_ void **state)
 
 static void test_full_profile_keeps_its_total(_unused_ void **state)
 {
-	_cleanup_(profile_freep) struct profile *profile = empty_profile(PROFILE_WALL);
+	_cleanup_(profile_freep) struct profile *profile = empty_profile("wall");
 	uint32_t process = add_process(profile, (struct profile_process){ .pid = 7 }), frame, first = 0,
 		 last = 0;
 	char name[PROFILE_MAX_TEXT];
@@ -84,19 +84,17 @@ static void test_full_profile_keeps_its_total(_unused_ void **state)
 	for (uint32_t i = 0; i < 10000; i++) {
 		snprintf(name, sizeof(name), "%04000u", i);
 		frame = add_frame(profile, (struct frame){ .name = name });
-		add_sample(profile,
-			   (struct sample){ process, .frames = &frame, .depth = 1, .nanoseconds = 1 });
+		add_sample(profile, (struct sample){ process, .frames = &frame, .depth = 1, .value = 1 });
 	}
 	kept = profile_sample_count(profile);
 	assert_in_range(kept, 7000, 9000);
 	assert_string_equal(name_at(profile, kept - 1, 0), "[too many stacks]");
 	assert_int_equal(profile_sample_process(profile, kept - 1), process);
 
-	assert_int_equal(add_sample(profile, (struct sample){ process, .frames = &first, .depth = 1,
-							      .nanoseconds = 1 }),
-			 0);
-	assert_int_equal(add_sample(profile, (struct sample){ process, .tid = 8, .frames = &first, .depth = 1,
-							      .nanoseconds = 1 }),
+	assert_int_equal(
+		add_sample(profile, (struct sample){ process, .frames = &first, .depth = 1, .value = 1 }), 0);
+	assert_int_equal(add_sample(profile, (struct sample){ process, ONE_LABEL(LABEL_TID, .number = 8),
+							      .frames = &first, .depth = 1, .value = 1 }),
 			 1);
 	assert_int_equal(profile_sample_count(profile), kept);
 	assert_int_equal(profile_total(profile), 10002);
@@ -113,7 +111,7 @@ static void test_full_profile_keeps_its_total(_unused_ void **state)
 static uint32_t fill(struct profile *profile, pid_t pid)
 {
 	uint32_t process = add_process(profile, (struct profile_process){ .pid = pid }), frame;
-	const struct sample sample = { process, .frames = &frame, .depth = 1, .nanoseconds = 1 };
+	const struct sample sample = { process, .frames = &frame, .depth = 1, .value = 1 };
 	char name[PROFILE_MAX_TEXT];
 
 	for (uint32_t count = 0;; count++) {
@@ -127,7 +125,7 @@ static uint32_t fill(struct profile *profile, pid_t pid)
 
 static void test_one_process_leaves_room_for_others(_unused_ void **state)
 {
-	_cleanup_(profile_freep) struct profile *profile = empty_profile(PROFILE_WALL);
+	_cleanup_(profile_freep) struct profile *profile = empty_profile("wall");
 
 	assert_in_range(fill(profile, 1), 5000, 6200);
 	assert_in_range(fill(profile, 2), 1200, 1700);
@@ -140,22 +138,21 @@ static void test_one_process_leaves_room_for_others(_unused_ void **state)
 /* An interval in which the process has `count` stacks of one long name each, numbered from `first`. */
 static struct profile *interval_of(pid_t pid, uint32_t first, uint32_t count)
 {
-	struct profile *profile = empty_profile(PROFILE_WALL);
+	struct profile *profile = empty_profile("wall");
 	uint32_t process = add_process(profile, (struct profile_process){ .pid = pid }), frame;
 	char name[PROFILE_MAX_TEXT];
 
 	for (uint32_t i = first; i < first + count; i++) {
 		snprintf(name, sizeof(name), "%04000u", i);
 		frame = add_frame(profile, (struct frame){ .name = name });
-		add_sample(profile,
-			   (struct sample){ process, .frames = &frame, .depth = 1, .nanoseconds = 1 });
+		add_sample(profile, (struct sample){ process, .frames = &frame, .depth = 1, .value = 1 });
 	}
 	return profile;
 }
 
 static void test_one_process_leaves_room_in_a_merge(_unused_ void **state)
 {
-	_cleanup_(profile_freep) struct profile *sum = empty_profile(PROFILE_WALL);
+	_cleanup_(profile_freep) struct profile *sum = empty_profile("wall");
 	_cleanup_(profile_freep) struct profile *both = interval_of(1, 10000, 1);
 	uint32_t quiet = add_process(both, (struct profile_process){ .pid = 2 }), shared = 0;
 	size_t last;
@@ -169,7 +166,7 @@ static void test_one_process_leaves_room_in_a_merge(_unused_ void **state)
 	}
 
 	/* The first process is refused the very frame that the second has room for. */
-	add_sample(both, (struct sample){ quiet, .frames = &shared, .depth = 1, .nanoseconds = 1 });
+	add_sample(both, (struct sample){ quiet, .frames = &shared, .depth = 1, .value = 1 });
 	assert_int_equal(profile_merge(sum, both, NULL), 0);
 	last = profile_sample_count(sum) - 1;
 	assert_int_equal(profile_process(sum, profile_sample_process(sum, last))->pid, 2);
@@ -189,7 +186,7 @@ static void test_copy_may_fill_up_with_one_process(_unused_ void **state)
 
 static void test_limits_are_marked(_unused_ void **state)
 {
-	_cleanup_(profile_freep) struct profile *profile = empty_profile(PROFILE_WALL);
+	_cleanup_(profile_freep) struct profile *profile = empty_profile("wall");
 	_cleanup_(buffer_clear) struct buffer name = {};
 	uint32_t frames[PROFILE_MAX_DEPTH + 1] = {};
 	const char *kept;
@@ -202,11 +199,9 @@ static void test_limits_are_marked(_unused_ void **state)
 
 	add_process(profile, (struct profile_process){});
 	frames[PROFILE_MAX_DEPTH] = add_frame(profile, (struct frame){ .name = "leaf" });
-	add_sample(profile,
-		   (struct sample){ .frames = frames, .depth = PROFILE_MAX_DEPTH, .nanoseconds = 1 });
-	add_sample(profile,
-		   (struct sample){ .frames = frames, .depth = PROFILE_MAX_DEPTH + 1, .nanoseconds = 1 });
-	add_sample(profile, (struct sample){ .nanoseconds = 1 });
+	add_sample(profile, (struct sample){ .frames = frames, .depth = PROFILE_MAX_DEPTH, .value = 1 });
+	add_sample(profile, (struct sample){ .frames = frames, .depth = PROFILE_MAX_DEPTH + 1, .value = 1 });
+	add_sample(profile, (struct sample){ .value = 1 });
 	assert_string_equal(name_at(profile, 0, 0), kept);
 	assert_string_equal(name_at(profile, 1, 0), "[truncated]");
 	assert_string_equal(name_at(profile, 1, PROFILE_MAX_DEPTH - 1), "leaf");
@@ -225,14 +220,16 @@ static void test_merge_picks_and_drops_identity(_unused_ void **state)
 {
 	for (uint64_t seed = 0; seed < 50; seed++) {
 		_cleanup_(profile_freep) struct profile *from = random_profile(seed), *into = NULL;
-		const struct profile_filter filter = { .pick = pick_nameless, .drop_threads = true };
+		const struct profile_filter filter = { .pick = pick_nameless,
+						       .drop_labels =
+							       (const char *const[]){ LABEL_TID, NULL } };
 		struct sample_room room;
 		uint64_t expected = 0;
 		size_t count;
 
 		for (size_t i = 0; i < profile_sample_count(from); i++)
 			if (profile_process(from, profile_sample_process(from, i))->pid)
-				expected += profile_sample(from, i, &room)->nanoseconds;
+				expected += profile_sample(from, i, &room)->value;
 
 		assert_int_equal(profile_copy(from, &filter, &into), 0);
 		count = profile_sample_count(into);
@@ -245,14 +242,13 @@ static void test_merge_picks_and_drops_identity(_unused_ void **state)
 		assert_int_equal(profile_info(into)->start, SAMPLE_START - NS_PER_SECOND);
 		assert_int_equal(profile_info(into)->duration, 11 * NS_PER_SECOND);
 		for (size_t i = 0; i < count; i++)
-			assert_int_equal(profile_sample(into, i, &room)->tid, 0);
+			assert_int_equal(labels_number(profile_sample(into, i, &room)->labels, LABEL_TID), 0);
 	}
 }
 
-static void test_modes_do_not_merge(_unused_ void **state)
+static void test_types_do_not_merge(_unused_ void **state)
 {
-	_cleanup_(profile_freep) struct profile *cpu = empty_profile(PROFILE_CPU),
-						*wall = empty_profile(PROFILE_WALL);
+	_cleanup_(profile_freep) struct profile *cpu = empty_profile("cpu"), *wall = empty_profile("wall");
 
 	assert_int_equal(profile_merge(cpu, wall, NULL), -EINVAL);
 }
@@ -267,7 +263,7 @@ static void expect_rank(const struct ranking *ranking, size_t rank, const char *
 
 static void test_ranking(_unused_ void **state)
 {
-	_cleanup_(profile_freep) struct profile *profile = empty_profile(PROFILE_WALL);
+	_cleanup_(profile_freep) struct profile *profile = empty_profile("wall");
 	_cleanup_(ranking_clear) struct ranking ranking = {};
 	uint32_t calling = add_frame(profile, (struct frame){ .name = "recurse", .line = 1 });
 	uint32_t working = add_frame(profile, (struct frame){ .name = "recurse", .line = 2 });
@@ -276,15 +272,14 @@ static void test_ranking(_unused_ void **state)
 	add_process(profile, (struct profile_process){});
 	add_sample(profile, (struct sample){ .frames = (uint32_t[]){ calling, calling, working },
 					     .depth = 3,
-					     .gil = GIL_HELD,
-					     .nanoseconds = 20 });
-	add_sample(
-		profile,
-		(struct sample){ .frames = (uint32_t[]){ calling, native }, .depth = 2, .nanoseconds = 300 });
+					     .labels = ONE_LABEL(LABEL_GIL, .value = "held"),
+					     .value = 20 });
+	add_sample(profile,
+		   (struct sample){ .frames = (uint32_t[]){ calling, native }, .depth = 2, .value = 300 });
 	add_sample(profile, (struct sample){ .frames = (uint32_t[]){ calling, native },
 					     .depth = 2,
-					     .wait = WAIT_LOCK,
-					     .nanoseconds = 1 });
+					     .labels = ONE_LABEL(LABEL_WAIT, .value = "lock"),
+					     .value = 1 });
 
 	assert_int_equal(ranking_build(&ranking, profile, &(struct ranking_options){}), 0);
 	expect_rank(&ranking, 0, "native", 300, 300);
@@ -303,9 +298,8 @@ static void test_ranking(_unused_ void **state)
 	assert_int_equal(ranking.functions.items[0].frame->line, 1);
 
 	/* With two callers of equal weight, neither is named. */
-	add_sample(
-		profile,
-		(struct sample){ .frames = (uint32_t[]){ working, native }, .depth = 2, .nanoseconds = 300 });
+	add_sample(profile,
+		   (struct sample){ .frames = (uint32_t[]){ working, native }, .depth = 2, .value = 300 });
 	assert_int_equal(ranking_build(&ranking, profile, &(struct ranking_options){}), 0);
 	expect_rank(&ranking, 0, "native", 600, 600);
 	assert_null(ranking.functions.items[0].caller);
@@ -322,7 +316,7 @@ int main(void)
 		cmocka_unit_test(test_copy_may_fill_up_with_one_process),
 		cmocka_unit_test(test_limits_are_marked),
 		cmocka_unit_test(test_merge_picks_and_drops_identity),
-		cmocka_unit_test(test_modes_do_not_merge),
+		cmocka_unit_test(test_types_do_not_merge),
 		cmocka_unit_test(test_ranking),
 	};
 

@@ -19,8 +19,7 @@ struct candidate {
 
 /* What the caller decides about a candidate. The profiler copies the labels. */
 struct admission {
-	const struct label *labels;
-	size_t label_count;
+	struct labels labels;
 };
 
 struct profiler_options {
@@ -31,7 +30,7 @@ struct profiler_options {
 	bool from_exec; /* the pids are about to exec the command: sample nothing before that */
 	const char *cgroup;
 
-	enum profile_mode mode;
+	struct type_set types; /* at least one */
 	unsigned frequency;
 	enum frame_view frames;
 	bool frame_pointers; /* --unwind fp */

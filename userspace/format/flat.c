@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "profile/names.h"
+#include "profile/thread_labels.h"
 
 /* Moves `raw` to the end of `label`, fit to stand between the semicolons of a folded line. */
 static void move_escaped(struct buffer *label, struct buffer *raw)
@@ -46,7 +47,7 @@ static int add_owner(struct flat *flat, const struct profile *profile, const str
 
 	process_append_label(&raw, profile_process(profile, sample->process));
 	move_escaped(&label, &raw);
-	if (sample->tid || *sample->thread_name) {
+	if (labels_number(sample->labels, LABEL_TID) || *labels_text(sample->labels, LABEL_THREAD)) {
 		buffer_puts(&label, ";");
 		thread_append_label(&raw, sample);
 		move_escaped(&label, &raw);
@@ -66,12 +67,12 @@ static int add_sample(struct flat *flat, const struct profile *profile, const st
 	for (size_t i = 0; i < sample->depth; i++)
 		frames[i] = frame_ids[sample->frames[i]];
 	r = stack_tree_add(&flat->stacks, frames, sample->depth, &stack);
-	return r < 0 ? r : ledger_add(&flat->samples, owner, stack, sample->nanoseconds);
+	return r < 0 ? r : sample_table_add(&flat->samples, owner, stack, sample->value);
 }
 
 static int compare_entries(const void *first, const void *second)
 {
-	const struct ledger_entry *a = first, *b = second;
+	const struct sample_entry *a = first, *b = second;
 
 	return a->owner != b->owner ? COMPARE(a->owner, b->owner) : COMPARE(a->stack, b->stack);
 }
@@ -97,5 +98,5 @@ void flat_clear(struct flat *flat)
 	intern_clear(&flat->frames);
 	intern_clear(&flat->owners);
 	stack_tree_clear(&flat->stacks);
-	ledger_clear(&flat->samples);
+	sample_table_clear(&flat->samples);
 }

@@ -1,11 +1,12 @@
 /*
- * A profile as the text formats show it. They leave out native lines, build ids and the state of the GIL, so
- * frames and samples that differ only there become one.
+ * A profile as the text formats show it. They leave out native lines, build ids and all labels but the
+ * thread's, so frames and samples that differ only there become one.
  */
 #pragma once
 
 #include "base/intern.h"
 #include "profile/profile.h"
+#include "profile/sample_table.h"
 #include "profile/stack_tree.h"
 
 /* Labels are printable and have no ";". It points into the profile. A zeroed one is empty. */
@@ -13,7 +14,7 @@ struct flat {
 	struct intern frames; /* by label */
 	struct intern owners; /* "process 1:a", or "process 1:a;thread 2:b" */
 	struct stack_tree stacks;
-	struct ledger samples; /* sorted by owner, and closed to additions */
+	struct sample_table samples; /* sorted by owner, and closed to additions */
 };
 
 int flat_build(struct flat *flat, const struct profile *profile);

@@ -15,13 +15,14 @@ int folded_write(const struct profile *profile, FILE *out)
 		return r;
 
 	ARRAY_FOREACH(entry, &flat.samples.entries) {
-		uint64_t count = period_counter_add(&counter, entry->nanoseconds);
+		uint64_t count = period_counter_add(&counter, entry->value);
 
 		if (!count)
 			continue;
 
 		fputs(intern_key(&flat.owners, entry->owner), out);
-		for (const uint32_t *id = stack_tree_spell(&flat.stacks, entry->stack, end); id < end; id++) {
+		for (const uint32_t *id = stack_tree_frames(&flat.stacks, entry->stack, end); id < end;
+		     id++) {
 			putc_unlocked(';', out);
 			fwrite_unlocked(intern_key(&flat.frames, *id), 1, intern_key_size(&flat.frames, *id),
 					out);

@@ -5,6 +5,7 @@
 #include "format/format.h"
 #include "format/json.h"
 #include "profile/names.h"
+#include "profile/thread_labels.h"
 
 /* mk/program.mk makes each file the bytes of an initializer. */
 static const unsigned char page_style[] = {
@@ -54,10 +55,10 @@ static void write_stacks(const struct flat *flat, FILE *out)
 
 	fputs("],\n\"samples\":[", out);
 	for (size_t i = 0; i < flat->samples.entries.count; i++) {
-		const struct ledger_entry *entry = &flat->samples.entries.items[i];
+		const struct sample_entry *entry = &flat->samples.entries.items[i];
 
 		fprintf(out, "%s%" PRIu32 ",%" PRIu32 ",%" PRIu64, i ? "," : "", entry->owner, entry->stack,
-			entry->nanoseconds);
+			entry->value);
 	}
 	fputs("]", out);
 }
@@ -69,7 +70,7 @@ static int write_data(const struct profile *profile, FILE *out)
 	int r = flat_build(&flat, profile);
 
 	fprintf(out, "{\"mode\":\"%s\",\"period\":%" PRIu64 ",\"start\":%" PRIu64 ",\"duration\":%" PRIu64,
-		profile_mode_name(info->mode), info->period, info->start, info->duration);
+		info->type->name, info->period, info->start, info->duration);
 	fputs(",\n\"waits\":[", out);
 	for (enum wait_reason wait = WAIT_GIL; wait <= WAIT_OTHER && r == 0; wait++)
 		r = json_write_text(out, wait > WAIT_GIL ? "," : "", wait_reason_marker(wait));

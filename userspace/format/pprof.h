@@ -1,7 +1,6 @@
 /*
- * Profiles as gzipped pprof, and back. The sample types are samples/count and cpu/nanoseconds, or
- * wall/nanoseconds, or off_cpu/nanoseconds; the period has the type of the last. docs/reference.md has the
- * rest.
+ * Profiles as gzipped pprof, and back. The period and the last value have the value type of the profile's
+ * type, and a counted type has samples/count before that. docs/reference.md has the rest.
  */
 #pragma once
 
@@ -10,10 +9,7 @@
 
 /* A zeroed one gives everything in one piece, as pprof_read() wants it. */
 struct pprof_options {
-	/*
-	 * For pushing, where identity goes in the request: no "pid", "tid", "process" or process labels on
-	 * samples. The text labels "thread", "wait" and "gil" stay.
-	 */
+	/* For pushing, where identity goes in the request: samples have their own labels, and none of a process. */
 	bool anonymous;
 	/* Limits, or 0 for none. A deeper stack keeps its leaf end, under "[truncated]". */
 	size_t max_depth;

@@ -4,8 +4,8 @@
 #include "format/pprof.h"
 #include "format/pprof_schema.h"
 #include "format/protobuf.h"
+#include "profile/label_sets.h"
 
-#define MAX_LABELS 256
 /* Far more than a full profile has, and few enough that a file of empty entries takes little memory. */
 #define MAX_TABLE_SIZE ((size_t)1 << 20)
 
@@ -13,6 +13,7 @@
 #define MAX_ENTRY_SIZE 128
 
 typedef ARRAY(struct protobuf_reader) message_list;
+typedef ARRAY(struct label) label_array;
 
 /* An invalid reference is remembered in `damaged`, so that the lookups below always return something. */
 struct reader {
@@ -23,6 +24,8 @@ struct reader {
 	message_list locations;
 	ARRAY(uint32_t) frames; /* of all locations in turn, each leaf first */
 	ARRAY(size_t) location_ends; /* in `frames`; the first entry is 0 */
+	label_array sample_labels, process_labels; /* of the sample in hand */
+	size_t value_index;
 	struct profile *profile;
 	bool damaged;
 };
@@ -36,6 +39,8 @@ static void reader_clear(struct reader *reader)
 	array_clear(&reader->locations);
 	array_clear(&reader->frames);
 	array_clear(&reader->location_ends);
+	array_clear(&reader->sample_labels);
+	array_clear(&reader->process_labels);
 	profile_free(reader->profile);
 }
 
@@ -119,21 +124,47 @@ static int read_tables(struct reader *reader, struct protobuf_reader file)
 	return r;
 }
 
+static bool is_value_type(struct reader *reader, struct protobuf_reader message,
+			  const struct value_type *type)
+{
+	return strcmp(text_of(reader, message, TYPE_NAME), type->name) == 0 &&
+	       strcmp(text_of(reader, message, TYPE_UNIT), type->unit) == 0;
+}
+
+/* The period tells the profile's type. Also finds which of a sample's values is of that type. */
+static const struct profile_type *read_type(struct reader *reader, struct protobuf_reader file)
+{
+	struct protobuf_reader period_type = field_of(reader, file, PPROF_PERIOD_TYPE).bytes;
+	const struct profile_type *type = NULL;
+	struct protobuf_field field;
+
+	for (size_t i = 0; i < PROFILE_TYPE_COUNT; i++)
+		if (is_value_type(reader, period_type, &profile_types[i].value))
+			type = &profile_types[i];
+
+	while (type && next_field(reader, &file, &field)) {
+		if (field.number != PPROF_SAMPLE_TYPE)
+			continue;
+		if (is_value_type(reader, field.bytes, &type->value))
+			return type;
+		reader->value_index++;
+	}
+	return NULL;
+}
+
 static int read_header(struct reader *reader, struct protobuf_reader file)
 {
-	const char *type = text_of(reader, field_of(reader, file, PPROF_PERIOD_TYPE).bytes, TYPE_NAME);
 	const char *conventions = text_of(reader, file, PPROF_COMMENT);
 	const struct profile_info info = {
-		.mode = PPROF_LOOKUP(pprof_types, type),
+		.type = read_type(reader, file),
 		.period = number_of(reader, file, PPROF_PERIOD),
 		.start = number_of(reader, file, PPROF_TIME),
 		.duration = number_of(reader, file, PPROF_DURATION),
 	};
 
-	if (!reader->damaged && strcmp(conventions, PPROF_CONVENTIONS) != 0)
+	if (!reader->damaged && (strcmp(conventions, PPROF_CONVENTIONS) != 0 || !info.type))
 		return -EPROTONOSUPPORT;
-	if (reader->damaged || info.mode >= ARRAY_SIZE(pprof_types) || !info.period ||
-	    (info.period | info.start | info.duration) > INT64_MAX)
+	if (reader->damaged || !info.period || (info.period | info.start | info.duration) > INT64_MAX)
 		return -EBADMSG;
 	return profile_new(&info, &reader->profile);
 }
@@ -219,52 +250,30 @@ static size_t read_stack(struct reader *reader, struct protobuf_reader ids, uint
 	return depth;
 }
 
-/* Returns whether the label describes the sample, and is not one of its process's. */
-static bool read_own_label(const struct label *label, uint64_t number, struct profile_process *process,
-			   struct sample *sample)
+static uint64_t read_value(struct reader *reader, struct protobuf_reader values)
 {
-	switch (PPROF_LOOKUP(pprof_keys, label->key)) {
-	case KEY_PID:
-		process->pid = (pid_t)number;
-		return true;
-	case KEY_TID:
-		sample->tid = (pid_t)number;
-		return true;
-	case KEY_PROCESS:
-		process->name = label->value;
-		return true;
-	case KEY_THREAD:
-		sample->thread_name = label->value;
-		return true;
-	case KEY_WAIT:
-		for (sample->wait = WAIT_NONE; sample->wait < WAIT_OTHER; sample->wait++)
-			if (strcmp(label->value, wait_reason_name(sample->wait)) == 0)
-				break;
-		return true;
-	case KEY_GIL:
-		sample->gil = strcmp(label->value, gil_state_name(GIL_HELD)) == 0 ? GIL_HELD : GIL_RELEASED;
-		return true;
-	default:
-		return false;
-	}
+	uint64_t value = 0;
+
+	for (size_t i = 0; i <= reader->value_index && !reader->damaged; i++)
+		if (!next_varint(reader, &values, &value))
+			reader->damaged = true;
+	return value;
 }
 
-static int read_sample(struct reader *reader, struct protobuf_reader message)
+static int add_label(label_array *labels, const struct label *label)
 {
-	struct protobuf_reader values = field_of(reader, message, SAMPLE_VALUES).bytes;
-	uint32_t frames[PROFILE_MAX_DEPTH], *end = frames + PROFILE_MAX_DEPTH;
-	struct label labels[MAX_LABELS];
-	struct profile_process process = { .labels = labels };
+	return labels->count < LABEL_SET_MAX ? array_push(labels, *label) : -EFBIG;
+}
+
+/* Gives each label to the sample or to its process. */
+static int read_labels(struct reader *reader, struct protobuf_reader message, struct sample *sample,
+		       struct profile_process *process)
+{
 	struct protobuf_field field;
-	struct sample sample = {};
-	int r;
+	int r = 0;
 
-	sample.depth = read_stack(reader, field_of(reader, message, SAMPLE_LOCATIONS).bytes, end);
-	sample.frames = end - sample.depth;
-	while (next_varint(reader, &values, &sample.nanoseconds))
-		continue; /* The time is the last value. */
-
-	while (next_field(reader, &message, &field)) {
+	reader->sample_labels.count = reader->process_labels.count = 0;
+	while (r == 0 && next_field(reader, &message, &field)) {
 		struct label label;
 
 		if (field.number != SAMPLE_LABEL)
@@ -272,16 +281,35 @@ static int read_sample(struct reader *reader, struct protobuf_reader message)
 
 		label.key = text_of(reader, field.bytes, LABEL_KEY);
 		label.value = text_of(reader, field.bytes, LABEL_TEXT);
-		if (read_own_label(&label, number_of(reader, field.bytes, LABEL_NUMBER), &process, &sample))
-			continue;
-		if (process.label_count == MAX_LABELS)
-			return -EFBIG;
-		labels[process.label_count++] = label;
+		label.number = number_of(reader, field.bytes, LABEL_NUMBER);
+		if (number_of(reader, field.bytes, LABEL_OF_SAMPLE) || pprof_is_sample_key(label.key))
+			r = add_label(&reader->sample_labels, &label);
+		else if (strcmp(label.key, PPROF_KEY_PID) == 0)
+			process->pid = (pid_t)label.number;
+		else if (strcmp(label.key, PPROF_KEY_PROCESS) == 0)
+			process->name = label.value;
+		else
+			r = add_label(&reader->process_labels, &label);
 	}
 
-	r = profile_add_process(reader->profile, &process, &sample.process);
-	if (r == 0)
-		r = profile_add_sample(reader->profile, &sample);
+	sample->labels = (struct labels){ reader->sample_labels.items, reader->sample_labels.count };
+	process->labels = (struct labels){ reader->process_labels.items, reader->process_labels.count };
+	return r;
+}
+
+static int read_sample(struct reader *reader, struct protobuf_reader message)
+{
+	struct sample sample = { .value =
+					 read_value(reader, field_of(reader, message, SAMPLE_VALUES).bytes) };
+	uint32_t frames[PROFILE_MAX_DEPTH], *end = frames + PROFILE_MAX_DEPTH;
+	struct profile_process process = {};
+	int r;
+
+	sample.depth = read_stack(reader, field_of(reader, message, SAMPLE_LOCATIONS).bytes, end);
+	sample.frames = end - sample.depth;
+	r = IN_TURN(read_labels(reader, message, &sample, &process),
+		    profile_add_process(reader->profile, &process, &sample.process),
+		    profile_add_sample(reader->profile, &sample));
 	return r == -EOVERFLOW ? -EBADMSG : MIN(r, 0);
 }
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "profile/profile.h"
+#include "profile/thread_labels.h"
 
 /* The first comment of every file. The number goes up when an older reader would misread a file. */
 #define PPROF_CONVENTIONS "pyperfd format 1"
@@ -34,7 +35,9 @@ enum {
 enum {
 	LABEL_KEY = 1,
 	LABEL_TEXT = 2,
-	LABEL_NUMBER = 3
+	LABEL_NUMBER = 3,
+	/* Ours, and skipped by other readers: marks a label of the sample itself. */
+	LABEL_OF_SAMPLE = 100,
 };
 enum {
 	LOCATION_ID = 1,
@@ -61,27 +64,18 @@ enum {
 	FUNCTION_NAME = 2,
 	FUNCTION_FILE = 4,
 	FUNCTION_FIRST_LINE = 5,
-	/* Ours, and skipped by other readers: the length of the module in "module.qualname". */
+	/* Ours: the length of the module in "module.qualname". */
 	FUNCTION_MODULE_SIZE = 100,
 	/* Ours too: set if the name was made up from the address. */
 	FUNCTION_UNNAMED = 101,
 };
 
-/* The labels that describe a sample. Any other is a label of its process. */
-enum sample_key {
-	KEY_PID,
-	KEY_TID,
-	KEY_PROCESS,
-	KEY_THREAD,
-	KEY_WAIT,
-	KEY_GIL,
-	KEY_OTHER
-};
+/* The labels that a process's own fields become. */
+#define PPROF_KEY_PID "pid"
+#define PPROF_KEY_PROCESS "process"
 
-static const char *const pprof_keys[] = {
-	[KEY_PID] = "pid",	 [KEY_TID] = "tid",   [KEY_PROCESS] = "process",
-	[KEY_THREAD] = "thread", [KEY_WAIT] = "wait", [KEY_GIL] = "gil",
-};
+/* pprof puts all labels on samples. One with another key than these is its process's, unless it is marked. */
+static const char *const pprof_sample_keys[] = { LABEL_TID, LABEL_THREAD, LABEL_WAIT, LABEL_GIL };
 
 /* A frame of no library gets a mapping that tells its kind. pprof opens no file named "[...". */
 static const char *const pprof_mappings[] = {
@@ -89,12 +83,6 @@ static const char *const pprof_mappings[] = {
 	[FRAME_NATIVE] = "[unknown]",
 	[FRAME_KERNEL] = "[kernel]",
 	[FRAME_MARKER] = "[marker]",
-};
-
-static const char *const pprof_types[] = {
-	[PROFILE_CPU] = "cpu",
-	[PROFILE_WALL] = "wall",
-	[PROFILE_OFF_CPU] = "off_cpu",
 };
 
 /* The index of `name` in one of those tables, or the table's size. */
@@ -107,4 +95,9 @@ static inline size_t pprof_lookup(const char *const *table, size_t count, const 
 	while (i < count && strcmp(table[i], name) != 0)
 		i++;
 	return i;
+}
+
+static inline bool pprof_is_sample_key(const char *key)
+{
+	return PPROF_LOOKUP(pprof_sample_keys, key) < ARRAY_SIZE(pprof_sample_keys);
 }

@@ -193,36 +193,42 @@ static void put_stack(struct writer *writer, const struct sample *sample)
 	protobuf_end(&writer->sample, start);
 }
 
-static void put_label(struct writer *writer, const char *key, const char *text, uint64_t number)
+static void put_label(struct writer *writer, const struct label *label, bool marked)
 {
 	size_t start;
 
-	if (!*key || (!*text && !number))
+	if (label_is_absent(label))
 		return;
 
 	start = protobuf_begin(&writer->sample, SAMPLE_LABEL);
-	protobuf_put_number(&writer->sample, LABEL_KEY, string_id(writer, key));
-	protobuf_put_number(&writer->sample, LABEL_TEXT, string_id(writer, text));
-	protobuf_put_number(&writer->sample, LABEL_NUMBER, number);
+	protobuf_put_number(&writer->sample, LABEL_KEY, string_id(writer, label->key));
+	protobuf_put_number(&writer->sample, LABEL_TEXT, string_id(writer, label->value));
+	protobuf_put_number(&writer->sample, LABEL_NUMBER, label->number);
+	protobuf_put_number(&writer->sample, LABEL_OF_SAMPLE, marked);
 	protobuf_end(&writer->sample, start);
+}
+
+static bool is_reserved(const char *key)
+{
+	return pprof_is_sample_key(key) || strcmp(key, PPROF_KEY_PID) == 0 ||
+	       strcmp(key, PPROF_KEY_PROCESS) == 0;
 }
 
 static void put_labels(struct writer *writer, const struct sample *sample)
 {
 	const struct profile_process *process = profile_process(writer->profile, sample->process);
+	bool anonymous = writer->options->anonymous;
 
-	put_label(writer, pprof_keys[KEY_THREAD], sample->thread_name, 0);
-	put_label(writer, pprof_keys[KEY_WAIT], wait_reason_name(sample->wait), 0);
-	put_label(writer, pprof_keys[KEY_GIL], gil_state_name(sample->gil), 0);
-	if (writer->options->anonymous)
+	ARRAY_FOREACH(label, &sample->labels)
+		put_label(writer, label, !anonymous && !pprof_is_sample_key(label->key));
+	if (anonymous)
 		return;
 
-	put_label(writer, pprof_keys[KEY_PID], "", process->pid);
-	put_label(writer, pprof_keys[KEY_TID], "", sample->tid);
-	put_label(writer, pprof_keys[KEY_PROCESS], process->name, 0);
-	for (size_t i = 0; i < process->label_count; i++)
-		if (PPROF_LOOKUP(pprof_keys, process->labels[i].key) == KEY_OTHER)
-			put_label(writer, process->labels[i].key, process->labels[i].value, 0);
+	put_label(writer, &(struct label){ PPROF_KEY_PID, "", process->pid }, false);
+	put_label(writer, &(struct label){ PPROF_KEY_PROCESS, process->name, 0 }, false);
+	ARRAY_FOREACH(label, &process->labels)
+		if (!is_reserved(label->key))
+			put_label(writer, label, false);
 }
 
 static void put_sample(struct writer *writer, const struct sample *sample)
@@ -234,9 +240,9 @@ static void put_sample(struct writer *writer, const struct sample *sample)
 	put_stack(writer, sample);
 
 	start = protobuf_begin(out, SAMPLE_VALUES);
-	if (profile_info(writer->profile)->mode == PROFILE_CPU)
-		protobuf_put_varint(out, period_counter_add(&writer->counter, sample->nanoseconds));
-	protobuf_put_varint(out, sample->nanoseconds);
+	if (profile_info(writer->profile)->type->counted)
+		protobuf_put_varint(out, period_counter_add(&writer->counter, sample->value));
+	protobuf_put_varint(out, sample->value);
 	protobuf_end(out, start);
 
 	put_labels(writer, sample);
@@ -244,9 +250,9 @@ static void put_sample(struct writer *writer, const struct sample *sample)
 	protobuf_put_bytes(&writer->pending, PPROF_SAMPLE, out->data, out->size);
 }
 
-static void put_type(struct writer *writer, uint32_t field, const char *name, const char *unit)
+static void put_type(struct writer *writer, uint32_t field, const struct value_type *type)
 {
-	uint32_t name_id = string_id(writer, name), unit_id = string_id(writer, unit);
+	uint32_t name_id = string_id(writer, type->name), unit_id = string_id(writer, type->unit);
 	size_t start = protobuf_begin(&writer->pending, field);
 
 	protobuf_put_number(&writer->pending, TYPE_NAME, name_id);
@@ -261,10 +267,10 @@ static void put_header(struct writer *writer)
 
 	string_id(writer, "");
 	protobuf_put_number(out, PPROF_COMMENT, string_id(writer, PPROF_CONVENTIONS));
-	if (info->mode == PROFILE_CPU)
-		put_type(writer, PPROF_SAMPLE_TYPE, "samples", "count");
-	put_type(writer, PPROF_SAMPLE_TYPE, pprof_types[info->mode], "nanoseconds");
-	put_type(writer, PPROF_PERIOD_TYPE, pprof_types[info->mode], "nanoseconds");
+	if (info->type->counted)
+		put_type(writer, PPROF_SAMPLE_TYPE, &sample_count_type);
+	put_type(writer, PPROF_SAMPLE_TYPE, &info->type->value);
+	put_type(writer, PPROF_PERIOD_TYPE, &info->type->value);
 	protobuf_put_number(out, PPROF_PERIOD, info->period);
 	protobuf_put_number(out, PPROF_TIME, info->start);
 	/* Parca takes a profile without a duration for a cumulative one. */

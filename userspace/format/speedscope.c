@@ -23,7 +23,7 @@ static int write_frame(const struct flat *flat, uint32_t id, FILE *out)
 	return r;
 }
 
-static int write_profile(const struct flat *flat, const char *name, const struct ledger_entry *entries,
+static int write_profile(const struct flat *flat, const char *name, const struct sample_entry *entries,
 			 size_t count, FILE *out)
 {
 	uint32_t frames[PROFILE_MAX_DEPTH], *end = frames + PROFILE_MAX_DEPTH;
@@ -32,7 +32,7 @@ static int write_profile(const struct flat *flat, const char *name, const struct
 
 	fputs(",\"samples\":[", out);
 	for (size_t i = 0; i < count; i++) {
-		const uint32_t *id = stack_tree_spell(&flat->stacks, entries[i].stack, end);
+		const uint32_t *id = stack_tree_frames(&flat->stacks, entries[i].stack, end);
 
 		fprintf(out, "%s[%" PRIu32, i ? ",\n" : "", *id);
 		while (++id < end)
@@ -42,8 +42,8 @@ static int write_profile(const struct flat *flat, const char *name, const struct
 
 	fputs("],\"weights\":[", out);
 	for (size_t i = 0; i < count; i++) {
-		fprintf(out, "%s%" PRIu64, i ? "," : "", entries[i].nanoseconds);
-		total += entries[i].nanoseconds;
+		fprintf(out, "%s%" PRIu64, i ? "," : "", entries[i].value);
+		total += entries[i].value;
 	}
 	fprintf(out, "],\"endValue\":%" PRIu64 "}", total);
 	return r;
@@ -52,7 +52,7 @@ static int write_profile(const struct flat *flat, const char *name, const struct
 /* speedscope opens on the profile that this names, and refuses a file that has none. */
 static int write_profiles(const struct flat *flat, size_t *ret_busiest, FILE *out)
 {
-	const struct ledger_entry *entries = flat->samples.entries.items;
+	const struct sample_entry *entries = flat->samples.entries.items;
 	size_t count = flat->samples.entries.count, end = 0;
 	uint64_t most = 0;
 	int r = count ? 0 : write_profile(flat, "no samples", NULL, 0, out);
@@ -62,7 +62,7 @@ static int write_profiles(const struct flat *flat, size_t *ret_busiest, FILE *ou
 		uint64_t total = 0;
 
 		for (; end < count && entries[end].owner == owner; end++)
-			total += entries[end].nanoseconds;
+			total += entries[end].value;
 		if (total > most) {
 			most = total;
 			*ret_busiest = owner;
@@ -87,7 +87,7 @@ int speedscope_write(const struct profile *profile, FILE *out)
 		"{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\","
 		"\"exporter\":\"pyperfd@" PYPERFD_VERSION "\",\"name\":\"pyperfd %s profile\",\n"
 		"\"shared\":{\"frames\":[",
-		profile_mode_name(profile_info(profile)->mode));
+		profile_info(profile)->type->name);
 	for (uint32_t id = 0; id < intern_count(&flat.frames) && r == 0; id++)
 		r = write_frame(&flat, id, out);
 

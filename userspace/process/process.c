@@ -27,7 +27,7 @@ void process_free(struct process *process)
 	module_unref(process->executable);
 	module_unref(process->python_module);
 	space_clear(&process->space);
-	buffer_clear(&process->labels);
+	label_list_clear(&process->labels);
 	free(process);
 }
 
@@ -46,8 +46,8 @@ int process_inherit(struct process *process, const struct process *parent)
 	process->ignored = parent->ignored;
 	process->misled_until = parent->misled_until;
 
-	buffer_append(&process->labels, buffer_text(&parent->labels), parent->labels.size);
-	return buffer_status(&process->labels) ?: space_copy(&process->space, &parent->space);
+	return label_list_copy(&process->labels, parent->labels.view) ?:
+		       space_copy(&process->space, &parent->space);
 }
 
 /* An extension may pull in a libpython that never runs, since the program's own symbols come first. */
@@ -181,31 +181,16 @@ void process_set_space(struct process *process, struct space *space, struct modu
 	describe_target(process);
 }
 
-int process_set_labels(struct process *process, const struct label *labels, size_t count)
+int process_set_labels(struct process *process, struct labels labels)
 {
-	buffer_clear(&process->labels);
-	for (size_t i = 0; i < count; i++) {
-		buffer_append(&process->labels, labels[i].key, strlen(labels[i].key) + 1);
-		buffer_append(&process->labels, labels[i].value, strlen(labels[i].value) + 1);
-	}
 	process->profile_number = 0;
-	return buffer_status(&process->labels);
+	return label_list_copy(&process->labels, labels);
 }
 
 int process_add_to_profile(const struct process *process, struct profile *profile, uint32_t *ret_id)
 {
-	_cleanup_(array_clear) ARRAY(struct label) labels = {};
-	const char *text = buffer_text(&process->labels), *end = text + process->labels.size;
-
-	while (text < end) {
-		const struct label label = { text, text + strlen(text) + 1 };
-
-		if (array_push(&labels, label) < 0)
-			return -ENOMEM;
-		text = label.value + strlen(label.value) + 1;
-	}
 	return profile_add_process(
-		profile, &(struct profile_process){ process->pid, process->name, labels.items, labels.count },
+		profile, &(struct profile_process){ process->pid, process->name, process->labels.view },
 		ret_id);
 }
 

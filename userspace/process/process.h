@@ -11,7 +11,7 @@ struct process {
 	uint64_t image;
 	uint64_t since; /* earlier records of this PID are of other images */
 	char name[TASK_NAME_SIZE];
-	struct buffer labels; /* keys and values in turn, each with its NUL */
+	struct label_list labels;
 	bool ignored;
 	bool retired;
 
@@ -46,7 +46,7 @@ int process_read_space(const struct process *process, struct module_table *modul
 /* Takes the space over. */
 void process_set_space(struct process *process, struct space *space, struct module *executable);
 
-int process_set_labels(struct process *process, const struct label *labels, size_t count);
+int process_set_labels(struct process *process, struct labels labels);
 int process_add_to_profile(const struct process *process, struct profile *profile, uint32_t *ret_id);
 
 void process_configure(struct process *process, struct process_config *ret);

@@ -109,7 +109,7 @@ static int admit(struct tracker *tracker, struct process *process)
 	if (!process->ignored && process->python_module && !process->python.supported)
 		notices_add(tracker->notices, "%s gets native stacks only: %s", process->python_module->path,
 			    process->python.problem);
-	return process_set_labels(process, admission.labels, admission.label_count);
+	return process_set_labels(process, admission.labels);
 }
 
 /* Like add(), for a process that is not a fork. Much may be queued behind it, so the kernel hears at once. */

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "profile/label_sets.h"
+
 #define LEFT_OUT UINT32_MAX
 
 /* Each table holds the ids in `into` plus one, or 0 for what has not been needed yet. */
@@ -47,11 +49,30 @@ static int merge_frame(const struct merge *merge, uint32_t id, uint32_t *ret_id)
 	return r;
 }
 
+static bool is_listed(const char *const *keys, const char *key)
+{
+	while (keys && *keys && strcmp(*keys, key) != 0)
+		keys++;
+	return keys && *keys;
+}
+
+static struct labels filter_labels(const struct profile_filter *filter, struct labels labels,
+				   struct label room[LABEL_SET_MAX])
+{
+	size_t count = 0;
+
+	ARRAY_FOREACH(label, &labels)
+		if (!is_listed(filter->drop_labels, label->key))
+			room[count++] = *label;
+	return (struct labels){ room, count };
+}
+
 static int merge_sample(const struct merge *merge, size_t index)
 {
 	struct sample_room room;
 	struct sample sample = *profile_sample(merge->from, index, &room);
 	uint32_t frames[PROFILE_MAX_DEPTH];
+	struct label labels[LABEL_SET_MAX];
 	int r;
 
 	sample.process = merge->processes[sample.process] - 1;
@@ -62,10 +83,7 @@ static int merge_sample(const struct merge *merge, size_t index)
 		return r;
 
 	sample.frames = frames;
-	if (merge->filter->drop_threads) {
-		sample.tid = 0;
-		sample.thread_name = NULL;
-	}
+	sample.labels = filter_labels(merge->filter, sample.labels, labels);
 	return MIN(profile_add_sample(merge->into, &sample), 0);
 }
 
@@ -81,8 +99,8 @@ static void widen_time(struct profile *profile, const struct profile_info *other
 		profile_set_time(profile, start, end - start);
 }
 
-static int merge_profile(struct profile *into, const struct profile *from,
-			 const struct profile_filter *filter, bool charge)
+static int add_samples(struct profile *into, const struct profile *from, const struct profile_filter *filter,
+		       bool charge)
 {
 	static const struct profile_filter everything;
 	_cleanup_free_ uint32_t *processes = calloc(profile_process_count(from) + 1, sizeof(*processes));
@@ -92,10 +110,7 @@ static int merge_profile(struct profile *into, const struct profile *from,
 
 	if (!processes || !frames)
 		return -ENOMEM;
-	if (profile_info(into)->mode != profile_info(from)->mode)
-		return -EINVAL;
 
-	widen_time(into, profile_info(from));
 	for (size_t i = 0; i < profile_sample_count(from) && r == 0; i++) {
 		uint32_t process = profile_sample_process(from, i);
 
@@ -108,9 +123,41 @@ static int merge_profile(struct profile *into, const struct profile *from,
 	return r;
 }
 
+static bool supersedes(const struct profile *candidate, const struct profile *held)
+{
+	const struct profile_info *new = profile_info(candidate), *old = profile_info(held);
+
+	if (old->type->over_time == COMBINE_PEAK)
+		return profile_total(candidate) > profile_total(held);
+	return new->start + new->duration >= old->start + old->duration;
+}
+
+/* Levels are kept or dropped whole: the largest value of each stack would add up to a state that never was. */
+static int choose_level(struct profile *into, const struct profile *from, const struct profile_filter *filter)
+{
+	_cleanup_(profile_freep) struct profile *other = NULL;
+	int r = profile_copy(from, filter, &other);
+
+	if (r < 0)
+		return r;
+
+	if (supersedes(other, into))
+		profile_swap(into, other);
+	widen_time(into, profile_info(other));
+	return 0;
+}
+
 int profile_merge(struct profile *into, const struct profile *from, const struct profile_filter *filter)
 {
-	return merge_profile(into, from, filter, true);
+	const struct profile_type *type = profile_info(into)->type;
+
+	if (type != profile_info(from)->type)
+		return -EINVAL;
+	if (type->over_time != COMBINE_SUM)
+		return choose_level(into, from, filter);
+
+	widen_time(into, profile_info(from));
+	return add_samples(into, from, filter, true);
 }
 
 int profile_accumulate(struct profile **sum, const struct profile *from, const struct profile_filter *filter)
@@ -123,7 +170,7 @@ int profile_accumulate(struct profile **sum, const struct profile *from, const s
 int profile_copy(const struct profile *from, const struct profile_filter *filter, struct profile **ret)
 {
 	_cleanup_(profile_freep) struct profile *copy = NULL;
-	int r = profile_new(profile_info(from), &copy) ?: merge_profile(copy, from, filter, false);
+	int r = profile_new(profile_info(from), &copy) ?: add_samples(copy, from, filter, false);
 
 	if (r == 0)
 		*ret = TAKE_PTR(copy);

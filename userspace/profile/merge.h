@@ -1,4 +1,4 @@
-/* Adding one profile to another, whole or in part. */
+/* Combining one profile with another, whole or in part. */
 #pragma once
 
 #include "profile/profile.h"
@@ -12,13 +12,13 @@ struct profile_filter {
 	 */
 	bool (*pick)(void *context, uint32_t id, struct profile_process *process);
 	void *context;
-	bool drop_threads;
+	const char *const *drop_labels; /* the keys of sample labels to leave out; NULL ends the list */
 };
 
 /*
- * Adds the samples of `from`, and widens the time of `into` to cover both; a start of 0 covers nothing. The
- * periods may differ, but not the modes (-EINVAL). Each process is held to its share of the room, as by
- * profile_charge(). `filter` may be NULL.
+ * Combines `from` with `into` as their type says, and widens the time of `into` to cover both; a start of 0
+ * covers nothing. The periods may differ, but not the types (-EINVAL). In a sum, each process is held to its
+ * share of the room, as by profile_charge(). `filter` may be NULL.
  */
 int profile_merge(struct profile *into, const struct profile *from, const struct profile_filter *filter);
 /* The same, and makes `*sum` if it is still NULL. */

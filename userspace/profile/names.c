@@ -4,54 +4,11 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "profile/thread_labels.h"
 
 const struct frame truncated_frame = {
 	.kind = FRAME_MARKER, .name = MARKER_TRUNCATED, .module = "", .build_id = "", .file = ""
 };
-
-static const struct {
-	const char *name;
-	const char *marker;
-} waits[] = {
-	[WAIT_NONE] = { "", "" },
-	[WAIT_GIL] = { "gil", "[gil wait]" },
-	[WAIT_LOCK] = { "lock", "[lock wait]" },
-	[WAIT_SLEEP] = { "sleep", "[sleep]" },
-	[WAIT_NETWORK] = { "network", "[network wait]" },
-	[WAIT_DISK] = { "disk", "[disk wait]" },
-	[WAIT_RUN_QUEUE] = { "run queue", "[run queue]" },
-	[WAIT_OTHER] = { "other", "[wait]" },
-};
-
-const char *wait_reason_name(enum wait_reason reason)
-{
-	return waits[reason].name;
-}
-
-const char *wait_reason_marker(enum wait_reason reason)
-{
-	return waits[reason].marker;
-}
-
-const char *gil_state_name(enum gil_state state)
-{
-	static const char *const names[] = {
-		[GIL_UNKNOWN] = "", [GIL_HELD] = "held", [GIL_RELEASED] = "released"
-	};
-
-	return names[state];
-}
-
-const char *profile_mode_name(enum profile_mode mode)
-{
-	static const char *const names[] = {
-		[PROFILE_CPU] = "cpu",
-		[PROFILE_WALL] = "wall",
-		[PROFILE_OFF_CPU] = "off-cpu",
-	};
-
-	return names[mode];
-}
 
 const char *frame_kind_name(enum frame_kind kind)
 {
@@ -117,5 +74,6 @@ void process_append_label(struct buffer *out, const struct profile_process *proc
 
 void thread_append_label(struct buffer *out, const struct sample *sample)
 {
-	buffer_printf(out, "thread %d:%s", sample->tid, sample->thread_name);
+	buffer_printf(out, "thread %" PRIu64 ":%s", labels_number(sample->labels, LABEL_TID),
+		      labels_text(sample->labels, LABEL_THREAD));
 }

@@ -2,33 +2,30 @@
 
 #include <string.h>
 
-#include "base/intern.h"
-#include "base/text.h"
+#include "profile/label_sets.h"
+#include "profile/sample_table.h"
 #include "profile/stack_tree.h"
 
 /* A full profile still takes processes for a while, so that "[too many stacks]" has the right owner. */
 #define MAX_BYTES_FOR_PROCESSES (PROFILE_MAX_BYTES + PROFILE_MAX_BYTES / 8)
 #define NO_LIMIT SIZE_MAX
 
-/* All of a sample but its stack and its time. */
+/* All of a sample but its stack and its value. */
 struct owner {
-	const char *thread_name;
 	uint32_t process;
-	pid_t tid;
-	enum wait_reason wait;
-	enum gil_state gil;
+	uint32_t labels;
 };
 
 /* Equal texts have equal addresses, so the structs that point to them serve as keys, padding zeroed. */
 struct profile {
 	struct profile_info info;
 	struct intern texts;
-	struct intern label_lists; /* of struct label[] */
+	struct label_sets label_sets;
 	struct intern processes; /* of struct profile_process */
 	struct intern frames; /* of struct frame */
 	struct intern owners; /* of struct owner */
 	struct stack_tree stacks;
-	struct ledger samples;
+	struct sample_table samples;
 	uint64_t total;
 	bool overflowed;
 
@@ -62,12 +59,12 @@ void profile_free(struct profile *profile)
 
 	array_clear(&profile->charges);
 	intern_clear(&profile->texts);
-	intern_clear(&profile->label_lists);
+	label_sets_clear(&profile->label_sets);
 	intern_clear(&profile->processes);
 	intern_clear(&profile->frames);
 	intern_clear(&profile->owners);
 	stack_tree_clear(&profile->stacks);
-	ledger_clear(&profile->samples);
+	sample_table_clear(&profile->samples);
 	free(profile);
 }
 
@@ -82,87 +79,52 @@ void profile_set_time(struct profile *profile, uint64_t start, uint64_t duration
 	profile->info.duration = duration;
 }
 
+void profile_swap(struct profile *first, struct profile *second)
+{
+	*first = TAKE(*second, *first);
+}
+
 size_t profile_memory(const struct profile *profile)
 {
-	return profile->texts.bytes + profile->label_lists.bytes + profile->processes.bytes +
+	return profile->texts.bytes + label_sets_memory(&profile->label_sets) + profile->processes.bytes +
 	       profile->frames.bytes + profile->owners.bytes + stack_tree_memory(&profile->stacks) +
-	       ledger_memory(&profile->samples);
+	       sample_table_memory(&profile->samples);
 }
 
 /* This and the other keep_*() fail with -ENOSPC for anything new once the profile has reached `limit`. */
 static int keep(struct profile *profile, size_t limit, struct intern *set, const void *key, size_t size,
 		uint32_t *ret_id)
 {
-	if (profile_memory(profile) < limit)
-		return MIN(intern_add(set, key, size, ret_id), 0);
-	return intern_find(set, key, size, ret_id) ? 0 : -ENOSPC;
+	return intern_keep(set, key, size, profile_memory(profile) < limit, ret_id);
 }
 
 static int keep_text(struct profile *profile, size_t limit, const char *text, const char **ret)
 {
-	_cleanup_(buffer_clear) struct buffer mended = {};
-	size_t size = text ? strnlen(text, PROFILE_MAX_TEXT + 1) : 0;
-	uint32_t id;
-	int r;
-
-	if (!size) {
-		*ret = "";
-		return 0;
-	}
-
-	if (size > PROFILE_MAX_TEXT || !text_is_utf8(text, size)) {
-		text_append_utf8(&mended, text, size);
-		if (mended.size > PROFILE_MAX_TEXT) {
-			buffer_truncate(&mended,
-					text_prefix_size(mended.data, PROFILE_MAX_TEXT - strlen("...")));
-			buffer_puts(&mended, "...");
-		}
-		if (buffer_status(&mended) < 0)
-			return -ENOMEM;
-		text = mended.data;
-		size = mended.size;
-	}
-
-	r = keep(profile, limit, &profile->texts, text, size, &id);
-	if (r < 0)
-		return r;
-
-	*ret = intern_key(&profile->texts, id);
-	return 0;
+	return text_pool_keep(&profile->texts, text, profile_memory(profile) < limit, ret);
 }
 
-static int keep_labels(struct profile *profile, size_t limit, const struct label *labels, size_t count,
-		       const struct label **ret)
+static int keep_labels(struct profile *profile, size_t limit, struct labels labels, uint32_t *ret_id)
 {
-	_cleanup_free_ struct label *kept = calloc(count, sizeof(*kept));
-	uint32_t id;
-	int r = kept ? 0 : -ENOMEM;
-
-	for (size_t i = 0; i < count && r == 0; i++) {
-		r = keep_text(profile, limit, labels[i].key, &kept[i].key);
-		if (r == 0)
-			r = keep_text(profile, limit, labels[i].value, &kept[i].value);
-	}
-	if (r == 0)
-		r = keep(profile, limit, &profile->label_lists, kept, count * sizeof(*kept), &id);
-	if (r == 0)
-		*ret = intern_key(&profile->label_lists, id);
-	return r;
+	if (profile_memory(profile) < limit)
+		return label_sets_add(&profile->label_sets, labels, ret_id);
+	return label_sets_find(&profile->label_sets, labels, ret_id);
 }
 
 static int keep_process(struct profile *profile, size_t limit, const struct profile_process *process,
 			uint32_t *ret_id)
 {
 	struct profile_process key;
-	int r;
+	uint32_t id;
+	int r = keep_labels(profile, limit, process->labels, &id);
+
+	if (r < 0)
+		return r;
 
 	memset(&key, 0, sizeof(key));
 	key.pid = process->pid;
-	key.label_count = process->label_count;
-	r = keep_text(profile, limit, process->name, &key.name);
-	if (r == 0 && process->label_count)
-		r = keep_labels(profile, limit, process->labels, process->label_count, &key.labels);
-	return r < 0 ? r : keep(profile, limit, &profile->processes, &key, sizeof(key), ret_id);
+	key.labels = label_sets_get(&profile->label_sets, id);
+	return IN_TURN(keep_text(profile, limit, process->name, &key.name),
+		       keep(profile, limit, &profile->processes, &key, sizeof(key), ret_id));
 }
 
 int profile_add_process(struct profile *profile, const struct profile_process *process, uint32_t *ret_id)
@@ -224,15 +186,9 @@ int profile_add_frame(struct profile *profile, const struct frame *frame, uint32
 
 static int keep_owner(struct profile *profile, size_t limit, const struct sample *sample, uint32_t *ret_id)
 {
-	struct owner key;
-	int r;
+	struct owner key = { .process = sample->process };
+	int r = keep_labels(profile, limit, sample->labels, &key.labels);
 
-	memset(&key, 0, sizeof(key));
-	key.process = sample->process;
-	key.tid = sample->tid;
-	key.wait = sample->wait;
-	key.gil = sample->gil;
-	r = keep_text(profile, limit, sample->thread_name, &key.thread_name);
 	return r < 0 ? r : keep(profile, limit, &profile->owners, &key, sizeof(key), ret_id);
 }
 
@@ -247,12 +203,12 @@ static int keep_sample(struct profile *profile, size_t limit, const struct sampl
 	if (profile_memory(profile) < limit)
 		r = stack_tree_add(&profile->stacks, sample->frames, sample->depth, &stack);
 	else if (!stack_tree_find(&profile->stacks, sample->frames, sample->depth, &stack) ||
-		 !ledger_has(&profile->samples, owner, stack))
+		 !sample_table_has(&profile->samples, owner, stack))
 		r = -ENOSPC;
 	if (r == 0)
-		r = ledger_add(&profile->samples, owner, stack, sample->nanoseconds);
+		r = sample_table_add(&profile->samples, owner, stack, sample->value);
 	if (r == 0)
-		profile->total += sample->nanoseconds;
+		profile->total += sample->value;
 	return r;
 }
 
@@ -275,13 +231,13 @@ static int keep_marked_sample(struct profile *profile, size_t limit, struct samp
 
 int profile_add_sample(struct profile *profile, const struct sample *sample)
 {
-	const struct sample rest = { .process = sample->process, .nanoseconds = sample->nanoseconds };
+	const struct sample rest = { .process = sample->process, .value = sample->value };
 	int r;
 
-	if (!sample->nanoseconds)
+	if (!sample->value)
 		return 0;
 	/* pprof's values are signed. */
-	if (sample->nanoseconds > INT64_MAX - profile->total)
+	if (sample->value > INT64_MAX - profile->total)
 		return -EOVERFLOW;
 
 	if (sample->depth == 0)
@@ -299,13 +255,13 @@ int profile_add_sample(struct profile *profile, const struct sample *sample)
 	return r < 0 ? r : 1;
 }
 
-int profile_add_lost(struct profile *profile, uint32_t process, uint64_t nanoseconds)
+int profile_add_lost(struct profile *profile, uint32_t process, uint64_t value)
 {
-	const struct sample lost = { .process = process, .nanoseconds = nanoseconds };
+	const struct sample lost = { .process = process, .value = value };
 
-	if (nanoseconds > INT64_MAX - profile->total)
+	if (value > INT64_MAX - profile->total)
 		return -EOVERFLOW;
-	return nanoseconds ? keep_marked_sample(profile, NO_LIMIT, lost, MARKER_LOST, 0) : 0;
+	return value ? keep_marked_sample(profile, NO_LIMIT, lost, MARKER_LOST, 0) : 0;
 }
 
 uint32_t profile_process_count(const struct profile *profile)
@@ -340,20 +296,17 @@ static const struct owner *owner_of(const struct profile *profile, size_t index)
 
 const struct sample *profile_sample(const struct profile *profile, size_t index, struct sample_room *room)
 {
-	const struct ledger_entry *entry = &profile->samples.entries.items[index];
+	const struct sample_entry *entry = &profile->samples.entries.items[index];
 	const struct owner *owner = owner_of(profile, index);
 	uint32_t *end = room->frames + PROFILE_MAX_DEPTH;
-	const uint32_t *frames = stack_tree_spell(&profile->stacks, entry->stack, end);
+	const uint32_t *frames = stack_tree_frames(&profile->stacks, entry->stack, end);
 
 	room->sample = (struct sample){
 		.process = owner->process,
-		.tid = owner->tid,
-		.thread_name = owner->thread_name,
-		.wait = owner->wait,
-		.gil = owner->gil,
+		.labels = label_sets_get(&profile->label_sets, owner->labels),
 		.frames = frames,
 		.depth = end - frames,
-		.nanoseconds = entry->nanoseconds,
+		.value = entry->value,
 	};
 	return &room->sample;
 }
@@ -373,18 +326,10 @@ bool profile_overflowed(const struct profile *profile)
 	return profile->overflowed;
 }
 
-const char *profile_process_label(const struct profile_process *process, const char *key)
+uint64_t period_counter_add(struct period_counter *counter, uint64_t value)
 {
-	for (size_t i = 0; i < process->label_count; i++)
-		if (strcmp(process->labels[i].key, key) == 0)
-			return process->labels[i].value;
-	return NULL;
-}
+	uint64_t half = counter->period / 2, before = (counter->total + half) / counter->period;
 
-uint64_t period_counter_add(struct period_counter *counter, uint64_t nanoseconds)
-{
-	uint64_t half = counter->period / 2, before = (counter->nanoseconds + half) / counter->period;
-
-	counter->nanoseconds += nanoseconds;
-	return (counter->nanoseconds + half) / counter->period - before;
+	counter->total += value;
+	return (counter->total + half) / counter->period - before;
 }

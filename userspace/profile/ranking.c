@@ -96,19 +96,19 @@ static size_t python_position(const struct builder *builder, const struct sample
 	return sample->depth - 1;
 }
 
-static void add_total(struct ranked *ranked, const struct sample *sample)
+static void add_total(struct ranked *ranked, const struct sample *sample, bool holds_gil)
 {
-	ranked->total += sample->nanoseconds;
-	if (sample->gil == GIL_HELD)
-		ranked->gil += sample->nanoseconds;
+	ranked->total += sample->value;
+	if (holds_gil)
+		ranked->gil += sample->value;
 }
 
-static void add_own(struct line *line, const struct frame *frame, uint64_t nanoseconds)
+static void add_own(struct line *line, const struct frame *frame, uint64_t value)
 {
 	struct function *function = line->function;
 
-	function->ranked.own += nanoseconds;
-	line->own += nanoseconds;
+	function->ranked.own += value;
+	line->own += value;
 	if (line->own > function->best_line_time) {
 		function->best_line_time = line->own;
 		function->ranked.frame = frame;
@@ -116,7 +116,7 @@ static void add_own(struct line *line, const struct frame *frame, uint64_t nanos
 }
 
 static int add_caller(struct builder *builder, struct function *function, const struct frame *caller,
-		      uint64_t nanoseconds)
+		      uint64_t value)
 {
 	const void *key[] = { function, caller };
 	uint64_t *time;
@@ -126,7 +126,7 @@ static int add_caller(struct builder *builder, struct function *function, const 
 		return -ENOMEM;
 
 	time = intern_value(&builder->callers, id);
-	*time += nanoseconds;
+	*time += value;
 	if (*time > function->best_caller_time) {
 		function->best_caller_time = *time;
 		function->ranked.caller = caller;
@@ -138,8 +138,10 @@ static int add_stack(struct builder *builder, const struct sample *sample, size_
 {
 	const struct ranking_options *options = builder->options;
 	uint32_t process = options->by_process ? sample->process : 0;
+	bool waits = labels_wait_reason(sample->labels) != WAIT_NONE,
+	     holds_gil = labels_hold_gil(sample->labels);
 	size_t python = python_position(builder, sample);
-	size_t charged = options->python_only || sample->wait != WAIT_NONE ? python : sample->depth - 1;
+	size_t charged = options->python_only || waits ? python : sample->depth - 1;
 	struct line *line = NULL;
 
 	for (size_t i = 0; i <= charged; i++) {
@@ -149,15 +151,16 @@ static int add_stack(struct builder *builder, const struct sample *sample, size_
 		line = find_line(builder, process, sample->frames[i]);
 		if (!line)
 			return -ENOMEM;
-		if (TAKE(line->function->last_sample, index + 1) != index + 1)
-			add_total(&line->function->ranked, sample);
+		if (line->function->last_sample != index + 1)
+			add_total(&line->function->ranked, sample, holds_gil);
+		line->function->last_sample = index + 1;
 	}
 
-	add_own(line, profile_frame(builder->profile, sample->frames[charged]), sample->nanoseconds);
+	add_own(line, profile_frame(builder->profile, sample->frames[charged]), sample->value);
 	if (python == charged)
 		return 0;
 	return add_caller(builder, line->function, profile_frame(builder->profile, sample->frames[python]),
-			  sample->nanoseconds);
+			  sample->value);
 }
 
 int ranking_build(struct ranking *ranking, const struct profile *profile,
@@ -180,13 +183,15 @@ int ranking_build(struct ranking *ranking, const struct profile *profile,
 	for (size_t i = 0; i < profile_sample_count(profile); i++) {
 		const struct sample *sample = profile_sample(profile, i, &room);
 		struct ranked *process = &ranking->processes.items[sample->process];
+		enum wait_reason wait = labels_wait_reason(sample->labels);
+		bool holds_gil = labels_hold_gil(sample->labels);
 
 		if (add_stack(&builder, sample, i) < 0)
 			return -ENOMEM;
-		add_total(process, sample);
-		process->own += sample->wait == WAIT_NONE ? sample->nanoseconds : 0;
-		ranking->waits[sample->wait] += sample->nanoseconds;
-		ranking->gil += sample->gil == GIL_HELD ? sample->nanoseconds : 0;
+		add_total(process, sample, holds_gil);
+		process->own += wait == WAIT_NONE ? sample->value : 0;
+		ranking->waits[wait] += sample->value;
+		ranking->gil += holds_gil ? sample->value : 0;
 	}
 
 	for (uint32_t id = 0; id < intern_count(&builder.functions); id++) {

@@ -4,6 +4,7 @@
 #include "base/array.h"
 #include "base/buffer.h"
 #include "profile/profile.h"
+#include "profile/thread_labels.h"
 
 /* A recursive function counts once in each sample. */
 struct ranked {

@@ -2,6 +2,7 @@
 
 #include <linux/capability.h>
 #include <malloc.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
 
@@ -19,6 +20,11 @@
 #define ATTENTION_SPAN NS_PER_SECOND
 #define MUTED_INTERVAL (200 * NS_PER_MS)
 #define CLOCK_STEP (100 * (int64_t)NS_PER_MS)
+
+static bool uses(const struct profiler *profiler, enum sample_source source)
+{
+	return profile_type_uses(profiler->options->types.items[0], source);
+}
 
 static int on_record(void *context, const struct record *record, size_t size)
 {
@@ -47,7 +53,7 @@ static void mention_handicaps(struct profiler *profiler)
 	if (host_sysctl("net/core/bpf_jit_enable", 1) == 0)
 		notices_add(&profiler->notices, "the BPF JIT is off, so sampling costs several times more; "
 						"net.core.bpf_jit_enable=1 turns it on");
-	if (profiler->options->mode != PROFILE_CPU && !profiler->programs->iterator)
+	if (uses(profiler, SOURCE_WAIT) && !profiler->programs->iterator)
 		notices_add(&profiler->notices, "this kernel has no BTF of its own, so threads that are "
 						"blocked already will be missing");
 	if (host_wide && !host_has_capability(CAP_SYS_PTRACE))
@@ -80,7 +86,7 @@ static int load_programs(struct profiler *profiler, uint64_t cgroup, struct fail
 		},
 		.btf_path = options->btf_path,
 		.frequency = options->frequency,
-		.waits = options->mode != PROFILE_CPU,
+		.waits = uses(profiler, SOURCE_WAIT),
 	};
 	int r = programs_load(&choices, &profiler->programs, failure);
 
@@ -96,7 +102,7 @@ static int open_events(struct profiler *profiler, struct failure *failure)
 {
 	const struct stream_handlers handlers = { profiler, on_record, on_side_band };
 	const struct programs *programs = profiler->programs;
-	uint64_t period = profiler->options->mode == PROFILE_OFF_CPU ? 0 : profiler->recorder->period;
+	uint64_t period = uses(profiler, SOURCE_TICK) ? profiler->recorder->period : 0;
 	int r;
 
 	profiler->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
@@ -152,6 +158,9 @@ void profiler_free(struct profiler *profiler)
 	if (!profiler)
 		return;
 
+	ARRAY_FOREACH(cut, &profiler->cuts)
+		profile_free(cut->profile);
+	array_clear(&profiler->cuts);
 	stream_free(profiler->stream);
 	perf_events_free(profiler->clocks);
 	recorder_free(profiler->recorder);
@@ -167,10 +176,12 @@ static int set_timer(struct profiler *profiler, uint64_t now)
 {
 	uint64_t due = profiler->next_tidying;
 
-	if (profiler->options->mode != PROFILE_CPU)
+	if (uses(profiler, SOURCE_WAIT))
 		due = MIN(due, profiler->search.due);
 	if (profiler->options->threads)
 		due = MIN(due, now + THREADS_INTERVAL);
+	if (profiler->cuts.count)
+		due = now;
 	if (profiler->muted)
 		due = MIN(due, now + MUTED_INTERVAL);
 	if (profiler->timer > now && profiler->timer <= due)
@@ -291,9 +302,10 @@ int profiler_dispatch(struct profiler *profiler)
 	now = clock_now(CLOCK_MONOTONIC);
 	if (r == 0 && now >= profiler->next_tidying)
 		r = tidy(profiler, now);
-	if (r == 0 && profiler->options->mode != PROFILE_CPU && now >= profiler->search.due)
+	if (r == 0 && uses(profiler, SOURCE_WAIT) && now >= profiler->search.due)
 		r = search_as_needed(profiler, now);
-	return IN_TURN(r, mute_strangers(profiler, now), set_timer(profiler, clock_now(CLOCK_MONOTONIC)));
+	return IN_TURN(r, profiler_wait(profiler), mute_strangers(profiler, now),
+		       set_timer(profiler, clock_now(CLOCK_MONOTONIC)));
 }
 
 bool profiler_target_gone(const struct profiler *profiler)
@@ -338,6 +350,29 @@ int profiler_collect(struct profiler *profiler, struct profile **ret)
 	/* The tally was many small blocks, which the allocator would keep. */
 	malloc_trim(0);
 	return 0;
+}
+
+int profiler_cut(struct profiler *profiler, profiles_callback callback, void *context)
+{
+	struct cut cut = { callback, context, NULL };
+
+	return IN_TURN(array_reserve(&profiler->cuts, profiler->cuts.count + 1),
+		       profiler_collect(profiler, &cut.profile), array_push(&profiler->cuts, cut),
+		       set_timer(profiler, clock_now(CLOCK_MONOTONIC)));
+}
+
+int profiler_wait(struct profiler *profiler)
+{
+	int r = 0;
+
+	while (r >= 0 && profiler->cuts.count) {
+		struct cut cut = profiler->cuts.items[0];
+
+		memmove(profiler->cuts.items, profiler->cuts.items + 1, --profiler->cuts.count * sizeof(cut));
+		r = cut.callback(cut.context, &cut.profile, 1);
+		profile_free(cut.profile);
+	}
+	return MIN(r, 0);
 }
 
 void profiler_counters(const struct profiler *profiler, struct profiler_counters *ret)

@@ -29,12 +29,24 @@ bool profiler_target_gone(const struct profiler *profiler);
 /* Asks `admit` about every living candidate again, as after a change of rules. */
 int profiler_readmit(struct profiler *profiler);
 
-/* Everything since the start or the last call. Successive profiles leave no gap. */
-int profiler_collect(struct profiler *profiler, struct profile **ret);
+/*
+ * Gets one profile for each of the options' types, in their order. It may take any over with TAKE_PTR(), and
+ * may call profiler_cut(). A negative result ends the profiler_dispatch() or profiler_wait() that called it.
+ */
+typedef int (*profiles_callback)(void *context, struct profile **profiles, size_t count);
+
+/*
+ * Ends the current profiles and starts the next, with no gap, and returns at once. A later
+ * profiler_dispatch() or profiler_wait() delivers them, in the order of the cuts and perhaps seconds later.
+ * profiler_free() drops the cuts that are not delivered.
+ */
+int profiler_cut(struct profiler *profiler, profiles_callback callback, void *context);
+/* Blocks until every cut so far is delivered. Only for after profiler_stop(). */
+int profiler_wait(struct profiler *profiler);
 
 /*
  * Instead of profiler_start(): one sample of every thread of the target, running (WAIT_NONE) or not. Needs
- * PROFILE_WALL and `threads`.
+ * the type "wall" and `threads`.
  */
 int profiler_snapshot(struct profiler *profiler, struct profile **ret, struct failure *failure);
 

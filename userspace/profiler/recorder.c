@@ -22,7 +22,8 @@ DEFINE_CLEANUP(struct recorder *, recorder_free)
 
 static int begin_profile(struct recorder *recorder)
 {
-	const struct profile_info info = { .mode = recorder->options->mode, .period = recorder->period };
+	const struct profile_info info = { .type = recorder->options->types.items[0],
+					   .period = recorder->period };
 
 	recorder->profile_number++;
 	return profile_new(&info, &recorder->profile);

@@ -12,6 +12,12 @@ struct search {
 	bool owed; /* some waits went uncaptured before the last search */
 };
 
+struct cut {
+	profiles_callback callback;
+	void *context;
+	struct profile *profile;
+};
+
 struct profiler {
 	const struct profiler_options *options;
 	struct notices notices;
@@ -22,6 +28,7 @@ struct profiler {
 	struct tracker tracker;
 	struct recorder *recorder;
 	struct search search;
+	ARRAY(struct cut) cuts; /* not delivered yet, the oldest first */
 
 	uint64_t profile_start; /* CLOCK_MONOTONIC */
 	uint64_t wall_start; /* where the last profile ended, by CLOCK_REALTIME */
@@ -35,6 +42,8 @@ struct profiler {
 
 /* Handles everything that has happened, and tells the kernel what came of it. */
 int profiler_drain(struct profiler *profiler);
+/* Everything since the start or the last call. */
+int profiler_collect(struct profiler *profiler, struct profile **ret);
 
 void search_start(struct profiler *profiler);
 /* For when `search.due` has come. */

@@ -128,18 +128,21 @@ static int render_stack(struct renderer *renderer, uint64_t nanoseconds)
 	interleave_stacks(stack, renderer->roles, renderer->view, &renderer->merged);
 	wait = wait_reason_of(stack, renderer->signs, renderer->roles);
 
-	return IN_TURN(
-		put_frames(renderer, wait),
-		profile_add_sample(namer->profile, &(struct sample){
-							   .process = stack->process,
-							   .tid = thread ? thread->tid : 0,
-							   .thread_name = thread ? thread_name(thread) : NULL,
-							   .wait = wait,
-							   .gil = gil_state_of(stack->flags),
-							   .frames = renderer->frames.items,
-							   .depth = renderer->frames.count,
-							   .nanoseconds = nanoseconds,
-						   }));
+	const struct label labels[] = {
+		{ LABEL_TID, .number = thread ? thread->tid : 0 },
+		{ LABEL_THREAD, .value = thread ? thread_name(thread) : NULL },
+		{ LABEL_WAIT, .value = wait_reason_name(wait) },
+		{ LABEL_GIL, .value = gil_state_name(gil_state_of(stack->flags)) },
+	};
+
+	return IN_TURN(put_frames(renderer, wait),
+		       profile_add_sample(namer->profile, &(struct sample){
+								  .process = stack->process,
+								  .labels = LABELS_OF(labels),
+								  .frames = renderer->frames.items,
+								  .depth = renderer->frames.count,
+								  .value = nanoseconds,
+							  }));
 }
 
 int render_tally(const struct tally *tally, struct namer *namer, const struct thread_table *threads,

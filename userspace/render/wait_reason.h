@@ -1,7 +1,7 @@
 /* Why a thread is off the CPU, as far as its stacks show. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/thread_labels.h"
 #include "stacks/tally.h"
 
 /* What being in a kernel function says about a wait. The strongest sign in a stack decides. */

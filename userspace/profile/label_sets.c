@@ -1,0 +1,83 @@
+#include "profile/label_sets.h"
+
+#include <string.h>
+
+#include "profile/text_pool.h"
+
+/* Returns the new count. */
+static size_t insert_sorted(struct label *items, size_t count, const struct label *label)
+{
+	size_t at = count;
+
+	while (at > 0 && strcmp(items[at - 1].key, label->key) > 0)
+		at--;
+	if (at > 0 && items[at - 1].key == label->key)
+		return count;
+
+	memmove(&items[at + 1], &items[at], (count - at) * sizeof(*items));
+	items[at] = *label;
+	return count + 1;
+}
+
+/* Equal texts have equal addresses, so a sorted array of labels serves as a key. */
+static int keep_set(struct label_sets *sets, struct labels labels, bool may_grow, uint32_t *ret_id)
+{
+	struct label sorted[LABEL_SET_MAX];
+	size_t count = 0;
+	uint32_t index;
+	int r;
+
+	_Static_assert(sizeof(struct label) == 2 * sizeof(char *) + sizeof(uint64_t), "a key has no padding");
+	if (labels.count > LABEL_SET_MAX)
+		return -E2BIG;
+
+	ARRAY_FOREACH(label, &labels) {
+		struct label kept = { .number = label->number };
+
+		if (label_is_absent(label))
+			continue;
+		r = IN_TURN(text_pool_keep(&sets->texts, label->key, may_grow, &kept.key),
+			    text_pool_keep(&sets->texts, label->value, may_grow, &kept.value));
+		if (r < 0)
+			return r;
+		count = insert_sorted(sorted, count, &kept);
+	}
+	if (!count) {
+		*ret_id = NO_LABELS;
+		return 0;
+	}
+
+	r = intern_keep(&sets->sets, sorted, count * sizeof(*sorted), may_grow, &index);
+	if (r == 0)
+		*ret_id = index + 1;
+	return r;
+}
+
+int label_sets_add(struct label_sets *sets, struct labels labels, uint32_t *ret_id)
+{
+	return keep_set(sets, labels, true, ret_id);
+}
+
+int label_sets_find(struct label_sets *sets, struct labels labels, uint32_t *ret_id)
+{
+	return keep_set(sets, labels, false, ret_id);
+}
+
+struct labels label_sets_get(const struct label_sets *sets, uint32_t id)
+{
+	if (id == NO_LABELS)
+		return (struct labels){};
+	return (struct labels){ intern_key(&sets->sets, id - 1),
+				intern_key_size(&sets->sets, id - 1) / sizeof(struct label) };
+}
+
+size_t label_sets_memory(const struct label_sets *sets)
+{
+	return sets->texts.bytes + sets->sets.bytes;
+}
+
+void label_sets_clear(struct label_sets *sets)
+{
+	intern_clear(&sets->texts);
+	intern_clear(&sets->sets);
+}

@@ -1,0 +1,28 @@
+/*
+ * Sets of labels, each stored once and known by a number. The order of labels does not matter, absent ones
+ * are left out, and of two with one key the first counts. Text is kept as in a profile. A zeroed one is empty.
+ */
+#pragma once
+
+#include "base/intern.h"
+#include "profile/label.h"
+
+/* The id of the empty set, which is always there. The others are 1, 2, 3... */
+#define NO_LABELS 0
+#define LABEL_SET_MAX 256
+
+struct label_sets {
+	struct intern texts;
+	struct intern sets; /* of struct label[] */
+};
+
+/* Fails with -E2BIG for more than LABEL_SET_MAX labels. */
+int label_sets_add(struct label_sets *sets, struct labels labels, uint32_t *ret_id);
+/* The same, but fails with -ENOSPC rather than add a set. */
+int label_sets_find(struct label_sets *sets, struct labels labels, uint32_t *ret_id);
+/* Sorted by key, and no value is NULL. They last until the sets are cleared. */
+struct labels label_sets_get(const struct label_sets *sets, uint32_t id);
+
+size_t label_sets_memory(const struct label_sets *sets);
+/* Suits _cleanup_(). */
+void label_sets_clear(struct label_sets *sets);

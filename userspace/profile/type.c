@@ -1,0 +1,66 @@
+#include "profile/type.h"
+
+#include <string.h>
+
+/* The names for backends are the only ones that Pyroscope files under process_cpu, wall and off_cpu. */
+const struct profile_type profile_types[] = {
+	{
+		.name = "cpu",
+		.title = "CPU time",
+		.value = { "cpu", "nanoseconds" },
+		.over_time = COMBINE_SUM,
+		.sources = SOURCE_BIT(SOURCE_TICK),
+		.counted = true,
+		.series_name = "process_cpu",
+	},
+	{
+		.name = "wall",
+		.title = "wall-clock time",
+		.value = { "wall", "nanoseconds" },
+		.over_time = COMBINE_SUM,
+		.sources = SOURCE_BIT(SOURCE_TICK) | SOURCE_BIT(SOURCE_WAIT),
+		.series_name = "wall",
+	},
+	{
+		.name = "off-cpu",
+		.title = "off-CPU time",
+		.value = { "off_cpu", "nanoseconds" },
+		.over_time = COMBINE_SUM,
+		.sources = SOURCE_BIT(SOURCE_WAIT),
+		.series_name = "off_cpu",
+		.otlp_omits_period = true,
+	},
+};
+
+const struct value_type sample_count_type = { "samples", "count" };
+
+const struct profile_type *profile_type_by_name(const char *name)
+{
+	for (size_t i = 0; i < PROFILE_TYPE_COUNT; i++)
+		if (strcmp(profile_types[i].name, name) == 0)
+			return &profile_types[i];
+	return NULL;
+}
+
+bool type_set_has(const struct type_set *set, const struct profile_type *type)
+{
+	for (size_t i = 0; i < set->count; i++)
+		if (set->items[i] == type)
+			return true;
+	return false;
+}
+
+void type_set_add(struct type_set *set, const struct profile_type *type)
+{
+	if (!type_set_has(set, type))
+		set->items[set->count++] = type;
+}
+
+unsigned type_set_sources(const struct type_set *set)
+{
+	unsigned sources = 0;
+
+	for (size_t i = 0; i < set->count; i++)
+		sources |= set->items[i]->sources;
+	return sources;
+}

@@ -1,0 +1,63 @@
+/* What a profile measures. All that differs between one type and another is in its descriptor. */
+#pragma once
+
+#include "base/cleanup.h"
+#include "sources.h"
+
+/* How the values of profiles of different times become one profile. */
+enum combination {
+	COMBINE_SUM, /* an amount spent, such as time */
+	COMBINE_LATEST, /* a level: the profile that ends last stands for all */
+	COMBINE_PEAK, /* a level: the profile with the largest total stands for all */
+};
+
+/* In pprof's terms, which OTLP shares. */
+struct value_type {
+	const char *name;
+	const char *unit;
+};
+
+struct profile_type {
+	const char *name; /* for --mode */
+	const char *title; /* "CPU time" */
+	struct value_type value;
+	enum combination over_time;
+	unsigned sources; /* a mask of SOURCE_BIT() */
+	bool counted; /* each sample is worth one period, so formats also give the number of samples */
+
+	const char *series_name; /* `__name__` in Pyroscope and Parca */
+	bool otlp_omits_period;
+};
+
+#define PROFILE_TYPE_COUNT 3
+
+/* The default comes first. */
+extern const struct profile_type profile_types[PROFILE_TYPE_COUNT];
+
+/* The number of samples, as a value. */
+extern const struct value_type sample_count_type;
+
+/* NULL if there is none. */
+const struct profile_type *profile_type_by_name(const char *name);
+
+static inline bool profile_type_uses(const struct profile_type *type, enum sample_source source)
+{
+	return type->sources & SOURCE_BIT(source);
+}
+
+/* Distinct types, in the order in which they were asked for. */
+struct type_set {
+	const struct profile_type *items[PROFILE_TYPE_COUNT];
+	size_t count;
+};
+
+static inline struct type_set type_set_of(const struct profile_type *type)
+{
+	return (struct type_set){ { type }, 1 };
+}
+
+bool type_set_has(const struct type_set *set, const struct profile_type *type);
+/* Does nothing if the type is there already. */
+void type_set_add(struct type_set *set, const struct profile_type *type);
+/* The sources that feed any of the types, as a mask of SOURCE_BIT(). */
+unsigned type_set_sources(const struct type_set *set);
