@@ -1,64 +1,85 @@
-/* Takes one sample of the current task: its kernel, Python and native stacks. */
+/*
+ * Takes one sample of the current task: its kernel, Python and native stacks.
+ *
+ * A source fills in the selection in its scratch slot, calls begin_sample(), adds to the sample whatever is its
+ * own, and calls take_sample(). Nearly all the work is in capture(), which is compiled once. A global function
+ * cannot take the contexts of several program types, so the calls of bpf_get_stack() are inline around it.
+ */
 #pragma once
 
+#include "stack_copy.h"
 #include "task.h"
 #include "walk_host.h"
 
-/* Stack copies may take 16 MB a second on each CPU, and an eighth of a second's worth at once. */
-#define COPY_NS_PER_BYTE 64
-#define COPY_BURST_NS 125000000
-
-/* Appends a stretch of the stack that ends with a page. */
-WALK_ROUTINE int copy_stack_page(__u32 slot)
+static __always_inline void begin_sample(struct sample_record *sample, const struct selection *selection,
+					 enum sample_source source, __u64 now)
 {
-	struct walker *walker = walker_at(slot);
-	struct sample_record *sample;
-	__u64 address, size, used;
-
-	if (!walker)
-		return WALK_FAILED;
-	sample = &walker->sample;
-
-	address = sample->registers.sp - sample->stack_lead + sample->stack_size;
-	size = rest_of_page(address);
-	/* Any thread but the first has a stack that ends at its thread pointer, before other memory. */
-	if (sample->thread_pointer > sample->registers.sp && address > sample->thread_pointer)
-		return WALK_COMPLETE;
-	if (sample->stack_size + size > MAX_STACK_COPY)
-		return WALK_TRUNCATED;
-
-	used = walker->used * 8 + sample->stack_size;
-	pin(used);
-	pin(size);
-	if (used > sizeof(walker->words) - MIN_PAGE_SIZE || size > MIN_PAGE_SIZE)
-		return WALK_TRUNCATED;
-
-	/* A large frame may have pages that were never touched. The failed read leaves zeros. */
-	if (!walk_read((__u8 *)walker->words + used, size, address) && sample->stack_size > MIN_PAGE_SIZE &&
-	    !walk_read(walker->memory, 4, address + size) &&
-	    !walk_read(walker->memory, 4, address + 4 * MIN_PAGE_SIZE))
-		return WALK_COMPLETE;
-	sample->stack_size += size;
-	return WALK_MORE;
+	*sample = (struct sample_record){
+		.header = { RECORD_SAMPLE, selection->ids.pid, selection->image, now },
+		.tid = selection->ids.tid,
+		.flags = SAMPLE_INTERRUPTED,
+		.python_status = WALK_COMPLETE,
+		.native_status = WALK_NEEDS_RULE,
+		.source = source,
+	};
 }
 
-WALK_REPEAT(copy_stack_pages, copy_stack_page(slot), MAX_STACK_COPY / MIN_PAGE_SIZE + 1)
-
-/* Lets user space finish the native stack, if that can be afforded. It loads the missing rule either way. */
-static __always_inline void copy_stack(struct cpu *cpu, __u32 slot)
+static __always_inline bool is_new_thread(const struct sample_record *sample)
 {
-	struct sample_record *sample = &cpu->walker.sample;
-	__u64 now = sample->header.time;
+	return walk_thread_hint(sample->tid)->key != mix(sample->header.image, sample->tid);
+}
 
-	cpu->urgent = true;
-	if (cpu->copies_paid_until < now)
-		cpu->copies_paid_until = now;
-	if (cpu->copies_paid_until - now > COPY_BURST_NS || ring_fill() >= FILL_STACK_COPIES)
-		return;
+/* Each walker is called from here, so that all have the same room for stack and calls. */
+static __always_inline void walk_user_stacks(struct scratch *scratch, __u32 slot)
+{
+	const struct process_config *config = bpf_map_lookup_elem(&configs, &scratch->selection.config_image);
+	struct walker *walker = &scratch->walker;
 
-	sample->stack_lead = STACK_RED_ZONE + sample->registers.sp % 8;
-	copy_stack_pages(slot);
-	cpu->copies_paid_until += (__u64)sample->stack_size * COPY_NS_PER_BYTE;
+	if (config) {
+		walker->target = config->target;
+		if (walker->target.has_python) {
+			scratch->urgent = settings.report_threads && is_new_thread(&walker->sample);
+			walk_python(walker, slot);
+		}
+	}
+
+	if (settings.frame_pointers) {
+		walker->sample.flags |= SAMPLE_FRAME_POINTERS;
+		walker->sample.native_status = WALK_COMPLETE;
+	} else if (config) {
+		forget_mappings(scratch);
+		walk_native(walker, slot);
+	}
+	if (walker->sample.native_status == WALK_NEEDS_RULE)
+		copy_stack(scratch, slot);
+}
+
+/* Adds the registers and the user stacks to the slot's sample, after its kernel frames. False if it cannot. */
+WALK_ROUTINE int capture(__u32 slot)
+{
+	struct task_struct *task = settings.has_task_registers ? bpf_get_current_task_btf() : current_task();
+	struct scratch *scratch = scratch_at(slot);
+	struct sample_record *sample;
+
+	if (!scratch || !read_user_registers(task, &scratch->saved))
+		return false;
+	sample = &scratch->walker.sample;
+
+	arch_user_state(task, &scratch->saved, sample);
+	if (sample->tid == sample->header.pid &&
+	    (__u32)sample->thread_pointer == scratch->selection.stale_thread_pointer)
+		sample->thread_pointer = 0;
+	if (settings.report_threads)
+		bpf_get_current_comm(sample->name, sizeof(sample->name));
+	scratch->walker.used = sample->kernel_count;
+	scratch->urgent = false;
+
+	/* A thread that is exiting, or is one of io_uring's workers, has only its kernel stack. */
+	if (sample->kernel_count && (!sample->registers.sp || is_exiting(current_task())))
+		sample->native_status = WALK_COMPLETE;
+	else
+		walk_user_stacks(scratch, slot);
+	return true;
 }
 
 static __always_inline void add_kernel_stack(void *context, struct walker *walker)
@@ -66,7 +87,7 @@ static __always_inline void add_kernel_stack(void *context, struct walker *walke
 	long size = bpf_get_stack(context, walker->words, MAX_KERNEL_FRAMES * 8, 0);
 
 	if (size > 0)
-		walker->used = walker->sample.kernel_count = (__u64)size / 8;
+		walker->sample.kernel_count = (__u64)size / 8;
 }
 
 static __always_inline void add_frame_pointer_stack(void *context, struct walker *walker)
@@ -74,8 +95,6 @@ static __always_inline void add_frame_pointer_stack(void *context, struct walker
 	__u64 used = walker->used;
 	long size;
 
-	walker->sample.flags |= SAMPLE_FRAME_POINTERS;
-	walker->sample.native_status = WALK_COMPLETE;
 	pin(used);
 	if (used > SAMPLE_FRAME_WORDS)
 		return;
@@ -87,83 +106,14 @@ static __always_inline void add_frame_pointer_stack(void *context, struct walker
 	}
 }
 
-static __always_inline void add_user_stacks(void *context, struct cpu *cpu, __u32 slot,
-					    const struct selection *selection)
+/* Completes the sample that the source has begun, and returns whether it was sent. */
+static __always_inline bool take_sample(void *context, struct scratch *scratch, __u32 slot, bool in_kernel)
 {
-	struct walker *walker = &cpu->walker;
-
-	if (selection->config) {
-		walker->target = selection->config->target;
-		if (walker->target.has_python)
-			walk_python(walker, slot);
-	}
-
-	if (settings.frame_pointers) {
-		add_frame_pointer_stack(context, walker);
-	} else if (selection->config) {
-		cpu->config_image = selection->config_image;
-		for (int i = 0; i < RECENT_MAPPINGS; i++)
-			cpu->mappings[i].size = 0;
-		walk_native(walker, slot);
-	}
-	if (walker->sample.native_status == WALK_NEEDS_RULE)
-		copy_stack(cpu, slot);
-}
-
-/* Starts a sample, with no frames yet, of a task that is in the kernel or was interrupted. */
-static __always_inline void begin_sample(struct sample_record *sample, struct task_ids ids, __u64 image,
-					 __u64 now, const struct user_state *state)
-{
-	*sample = (struct sample_record){
-		.header = { RECORD_SAMPLE, ids.pid, image, now },
-		.tid = ids.tid,
-		.flags = SAMPLE_INTERRUPTED,
-		.python_status = WALK_COMPLETE,
-		.native_status = WALK_NEEDS_RULE,
-		.registers = state->registers,
-		.thread_pointer = state->thread_pointer,
-		.argument = state->argument,
-	};
-}
-
-/* `wait_flags` is 0 for a tick of the clock. Returns whether the sample was sent. */
-static __always_inline bool capture(void *context, struct task_ids ids, const struct selection *selection,
-				    __u64 now, __u16 wait_flags)
-{
-	struct task_struct *task = settings.has_task_registers ? bpf_get_current_task_btf() : current_task();
-	__u32 slot = settings.first_slot[wait_flags ? SOURCE_WAIT : SOURCE_TICK] + bpf_get_smp_processor_id();
-	struct cpu *cpu = cpu_at(slot);
-	struct user_state *state;
-	struct walker *walker;
-
-	if (!cpu || !read_user_state(task, &cpu->saved, &cpu->state))
+	if (in_kernel)
+		add_kernel_stack(context, &scratch->walker);
+	if (!capture(slot))
 		return false;
-	state = &cpu->state;
-	walker = &cpu->walker;
-	if (ids.tid == ids.pid && (__u32)state->thread_pointer == selection->stale_thread_pointer)
-		state->thread_pointer = 0;
-
-	begin_sample(&walker->sample, ids, selection->image, now, state);
-	walker->sample.flags |= wait_flags;
-	walker->sample.source = wait_flags ? SOURCE_WAIT : SOURCE_TICK;
-	if (wait_flags)
-		walker->sample.task = bpf_get_current_task();
-	walker->used = 0;
-	cpu->urgent = false;
-	if (settings.report_threads) {
-		bpf_get_current_comm(walker->sample.name, sizeof(walker->sample.name));
-		cpu->urgent = walk_thread_hint(ids.tid)->key != mix(selection->image, ids.tid) &&
-			      selection->config && selection->config->target.has_python;
-	}
-
-	if (wait_flags || arch_interrupted_pc(context) != state->registers.pc)
-		add_kernel_stack(context, walker);
-
-	/* A thread that is exiting, or is one of io_uring's workers, has only its kernel stack. */
-	if (walker->used && (!state->registers.sp || kernel_read(current_task(), flags) & PF_EXITING))
-		walker->sample.native_status = WALK_COMPLETE;
-	else
-		add_user_stacks(context, cpu, slot, selection);
-
-	return send_sample(cpu, sizeof(walker->sample) + walker->used * 8 + walker->sample.stack_size);
+	if (scratch->walker.sample.flags & SAMPLE_FRAME_POINTERS)
+		add_frame_pointer_stack(context, &scratch->walker);
+	return send_sample(scratch);
 }

@@ -110,10 +110,3 @@ union saved_registers {
 	__u64 wide[36];
 	__u32 narrow[18];
 };
-
-/* What each file under arch/ extracts. */
-struct user_state {
-	struct registers registers;
-	__u64 thread_pointer;
-	__u64 argument; /* the first of the system call that the task is in */
-};

@@ -1,24 +1,30 @@
 /*
  * Finds the unwind rule for an address: mapping, then page, then row. Between samples the caches go cold, and
- * each step of those searches is then a miss, so recent answers are kept per CPU. Unlike the walker's own,
+ * each step of those searches is then a miss, so recent answers are kept in the slot. Unlike the walker's own,
  * these serve every process that maps the file.
  */
 #pragma once
 
 #include "maps.h"
 
+static __always_inline void forget_mappings(struct scratch *scratch)
+{
+	for (int i = 0; i < RECENT_MAPPINGS; i++)
+		scratch->mappings[i].size = 0;
+}
+
 /* Adds the mapping that holds `pc` to the recent ones, and returns its index there or -1. */
-WALK_ROUTINE int recall_mapping(__u32 slot, __u64 pc)
+WALK_ROUTINE int find_mapping(__u32 slot, __u64 pc)
 {
 	const struct process_config *config;
 	const struct kernel_mapping *mapping;
-	struct cpu *cpu = cpu_at(slot);
+	struct scratch *scratch = scratch_at(slot);
 	__u64 found = 0;
 	__u32 index;
 
-	if (!cpu)
+	if (!scratch)
 		return -1;
-	config = bpf_map_lookup_elem(&configs, &cpu->config_image);
+	config = bpf_map_lookup_elem(&configs, &scratch->selection.config_image);
 	if (!config)
 		return -1;
 
@@ -39,8 +45,8 @@ WALK_ROUTINE int recall_mapping(__u32 slot, __u64 pc)
 	if (pc - mapping->start >= mapping->size)
 		return -1;
 
-	index = cpu->next_mapping++ % RECENT_MAPPINGS;
-	cpu->mappings[index] = *mapping;
+	index = scratch->next_mapping++ % RECENT_MAPPINGS;
+	scratch->mappings[index] = *mapping;
 	return (int)index;
 }
 
@@ -71,30 +77,31 @@ WALK_ROUTINE int search_rows(__u64 code)
 WALK_ROUTINE int walk_find_rule(__u32 slot, __u64 pc)
 {
 	const struct kernel_mapping *mapping;
-	struct cpu *cpu = cpu_at(slot);
+	struct scratch *scratch = scratch_at(slot);
 	struct recent_rule *recent;
 	int index = 0;
 	__u64 code;
 
-	if (!cpu)
+	if (!scratch)
 		return WALK_FAILED;
 
-	while (index < RECENT_MAPPINGS && pc - cpu->mappings[index].start >= cpu->mappings[index].size)
+	while (index < RECENT_MAPPINGS &&
+	       pc - scratch->mappings[index].start >= scratch->mappings[index].size)
 		index++;
 	if (index == RECENT_MAPPINGS)
-		index = recall_mapping(slot, pc);
+		index = find_mapping(slot, pc);
 	if (index < 0)
 		return WALK_NEEDS_RULE;
 
 	pin(index);
-	mapping = &cpu->mappings[(__u32)index % RECENT_MAPPINGS];
-	code = cpu->walker.found.code = mapping->code + (pc - mapping->start);
+	mapping = &scratch->mappings[(__u32)index % RECENT_MAPPINGS];
+	code = scratch->walker.found.code = mapping->code + (pc - mapping->start);
 	if (code & CODE_GENERATED) {
-		cpu->walker.found.rule = cpu->walker.target.guess;
+		scratch->walker.found.rule = scratch->walker.target.guess;
 		return WALK_MORE;
 	}
 
-	recent = &cpu->rules[mix(0, code) % RECENT_RULES];
+	recent = &scratch->rules[mix(0, code) % RECENT_RULES];
 	if (recent->code != code) {
 		index = search_rows(code);
 		if (index < 0)
@@ -103,6 +110,6 @@ WALK_ROUTINE int walk_find_rule(__u32 slot, __u64 pc)
 		recent->code = code;
 		recent->rule = globals.shared.rules[(__u32)index % MAX_UNWIND_RULES];
 	}
-	cpu->walker.found.rule = recent->rule;
+	scratch->walker.found.rule = recent->rule;
 	return WALK_MORE;
 }

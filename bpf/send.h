@@ -33,14 +33,24 @@ static __always_inline void send_event(void *record, __u64 size, bool wake)
 		count(events_lost);
 }
 
-static __always_inline bool send_sample(struct cpu *cpu, __u64 size)
+static __always_inline bool claim_wakeup(__u64 now)
 {
-	__u64 now = cpu->walker.sample.header.time, fill = ring_fill();
-	bool wake = (cpu->urgent || fill >= FILL_WAKE) && now - cpu->last_wakeup > WAKEUP_INTERVAL_NS;
+	struct cpu_budgets *budgets = this_cpu(cpu_budgets);
 
-	if (wake)
-		cpu->last_wakeup = now;
+	if (!budgets || now <= budgets->last_wakeup + WAKEUP_INTERVAL_NS)
+		return false;
+	budgets->last_wakeup = now;
+	return true;
+}
+
+static __always_inline bool send_sample(struct scratch *scratch)
+{
+	struct walker *walker = &scratch->walker;
+	__u64 fill = ring_fill(), size;
+	bool wake = (scratch->urgent || fill >= FILL_WAKE) && claim_wakeup(walker->sample.header.time);
+
+	size = sizeof(walker->sample) + walker->used * 8 + walker->sample.stack_size;
 	pin(size);
-	return fill < FILL_SAMPLES && size <= sizeof(cpu->walker.sample) + sizeof(cpu->walker.words) &&
-	       send(&cpu->walker.sample, size, wake);
+	return fill < FILL_SAMPLES && size <= sizeof(walker->sample) + sizeof(walker->words) &&
+	       send(&walker->sample, size, wake);
 }

@@ -7,13 +7,14 @@
 #define MAX_NAMESPACE_DEPTH 32
 #define MAX_CGROUP_DEPTH 32
 
-struct task_ids {
-	__u32 pid, tid;
-};
-
 static __always_inline struct task_struct *current_task(void)
 {
 	return (struct task_struct *)bpf_get_current_task();
+}
+
+static __always_inline bool is_exiting(const struct task_struct *task)
+{
+	return kernel_read(task, flags) & PF_EXITING;
 }
 
 /* The number that a struct pid has in the profiler's namespace, or 0 if it lies outside. */
@@ -80,27 +81,24 @@ WALK_ROUTINE int in_target_cgroup(__u64 css_set)
 	return false;
 }
 
-struct selection {
-	__u64 image, config_image;
-	const struct process_config *config; /* NULL until user space has looked at the process */
-	__u32 stale_thread_pointer;
-};
-
-static __always_inline bool select_process(__u32 pid, struct selection *ret)
+static __always_inline bool select_task(struct task_ids ids, struct selection *ret)
 {
-	const struct process_entry *entry = bpf_map_lookup_elem(&processes, &pid);
+	const struct process_entry *entry;
+	const struct process_config *config;
 
+	ret->ids = ids;
+	entry = bpf_map_lookup_elem(&processes, &ret->ids.pid);
 	if (!entry || entry->flags & PROCESS_DORMANT)
 		return false;
 
 	ret->stale_thread_pointer = entry->stale_thread_pointer;
 	ret->image = ret->config_image = entry->image;
-	ret->config = bpf_map_lookup_elem(&configs, &ret->config_image);
-	if (!ret->config && entry->inherited) {
+	config = bpf_map_lookup_elem(&configs, &ret->config_image);
+	if (!config && entry->inherited) {
 		ret->config_image = entry->inherited;
-		ret->config = bpf_map_lookup_elem(&configs, &ret->config_image);
+		config = bpf_map_lookup_elem(&configs, &ret->config_image);
 	}
-	return ret->config ? !ret->config->ignored : entry->flags & PROCESS_FOLLOWED;
+	return config ? !config->ignored : entry->flags & PROCESS_FOLLOWED;
 }
 
 static __always_inline bool is_sampling(const struct task_struct *task)
@@ -109,7 +107,7 @@ static __always_inline bool is_sampling(const struct task_struct *task)
 	       (!settings.cgroup_id || in_target_cgroup((__u64)kernel_read(task, cgroups)));
 }
 
-/* Most of a host's ticks and switches are of strangers. Remembered, each costs one helper call. */
+/* Most of a host's ticks and switches are of processes that are not selected. Each costs one helper call. */
 static __always_inline bool is_known_unselected(__u32 *ret_generation)
 {
 	/* Read first, so that the wait for its page overlaps the call. */
@@ -121,17 +119,16 @@ static __always_inline bool is_known_unselected(__u32 *ret_generation)
 }
 
 /* `generation` is from is_known_unselected(), and so from before the tables are consulted. */
-static __always_inline bool select_current(__u32 generation, struct task_ids *ret_ids, struct selection *ret)
+static __always_inline bool select_current(__u32 generation, struct selection *ret)
 {
 	__u32 host_pid;
 
-	*ret_ids = current_ids();
-	if (select_process(ret_ids->pid, ret))
+	if (select_task(current_ids(), ret))
 		return is_sampling(settings.cgroup_id ? current_task() : NULL);
 
 	/* A thread loses its ids just before it ends, which says nothing about the rest of its process. */
 	host_pid = bpf_get_current_pid_tgid() >> 32;
-	if (!(kernel_read(current_task(), flags) & PF_EXITING))
+	if (!is_exiting(current_task()))
 		globals.shared.unselected[host_pid % UNSELECTED_SLOTS] = generation + host_pid;
 	return false;
 }
@@ -147,8 +144,7 @@ static __always_inline __u32 task_state(const struct task_struct *task)
  * Every entry into the kernel saves the user registers at the top of the task's kernel stack. `task` must be
  * a pointer whose type the verifier knows, if the kernel has the helper.
  */
-static __always_inline bool read_user_state(struct task_struct *task, union saved_registers *saved,
-					    struct user_state *ret)
+static __always_inline bool read_user_registers(struct task_struct *task, union saved_registers *ret)
 {
 	const void *address;
 
@@ -161,8 +157,5 @@ static __always_inline bool read_user_state(struct task_struct *task, union save
 			  ARCH_STACK_PADDING - bpf_core_type_size(struct pt_regs);
 	}
 
-	if (bpf_probe_read_kernel(saved, ARCH_REGISTERS_SIZE, address) < 0)
-		return false;
-	arch_user_state(task, saved, ret);
-	return true;
+	return bpf_probe_read_kernel(ret, ARCH_REGISTERS_SIZE, address) == 0;
 }

@@ -1,4 +1,4 @@
-/* The walkers as they run in the kernel, on the current task's memory. A slot is a CPU. */
+/* The walkers as they run in the kernel, on the current task's memory. */
 #pragma once
 
 #include "rule_lookup.h"
@@ -8,9 +8,9 @@
 
 WALK_INLINE struct walker *walker_at(__u32 slot)
 {
-	struct cpu *cpu = cpu_at(slot);
+	struct scratch *scratch = scratch_at(slot);
 
-	return cpu ? &cpu->walker : NULL;
+	return scratch ? &scratch->walker : NULL;
 }
 
 WALK_INLINE bool walk_read(void *out, __u64 size, __u64 address)

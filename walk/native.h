@@ -84,7 +84,7 @@ WALK_INLINE int leave_frame(struct walker *walker, __u32 slot, const struct unwi
 
 WALK_INLINE struct known_rule *known_rule(struct walker *walker, __u64 key)
 {
-	return &walker->rules[spread(key, KNOWN_RULE_BITS)];
+	return &walker->rules[hash_index(key, KNOWN_RULE_BITS)];
 }
 
 WALK_ROUTINE int leave_unusual_frame(__u32 slot, __u64 key)

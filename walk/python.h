@@ -130,7 +130,7 @@ WALK_INLINE int add_python_frame(struct walker *walker, __u32 slot, __u64 at)
 	struct python_frame *frame;
 	__s64 offset;
 
-	if (known->key != object_key(walker, code) && meet_code(slot, code) != WALK_MORE)
+	if (known->key != object_key(walker, code) && cache_code(slot, code) != WALK_MORE)
 		return WALK_FAILED;
 	if (!known->id)
 		return WALK_MORE;

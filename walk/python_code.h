@@ -29,7 +29,7 @@ WALK_INLINE void forget_objects(struct walker *walker)
 /* The place for an object, which holds another if the keys differ. */
 WALK_INLINE struct known_object *known_object(struct walker *walker, __u64 address)
 {
-	return &walker->objects[spread(address, KNOWN_OBJECT_BITS)];
+	return &walker->objects[hash_index(address, KNOWN_OBJECT_BITS)];
 }
 
 WALK_INLINE __u64 object_key(const struct walker *walker, __u64 address)
@@ -70,8 +70,10 @@ WALK_INLINE __u64 fetch_text(struct walker *walker, __u64 address)
 WALK_INLINE __u32 digest_bytes(const struct walker *walker, __u64 digest, __u64 at, __u64 size)
 {
 	for (__u64 i = 0; i < DIGEST_BYTES && i < size; i += 8) {
-		__u64 word = load_u32(walker, at + i) | (__u64)load_u32(walker, at + i + 4) << 32;
+		__u64 next = at + i, word;
 
+		pin(next);
+		word = load_u32(walker, next) | (__u64)load_u32(walker, next + 4) << 32;
 		digest = mix(digest, size - i < 8 ? word << (64 - 8 * (size - i)) : word);
 	}
 	return digest >> 32;
@@ -103,18 +105,13 @@ WALK_ROUTINE __u32 text_digest(__u32 slot, __u64 address)
 	return digest_bytes(walker, digest, REGION_TEXT, tail) | 1;
 }
 
-/* Appends the contents of a str, or of the bytes that is the line table, to the code record. */
-WALK_ROUTINE int copy_code_part(__u32 slot, __u64 part, __u64 address)
+/* Appends to the code record what a member of the code object points to: a str, or the line table's bytes. */
+WALK_INLINE bool copy_code_part(struct walker *walker, enum code_part part, __u32 member)
 {
-	struct walker *walker = walker_at(slot);
-	const struct python_layout *layout;
+	const struct python_layout *layout = &walker->target.layout;
+	__u64 address = load_word(walker, REGION_CODE + member);
 	struct text text = { .kind = 1 };
 	__u64 used, size;
-
-	pin(part);
-	if (!walker || part >= CODE_PARTS)
-		return false;
-	layout = &walker->target.layout;
 
 	if (part == CODE_LINES) {
 		text.data = address + layout->bytes_data;
@@ -156,10 +153,9 @@ WALK_ROUTINE int describe_code(__u32 slot, int readable)
 	__builtin_memset(walker->code.parts, 0, sizeof(walker->code.parts));
 	if (readable) {
 		walker->code.first_line = load_u32(walker, REGION_CODE + layout->code_first_line);
-		whole &= copy_code_part(slot, CODE_NAME, load_word(walker, REGION_CODE + layout->code_name));
-		whole &= copy_code_part(slot, CODE_FILE, load_word(walker, REGION_CODE + layout->code_file));
-		whole &=
-			copy_code_part(slot, CODE_LINES, load_word(walker, REGION_CODE + layout->code_lines));
+		whole &= copy_code_part(walker, CODE_NAME, layout->code_name);
+		whole &= copy_code_part(walker, CODE_FILE, layout->code_file);
+		whole &= copy_code_part(walker, CODE_LINES, layout->code_lines);
 	}
 	if (!whole)
 		walker->code.flags |= CODE_INCOMPLETE;
@@ -233,7 +229,7 @@ WALK_INLINE bool is_init_shim(const struct walker *walker)
 }
 
 /* Fills in the known_object of the code at `address`. Returns as fetch_code() does. */
-WALK_ROUTINE int meet_code(__u32 slot, __u64 address)
+WALK_ROUTINE int cache_code(__u32 slot, __u64 address)
 {
 	struct walker *walker = walker_at(slot);
 	/* Without a size any offset passes, so that code which cannot be read does not cost its callers. */
@@ -245,12 +241,12 @@ WALK_ROUTINE int meet_code(__u32 slot, __u64 address)
 		return WALK_FAILED;
 	layout = &walker->target.layout;
 
+	if (!readable || !is_init_shim(walker))
+		code.id = announce_code(walker, slot, address, readable);
 	if (readable && layout->code_bytecode != PYTHON_ABSENT) {
 		code.bytecode_size = load_word(walker, REGION_CODE + layout->object_size) * CODE_UNIT;
 		code.bytecode_copies = load_word(walker, REGION_CODE + layout->code_bytecode_copies);
 	}
-	if (!readable || !is_init_shim(walker))
-		code.id = announce_code(walker, slot, address, readable);
 
 	code.key = object_key(walker, address);
 	*known_object(walker, address) = code;

@@ -68,17 +68,11 @@ WALK_ROUTINE int inspect_state(__u32 slot, __u64 state)
 }
 
 /* Interpreters are listed newest first, which is innermost first when one calls into another. */
-WALK_ROUTINE int search_step(__u32 slot)
+WALK_INLINE int search_step(struct walker *walker, __u32 slot)
 {
-	struct walker *walker = walker_at(slot);
-	const struct python_layout *layout;
-	struct thread_search *search;
+	const struct python_layout *layout = &walker->target.layout;
+	struct thread_search *search = &walker->search;
 	__u64 interpreter;
-
-	if (!walker)
-		return WALK_FAILED;
-	layout = &walker->target.layout;
-	search = &walker->search;
 
 	if (search->next_thread && search->threads_left) {
 		int status = inspect_state(slot, search->next_thread);
@@ -100,7 +94,7 @@ WALK_ROUTINE int search_step(__u32 slot)
 	return WALK_MORE;
 }
 
-WALK_REPEAT(search_steps, search_step(slot), 64)
+WALK_REPEAT(search_steps, search_step(walker, slot), 64)
 WALK_REPEAT(search_threads, search_steps(slot), 128)
 
 /* 0 if there is none yet. 3.6 may hide its list, and then only the GIL's holder leads to an interpreter. */

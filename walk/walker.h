@@ -27,7 +27,10 @@
 /* Keeps the compiler from checking one copy of a value and using another, which loses the verifier. */
 #define pin(variable) __asm__ volatile("" : "+r"(variable))
 
-/* Defines a routine that evaluates `step`, which may use `walker` and `slot`, while it is WALK_MORE. */
+/*
+ * Defines a routine that evaluates `step`, which may use `walker` and `slot`, while it is WALK_MORE. Without
+ * the pin the compiler works out the address of each member before the loop, and keeps them all on the stack.
+ */
 #define WALK_REPEAT(name, step, times)                                      \
 	WALK_ROUTINE int name(__u32 slot)                                   \
 	{                                                                   \
@@ -36,7 +39,9 @@
 			return WALK_FAILED;                                 \
 		_Pragma("GCC unroll 1") for (__u64 i = 0; i < (times); i++) \
 		{                                                           \
-			int status = (step);                                \
+			int status;                                         \
+			pin(walker);                                        \
+			status = (step);                                    \
 			if (status != WALK_MORE)                            \
 				return status;                              \
 		}                                                           \
@@ -104,6 +109,10 @@ struct known_rule {
 #define KNOWN_OBJECT_BITS 6
 #define KNOWN_RULE_BITS 10
 
+/*
+ * A BPF instruction reaches 32 KiB from a pointer. Each member beyond that needs a pointer of its own, which
+ * the compiler keeps on the stack, so the large arrays come last.
+ */
 struct walker {
 	struct target target;
 	struct thread_search search;
@@ -115,13 +124,14 @@ struct walker {
 	__u64 code_size; /* bytes after the code record */
 	__u64 memory[MEMORY_SIZE / 8];
 	struct known_object objects[1 << KNOWN_OBJECT_BITS];
-	struct known_rule rules[1 << KNOWN_RULE_BITS];
+
+	struct code_record code;
+	__u8 code_bytes[CODE_PARTS * CODE_PART_LIMIT + 8];
 
 	struct sample_record sample;
 	__u64 words[SAMPLE_FRAME_WORDS + MAX_STACK_COPY / 8];
 
-	struct code_record code;
-	__u8 code_bytes[CODE_PARTS * CODE_PART_LIMIT + 8];
+	struct known_rule rules[1 << KNOWN_RULE_BITS];
 };
 
 /* What the host provides. */
@@ -142,7 +152,7 @@ WALK_INLINE __u64 mix(__u64 digest, __u64 value)
 	return digest ^ digest >> 29;
 }
 
-WALK_INLINE __u64 spread(__u64 key, int bits)
+WALK_INLINE __u64 hash_index(__u64 key, int bits)
 {
 	return key * GOLDEN_RATIO >> (64 - bits);
 }

@@ -23,6 +23,7 @@ enum {
 	R14 = 14
 };
 
+#define PSTATE_MODE 0xf /* 0 in user mode, of either width */
 #define PSTATE_32_BIT 0x10
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -37,9 +38,9 @@ struct task_struct___arm64 {
 };
 #pragma clang attribute pop
 
-static __always_inline __u64 arch_interrupted_pc(const void *context)
+static __always_inline bool arch_interrupted_kernel(const void *context)
 {
-	return ((const __u64 *)context)[PC];
+	return ((const __u64 *)context)[PSTATE] & PSTATE_MODE;
 }
 
 static __always_inline __u64 saved_thread_pointer(const struct task_struct *task)
@@ -57,17 +58,17 @@ static __always_inline __u64 arch_thread_pointer_after_exec(const struct task_st
 }
 
 static __always_inline void arch_user_state(const struct task_struct *task,
-					    const union saved_registers *saved, struct user_state *ret)
+					    const union saved_registers *saved, struct sample_record *sample)
 {
 	bool narrow = saved->wide[PSTATE] & PSTATE_32_BIT;
 
-	ret->registers = (struct registers){
+	sample->registers = (struct registers){
 		.pc = saved->wide[PC],
 		.sp = narrow ? (__u32)saved->wide[R13] : saved->wide[SP],
 		.fp = narrow ? (__u32)saved->wide[R7] : saved->wide[X29],
 		.aux = narrow ? (__u32)saved->wide[R11] : saved->wide[X19],
 		.link = narrow ? (__u32)saved->wide[R14] : saved->wide[X30],
 	};
-	ret->argument = saved->wide[ORIG_X0];
-	ret->thread_pointer = saved_thread_pointer(task);
+	sample->argument = saved->wide[ORIG_X0];
+	sample->thread_pointer = saved_thread_pointer(task);
 }

@@ -13,8 +13,11 @@ enum {
 	SP = 13,
 	LR = 14,
 	PC = 15,
+	CPSR = 16,
 	ORIG_R0 = 17
 };
+
+#define CPSR_MODE 0xf /* 0 in user mode */
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 struct thread_info {
@@ -26,9 +29,9 @@ struct task_struct___arm {
 };
 #pragma clang attribute pop
 
-static __always_inline __u64 arch_interrupted_pc(const void *context)
+static __always_inline bool arch_interrupted_kernel(const void *context)
 {
-	return ((const __u32 *)context)[PC];
+	return ((const __u32 *)context)[CPSR] & CPSR_MODE;
 }
 
 static __always_inline __u64 arch_thread_pointer_after_exec(const struct task_struct *task)
@@ -37,20 +40,20 @@ static __always_inline __u64 arch_thread_pointer_after_exec(const struct task_st
 }
 
 static __always_inline void arch_user_state(const struct task_struct *task,
-					    const union saved_registers *saved, struct user_state *ret)
+					    const union saved_registers *saved, struct sample_record *sample)
 {
 	const struct task_struct___arm *arm = (const void *)task;
 	/* Before Linux 5.16 it was at the bottom of the kernel stack. */
 	const struct thread_info *info =
 		bpf_core_field_exists(arm->thread_info) ? &arm->thread_info : kernel_read(task, stack);
 
-	ret->registers = (struct registers){
+	sample->registers = (struct registers){
 		.pc = saved->narrow[PC],
 		.sp = saved->narrow[SP],
 		.fp = saved->narrow[R7],
 		.aux = saved->narrow[R11],
 		.link = saved->narrow[LR],
 	};
-	ret->argument = saved->narrow[ORIG_R0];
-	ret->thread_pointer = kernel_read(info, tp_value[0]);
+	sample->argument = saved->narrow[ORIG_R0];
+	sample->thread_pointer = kernel_read(info, tp_value[0]);
 }

@@ -17,9 +17,10 @@ enum {
 	ORIG_A0 = 35
 };
 
-static __always_inline __u64 arch_interrupted_pc(const void *context)
+/* The context has no status register, but the kernel has the upper half of the addresses. */
+static __always_inline bool arch_interrupted_kernel(const void *context)
 {
-	return ((const __u64 *)context)[EPC];
+	return ((const __s64 *)context)[EPC] < 0;
 }
 
 static __always_inline __u64 arch_thread_pointer_after_exec(const struct task_struct *task)
@@ -28,15 +29,15 @@ static __always_inline __u64 arch_thread_pointer_after_exec(const struct task_st
 }
 
 static __always_inline void arch_user_state(const struct task_struct *task,
-					    const union saved_registers *saved, struct user_state *ret)
+					    const union saved_registers *saved, struct sample_record *sample)
 {
-	ret->registers = (struct registers){
+	sample->registers = (struct registers){
 		.pc = saved->wide[EPC],
 		.sp = saved->wide[SP],
 		.fp = saved->wide[S0],
 		.aux = saved->wide[S1],
 		.link = saved->wide[RA],
 	};
-	ret->argument = saved->wide[ORIG_A0];
-	ret->thread_pointer = saved->wide[TP];
+	sample->argument = saved->wide[ORIG_A0];
+	sample->thread_pointer = saved->wide[TP];
 }

@@ -12,6 +12,7 @@ enum {
 	RBX = 5,
 	RDI = 14,
 	RIP = 16,
+	CS = 17,
 	RSP = 19
 };
 
@@ -25,9 +26,10 @@ struct task_struct___x86 {
 };
 #pragma clang attribute pop
 
-static __always_inline __u64 arch_interrupted_pc(const void *context)
+/* The low bits of CS are the privilege level. */
+static __always_inline bool arch_interrupted_kernel(const void *context)
 {
-	return ((const __u64 *)context)[RIP];
+	return ((const __u64 *)context)[CS] % 4 == 0;
 }
 
 static __always_inline __u64 arch_thread_pointer_after_exec(const struct task_struct *task)
@@ -36,15 +38,15 @@ static __always_inline __u64 arch_thread_pointer_after_exec(const struct task_st
 }
 
 static __always_inline void arch_user_state(const struct task_struct *task,
-					    const union saved_registers *saved, struct user_state *ret)
+					    const union saved_registers *saved, struct sample_record *sample)
 {
-	ret->registers = (struct registers){
+	sample->registers = (struct registers){
 		.pc = saved->wide[RIP],
 		.sp = saved->wide[RSP],
 		.fp = saved->wide[RBP],
 		.aux = saved->wide[RBX],
 		.link = saved->wide[RDI], /* where vfork() keeps its return address */
 	};
-	ret->argument = saved->wide[RDI];
-	ret->thread_pointer = kernel_read((const struct task_struct___x86 *)task, thread.fsbase);
+	sample->argument = saved->wide[RDI];
+	sample->thread_pointer = kernel_read((const struct task_struct___x86 *)task, thread.fsbase);
 }

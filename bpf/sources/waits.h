@@ -20,7 +20,7 @@
 #define CPU_QUOTA 256
 
 /* Counts an event, and says how many it stands for if only `quota` of them are to be kept. */
-static __always_inline __u32 thin_out(struct rate *rate, __u64 now, __u32 quota)
+static __always_inline __u32 count_and_weigh(struct rate *rate, __u64 now, __u32 quota)
 {
 	__u64 window = now >> RATE_WINDOW_SHIFT;
 
@@ -36,24 +36,31 @@ static __always_inline __u32 thin_out(struct rate *rate, __u64 now, __u32 quota)
 /* The weight of a capture, or 0 for none. */
 static __always_inline __u32 draw_weight(struct wait_entry *wait, __u64 now)
 {
-	__u32 for_thread = thin_out(&wait->rate, now, THREAD_QUOTA), for_cpu;
-	struct cpu *cpu;
+	__u32 for_thread = count_and_weigh(&wait->rate, now, THREAD_QUOTA), for_cpu;
+	struct cpu_budgets *budgets;
 
 	if (bpf_get_prandom_u32() % for_thread)
 		return 0;
 
-	cpu = cpu_at(bpf_get_smp_processor_id());
-	if (!cpu)
+	budgets = this_cpu(cpu_budgets);
+	if (!budgets)
 		return 0;
-	for_cpu = thin_out(&cpu->captures, now, CPU_QUOTA);
+	for_cpu = count_and_weigh(&budgets->wait_captures, now, CPU_QUOTA);
 	return bpf_get_prandom_u32() % for_cpu ? 0 : for_thread * for_cpu;
 }
 
-static __always_inline __u16 wait_flags(__u32 state)
+/* `state` is the task's, which is 0 if it could run. */
+static __always_inline void begin_wait_sample(struct sample_record *sample, const struct selection *selection,
+					      const struct wait_entry *wait, const struct task_struct *task,
+					      __u32 state)
 {
+	begin_sample(sample, selection, SOURCE_WAIT, wait->since);
+	sample->task = (__u64)task;
+	sample->flags |= SAMPLE_OFF_CPU;
 	if (!state)
-		return SAMPLE_OFF_CPU | SAMPLE_RUNNABLE;
-	return state & TASK_UNINTERRUPTIBLE ? SAMPLE_OFF_CPU | SAMPLE_UNINTERRUPTIBLE : SAMPLE_OFF_CPU;
+		sample->flags |= SAMPLE_RUNNABLE;
+	if (state & TASK_UNINTERRUPTIBLE)
+		sample->flags |= SAMPLE_UNINTERRUPTIBLE;
 }
 
 static __always_inline struct wait_entry *wait_of(const struct task_struct *task)
@@ -62,18 +69,18 @@ static __always_inline struct wait_entry *wait_of(const struct task_struct *task
 	struct wait_entry *wait = bpf_map_lookup_elem(&waits, &key);
 
 	/* An exiting task's entry has been deleted for good. */
-	if (wait || kernel_read(task, flags) & PF_EXITING)
+	if (wait || is_exiting(task))
 		return wait;
 
 	bpf_map_update_elem(&waits, &key, &globals.no_wait, BPF_NOEXIST);
 	return bpf_map_lookup_elem(&waits, &key);
 }
 
-static __always_inline void start_wait(struct wait_entry *wait, struct task_ids ids, __u64 image, __u64 now)
+static __always_inline void start_wait(struct wait_entry *wait, const struct selection *selection, __u64 now)
 {
-	wait->image = image;
-	wait->pid = ids.pid;
-	wait->tid = ids.tid;
+	wait->image = selection->image;
+	wait->pid = selection->ids.pid;
+	wait->tid = selection->ids.tid;
 	wait->since = now;
 	wait->woken = 0;
 	wait->long_wait = globals.shared.long_wait;
@@ -86,7 +93,7 @@ static __always_inline void start_wait(struct wait_entry *wait, struct task_ids 
  * and the weight would multiply that. So it is taken off while the thread's estimates run ahead of its true
  * total.
  */
-static __always_inline __u64 discount(struct wait_entry *wait, __u64 length)
+static __always_inline __u64 capture_overhead(struct wait_entry *wait, __u64 length)
 {
 	__u64 cut = wait->weight > 1 && wait->surplus > 0 ? 2 * wait->capture_time : 0;
 
@@ -96,14 +103,14 @@ static __always_inline __u64 discount(struct wait_entry *wait, __u64 length)
 	return cut;
 }
 
-static __always_inline void end_wait(struct wait_entry *wait, __u64 now)
+static __noinline void end_wait(struct wait_entry *wait, __u64 now)
 {
 	struct wait_end_record record;
 	bool is_long;
 	__u64 cut;
 
 	is_long = now - wait->since >= wait->long_wait;
-	cut = is_long ? 0 : discount(wait, now - wait->since);
+	cut = is_long ? 0 : capture_overhead(wait, now - wait->since);
 	record = (struct wait_end_record){
 		.header = { RECORD_WAIT_END, wait->pid, wait->image, now - cut },
 		.tid = wait->tid,
@@ -136,37 +143,41 @@ static __always_inline void forget_waits(__u64 task)
 SEC("raw_tp/sched_switch")
 int on_switch(struct bpf_raw_tracepoint_args *context)
 {
-	const struct task_struct *task = (const struct task_struct *)context->args[1];
-	bool preempted = context->args[0];
-	struct task_ids ids;
-	struct selection selection;
-	struct wait_entry *wait;
-	__u32 generation, weight;
+	struct wait_entry *wait = bpf_map_lookup_elem(&waits, &(__u64){ context->args[2] });
+	__u32 generation, slot, weight;
+	struct scratch *scratch;
 
-	wait = bpf_map_lookup_elem(&waits, &(__u64){ context->args[2] });
 	if (wait && wait->since)
 		end_wait(wait, bpf_ktime_get_ns());
 
-	if (is_known_unselected(&generation) || !select_current(generation, &ids, &selection))
+	if (is_known_unselected(&generation))
 		return 0;
-	wait = wait_of(task);
+	slot = slot_of(SOURCE_WAIT);
+	scratch = scratch_at(slot);
+	if (!scratch || !select_current(generation, &scratch->selection))
+		return 0;
+	wait = wait_of((const struct task_struct *)context->args[1]);
 	if (!wait)
 		return 0;
 
 	end_unseen_wait(wait);
-	start_wait(wait, ids, selection.image, bpf_ktime_get_ns());
+	start_wait(wait, &scratch->selection, bpf_ktime_get_ns());
 	weight = draw_weight(wait, wait->since);
-	if (weight &&
-	    capture(context, ids, &selection, wait->since, wait_flags(preempted ? 0 : task_state(task)))) {
-		wait->weight = weight;
-		wait->capture_time = bpf_ktime_get_ns() - wait->since;
-		wait->reported = true;
-		return 0;
-	}
+	if (weight) {
+		const struct task_struct *task = (const struct task_struct *)context->args[1];
+		bool preempted = context->args[0];
 
-	count(waits_skipped);
-	if (weight)
+		begin_wait_sample(&scratch->walker.sample, &scratch->selection, wait, task,
+				  preempted ? 0 : task_state(task));
+		if (take_sample(context, scratch, slot, true)) {
+			wait->weight = weight;
+			wait->capture_time = bpf_ktime_get_ns() - wait->since;
+			wait->reported = true;
+			return 0;
+		}
 		count(events_lost);
+	}
+	count(waits_skipped);
 	return 0;
 }
 
@@ -209,21 +220,18 @@ int find_blocked(struct bpf_iter__task *context)
 	struct task_struct *task = context->task;
 	__u64 now = bpf_ktime_get_ns(), size;
 	struct selection selection;
-	struct user_state state;
 	struct wait_entry *wait;
-	struct task_ids ids;
 
 	if (!task || !blocked || !(globals.shared.report_all_since || is_overdue(task, now)))
 		return 0;
-	ids = ids_of(task);
-	if (!select_process(ids.pid, &selection) || !is_sampling(task))
+	if (!select_task(ids_of(task), &selection) || !is_sampling(task))
 		return 0;
 	wait = wait_of(task);
-	if (!wait || is_running(task) || !read_user_state(task, &blocked->saved, &state))
+	if (!wait || is_running(task) || !read_user_registers(task, &blocked->saved))
 		return 0;
 
 	if (!wait->since) {
-		start_wait(wait, ids, selection.image, globals.shared.report_all_since);
+		start_wait(wait, &selection, globals.shared.report_all_since);
 		wait->long_wait = 0;
 		if (is_running(task)) {
 			wait->since = 0;
@@ -231,10 +239,9 @@ int find_blocked(struct bpf_iter__task *context)
 		}
 	}
 
-	begin_sample(&blocked->sample, ids, selection.image, wait->since, &state);
-	blocked->sample.flags |= SAMPLE_UNWALKED | wait_flags(wait->woken ? 1 : task_state(task));
-	blocked->sample.source = SOURCE_WAIT;
-	blocked->sample.task = (__u64)task;
+	begin_wait_sample(&blocked->sample, &selection, wait, task, wait->woken ? 1 : task_state(task));
+	blocked->sample.flags |= SAMPLE_UNWALKED;
+	arch_user_state(task, &blocked->saved, &blocked->sample);
 	bpf_probe_read_kernel_str(blocked->sample.name, sizeof(blocked->sample.name), task->comm);
 
 	size = bpf_get_task_stack(task, blocked->kernel_frames, sizeof(blocked->kernel_frames), 0);
