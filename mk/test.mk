@@ -108,28 +108,52 @@ BRIEF_TESTS := tests/e2e/test_merge.py tests/e2e/test_unwinding.py
 GUEST_TOOL = $(PYTHON) -m tests.guest --cache $(CACHE)/guests --build $(BUILD) $(if $(NATIVE),--native --timeout 7200)
 GUEST_TESTS = $(if $(filter file,$(origin TESTS)),,$(TESTS)) $(PYTEST_FLAGS)
 
-.PHONY: test-guest test-guests test-clang guest-run
+.PHONY: test-guest test-guests guest-run
 test-guest: ## the portable end-to-end tests in one emulated machine, such as GUEST=aarch64
-	$(GUEST_TOOL) test $(GUEST) -- $(GUEST_TESTS)
+	$(GUEST_TOOL) $(GUEST_FLAGS) test $(GUEST) -- $(GUEST_TESTS)
 
 test-guests: ## the same in each guest that CI runs
 	$(GUEST_TOOL) test $(CI_GUESTS) -- $(GUEST_TESTS)
 	$(GUEST_TOOL) test $(CI_BRIEF_GUESTS) -- $(BRIEF_TESTS) $(PYTEST_FLAGS)
-
-# Each clang makes other BPF code, with other needs of stack. Debian 13 has this one.
-OTHER_CLANG ?= clang-19
-test-clang: ## the BPF that OTHER_CLANG makes, under the oldest verifier; and the service on that kernel
-	$(MAKE) test-guest BUILD=$(BUILD)/$(OTHER_CLANG) CLANG=$(OTHER_CLANG) GUEST=x86_64-5.10 \
-		TESTS='$(patsubst %,tests/e2e/test_%.py,platform unwinding daemon)' PYTEST_FLAGS='-m "" $(PYTEST_FLAGS)'
 
 guest-run: export GUEST_COMMAND = $(value CMD)
 guest-run: ## run CMD in GUEST, with this folder shared and pyperfd on the PATH
 	$(GUEST_TOOL) run $(GUEST) "$$GUEST_COMMAND"
 
 # Debian 11 has no libbpf 1. There the host's build runs on the host's libraries, which the guest mounts at /host.
+ON_HOST_LIBRARIES := -Wl,--dynamic-linker=/host/ld-linux-x86-64.so.2,--disable-new-dtags,-rpath=/host
 $(BUILD)/on-host-libraries/pyperfd: $(BUILD)/obj/daemon/main.o $(ARCHIVE)
 	@mkdir -p $(@D)
-	$(LINK) $(LDLIBS) -Wl,--dynamic-linker=/host/ld-linux-x86-64.so.2,--disable-new-dtags,-rpath=/host
+	$(LINK) $(LDLIBS) $(ON_HOST_LIBRARIES)
+
+# --- The BPF programs' room to grow ---
+
+# Each clang makes other BPF code, with other needs of stack. Debian 13 has this one.
+OTHER_CLANG ?= clang-19
+OTHER_BUILD := $(BUILD)/$(OTHER_CLANG)
+every_bpf_object = $(patsubst bpf/arch/%.h,$(1)/generated/%.bpf.o,$(wildcard bpf/arch/*.h))
+BPF_LIMITS = $(PYTHON) tests/bpf/limits.py --objects $(CLANG) $(call every_bpf_object,$(BUILD)) \
+	--objects $(OTHER_CLANG) $(call every_bpf_object,$(OTHER_BUILD))
+VERIFY_BPF := $(BUILD)/on-host-libraries/verify
+VERIFIER_REPORT := $(OTHER_BUILD)/verifier.txt
+
+$(VERIFY_BPF): $(BUILD)/obj/tests/bpf/verify.o
+	@mkdir -p $(@D)
+	$(LINK) -lbpf $(ON_HOST_LIBRARIES)
+
+.PHONY: bpf-objects bpf-limits test-clang
+bpf-objects: $(call every_bpf_object,$(BUILD))
+	$(MAKE) BUILD=$(OTHER_BUILD) CLANG=$(OTHER_CLANG) $(call every_bpf_object,$(OTHER_BUILD))
+
+bpf-limits: bpf-objects ## print and check the BPF programs' stack and call frames, with both clangs
+	$(BPF_LIMITS)
+
+# One boot serves the verifier's figures for both compilers, OTHER_CLANG's code, and the service on that kernel.
+test-clang: bpf-objects $(VERIFY_BPF) ## the same with the figures of Linux 5.10's verifier, and tests there
+	$(MAKE) test-guest BUILD=$(OTHER_BUILD) CLANG=$(OTHER_CLANG) GUEST=x86_64-5.10 \
+		GUEST_FLAGS='--first "$(VERIFY_BPF) $(addsuffix /generated/x86_64.bpf.o,$(BUILD) $(OTHER_BUILD)) >$(VERIFIER_REPORT)"' \
+		TESTS='$(patsubst %,tests/e2e/test_%.py,platform unwinding daemon)' PYTEST_FLAGS='-m "" $(PYTEST_FLAGS)'
+	$(BPF_LIMITS) --verified $(VERIFIER_REPORT)
 
 # --- The service over time, and under systemd ---
 

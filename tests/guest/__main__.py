@@ -61,7 +61,7 @@ def test(options: argparse.Namespace, name: str, pytest_arguments: list[str]) ->
     Path("build").mkdir(exist_ok=True)
     with tempfile.NamedTemporaryFile(dir="build", suffix=".xml") as report:
         arguments = shlex.join([f"--junitxml={report.name}", *selection(guest, pytest_arguments)])
-        status = run(options, guest, f"{PYTEST} {arguments}")
+        status = run(options, guest, f"{options.first} || exit 2\n{PYTEST} {arguments}")
         cases = list(ElementTree.parse(report.name).iter("testcase")) if status in (0, 1) else []
     outcomes = [{part.tag for part in case} for case in cases]
     failed = sum(bool(outcome & {"failure", "error"}) for outcome in outcomes)
@@ -90,6 +90,7 @@ def main() -> int:
     parser.add_argument("--no-build", action="store_true", help="boot without pyperfd and the helpers")
     parser.add_argument("--native", action="store_true", help="build pyperfd inside the guest")
     parser.add_argument("--timeout", type=float, default=1800, help="seconds for each boot")
+    parser.add_argument("--first", default="true", help="a shell command to run before the tests")
     actions = parser.add_subparsers(dest="action", required=True)
     action = actions.add_parser("run", help="run a shell command in a guest")
     action.add_argument("guest", choices=GUESTS)
