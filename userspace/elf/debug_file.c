@@ -8,9 +8,9 @@
 #include "base/hash.h"
 #include "base/procfs.h"
 #include "base/text.h"
+#include "elf/compressed_section.h"
 #include "elf/debuginfod.h"
 #include "elf/object_cache.h"
-#include "elf/unpack.h"
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
 #define MAX_CHECKSUMMED_SIZE (UINT64_C(256) << 20)
@@ -25,11 +25,6 @@ struct debug_files {
 	struct object_file *embedded;
 	uint64_t rejected_on_host, rejected[LINK_PLACES]; /* the last candidates whose checksum was wrong */
 	bool searched_host, asked_server, unpacked;
-};
-
-struct debug_link {
-	char name[NAME_MAX + 1];
-	uint32_t checksum;
 };
 
 static void debug_files_clear(struct memo *memo)
@@ -74,23 +69,6 @@ static struct object_file *open_by_build_id(struct object_file *file, int root_f
 
 	snprintf(path, sizeof(path), DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", build_id, build_id + 2);
 	return adopt(file, procfs_open_in_root(root_fd, path), build_id);
-}
-
-static bool read_link(const struct elf_image *image, struct debug_link *link)
-{
-	struct elf_section section;
-	struct reader reader;
-
-	if (!elf_image_find_data(image, ".gnu_debuglink", &section))
-		return false;
-
-	reader_init(&reader, image->fd, section.extent);
-	if (!reader_text(&reader, link->name, sizeof(link->name)) || strchr(link->name, '/'))
-		return false;
-
-	reader_seek(&reader, reader.start + roundup(reader.position - reader.start, 4));
-	link->checksum = reader_unsigned(&reader, 4);
-	return !reader.failed;
 }
 
 static bool has_checksum(const struct elf_image *image, uint32_t expected)
@@ -139,7 +117,7 @@ static struct object_file *open_by_link(struct object_file *file, struct debug_f
 							    { "", ".debug/" } };
 	struct debug_link link;
 
-	if (!path || !read_link(&file->image, &link))
+	if (!path || !elf_image_debug_link(&file->image, &link))
 		return NULL;
 
 	for (size_t i = 0; i < (on_host ? 1 : LINK_PLACES); i++) {
@@ -249,46 +227,39 @@ static struct object_file *open_supplement(struct object_file *file, int root_fd
 
 struct object_file *debug_file_supplement(struct object_file *file, const struct debug_search *search)
 {
-	char name[PATH_MAX], path[2 * PATH_MAX], build_id[2 * MAX_BUILD_ID_SIZE + 1];
+	char path[2 * PATH_MAX];
 	_cleanup_close_ int host_fd = -1;
 	struct object_file *supplement;
-	struct elf_section section;
-	struct reader reader;
+	struct supplement_link link;
 	const char *shared;
 
-	if (!elf_image_find_data(&file->image, ".gnu_debugaltlink", &section))
-		return NULL;
-
-	reader_init(&reader, file->image.fd, section.extent);
-	reader_text(&reader, name, sizeof(name));
-	read_build_id(&reader, reader.end - reader.position, build_id);
-	if (!build_id[0])
+	if (!elf_image_supplement_link(&file->image, &link))
 		return NULL;
 
 	/* Distributions keep these in one directory, and name it by an absolute path or by a relative one. */
-	shared = strstr(name, "/.dwz/");
+	shared = strstr(link.path, "/.dwz/");
 	if (shared && strstr(shared, "/../"))
 		return NULL;
-	snprintf(path, sizeof(path), "%s%s", shared ? DEBUG_DIRECTORY : "", shared ?: name);
+	snprintf(path, sizeof(path), "%s%s", shared ? DEBUG_DIRECTORY : "", shared ?: link.path);
 
 	host_fd = open_host_root();
-	supplement = open_supplement(file, host_fd, shared ? path : NULL, build_id) ?:
-			     open_supplement(file, search->root_fd, path, build_id);
-	return supplement || !search->debuginfod ? supplement :
-						   adopt(file, debuginfod_fetch(build_id), build_id);
+	supplement = open_supplement(file, host_fd, shared ? path : NULL, link.build_id) ?:
+			     open_supplement(file, search->root_fd, path, link.build_id);
+	return supplement || !search->debuginfod ?
+		       supplement :
+		       adopt(file, debuginfod_fetch(link.build_id), link.build_id);
 }
 
 struct object_file *debug_file_embedded(struct object_file *file)
 {
 	struct debug_files *found = object_file_memo(file, &debug_files_type);
-	struct elf_section section;
 
 	if (!found)
 		return NULL;
 
 	if (!unpack_must_wait(file->cache) && !TAKE(found->unpacked, true) && object_file_intact(file) &&
-	    elf_image_find_data(&file->image, ".gnu_debugdata", &section)) {
-		found->embedded = adopt(file, unpack_xz(file, &section), "");
+	    elf_image_has_data(&file->image, ".gnu_debugdata")) {
+		found->embedded = adopt(file, unpack_xz_section(file, ".gnu_debugdata"), "");
 		found->memo.bytes = found->embedded ? found->embedded->image.size : 0;
 	}
 	return object_file_ref(found->embedded);

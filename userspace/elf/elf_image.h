@@ -1,14 +1,14 @@
 /*
- * The headers of a little-endian ELF file of either class. libelf reads a section whole and sizes its tables
- * by what the file claims, which neither a library of 500 MB nor a hostile one allows. So only the segments
- * are held here, and everything else is read in place when it is asked for.
+ * The headers of a little-endian ELF file of either class, as libelf read them. Code and unwind data are read
+ * in place, a few bytes at a time, because libelf would read all of a section of 500 MB.
  */
 #pragma once
 
 #include <elf.h>
+#include <limits.h>
 
 #include "base/array.h"
-#include "elf/reader.h"
+#include "elf/byte_reader.h"
 
 #define MAX_BUILD_ID_SIZE 32
 
@@ -19,9 +19,9 @@ struct elf_segment {
 };
 
 struct elf_section {
-	char name[32];
-	uint32_t type, link;
-	uint64_t flags, address;
+	char name[24]; /* a longer one is cut */
+	uint32_t type, flags;
+	uint64_t address;
 	struct extent extent;
 };
 
@@ -31,8 +31,7 @@ struct elf_image {
 	uint8_t pointer_size;
 	uint64_t size, entry;
 	ARRAY(struct elf_segment) segments;
-	uint64_t sections_offset;
-	uint16_t section_count, names_section;
+	ARRAY(struct elf_section) sections;
 	char build_id[2 * MAX_BUILD_ID_SIZE + 1];
 };
 
@@ -45,11 +44,27 @@ const struct elf_segment *elf_image_segment(const struct elf_image *image, uint3
 bool elf_image_locate(const struct elf_image *image, uint64_t address, struct extent *ret);
 int elf_image_read(const struct elf_image *image, uint64_t address, void *out, size_t size);
 
-bool elf_image_section_at(const struct elf_image *image, uint32_t index, struct elf_section *ret);
 /* Finds SHT_NOBITS sections too, which have an address and a size but nothing to read. */
 bool elf_image_find_section(const struct elf_image *image, const char *name, struct elf_section *ret);
 /* Finds only a section that has contents. */
 bool elf_image_find_data(const struct elf_image *image, const char *name, struct elf_section *ret);
 
-/* Reads `size` bytes of a build id as hexadecimal. `out` is left empty if they are too many. */
-void read_build_id(struct reader *reader, uint64_t size, char out[2 * MAX_BUILD_ID_SIZE + 1]);
+static inline bool elf_image_has_data(const struct elf_image *image, const char *name)
+{
+	return elf_image_find_data(image, name, &(struct elf_section){});
+}
+
+/* From .gnu_debuglink. The name has no slash. */
+struct debug_link {
+	char name[NAME_MAX + 1];
+	uint32_t checksum;
+};
+
+/* From .gnu_debugaltlink, which dwz writes. */
+struct supplement_link {
+	char path[PATH_MAX];
+	char build_id[2 * MAX_BUILD_ID_SIZE + 1];
+};
+
+bool elf_image_debug_link(const struct elf_image *image, struct debug_link *ret);
+bool elf_image_supplement_link(const struct elf_image *image, struct supplement_link *ret);

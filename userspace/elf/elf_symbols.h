@@ -1,29 +1,29 @@
-/* Streams the symbol tables of an ELF file, in constant memory. */
+/* The symbol tables of an ELF file, read through a mapped view. */
 #pragma once
 
 #include "elf/elf_image.h"
+#include "elf/elf_view.h"
 
 struct elf_symbol {
 	uint64_t address, size;
-	struct extent name; /* up to the end of the table's names */
+	const char *name; /* in the view; .symtab appends versions, as in "memcpy@@GLIBC_2.14" */
 	uint8_t type, binding;
 };
 
+/* A place in one table. */
 struct elf_symbols {
-	const struct elf_image *image;
-	struct reader entries;
-	struct extent names;
-	uint64_t mode_bits;
+	struct elf_view *view;
+	Elf_Data *entries;
+	size_t names; /* the index of that section */
+	int next;
+	bool has_thumb;
 };
 
 /* `table` is ".symtab" or ".dynsym". Returns false if the file has none. */
-bool elf_symbols_open(struct elf_symbols *symbols, const struct elf_image *image, const char *table);
+bool elf_symbols_start(struct elf_symbols *symbols, struct elf_view *view, const char *table);
 /* The next symbol that the file itself defines. A Thumb function's address is that of its code. */
 bool elf_symbols_next(struct elf_symbols *symbols, struct elf_symbol *ret);
 
-/* Without its version. A longer name is cut, and one that cannot be read is empty. */
-void elf_symbol_read_name(const struct elf_image *image, const struct elf_symbol *symbol, char *out,
-			  size_t size);
-
+/* The symbol's `name` is the one that was asked for. */
 bool elf_symbols_lookup(const struct elf_image *image, const char *table, const char *name,
 			struct elf_symbol *ret);

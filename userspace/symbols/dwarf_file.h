@@ -4,16 +4,14 @@
 #include <elfutils/libdw.h>
 
 #include "elf/elf_image.h"
+#include "elf/elf_view.h"
 #include "symbols/dwarf_lines.h"
 
 /* A zeroed one is closed. */
 struct dwarf_file {
+	struct elf_view view, supplement_view;
 	Dwarf *dwarf, *supplement;
 	struct line_sections sections;
-
-	Elf *elf, *supplement_elf;
-	unsigned steps;
-	long faults; /* when the pages were last dropped */
 };
 
 /* `supplement` may be NULL. Fails if the DWARF is damaged or unpacks to too much. Close it in either case. */
@@ -21,5 +19,5 @@ bool dwarf_file_open(struct dwarf_file *file, const struct elf_image *image,
 		     const struct elf_image *supplement);
 void dwarf_file_close(struct dwarf_file *file);
 
-/* Call it often. It keeps what is resident of the mapped files to a few megabytes, however large they are. */
+/* As elf_view_step(). */
 void dwarf_file_step(struct dwarf_file *file);

@@ -6,7 +6,7 @@
 
 #include "base/array.h"
 #include "base/buffer.h"
-#include "elf/reader.h"
+#include "elf/byte_reader.h"
 
 struct dwarf_section {
 	const char *data;

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/procfs.h"
-#include "elf/reader.h"
+#include "elf/byte_reader.h"
 #include "symbols/address_list.h"
 #include "symbols/demangle.h"
 

@@ -132,14 +132,13 @@ int source_lines_learn(struct object_file *file, const struct symbol_options *op
 {
 	struct source_lines *lines = object_file_memo(file, &source_lines_type);
 	_cleanup_(array_clear) ARRAY(uint64_t) unknown = {};
-	struct elf_section section;
 	uint32_t id;
 
 	if (!lines)
 		return -ENOMEM;
 	if (!lines->first_use) {
 		lines->first_use = clock_now(CLOCK_MONOTONIC);
-		lines->usable = elf_image_find_data(&file->image, ".debug_info", &section);
+		lines->usable = elf_image_has_data(&file->image, ".debug_info");
 		lines->addresses.value_size = sizeof(uint32_t);
 	}
 

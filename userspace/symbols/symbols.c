@@ -1,19 +1,52 @@
 #include "symbols/symbols.h"
 
+#include "symbols/function_symbols.h"
 #include "symbols/source_lines.h"
-#include "symbols/symbol_spans.h"
 #include "unwind/unwind_rules.h"
 
+static bool all_named(const struct symbol *symbols, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (!symbols[i].name)
+			return false;
+	return true;
+}
+
 static int name_functions(struct object_file *file, struct object_file *debug,
-			  struct demangle_options demangling, const uint64_t *addresses, size_t count,
-			  struct symbol *symbols)
+			  const struct symbol_options *options, const uint64_t *addresses, size_t count,
+			  struct symbol *symbols, struct intern *names)
 {
 	_cleanup_(object_file_unrefp) struct object_file *embedded = debug ? NULL : debug_file_embedded(file);
+	struct demangle_options demangling = { options->search.path, options->keep_mangled };
 	struct object_file *sources[] = { debug, file, embedded };
+	int r = 0;
 
-	for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
-		if (sources[i] && symbol_spans_resolve(sources[i], demangling, addresses, count, symbols) < 0)
-			return -ENOMEM;
+	for (size_t i = 0; i < ARRAY_SIZE(sources) && r == 0 && !all_named(symbols, count); i++)
+		if (sources[i] && object_file_intact(sources[i]))
+			r = function_symbols_find(&sources[i]->image, demangling, addresses, count, symbols,
+						  names);
+	return r;
+}
+
+static int find_unnamed_starts(struct object_file *file, const uint64_t *addresses, size_t count,
+			       struct symbol *symbols)
+{
+	_cleanup_free_ uint64_t *unnamed = calloc(count, sizeof(*unnamed));
+	_cleanup_free_ uint64_t *starts = calloc(count, sizeof(*starts));
+	size_t found = 0;
+
+	if (!unnamed || !starts)
+		return -ENOMEM;
+
+	for (size_t i = 0; i < count; i++)
+		if (!symbols[i].name)
+			unnamed[found++] = addresses[i];
+	if (unwind_rules_find_starts(file, unnamed, found, starts) < 0)
+		return -ENOMEM;
+
+	for (size_t i = 0, next = 0; i < count; i++)
+		if (!symbols[i].name)
+			symbols[i].start = starts[next++];
 	return 0;
 }
 
@@ -22,7 +55,7 @@ int symbols_resolve(struct object_file *file, const struct symbol_options *optio
 {
 	_cleanup_(object_file_unrefp) struct object_file *debug = NULL;
 	_cleanup_free_ struct symbol *symbols = NULL;
-	struct demangle_options demangling = { options->search.path, options->keep_mangled };
+	_cleanup_(intern_clear) struct intern names = {};
 	struct object_file *dwarf = file;
 	int r;
 
@@ -34,10 +67,8 @@ int symbols_resolve(struct object_file *file, const struct symbol_options *optio
 		return -ENOMEM;
 
 	debug = debug_file_find(file, &options->search);
-	r = name_functions(file, debug, demangling, addresses, count, symbols);
-	if (r < 0)
-		return r;
-	r = unwind_rules_find_starts(file, addresses, count, symbols);
+	r = IN_TURN(name_functions(file, debug, options, addresses, count, symbols, &names),
+		    find_unnamed_starts(file, addresses, count, symbols));
 	if (r < 0)
 		return r;
 

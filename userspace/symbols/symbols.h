@@ -26,8 +26,8 @@ struct symbol_options {
 };
 
 /*
- * Calls back once for each of the file's `addresses`, which are sorted and distinct. Asking for many at once
- * lets a large symbol table be streamed instead of held.
+ * Calls back once for each of the file's `addresses`, which are sorted and distinct. Each call makes one pass
+ * over the symbol tables, so ask for many at once.
  */
 int symbols_resolve(struct object_file *file, const struct symbol_options *options, const uint64_t *addresses,
 		    size_t count, symbol_callback callback, void *context);

@@ -1,7 +1,6 @@
 #include "unwind/bare_code.h"
 
 #include "elf/elf_symbols.h"
-#include "symbols/demangle.h"
 #include "unwind/cfi_table.h"
 #include "unwind/machine.h"
 
@@ -26,23 +25,21 @@ static bool has_bare_code(const struct code_page *page, size_t size)
 
 static int paint_symbol(struct code_page *page, const struct elf_symbol *symbol)
 {
-	char name[MAX_SYMBOL_SIZE];
-
 	if (!code_page_is_guessed(page, MAX(symbol->address, page->start)))
 		return 0;
 
 	/* NAME.cold holds a function's unlikely blocks, and is entered with the frame in place. */
-	elf_symbol_read_name(&page->file->image, symbol, name, sizeof(name));
-	return code_flow_paint(page, symbol->address, symbol->size, strstr(name, ".cold"));
+	return code_flow_paint(page, symbol->address, symbol->size, strstr(symbol->name, ".cold"));
 }
 
 static int paint_symbols(struct code_page *page, const char *table)
 {
+	_cleanup_(elf_view_close) struct elf_view view = elf_view_map(page->file->image.fd);
 	struct elf_symbol symbol, before = {};
 	struct elf_symbols symbols;
 	int r = 0;
 
-	if (!elf_symbols_open(&symbols, &page->file->image, table))
+	if (!elf_symbols_start(&symbols, &view, table))
 		return 0;
 
 	while (r == 0 && code_flow_has_budget(page) && elf_symbols_next(&symbols, &symbol)) {

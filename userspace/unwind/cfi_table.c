@@ -3,7 +3,7 @@
 #include <dwarf.h>
 #include <string.h>
 
-#include "elf/unpack.h"
+#include "elf/compressed_section.h"
 
 /* These bound a section that has to be scanned. */
 #define MAX_SCANNED_ENTRIES (1U << 18)
@@ -23,6 +23,7 @@ struct cfi_index {
 	ARRAY(struct cfi_index_entry) entries[CFI_KINDS];
 	bool unpacked;
 	int unpacked_fd; /* of a compressed .debug_frame, or an error */
+	uint64_t unpacked_size;
 };
 
 /* `address` is that of the reader's first byte. */
@@ -272,16 +273,14 @@ int cfi_table_open(struct cfi_table *table, struct object_file *file, enum cfi_k
 		return -ENOMEM;
 
 	if (kind == CFI_DEBUG_FRAME && (section.flags & SHF_COMPRESSED)) {
-		struct extent contents = { 0, unpacked_size(table->image, &section) };
-
-		if (!index->unpacked && unpack_must_wait(file->cache))
-			return 0;
-		if (!TAKE(index->unpacked, true)) {
-			index->unpacked_fd = unpack_zlib(file, &section);
-			index->memo.bytes +=
-				index->unpacked_fd < 0 ? 0 : MIN(contents.size, MAX_UNPACKED_SIZE);
+		if (!index->unpacked) {
+			if (unpack_must_wait(file->cache))
+				return 0;
+			index->unpacked = true;
+			index->unpacked_fd = unpack_section(file, section.name, &index->unpacked_size);
+			index->memo.bytes += index->unpacked_size;
 		}
-		set_section(table, 0, index->unpacked_fd, contents);
+		set_section(table, 0, index->unpacked_fd, (struct extent){ 0, index->unpacked_size });
 	} else {
 		set_section(table, section.address, table->image->fd, section.extent);
 	}

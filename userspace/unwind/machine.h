@@ -37,7 +37,7 @@ struct landmark {
 #define GETTER_SIZE 12
 
 struct machine {
-	const char *name; /* as layout files spell it */
+	const char *name; /* as layout files have it */
 	uint16_t id; /* EM_* */
 	uint8_t pointer_size;
 	/* DWARF's numbers for the registers of include/unwind_rule.h. */

@@ -212,7 +212,7 @@ int unwind_rules_compile(struct object_file *file, uint64_t address, unwind_rows
 }
 
 int unwind_rules_find_starts(struct object_file *file, const uint64_t *addresses, size_t count,
-			     struct symbol *symbols)
+			     uint64_t *starts)
 {
 	const struct machine *machine = machine_find(file->image.machine);
 	_cleanup_free_ struct code_page *page = NULL;
@@ -222,10 +222,8 @@ int unwind_rules_find_starts(struct object_file *file, const uint64_t *addresses
 	for (size_t i = 0; i < count; i++) {
 		uint64_t address = addresses[i], offset = address % CODE_PAGE_SIZE;
 
-		if (symbols[i].name)
-			continue;
 		if (address < function.end || (intact && cfi_find_function(file, address, &function))) {
-			symbols[i].start = function.start;
+			starts[i] = function.start;
 			continue;
 		}
 
@@ -234,8 +232,7 @@ int unwind_rules_find_starts(struct object_file *file, const uint64_t *addresses
 			if (compile_page(file, address - offset, &page) < 0)
 				return -ENOMEM;
 		}
-		symbols[i].start =
-			page && page->functions[offset] ? MIN(page->functions[offset], address) : address;
+		starts[i] = page && page->functions[offset] ? MIN(page->functions[offset], address) : address;
 	}
 	return 0;
 }

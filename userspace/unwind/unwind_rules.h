@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/array.h"
-#include "symbols/symbols.h"
+#include "elf/object_file.h"
 #include "unwind_rule.h"
 
 /* A rule that holds from `start`, an offset within the page, up to the next row. */
@@ -20,9 +20,12 @@ typedef ARRAY(struct unwind_row) unwind_rows;
  */
 int unwind_rules_compile(struct object_file *file, uint64_t address, unwind_rows *rows);
 
-/* Sets `start` in the `symbols` without a name. `addresses` are sorted. Fails only for lack of memory. */
+/*
+ * For each of the sorted `addresses`, the start of its function by unwind data or by its instructions, or else
+ * the address itself. Fails only for lack of memory.
+ */
 int unwind_rules_find_starts(struct object_file *file, const uint64_t *addresses, size_t count,
-			     struct symbol *symbols);
+			     uint64_t *starts);
 
 /* The rule for code that has no unwind data: the machine's frame pointer convention, if it has one. */
 struct unwind_rule unwind_rule_guess(uint16_t machine);

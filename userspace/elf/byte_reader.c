@@ -1,4 +1,4 @@
-#include "elf/reader.h"
+#include "elf/byte_reader.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /*
- * The one way to take bytes from an untrusted file: a cursor over a range of it, with a small window that is
- * filled by pread(). Going past the range, or past the end of a file that has shrunk, yields zeros and sets
+ * A cursor over a range of an untrusted file, for the formats that no library reads for us. It has a small
+ * window that is filled by pread(). Going past the range, or past the end of a file that has shrunk, yields zeros and sets
  * `failed`, so a parser reads freely and asks once. Numbers are little-endian.
  */
 #pragma once
