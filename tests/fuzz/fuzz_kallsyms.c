@@ -23,11 +23,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		abort();
 
 	ARRAY_FOREACH(address, &addresses) {
-		char name[KALLSYMS_NAME_SIZE];
-		uint64_t start;
+		const char *name = kallsyms_find(&table, *address);
 
-		if (kallsyms_find(&table, *address, &start, name))
-			assert(start <= *address && memmem(data, size, name, strlen(name)));
+		assert(!name || (name[0] && memmem(data, size, name, strlen(name))));
 	}
 	return 0;
 }

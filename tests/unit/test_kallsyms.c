@@ -17,16 +17,9 @@ static void add(struct kallsyms *table, uint64_t address, const char *rest)
 	assert_int_equal(kallsyms_add_line(table, line), 0);
 }
 
-/* A `start` of 0 expects no name. */
-static void expect(const struct kallsyms *table, uint64_t address, uint64_t start, const char *name)
+static void expect(const struct kallsyms *table, uint64_t address, const char *name)
 {
-	char found[KALLSYMS_NAME_SIZE];
-	uint64_t found_start = 0;
-
-	assert_int_equal(kallsyms_find(table, address, &found_start, found), start != 0);
-	assert_int_equal(found_start, start);
-	if (start)
-		assert_string_equal(found, name);
+	assert_string_equal(kallsyms_find(table, address) ?: "(none)", name ?: "(none)");
 }
 
 static void function_reaches_to_the_next_symbol_and_not_past_the_code(_unused_ void **state)
@@ -42,11 +35,11 @@ static void function_reaches_to_the_next_symbol_and_not_past_the_code(_unused_ v
 	add(&table, KERNEL + 0x100, "D data");
 	assert_int_equal(kallsyms_finish(&table), 0);
 
-	expect(&table, KERNEL - 1, 0, NULL);
-	expect(&table, KERNEL + 0x3f, KERNEL, "first");
-	expect(&table, KERNEL + 0x7f, KERNEL + 0x40, "second");
-	expect(&table, KERNEL + 0x80, 0, NULL);
-	expect(&table, KERNEL + 0x100, 0, NULL);
+	expect(&table, KERNEL - 1, NULL);
+	expect(&table, KERNEL + 0x3f, "first");
+	expect(&table, KERNEL + 0x7f, "second");
+	expect(&table, KERNEL + 0x80, NULL);
+	expect(&table, KERNEL + 0x100, NULL);
 }
 
 static void modules_come_in_any_order_and_interleave(_unused_ void **state)
@@ -60,13 +53,13 @@ static void modules_come_in_any_order_and_interleave(_unused_ void **state)
 	add(&table, MODULES + 0x7000, "t bpf_prog_0123\t[bpf]");
 	assert_int_equal(kallsyms_finish(&table), 0);
 
-	expect(&table, MODULES + 0x103f, MODULES + 0x1000, "outer_first");
-	expect(&table, MODULES + 0x1040, MODULES + 0x1040, "outer_second");
-	expect(&table, MODULES + 0x5fff, MODULES + 0x5000, "inner_only");
-	expect(&table, MODULES + 0x7008, 0, NULL);
+	expect(&table, MODULES + 0x103f, "outer_first");
+	expect(&table, MODULES + 0x1040, "outer_second");
+	expect(&table, MODULES + 0x5fff, "inner_only");
+	expect(&table, MODULES + 0x7008, NULL);
 }
 
-static void every_name_survives_packing(_unused_ void **state)
+static void each_of_many_functions_is_found(_unused_ void **state)
 {
 	_cleanup_(kallsyms_clear) struct kallsyms table = {};
 	const uint64_t count = 10000;
@@ -80,7 +73,7 @@ static void every_name_survives_packing(_unused_ void **state)
 
 	for (uint64_t i = 0; i < count; i++) {
 		snprintf(line, sizeof(line), "function_%" PRIu64, i * i);
-		expect(&table, KERNEL + 16 * i + 15, KERNEL + 16 * i, line);
+		expect(&table, KERNEL + 16 * i + 15, line);
 	}
 }
 
@@ -91,7 +84,7 @@ static void hidden_addresses_name_nothing(_unused_ void **state)
 	add(&table, 0, "T hidden");
 	assert_int_equal(kallsyms_finish(&table), 0);
 	assert_false(table.has_addresses);
-	expect(&table, KERNEL, 0, NULL);
+	expect(&table, KERNEL, NULL);
 }
 
 int main(void)
@@ -99,7 +92,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(function_reaches_to_the_next_symbol_and_not_past_the_code),
 		cmocka_unit_test(modules_come_in_any_order_and_interleave),
-		cmocka_unit_test(every_name_survives_packing),
+		cmocka_unit_test(each_of_many_functions_is_found),
 		cmocka_unit_test(hidden_addresses_name_nothing),
 	};
 

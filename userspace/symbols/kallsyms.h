@@ -1,7 +1,4 @@
-/*
- * The kernel's functions, parsed from the lines of /proc/kallsyms. There are over 100,000, so they are
- * packed: in blocks, each name stored as what it does not share with the one before. A zeroed table is empty.
- */
+/* The kernel's functions, parsed from the lines of /proc/kallsyms. A zeroed table is empty. */
 #pragma once
 
 #include "base/array.h"
@@ -10,18 +7,18 @@
 #define KALLSYMS_NAME_SIZE 512
 
 struct kallsyms {
-	ARRAY(struct kallsyms_block) blocks;
+	ARRAY(struct kallsyms_entry) entries;
+	struct buffer names;
 	bool has_addresses; /* they read as 0 without the privilege */
 
-	/* A module's symbols come in no order, so they wait here until its last one. */
+	/* The module whose lines are being added. Its symbols come in no order. */
 	char module[64];
-	ARRAY(struct kallsyms_entry) pending;
-	struct buffer pending_names;
+	uint64_t highest;
 };
 
 int kallsyms_add_line(struct kallsyms *table, const char *line);
 int kallsyms_finish(struct kallsyms *table);
 void kallsyms_clear(struct kallsyms *table);
 
-bool kallsyms_find(const struct kallsyms *table, uint64_t address, uint64_t *ret_start,
-		   char name[KALLSYMS_NAME_SIZE]);
+/* NULL outside every function. The name lasts until the table is cleared. */
+const char *kallsyms_find(const struct kallsyms *table, uint64_t address);

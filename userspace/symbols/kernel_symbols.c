@@ -14,7 +14,6 @@ struct kernel_symbols {
 	void *context;
 	struct kallsyms table;
 	uint64_t modules, modules_checked; /* the time is 0 until the table has been read */
-	char found[KALLSYMS_NAME_SIZE];
 };
 
 int kernel_symbols_new(kernel_lookup lookup, void *context, struct kernel_symbols **ret)
@@ -76,16 +75,18 @@ static int update_table(struct kernel_symbols *symbols)
 
 	symbols->modules_checked = now;
 	modules = hash_modules();
-	return TAKE(symbols->modules, modules) != modules || first ? read_table(&symbols->table) : 0;
+	if (!first && modules == symbols->modules)
+		return 0;
+
+	symbols->modules = modules;
+	return read_table(&symbols->table);
 }
 
 static const char *find_name(struct kernel_symbols *symbols, uint64_t address)
 {
-	uint64_t start;
-
 	if (symbols->lookup)
 		return symbols->lookup(symbols->context, address);
-	return kallsyms_find(&symbols->table, address, &start, symbols->found) ? symbols->found : NULL;
+	return kallsyms_find(&symbols->table, address);
 }
 
 int kernel_symbols_resolve(struct kernel_symbols *symbols, const uint64_t *addresses, size_t count,
