@@ -49,18 +49,23 @@ Elf_Scn *elf_view_find_section(const struct elf_view *view, const char *name, GE
 	return NULL;
 }
 
+void elf_view_drop_pages(const struct elf_view *view)
+{
+	size_t size;
+	char *start = elf_rawfile(view->elf, &size);
+
+	if (start)
+		madvise(start, size, MADV_DONTNEED);
+}
+
 void elf_view_step(struct elf_view *view)
 {
 	struct rusage usage;
-	size_t size;
-	char *start;
 
 	if (!view->elf || ++view->steps % STEPS_PER_CHECK || getrusage(RUSAGE_SELF, &usage) < 0 ||
 	    usage.ru_minflt + usage.ru_majflt - view->faults < MAX_FAULTS_HELD)
 		return;
 
 	view->faults = usage.ru_minflt + usage.ru_majflt;
-	start = elf_rawfile(view->elf, &size);
-	if (start)
-		madvise(start, size, MADV_DONTNEED);
+	elf_view_drop_pages(view);
 }

@@ -23,5 +23,7 @@ const char *elf_view_next_section(const struct elf_view *view, Elf_Scn **section
 /* NULL unless the section exists and has contents. */
 Elf_Scn *elf_view_find_section(const struct elf_view *view, const char *name, GElf_Shdr *header);
 
+/* Takes a mapped view's pages out of the resident set. They come back when they are touched. */
+void elf_view_drop_pages(const struct elf_view *view);
 /* Call it often on a mapped view. It keeps only a few megabytes resident, however large the file is. */
 void elf_view_step(struct elf_view *view);

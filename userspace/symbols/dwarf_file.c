@@ -40,6 +40,19 @@ static uint64_t hide_other_sections(const struct elf_view *view)
 	return unpacked;
 }
 
+/* libdw would unpack them too, but with all the compressed bytes resident at once. */
+static Dwarf *unpack_and_begin(const struct elf_view *view)
+{
+	Elf_Scn *section = NULL;
+	GElf_Shdr header;
+
+	while (elf_view_next_section(view, &section, &header))
+		if (header.sh_type != SHT_NOBITS && (header.sh_flags & SHF_COMPRESSED) &&
+		    elf_compress(section, 0, 0) > 0)
+			elf_view_drop_pages(view);
+	return view->elf ? dwarf_begin_elf(view->elf, DWARF_C_READ, NULL) : NULL;
+}
+
 static struct dwarf_section find_section(const struct elf_view *view, const char *name)
 {
 	GElf_Shdr header;
@@ -56,19 +69,16 @@ bool dwarf_file_open(struct dwarf_file *file, const struct elf_image *image,
 	file->view = elf_view_map(image->fd);
 	if (supplement)
 		file->supplement_view = elf_view_map(supplement->fd);
-	if (!file->view.elf ||
-	    hide_other_sections(&file->view) + hide_other_sections(&file->supplement_view) >
-		    MAX_UNPACKED_DWARF)
+	if (hide_other_sections(&file->view) + hide_other_sections(&file->supplement_view) >
+	    MAX_UNPACKED_DWARF)
 		return false;
 
-	file->dwarf = dwarf_begin_elf(file->view.elf, DWARF_C_READ, NULL);
+	file->dwarf = unpack_and_begin(&file->view);
 	if (!file->dwarf)
 		return false;
 
-	if (file->supplement_view.elf) {
-		file->supplement = dwarf_begin_elf(file->supplement_view.elf, DWARF_C_READ, NULL);
-		dwarf_setalt(file->dwarf, file->supplement);
-	}
+	file->supplement = unpack_and_begin(&file->supplement_view);
+	dwarf_setalt(file->dwarf, file->supplement);
 	file->sections = (struct line_sections){
 		.line = find_section(&file->view, ".debug_line"),
 		.line_str = find_section(&file->view, ".debug_line_str"),
