@@ -94,6 +94,12 @@ test-offsets: $(LAYOUT_STAMPS) ## check that offsets/*.json are what the headers
 	$(PYTHON) offsets/generate.py --output $(BUILD)/offsets $(dir $^)
 	diff -ru --exclude='*.py' --exclude='*.in' offsets $(BUILD)/offsets
 
+.PHONY: recordings
+recordings: $(HELPERS_DIR)/record_memory pythons ## regenerate tests/recordings/; MATRIX=3.9 picks
+	@set -e; for series in $(MATRIX); do \
+		$< $(PYTHONS_DIR)/$$series tests/recordings/threads.py tests/recordings/$$series; \
+	done
+
 # --- Other kernels and architectures ---
 
 # These run under QEMU. tests/guest/catalog.py lists the guests.

@@ -1,0 +1,390 @@
+/* Replays tests/recordings/ through the Python walker, and compares with what each interpreter said itself. */
+#include <glob.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "python/code.h"
+#include "python/thread_name.h"
+#include "random.h"
+#include "recording.h"
+
+#include <cmocka.h>
+
+#define FILE_LIMIT (1 << 20)
+/* No thread of the script is deeper than this in its native stack. */
+#define STACK_DEPTH (64 * 1024)
+#define SHIM_SIZE 8
+
+struct replay {
+	struct memory_reader reader;
+	struct buffer file; /* of struct block */
+	struct map blocks; /* by address: those that are not withheld */
+	cJSON *description;
+	const cJSON *threads;
+	struct recorded_process process;
+	size_t names_found;
+};
+
+/* The members of a frame in a description. */
+enum {
+	NAME,
+	FILE_NAME,
+	LINE,
+	CALLED_BY_C
+};
+
+static struct layout_set *layouts;
+
+static bool read_blocks(struct memory_reader *reader, uint64_t address, void *out, size_t size)
+{
+	const struct replay *replay = (const struct replay *)reader;
+
+	for (size_t done = 0, piece; done < size; done += piece) {
+		size_t start = (address + done) % BLOCK_SIZE;
+		const struct block *block = map_get(&replay->blocks, address + done - start);
+
+		if (!block)
+			return false;
+		piece = MIN(size - done, BLOCK_SIZE - start);
+		memcpy((char *)out + done, block->bytes + start, piece);
+	}
+	return true;
+}
+
+static size_t block_count(const struct replay *replay)
+{
+	return replay->file.size / sizeof(struct block);
+}
+
+static struct block *block_at(const struct replay *replay, size_t index)
+{
+	return (struct block *)replay->file.data + index;
+}
+
+static void withhold(struct replay *replay, size_t index)
+{
+	map_remove(&replay->blocks, block_at(replay, index)->address);
+}
+
+static void restore_blocks(struct replay *replay)
+{
+	for (size_t i = 0; i < block_count(replay); i++)
+		assert_int_equal(map_put(&replay->blocks, block_at(replay, i)->address, block_at(replay, i)),
+				 0);
+}
+
+static void read_part(const char *name, const char *extension, struct buffer *out)
+{
+	char path[128];
+
+	snprintf(path, sizeof(path), "tests/recordings/%s.%s", name, extension);
+	assert_int_equal(file_read(AT_FDCWD, path, FILE_LIMIT, out), 0);
+}
+
+/* The state starts as the recording's name. */
+static int load(void **state)
+{
+	_cleanup_(buffer_clear) struct buffer text = {};
+	struct replay *replay = calloc(1, sizeof(*replay));
+
+	assert_non_null(replay);
+	replay->reader.read = read_blocks;
+	read_part(*state, "memory", &replay->file);
+	restore_blocks(replay);
+
+	read_part(*state, "json", &text);
+	replay->description = cJSON_Parse(text.data);
+	replay->threads = cJSON_GetObjectItem(replay->description, "threads");
+	assert_true(cJSON_GetArraySize(replay->threads) > 1);
+	assert_int_equal(recorded_process_init(&replay->process, layouts, replay->description), 0);
+	*state = replay;
+	return 0;
+}
+
+static int unload(void **state)
+{
+	struct replay *replay = *state;
+
+	recorded_process_clear(&replay->process);
+	cJSON_Delete(replay->description);
+	map_clear(&replay->blocks);
+	buffer_clear(&replay->file);
+	free(replay);
+	return 0;
+}
+
+static struct sample_view walk(struct replay *replay, const cJSON *thread)
+{
+	struct sample_view view;
+
+	assert_int_equal(recorded_process_walk(&replay->process, &replay->reader, thread, &view), 0);
+	return view;
+}
+
+/* Returns whether the frame is whole. What there is of one that is not must still be right. */
+static bool check_frame(const struct replay *replay, const struct python_frame *frame, const cJSON *expected)
+{
+	const struct code *code = code_table_find(&replay->process.codes, frame->code);
+
+	assert_non_null(code);
+	assert_non_null(expected);
+	if (code->name || code->whole) {
+		assert_non_null(code->name);
+		assert_string_equal(code->name, cJSON_GetArrayItem(expected, NAME)->valuestring);
+		assert_string_equal(code->file, cJSON_GetArrayItem(expected, FILE_NAME)->valuestring);
+	}
+	if (code->lines_size || code->whole)
+		assert_int_equal(python_line(code->minor, code->lines, code->lines_size, code->first_line,
+					     frame->offset),
+				 cJSON_GetArrayItem(expected, LINE)->valueint);
+	return code->whole;
+}
+
+/*
+ * From 3.13 a frame of a few instructions may lie between an __init__ and its caller. Tracebacks leave it out,
+ * but the walker can do so only if it can read the code object.
+ */
+static bool is_unread_shim(const struct replay *replay, const struct python_frame *frame, const cJSON *caller)
+{
+	const struct code *code = code_table_find(&replay->process.codes, frame->code);
+
+	return code && !code->name && !code->lines_size && abs(frame->offset) < SHIM_SIZE && caller &&
+	       !strcmp(cJSON_GetArrayItem(caller->prev, NAME)->valuestring, "Kettle.__init__");
+}
+
+/* Returns whether the stack is whole. Any gap in it must be marked, by its status or by a frame's code. */
+static bool check_stack(const struct replay *replay, const struct sample_view *view, const cJSON *thread)
+{
+	const cJSON *expected = cJSON_GetObjectItem(thread, "frames")->child;
+	bool whole = view->sample->python_status == WALK_COMPLETE;
+
+	for (size_t i = 0; i < view->sample->python_count; i++) {
+		if (is_unread_shim(replay, &view->python[i], expected)) {
+			whole = false;
+			continue;
+		}
+		whole &= check_frame(replay, &view->python[i], expected);
+		expected = expected->next;
+	}
+	if (expected)
+		assert_int_equal(view->sample->python_status, WALK_FAILED);
+	return whole;
+}
+
+static void stacks(void **state)
+{
+	struct replay *replay = *state;
+	const cJSON *thread;
+
+	cJSON_ArrayForEach(thread, replay->threads) {
+		struct sample_view view = walk(replay, thread);
+		bool holds_gil = cJSON_IsTrue(cJSON_GetObjectItem(thread, "holds_gil"));
+
+		assert_true(check_stack(replay, &view, thread));
+		assert_int_equal(view.sample->thread_ident, address_of(thread, "ident"));
+		assert_int_equal(view.sample->flags &
+					 (SAMPLE_GIL_HELD | SAMPLE_GIL_RELEASED | SAMPLE_COLLECTING),
+				 holds_gil ? SAMPLE_GIL_HELD : SAMPLE_GIL_RELEASED);
+	}
+}
+
+/* From 3.11, each frame that C called has an anchor in the thread's native stack, above that of its callee. */
+static void anchors(void **state)
+{
+	struct replay *replay = *state;
+	const cJSON *thread, *expected;
+
+	cJSON_ArrayForEach(thread, replay->threads) {
+		struct sample_view view = walk(replay, thread);
+		const struct python_frame *frame = view.python;
+		uint32_t below = 0;
+
+		assert_true(check_stack(replay, &view, thread));
+		cJSON_ArrayForEach(expected, cJSON_GetObjectItem(thread, "frames")) {
+			uint32_t anchor = frame++->anchor, height = anchor - address_of(thread, "sp");
+
+			if (replay->process.target.layout.minor >= 11 &&
+			    cJSON_IsTrue(cJSON_GetArrayItem(expected, CALLED_BY_C))) {
+				assert_in_range(height, below + 1, STACK_DEPTH);
+				below = height;
+			} else {
+				assert_int_equal(anchor, 0);
+			}
+		}
+	}
+}
+
+/* An ident that is no thread's does no harm, since nothing asks for its name. */
+static void check_name(void *context, uint64_t ident, const char *name)
+{
+	struct replay *replay = context;
+	const cJSON *thread;
+
+	cJSON_ArrayForEach(thread, replay->threads) {
+		if (address_of(thread, "ident") == ident) {
+			assert_string_equal(name, text_of(thread, "name"));
+			replay->names_found++;
+		}
+	}
+}
+
+/* Returns whether every thread has its name. */
+static bool check_names(struct replay *replay)
+{
+	int r;
+
+	replay->names_found = 0;
+	r = python_thread_names(&replay->reader, &replay->process.interpreter, 0, check_name, replay);
+	return r == 0 && replay->names_found == (size_t)cJSON_GetArraySize(replay->threads);
+}
+
+static void thread_names(void **state)
+{
+	assert_true(check_names(*state));
+}
+
+/* The way to the first interpreter cannot be read before Python has started either, and that is no gap. */
+static bool seems_started(struct replay *replay)
+{
+	const struct target *target = &replay->process.target;
+	uint64_t word;
+
+	if (target->globals.interpreters)
+		return memory_read(&replay->reader, target->globals.interpreters, &word, sizeof(word));
+	return memory_read(&replay->reader, target->globals.current_thread, &word, sizeof(word)) &&
+	       memory_read(&replay->reader, word + target->layout.thread_interpreter, &word, sizeof(word));
+}
+
+/* Returns how many stacks have a gap. */
+static size_t check_from_scratch(struct replay *replay)
+{
+	const cJSON *thread;
+	size_t gaps = 0;
+
+	code_table_clear(&replay->process.codes);
+	cJSON_ArrayForEach(thread, replay->threads) {
+		struct sample_view view = walk(replay, thread);
+
+		if (seems_started(replay))
+			gaps += !check_stack(replay, &view, thread);
+		else
+			assert_int_equal(view.sample->python_count, 0);
+	}
+	check_names(replay);
+	return gaps;
+}
+
+static void each_block_withheld(void **state)
+{
+	struct replay *replay = *state;
+	size_t gaps = 0;
+
+	for (size_t i = 0; i < block_count(replay); i++) {
+		withhold(replay, i);
+		gaps += check_from_scratch(replay);
+		restore_blocks(replay);
+	}
+	assert_true(gaps > 0);
+}
+
+static void random_blocks_withheld(void **state)
+{
+	struct replay *replay = *state;
+	size_t gaps = 0;
+
+	for (uint64_t round = 0; round < 200; round++) {
+		uint64_t seed = round;
+
+		for (uint32_t left = 2 + random_below(&seed, 30); left; left--)
+			withhold(replay, random_below(&seed, block_count(replay)));
+		gaps += check_from_scratch(replay);
+		restore_blocks(replay);
+	}
+	assert_true(gaps > 0);
+}
+
+/* The kernel sends what is resident of a code object, and user space reads the rest afterwards. */
+static void incomplete_code_is_read_again(void **state)
+{
+	struct replay *replay = *state;
+	struct recorded_process *process = &replay->process;
+	const struct walk_subject subject = recorded_process_subject(process);
+	/* The main one. In a free-threaded build, only the code object says where another's bytecode starts. */
+	const cJSON *thread = cJSON_GetArrayItem(replay->threads, cJSON_GetArraySize(replay->threads) - 1);
+	size_t repaired = 0;
+
+	for (size_t i = 0; i < block_count(replay); i++) {
+		struct sample_view view;
+		size_t count;
+
+		code_table_clear(&process->codes);
+		array_clear(&process->incomplete);
+		withhold(replay, i);
+		view = walk(replay, thread);
+		restore_blocks(replay);
+
+		count = process->incomplete.count;
+		for (size_t k = 0; k < count; k++)
+			assert_int_equal(local_walk_read_code(process->walker, &subject, &replay->reader,
+							      &process->incomplete.items[k]),
+					 0);
+		if (count && view.sample->python_status == WALK_COMPLETE) {
+			assert_true(check_stack(replay, &view, thread));
+			repaired++;
+		}
+	}
+	assert_true(repaired > 0);
+}
+
+/* So that a series whose layout is added cannot be forgotten. */
+static void every_series_has_a_recording(_unused_ void **state)
+{
+	ARRAY_FOREACH(layout, &layouts->layouts) {
+		_cleanup_(buffer_clear) struct buffer text = {};
+		char name[16];
+
+		snprintf(name, sizeof(name), "3.%u%s", layout->offsets.walker.minor,
+			 layout->build.free_threaded ? "t" : "");
+		read_part(name, "json", &text);
+	}
+}
+
+static int replay_file(char *path)
+{
+	char *name = basename(path);
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_prestate_setup_teardown(stacks, load, unload, name),
+		cmocka_unit_test_prestate_setup_teardown(anchors, load, unload, name),
+		cmocka_unit_test_prestate_setup_teardown(thread_names, load, unload, name),
+		cmocka_unit_test_prestate_setup_teardown(each_block_withheld, load, unload, name),
+		cmocka_unit_test_prestate_setup_teardown(random_blocks_withheld, load, unload, name),
+		cmocka_unit_test_prestate_setup_teardown(incomplete_code_is_read_again, load, unload, name),
+	};
+
+	*strrchr(name, '.') = 0;
+	print_message("CPython %s\n", name);
+	return cmocka_run_group_tests_name(name, tests, NULL, NULL);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = { cmocka_unit_test(every_series_has_a_recording) };
+	struct failure failure;
+	glob_t found;
+	int failed;
+
+	/* That folder has no layouts, so only the built-in ones count. */
+	if (layout_set_new("tests/unit", &layouts, &failure) < 0 ||
+	    glob("tests/recordings/*.json", 0, NULL, &found) != 0)
+		return EXIT_FAILURE;
+
+	failed = cmocka_run_group_tests(tests, NULL, NULL);
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		failed += replay_file(found.gl_pathv[i]);
+
+	globfree(&found);
+	layout_set_free(layouts);
+	return failed;
+}
