@@ -9,6 +9,7 @@
 #include "daemon/config/settings.h"
 #include "daemon/runtime/log.h"
 #include "daemon/service/daemon.h"
+#include "helper/helper.h"
 
 static const struct command commands[] = {
 	{ "record", COMMAND_RECORD, "[OPTIONS] TARGET", "record one profile", NULL, command_record },
@@ -35,6 +36,7 @@ int main(_unused_ int argc, char **argv)
 	const struct command *command;
 	struct failure failure;
 
+	helper_main(argv);
 	if (command_line_parse(commands, argv, &command, &options, &failure) < 0)
 		return refuse(&failure);
 

@@ -16,7 +16,7 @@ static void identify(struct object_file *file)
 		return;
 
 	assert(interpreter.version[0] && interpreter.supported == !interpreter.problem[0]);
-	assert(!interpreter.supported || (interpreter.globals.code_type && interpreter.origin &&
+	assert(!interpreter.supported || (interpreter.globals.code_type && interpreter.origin[0] &&
 					  interpreter.layout.pointer_size == object_file_pointer_size(file)));
 }
 

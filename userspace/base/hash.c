@@ -23,3 +23,8 @@ uint64_t hash_number(uint64_t number)
 {
 	return XXH3_64bits_withSeed(&number, sizeof(number), seed);
 }
+
+void hash_reseed(uint64_t value)
+{
+	seed = value;
+}

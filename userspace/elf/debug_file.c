@@ -5,7 +5,6 @@
 #include <string.h>
 #include <zlib.h>
 
-#include "base/hash.h"
 #include "base/procfs.h"
 #include "base/text.h"
 #include "elf/compressed_section.h"
@@ -14,32 +13,34 @@
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
 #define MAX_CHECKSUMMED_SIZE (UINT64_C(256) << 20)
-#define LINK_PLACES 3
+#define CHECKSUMS 4
 
 struct debug_files {
 	struct memo memo;
-	struct object_file *trusted; /* from the host or a server, and so good for every process */
-	/* From a target's root, whose mounts may be gone by the time it is needed. */
-	struct object_file *local;
-	uint64_t local_root;
+	char *on_host; /* the name that it was found by, for searches that have no path */
+	bool not_on_host;
 	struct object_file *embedded;
-	uint64_t rejected_on_host, rejected[LINK_PLACES]; /* the last candidates whose checksum was wrong */
-	bool searched_host, asked_server, unpacked;
+	bool unpacked;
+	/* Of the last candidates, by id. */
+	struct checksum {
+		uint64_t id;
+		bool matches;
+	} checksums[CHECKSUMS];
+	size_t checksum_count;
 };
 
 static void debug_files_clear(struct memo *memo)
 {
 	struct debug_files *found = (struct debug_files *)memo;
 
-	object_file_unref(found->trusted);
-	object_file_unref(found->local);
+	free(found->on_host);
 	object_file_unref(found->embedded);
 }
 
 /* A debug package may be installed while the daemon runs. */
 static void debug_files_rest(struct memo *memo)
 {
-	((struct debug_files *)memo)->searched_host = false;
+	((struct debug_files *)memo)->not_on_host = false;
 }
 
 static const struct memo_type debug_files_type = {
@@ -48,6 +49,37 @@ static const struct memo_type debug_files_type = {
 	.clear = debug_files_clear,
 	.rest = debug_files_rest,
 };
+
+/* The target chose the name, so on the host only the debug directory counts. */
+static int find_on_host(const char *name)
+{
+	_cleanup_close_ int root_fd = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	if (!text_starts_with(name, DEBUG_DIRECTORY "/") || strstr(name, "/../"))
+		return -EPERM;
+	return procfs_find_in_root(root_fd, name, 0);
+}
+
+int debug_candidate_find(const struct debug_search *search, enum debug_place place, const char *name)
+{
+	switch (place) {
+	case DEBUG_ON_HOST:
+		return find_on_host(name);
+	case DEBUG_IN_ROOT:
+		return search->root_fd < 0 ? -ENOENT : procfs_find_in_root(search->root_fd, name, 0);
+	case DEBUG_ON_SERVER:
+		return debuginfod_fetch(name);
+	default:
+		return -ENOENT;
+	}
+}
+
+int debug_candidate_open(const struct debug_search *search, enum debug_place place, const char *name)
+{
+	_cleanup_close_ int fd = debug_candidate_find(search, place, name);
+
+	return fd < 0 ? fd : procfs_reopen_regular(fd);
+}
 
 /* Takes `fd`, which may be an error. An empty `build_id` asks for none in particular. */
 static struct object_file *adopt(struct object_file *file, int fd, const char *build_id)
@@ -60,16 +92,12 @@ static struct object_file *adopt(struct object_file *file, int fd, const char *b
 	return TAKE_PTR(candidate);
 }
 
-static struct object_file *open_by_build_id(struct object_file *file, int root_fd, const char *build_id)
-{
-	char path[PATH_MAX];
-
-	if (!build_id[0])
-		return NULL;
-
-	snprintf(path, sizeof(path), DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", build_id, build_id + 2);
-	return adopt(file, procfs_open_in_root(root_fd, path), build_id);
-}
+/* What is being looked for. */
+struct wanted {
+	struct object_file *file;
+	const struct debug_search *search;
+	const char *build_id; /* or "", and then the checksum of the file's link decides */
+};
 
 static bool has_checksum(const struct elf_image *image, uint32_t expected)
 {
@@ -86,78 +114,79 @@ static bool has_checksum(const struct elf_image *image, uint32_t expected)
 	return checksum == expected;
 }
 
-/* Only a file without a build id needs the checksum, which takes reading all of the candidate. */
-static bool is_linked(const struct object_file *file, const struct object_file *candidate,
-		      const struct debug_link *link, uint64_t *rejected)
+/* This takes reading all of the candidate. */
+static bool is_linked(struct object_file *file, const struct object_file *candidate)
 {
-	const uint64_t traits[] = { candidate->identity, candidate->image.size, candidate->modified.tv_sec,
-				    candidate->modified.tv_nsec };
-	uint64_t version = hash_bytes(traits, sizeof(traits));
+	struct debug_files *found = object_file_memo(file, &debug_files_type);
+	struct debug_link link;
+	bool matches;
 
-	if (file->image.build_id[0])
-		return true;
-	if (version == *rejected || candidate->image.size > MAX_CHECKSUMMED_SIZE - file->cache->checksummed)
+	for (size_t i = 0; i < CHECKSUMS; i++)
+		if (found->checksums[i].id == candidate->id)
+			return found->checksums[i].matches;
+	if (!elf_image_debug_link(&file->image, &link) ||
+	    candidate->image.size > MAX_CHECKSUMMED_SIZE - file->cache->checksummed)
 		return false;
 
 	file->cache->checksummed += candidate->image.size;
-	if (has_checksum(&candidate->image, link->checksum))
-		return true;
-
-	*rejected = version;
-	return false;
+	matches = has_checksum(&candidate->image, link.checksum);
+	found->checksums[found->checksum_count++ % CHECKSUMS] = (struct checksum){ candidate->id, matches };
+	return matches;
 }
 
-/* The places where GDB looks. The target chose the path, so on the host only the debug directory counts. */
-static struct object_file *open_by_link(struct object_file *file, struct debug_files *found, int root_fd,
-					const char *path, bool on_host)
+static struct object_file *try_name(const struct wanted *wanted, enum debug_place place, const char *name)
 {
-	uint64_t *rejected = on_host ? &found->rejected_on_host : found->rejected;
-	static const char *const places[LINK_PLACES][2] = { { DEBUG_DIRECTORY, "" },
-							    { "", "" },
-							    { "", ".debug/" } };
+	struct object_file *file = wanted->file;
+	_cleanup_(object_file_unrefp) struct object_file *candidate =
+		adopt(file, file->cache->open_candidate(wanted->search, place, name), wanted->build_id);
+
+	return candidate && (wanted->build_id[0] || is_linked(file, candidate)) ? TAKE_PTR(candidate) : NULL;
+}
+
+/* These two leave the last name that they tried in `name`. */
+static struct object_file *try_build_id(const struct wanted *wanted, enum debug_place place,
+					char name[PATH_MAX])
+{
+	if (!wanted->build_id[0])
+		return NULL;
+
+	snprintf(name, PATH_MAX, DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", wanted->build_id,
+		 wanted->build_id + 2);
+	return try_name(wanted, place, name);
+}
+
+/* The places where GDB looks. */
+static struct object_file *try_link(const struct wanted *wanted, enum debug_place place, const char *path,
+				    char name[PATH_MAX])
+{
+	static const char *const folders[][2] = { { DEBUG_DIRECTORY, "" }, { "", "" }, { "", ".debug/" } };
+	struct object_file *debug = NULL;
 	struct debug_link link;
 
-	if (!path || !elf_image_debug_link(&file->image, &link))
+	if (!path || !elf_image_debug_link(&wanted->file->image, &link))
 		return NULL;
 
-	for (size_t i = 0; i < (on_host ? 1 : LINK_PLACES); i++) {
-		_cleanup_(object_file_unrefp) struct object_file *candidate = NULL;
-		char place[2 * PATH_MAX];
-
-		snprintf(place, sizeof(place), "%s%.*s%s%s", places[i][0], (int)(text_base_name(path) - path),
-			 path, places[i][1], link.name);
-		candidate = adopt(file, procfs_open_in_root(root_fd, place), file->image.build_id);
-		if (candidate && is_linked(file, candidate, &link, &rejected[i]))
-			return TAKE_PTR(candidate);
-	}
-	return NULL;
+	for (size_t i = 0; i < (place == DEBUG_ON_HOST ? 1 : ARRAY_SIZE(folders)) && !debug; i++)
+		if (snprintf(name, PATH_MAX, "%s%.*s%s%s", folders[i][0], (int)(text_base_name(path) - path),
+			     path, folders[i][1], link.name) < PATH_MAX)
+			debug = try_name(wanted, place, name);
+	return debug;
 }
 
-static struct object_file *search_root(struct object_file *file, struct debug_files *found, int root_fd,
-				       const char *path, bool on_host)
+static struct object_file *search_host(const struct wanted *wanted, struct debug_files *found)
 {
-	if (root_fd < 0)
-		return NULL;
-	return open_by_build_id(file, root_fd, file->image.build_id) ?:
-		       open_by_link(file, found, root_fd, path, on_host);
-}
+	struct object_file *debug = found->on_host ? try_name(wanted, DEBUG_ON_HOST, found->on_host) : NULL;
+	char name[PATH_MAX];
 
-static int open_host_root(void)
-{
-	return open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
-}
+	if (debug || found->not_on_host)
+		return debug;
 
-/* For a process under chroot(), /proc gives paths from this process's root. */
-static const char *path_in_root(const struct debug_search *search)
-{
-	char link[32], root[PATH_MAX];
-	ssize_t size;
-
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", search->root_fd);
-	size = readlink(link, root, sizeof(root));
-	if (size > 1 && search->path && strncmp(search->path, root, size) == 0 && search->path[size] == '/')
-		return search->path + size;
-	return search->path;
+	debug = try_build_id(wanted, DEBUG_ON_HOST, name) ?:
+			try_link(wanted, DEBUG_ON_HOST, wanted->search->path, name);
+	free(found->on_host);
+	found->on_host = debug ? strdup(name) : NULL;
+	found->not_on_host = !debug && wanted->search->path;
+	return debug;
 }
 
 /* Other users' processes map the same file, so only one who could have changed it may name its code. */
@@ -169,68 +198,43 @@ static bool may_describe(const struct object_file *candidate, const struct objec
 	       (theirs.st_uid == 0 || theirs.st_uid == own.st_uid);
 }
 
-static bool find_local(struct object_file *file, struct debug_files *found, const struct debug_search *search)
+static struct object_file *search_root(const struct wanted *wanted)
 {
-	struct stat root;
+	const char *path = wanted->search->path_in_root ?: wanted->search->path;
+	_cleanup_(object_file_unrefp) struct object_file *debug = NULL;
+	char name[PATH_MAX];
 
-	if (search->root_fd < 0 || fstat(search->root_fd, &root) < 0)
-		return false;
-	if (found->local && found->local_root == file_key(root.st_dev, root.st_ino) &&
-	    object_file_intact(found->local))
-		return true;
+	if (!path)
+		return NULL;
 
-	object_file_unref(found->local);
-	found->local = search_root(file, found, search->root_fd, path_in_root(search), false);
-	found->local_root = file_key(root.st_dev, root.st_ino);
-	if (found->local && !may_describe(found->local, file))
-		object_file_unref(TAKE_PTR(found->local));
-	return found->local;
+	debug = try_name(wanted, DEBUG_HELD, "") ?: try_build_id(wanted, DEBUG_IN_ROOT, name);
+	debug = debug ?: try_link(wanted, DEBUG_IN_ROOT, path, name);
+	return debug && may_describe(debug, wanted->file) ? TAKE_PTR(debug) : NULL;
+}
+
+static struct object_file *ask_servers(const struct wanted *wanted)
+{
+	if (!wanted->search->debuginfod || !wanted->build_id[0])
+		return NULL;
+	return try_name(wanted, DEBUG_ON_SERVER, wanted->build_id);
 }
 
 struct object_file *debug_file_find(struct object_file *file, const struct debug_search *search)
 {
 	struct debug_files *found = object_file_memo(file, &debug_files_type);
+	const struct wanted wanted = { file, search, file->image.build_id };
 
 	if (!found)
 		return NULL;
-
-	if (!found->trusted && !found->searched_host) {
-		_cleanup_close_ int host_fd = open_host_root();
-
-		found->trusted = search_root(file, found, host_fd, search->path, true);
-		found->searched_host = search->path;
-	}
-	if (found->trusted)
-		return object_file_ref(found->trusted);
-
-	if (find_local(file, found, search))
-		return object_file_ref(found->local);
-
-	if (search->debuginfod && file->image.build_id[0] && !found->asked_server) {
-		int fd = debuginfod_fetch(file->image.build_id);
-
-		found->asked_server = fd != -EBUSY;
-		found->trusted = adopt(file, fd, file->image.build_id);
-	}
-	return object_file_ref(found->trusted);
-}
-
-static struct object_file *open_supplement(struct object_file *file, int root_fd, const char *path,
-					   const char *build_id)
-{
-	if (root_fd < 0)
-		return NULL;
-	return open_by_build_id(file, root_fd, build_id) ?:
-		       path ? adopt(file, procfs_open_in_root(root_fd, path), build_id) :
-			      NULL;
+	return search_host(&wanted, found) ?: search_root(&wanted) ?: ask_servers(&wanted);
 }
 
 struct object_file *debug_file_supplement(struct object_file *file, const struct debug_search *search)
 {
-	char path[2 * PATH_MAX];
-	_cleanup_close_ int host_fd = -1;
-	struct object_file *supplement;
 	struct supplement_link link;
+	const struct wanted wanted = { file, search, link.build_id };
+	char name[PATH_MAX], path[2 * PATH_MAX];
+	struct object_file *supplement = NULL;
 	const char *shared;
 
 	if (!elf_image_supplement_link(&file->image, &link))
@@ -242,12 +246,9 @@ struct object_file *debug_file_supplement(struct object_file *file, const struct
 		return NULL;
 	snprintf(path, sizeof(path), "%s%s", shared ? DEBUG_DIRECTORY : "", shared ?: link.path);
 
-	host_fd = open_host_root();
-	supplement = open_supplement(file, host_fd, shared ? path : NULL, link.build_id) ?:
-			     open_supplement(file, search->root_fd, path, link.build_id);
-	return supplement || !search->debuginfod ?
-		       supplement :
-		       adopt(file, debuginfod_fetch(link.build_id), link.build_id);
+	supplement = try_build_id(&wanted, DEBUG_ON_HOST, name) ?: try_name(&wanted, DEBUG_ON_HOST, path);
+	supplement = supplement ?: try_build_id(&wanted, DEBUG_IN_ROOT, name);
+	return supplement ?: try_name(&wanted, DEBUG_IN_ROOT, path) ?: ask_servers(&wanted);
 }
 
 struct object_file *debug_file_embedded(struct object_file *file)

@@ -7,7 +7,7 @@
 int debuginfod_check(struct failure *failure);
 
 /*
- * Returns a descriptor of the file in the client's cache. It blocks, so a round of downloads lasts half a
- * minute at most, and until the next one it fails with -EBUSY.
+ * Returns an O_PATH descriptor of the file in the client's cache. The servers are asked once for each id. That
+ * blocks, so a round of downloads lasts half a minute at most, and until the next one it fails with -EBUSY.
  */
 int debuginfod_fetch(const char *build_id);

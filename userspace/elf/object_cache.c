@@ -3,11 +3,10 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/hash.h"
 
 #define MEMO_BUDGET ((size_t)3 << 20)
-/* Each holds a descriptor, and perhaps the disk space of a deleted file. */
-#define MAX_UNREFERENCED 128
 
 uint64_t file_key(uint64_t device, uint64_t inode)
 {
@@ -33,29 +32,27 @@ static void drop_memos(struct object_file *file)
 	}
 }
 
-static void object_file_free(struct object_file *file)
+static bool has_memos(const struct object_file *file)
 {
-	struct object_cache *cache = file->cache;
-
-	forget_key(&cache->files, file->id, file);
-	forget_key(&cache->by_identity, file->identity, file);
-	forget_key(&cache->by_alias, file->alias, file);
-	drop_memos(file);
-	elf_image_clear(&file->image);
-	cache->unreferenced--;
-	free(file);
+	for (size_t i = 0; i < MEMO_SLOTS; i++)
+		if (file->memos[i])
+			return true;
+	return false;
 }
-DEFINE_CLEANUP(struct object_file *, object_file_free)
 
-/* Closing a file lets go of its debug file, hence the rounds. */
-static void close_unreferenced(struct object_cache *cache)
+void object_cache_close_files(struct object_cache *cache)
 {
 	struct object_file *file;
 
-	while (cache->unreferenced)
-		MAP_FOREACH(file, &cache->files)
-			if (!file->references)
-				object_file_free(file);
+	MAP_FOREACH(file, &cache->files) {
+		if (file->references)
+			continue;
+
+		elf_image_clear(&file->image);
+		forget_key(&cache->by_alias, file->alias, file);
+		if (!has_memos(file))
+			free(map_remove(&cache->files, file->id));
+	}
 }
 
 int object_cache_new(struct object_cache **ret)
@@ -65,6 +62,7 @@ int object_cache_new(struct object_cache **ret)
 	if (!cache)
 		return -ENOMEM;
 
+	cache->open_candidate = debug_candidate_open;
 	*ret = cache;
 	return 0;
 }
@@ -77,12 +75,10 @@ void object_cache_free(struct object_cache *cache)
 		return;
 
 	object_file_unref(cache->foreign_vdso);
-	/* Crafted debug links can make files refer to each other. */
 	MAP_FOREACH(file, &cache->files)
 		drop_memos(file);
-	close_unreferenced(cache);
+	object_cache_close_files(cache);
 	map_clear(&cache->files);
-	map_clear(&cache->by_identity);
 	map_clear(&cache->by_alias);
 	free(cache);
 }
@@ -122,7 +118,6 @@ void object_cache_trim(struct object_cache *cache)
 	struct object_file *file;
 
 	cache->dwarf_time = cache->unpacked = cache->checksummed = 0;
-	close_unreferenced(cache);
 	MAP_FOREACH(file, &cache->files) {
 		struct holder holder = { file, rest_memos(file) };
 
@@ -137,7 +132,7 @@ void object_cache_trim(struct object_cache *cache)
 		else
 			drop_memos(holder->file);
 	}
-	close_unreferenced(cache);
+	object_cache_close_files(cache);
 }
 
 void *object_file_memo(struct object_file *file, const struct memo_type *type)
@@ -184,61 +179,52 @@ bool object_file_intact(struct object_file *file)
 	return fstat(file->image.fd, &status) == 0 && is_unchanged(file, &status);
 }
 
-/* An open descriptor keeps its inode number from being given to another file. */
-struct object_file *object_cache_find(struct object_cache *cache, const struct stat *status)
+/* A file with a build id may be touched. The change time says nothing, since deleting a file moves it. */
+static uint64_t make_id(const struct elf_image *image, const struct stat *status)
 {
-	struct object_file *file = map_get(&cache->by_identity, file_key(status->st_dev, status->st_ino));
+	const uint64_t parts[] = {
+		status->st_dev,
+		status->st_ino,
+		image->size,
+		image->build_id[0] ? hash_bytes(image->build_id, strlen(image->build_id)) :
+				     status->st_mtim.tv_sec * NS_PER_SECOND + status->st_mtim.tv_nsec,
+	};
 
-	return file && is_unchanged(file, status) ? object_file_ref(file) : NULL;
+	return hash_bytes(parts, sizeof(parts)) ?: 1;
 }
 
-static int add_file(struct object_cache *cache, int fd, const struct stat *status, struct object_file **ret)
+static struct object_file *add_file(struct object_cache *cache, uint64_t id)
 {
-	static uint64_t last_id;
-	_cleanup_(object_file_freep) struct object_file *file = malloc(sizeof(*file));
-	int r;
+	_cleanup_free_ struct object_file *file = malloc(sizeof(*file));
 
-	if (!file) {
-		close(fd);
-		return -ENOMEM;
-	}
+	if (!file || map_put(&cache->files, id, file) < 0)
+		return NULL;
 
-	*file = (struct object_file){
-		.cache = cache,
-		.id = ++last_id,
-		.identity = file_key(status->st_dev, status->st_ino),
-		.modified = status->st_mtim,
-	};
-	cache->unreferenced++;
-	r = elf_image_open(&file->image, fd);
-	if (r < 0)
-		return r;
-	if (map_put(&cache->files, file->id, file) < 0 ||
-	    map_put(&cache->by_identity, file->identity, file) < 0)
-		return -ENOMEM;
-
-	*ret = object_file_ref(TAKE_PTR(file));
-	return 0;
+	*file = (struct object_file){ .cache = cache, .id = id, .image.fd = -1 };
+	return TAKE_PTR(file);
 }
 
 int object_cache_adopt(struct object_cache *cache, int fd, struct object_file **ret)
 {
-	_cleanup_close_ int owned = fd;
+	_cleanup_(elf_image_clear) struct elf_image image = { .fd = -1 };
+	int r = elf_image_open(&image, fd);
 	struct object_file *file;
 	struct stat status;
+	uint64_t id;
 
-	if (fstat(owned, &status) < 0)
-		return -errno;
+	if (r < 0 || fstat(fd, &status) < 0)
+		return r ?: -errno;
 
-	file = object_cache_find(cache, &status);
-	if (file) {
-		*ret = file;
-		return 0;
-	}
+	id = make_id(&image, &status);
+	file = map_get(&cache->files, id) ?: add_file(cache, id);
+	if (!file)
+		return -ENOMEM;
 
-	if (cache->unreferenced >= MAX_UNREFERENCED)
-		close_unreferenced(cache);
-	return add_file(cache, TAKE_FD(owned), &status, ret);
+	if (file->image.fd < 0)
+		file->image = TAKE(image, file->image);
+	file->modified = status.st_mtim;
+	*ret = object_file_ref(file);
+	return 0;
 }
 
 int object_cache_set_alias(struct object_file *file, uint64_t alias)
@@ -251,13 +237,13 @@ int object_cache_set_alias(struct object_file *file, uint64_t alias)
 
 struct object_file *object_file_ref(struct object_file *file)
 {
-	if (file && file->references++ == 0)
-		file->cache->unreferenced--;
+	if (file)
+		file->references++;
 	return file;
 }
 
 void object_file_unref(struct object_file *file)
 {
-	if (file && --file->references == 0)
-		file->cache->unreferenced++;
+	if (file)
+		file->references--;
 }

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/map.h"
+#include "elf/debug_file.h"
 #include "elf/elf_image.h"
 #include "elf/object_file.h"
 
@@ -36,7 +37,6 @@ struct object_file {
 	struct elf_image image;
 	uint64_t id;
 	size_t references;
-	uint64_t identity; /* the key in `by_identity` */
 	uint64_t alias; /* the key in `by_alias` */
 	struct timespec modified;
 	uint64_t last_use;
@@ -45,10 +45,10 @@ struct object_file {
 
 struct object_cache {
 	struct map files; /* by id */
-	struct map by_identity; /* by what stat() says */
 	struct map by_alias; /* by what a mapping says, which differs on btrfs and overlayfs */
 	struct object_file *foreign_vdso; /* the last one seen of an ABI other than our own */
-	size_t unreferenced;
+	/* Returns a descriptor for reading. It is debug_candidate_open() unless the owner says otherwise. */
+	int (*open_candidate)(const struct debug_search *search, enum debug_place place, const char *name);
 	uint64_t clock;
 
 	/* Spent since the last trim, in time and bytes. Any user can map any number of costly files. */
@@ -57,10 +57,10 @@ struct object_cache {
 
 uint64_t file_key(uint64_t device, uint64_t inode);
 
-/* A new reference to the file that `status` describes, if it is cached and has not changed; else NULL. */
-struct object_file *object_cache_find(struct object_cache *cache, const struct stat *status);
 /* Takes `fd`, also when it fails, and returns a reference. */
 int object_cache_adopt(struct object_cache *cache, int fd, struct object_file **ret);
+/* Closes the files that nothing refers to. Their memos stay, for when the same contents are adopted again. */
+void object_cache_close_files(struct object_cache *cache);
 int object_cache_set_alias(struct object_file *file, uint64_t alias);
 
 /* False once the file has been truncated or rewritten in place: what it holds now is not what was mapped. */

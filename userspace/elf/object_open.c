@@ -124,10 +124,6 @@ static int open_by_address(struct object_cache *cache, const struct mapped_file 
 	if (!is_mapped_inode(path_fd, &status, mapping) && !is_overlay_link_to(path_fd, link, mapping->path))
 		return -ESTALE;
 
-	*ret = object_cache_find(cache, &status);
-	if (*ret)
-		return 0;
-
 	fd = procfs_reopen_regular(path_fd);
 	return fd < 0 ? fd : object_cache_adopt(cache, fd, ret);
 }

@@ -5,7 +5,8 @@
  *
  * Asking returns at once. The callback runs exactly once, from helper_dispatch() or helper_wait(), unless
  * asking failed or the helper is freed first. It may ask again. Its `status` is 0 or a negative errno, which
- * is -ETIMEDOUT if the file's system does not answer. A helper serves one thread.
+ * is -ETIMEDOUT if the file's system does not answer, and -ECANCELED if parsing it crashes or takes too long.
+ * A helper serves one thread.
  */
 #pragma once
 
@@ -35,6 +36,8 @@ int helper_fd(const struct helper *helper);
 int helper_dispatch(struct helper *helper);
 /* Dispatches until no question is left. */
 int helper_wait(struct helper *helper);
+/* Why the processes could not start or confine themselves, or 0. Meanwhile every question fails with this. */
+int helper_start_error(const struct helper *helper);
 
 #define MAX_LOADED_SEGMENTS 16
 
@@ -90,6 +93,21 @@ int helper_find_debug_file(struct helper *helper, const struct held_file *file, 
 			   void *context);
 /* The /tmp of a process, for helper_name_generated(). */
 int helper_find_perf_map_folder(struct helper *helper, pid_t tid, status_callback callback, void *context);
+
+/* What a file offers to unwinding and naming. The first traits are the sections in `trait_sections`. */
+enum file_trait {
+	UNWIND_TRAITS = 3, /* so many of those hold unwind data, and the rest symbols */
+	SECTION_TRAITS = 6,
+	TRAIT_DEBUG_FILE = SECTION_TRAITS,
+	TRAIT_GLIBC,
+	TRAIT_MUSL,
+};
+
+extern const char *const trait_sections[SECTION_TRAITS];
+
+/* Here it has a bit for each trait. */
+int helper_find_traits(struct helper *helper, const struct held_file *file, status_callback callback,
+		       void *context);
 
 /* Reads a byte of a process's memory, so that its page is resident. The `status` is 0 or an error. */
 int helper_page_in(struct helper *helper, pid_t tid, uint64_t address, status_callback callback,

@@ -201,7 +201,7 @@ static void describe_cpython(const struct layout_set *layouts, struct object_fil
 	}
 
 	out->supported = true;
-	out->origin = origin_of(&layout);
+	snprintf(out->origin, sizeof(out->origin), "%s", origin_of(&layout));
 	out->layout = layout.offsets.walker;
 	out->objects = layout.offsets.objects;
 	out->debug = build.debug;

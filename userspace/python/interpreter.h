@@ -1,6 +1,7 @@
 /* Recognises CPython by an ELF file's contents alone, since the process may not be running it yet. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/failure.h"
 #include "elf/object_file.h"
 #include "python_layout.h"
@@ -12,6 +13,10 @@ struct layout_set;
 int layout_set_new(const char *directory, struct layout_set **ret, struct failure *failure);
 void layout_set_free(struct layout_set *set);
 DEFINE_CLEANUP(struct layout_set *, layout_set_free)
+
+/* Carries a set to another process of this program. */
+void layout_set_pack(const struct layout_set *set, struct buffer *out);
+int layout_set_unpack(const void *data, size_t size, struct layout_set **ret);
 
 /* Byte offsets for reading dictionaries and instances, which only thread names need. Or PYTHON_ABSENT. */
 struct python_objects {
@@ -29,7 +34,7 @@ struct interpreter {
 	bool supported; /* if not, `problem` says why and nothing after it is set */
 	char problem[256];
 	bool debug, free_threaded;
-	const char *origin; /* of the layout, for the user; a literal */
+	char origin[64]; /* of the layout, for the user */
 	struct python_layout layout;
 	struct python_objects objects;
 	struct python_globals globals; /* the file's addresses */

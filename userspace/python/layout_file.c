@@ -215,3 +215,22 @@ void layout_set_free(struct layout_set *set)
 		array_clear(&set->layouts);
 	free(set);
 }
+
+void layout_set_pack(const struct layout_set *set, struct buffer *out)
+{
+	buffer_append(out, set->layouts.items, set->layouts.count * sizeof(struct layout));
+}
+
+int layout_set_unpack(const void *data, size_t size, struct layout_set **ret)
+{
+	_cleanup_(layout_set_freep) struct layout_set *set = calloc(1, sizeof(*set));
+	size_t count = size / sizeof(struct layout);
+
+	if (!set || array_reserve(&set->layouts, count) < 0)
+		return -ENOMEM;
+
+	memcpy(set->layouts.items, data, count * sizeof(struct layout));
+	set->layouts.count = count;
+	*ret = TAKE_PTR(set);
+	return 0;
+}

@@ -85,7 +85,8 @@ static int on_native_symbol(void *context, size_t index, const struct symbol *ch
 static int resolve(struct batch *batch, size_t count)
 {
 	const struct module *module = batch->module;
-	const struct symbol_options options = { { module->root_fd, module->path, batch->namer->debuginfod },
+	const struct symbol_options options = { { module->root_fd, module->path, batch->namer->debuginfod,
+						  NULL },
 						.names_only = batch->namer->names_only };
 
 	if (module->file)

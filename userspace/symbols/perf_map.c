@@ -28,7 +28,7 @@ int perf_map_open_folder(pid_t tid)
 }
 
 /* Anyone may write to /tmp, so a link there is not followed. */
-static int open_map(int folder_fd, pid_t pid, uid_t owner, uint64_t *ret_size)
+static int open_map(int folder_fd, pid_t pid, uid_t owner)
 {
 	_cleanup_close_ int fd = -1;
 	struct stat status;
@@ -41,7 +41,6 @@ static int open_map(int folder_fd, pid_t pid, uid_t owner, uint64_t *ret_size)
 	if (status.st_uid != owner && status.st_uid != 0)
 		return -EPERM;
 
-	*ret_size = status.st_size;
 	return procfs_reopen_regular(fd);
 }
 
@@ -95,13 +94,13 @@ static void find_lines(struct reader *reader, const uint64_t *addresses, size_t 
 	}
 }
 
-int perf_map_resolve(int folder_fd, pid_t pid, uid_t owner, bool keep_mangled, const uint64_t *addresses,
-		     size_t count, symbol_callback callback, void *context)
+int perf_map_read(int fd, bool keep_mangled, const uint64_t *addresses, size_t count,
+		  symbol_callback callback, void *context)
 {
 	_cleanup_free_ uint64_t *lines = calloc(count + 1, sizeof(*lines));
 	_cleanup_(buffer_clear) struct buffer name = {};
-	uint64_t size = 0, start;
-	_cleanup_close_ int fd = open_map(folder_fd, pid, owner, &size);
+	struct stat status;
+	uint64_t size = fstat(fd, &status) < 0 ? 0 : status.st_size, start;
 	struct reader reader;
 	int r = 0;
 
@@ -109,7 +108,7 @@ int perf_map_resolve(int folder_fd, pid_t pid, uid_t owner, bool keep_mangled, c
 		return -ENOMEM;
 
 	start = size - MIN(size, MAX_MAP_SIZE);
-	reader_init(&reader, fd, (struct extent){ start, fd < 0 ? 0 : size - start });
+	reader_init(&reader, fd, (struct extent){ start, size - start });
 	find_lines(&reader, addresses, count, lines);
 
 	for (size_t i = 0; i < count && r >= 0; i++) {
@@ -131,4 +130,12 @@ int perf_map_resolve(int folder_fd, pid_t pid, uid_t owner, bool keep_mangled, c
 		r = buffer_status(&name) ?: callback(context, i, &symbol, 1);
 	}
 	return MIN(r, 0);
+}
+
+int perf_map_resolve(int folder_fd, pid_t pid, uid_t owner, bool keep_mangled, const uint64_t *addresses,
+		     size_t count, symbol_callback callback, void *context)
+{
+	_cleanup_close_ int fd = open_map(folder_fd, pid, owner);
+
+	return perf_map_read(fd, keep_mangled, addresses, count, callback, context);
 }

@@ -12,3 +12,7 @@ int perf_map_open_folder(pid_t tid);
  */
 int perf_map_resolve(int folder_fd, pid_t pid, uid_t owner, bool keep_mangled, const uint64_t *addresses,
 		     size_t count, symbol_callback callback, void *context);
+
+/* Like symbols_resolve(). If `fd` is -1, nothing has a name. */
+int perf_map_read(int fd, bool keep_mangled, const uint64_t *addresses, size_t count,
+		  symbol_callback callback, void *context);

@@ -7,15 +7,17 @@
 
 static int examine(struct report *report, const struct options *options, struct failure *failure)
 {
-	_cleanup_(layout_set_freep) struct layout_set *layouts = NULL;
-	int r = layout_set_new(options->profiler.layout_directory, &layouts, failure);
+	const struct helper_options settings = { options->profiler.layout_directory,
+						 options->profiler.debuginfod };
+	_cleanup_(helper_freep) struct helper *helper = NULL;
+	int r = helper_new(&settings, &helper, failure);
 
 	if (r < 0)
 		return r;
 
 	examine_host(report, &options->profiler);
 	for (size_t i = 0; i < options->pids.count; i++)
-		examine_process(report, layouts, &options->profiler, options->pids.items[i]);
+		examine_process(report, helper, &options->profiler, options->pids.items[i]);
 
 	if (buffer_status(&report->text) < 0)
 		return failure_set(failure, -ENOMEM, "cannot write the report: %m");

@@ -2,15 +2,51 @@
 
 #include <string.h>
 
-#include "base/procfs.h"
 #include "base/text.h"
 #include "process/proc_scan.h"
-#include "symbols/symbols.h"
+
+struct visit {
+	struct loaded_file loaded;
+	struct held_file file;
+};
+
+static void take_file(void *context, int status, const struct file_facts *facts, struct held_file *file)
+{
+	struct visit *visit = context;
+
+	visit->loaded.error = status;
+	if (status < 0)
+		return;
+
+	visit->loaded.has_interpreter = facts->has_interpreter;
+	visit->loaded.interpreter = facts->interpreter;
+	visit->file = TAKE(*file, visit->file);
+}
+
+static void take_traits(void *context, int status)
+{
+	struct loaded_file *loaded = context;
+
+	loaded->error = MIN(status, 0);
+	loaded->traits = MAX(status, 0);
+}
+
+static struct loaded_file read_file(struct helper *helper, const struct mapped_file *mapping)
+{
+	struct visit visit = { .file = { .fd = -1, .root_fd = -1, .debug_fd = -1 } };
+	int r = helper_open(helper, mapping, take_file, &visit) ?: helper_wait(helper) ?: visit.loaded.error;
+
+	visit.file.path = mapping->path;
+	r = r ?: helper_find_traits(helper, &visit.file, take_traits, &visit.loaded) ?: helper_wait(helper);
+	visit.loaded.error = r ?: visit.loaded.error;
+	held_file_clear(&visit.file);
+	return visit.loaded;
+}
 
 static int add_mapping(void *context, const struct mapped_file *mapping)
 {
 	struct loaded_files *files = context;
-	struct loaded_file loaded = {};
+	struct loaded_file loaded;
 
 	if (!mapping->inode && strcmp(mapping->path, "[vdso]") != 0) {
 		files->anonymous += mapping->path[0] != '[' || text_starts_with(mapping->path, "[anon");
@@ -19,7 +55,7 @@ static int add_mapping(void *context, const struct mapped_file *mapping)
 	if (files->list.count && strcmp(files->list.items[files->list.count - 1].path, mapping->path) == 0)
 		return 0;
 
-	loaded.error = object_file_open(files->cache, mapping, &loaded.file);
+	loaded = read_file(files->helper, mapping);
 	if (loaded.error == -ENOEXEC) {
 		files->anonymous++;
 		return 0;
@@ -29,42 +65,32 @@ static int add_mapping(void *context, const struct mapped_file *mapping)
 	if (loaded.path && array_push(&files->list, loaded) == 0)
 		return 0;
 	free(loaded.path);
-	object_file_unref(loaded.file);
 	return -ENOMEM;
 }
 
 int loaded_files_read(struct loaded_files *files, pid_t tid)
 {
-	return object_cache_new(&files->cache) ?: proc_each_mapping(tid, add_mapping, files);
+	return proc_each_mapping(tid, add_mapping, files);
 }
 
 void loaded_files_clear(struct loaded_files *files)
 {
-	ARRAY_FOREACH(loaded, &files->list) {
+	ARRAY_FOREACH(loaded, &files->list)
 		free(loaded->path);
-		object_file_unref(loaded->file);
-	}
 	array_clear(&files->list);
-	object_cache_free(TAKE_PTR(files->cache));
 }
 
-static bool defines(struct object_file *file, const char *symbol)
+static bool has_trait(const struct loaded_file *loaded, int trait)
 {
-	uint64_t address;
-
-	return file && object_file_lookup(file, symbol, &address, NULL) == 0;
+	return loaded->traits & 1 << trait;
 }
 
 void examine_libc(struct report *report, struct loaded_files *files)
 {
 	ARRAY_FOREACH(loaded, &files->list) {
-		/* musl's dynamic linker is the library itself, and __dls3 is its last stage. */
-		const char *name = defines(loaded->file, "gnu_get_libc_version") ? "glibc" :
-				   defines(loaded->file, "__dls3")		 ? "musl" :
-										   NULL;
-
-		if (name) {
-			report_finding(report, VERDICT_OK, "C library", "%s, in %s", name, loaded->path);
+		if (has_trait(loaded, TRAIT_GLIBC) || has_trait(loaded, TRAIT_MUSL)) {
+			report_finding(report, VERDICT_OK, "C library", "%s, in %s",
+				       has_trait(loaded, TRAIT_GLIBC) ? "glibc" : "musl", loaded->path);
 			return;
 		}
 	}
@@ -76,26 +102,14 @@ static void list_item(struct buffer *list, const char *item)
 	buffer_printf(list, "%s%s", list->size ? ", " : "", item);
 }
 
-/* Those of the sections that the file has. */
-static void list_sections(struct buffer *list, struct object_file *file, const char *const *names)
+static void examine_file(struct report *report, const struct loaded_file *loaded)
 {
-	uint64_t address, size;
-
-	for (; *names; names++)
-		if (object_file_section(file, *names, &address, &size) == 0 && size > sizeof(uint32_t))
-			list_item(list, *names);
-}
-
-static void examine_file(struct report *report, const struct loaded_file *loaded,
-			 const struct debug_search *search)
-{
-	static const char *const unwind_sections[] = { ".eh_frame", ".debug_frame", ".ARM.exidx", NULL };
-	static const char *const symbol_sections[] = { ".symtab", ".gnu_debugdata", ".debug_line", NULL };
 	_cleanup_(buffer_clear) struct buffer unwind = {}, symbols = {};
 
-	list_sections(&unwind, loaded->file, unwind_sections);
-	list_sections(&symbols, loaded->file, symbol_sections);
-	if (symbols_find_debug_file(loaded->file, search))
+	for (int i = 0; i < SECTION_TRAITS; i++)
+		if (has_trait(loaded, i))
+			list_item(i < UNWIND_TRAITS ? &unwind : &symbols, trait_sections[i]);
+	if (has_trait(loaded, TRAIT_DEBUG_FILE))
 		list_item(&symbols, "a separate debug file");
 
 	report_finding(report, unwind.size ? VERDICT_OK : VERDICT_NOTE, "file", "%s", loaded->path);
@@ -104,21 +118,27 @@ static void examine_file(struct report *report, const struct loaded_file *loaded
 		      symbols.size ? buffer_text(&symbols) : "exported functions only");
 }
 
-void examine_files(struct report *report, struct loaded_files *files, pid_t tid, bool debuginfod)
+static void explain_error(struct report *report, const struct loaded_file *loaded)
 {
-	_cleanup_close_ int root_fd = procfs_open_root(tid);
-
-	ARRAY_FOREACH(loaded, &files->list) {
-		if (loaded->file) {
-			examine_file(report, loaded,
-				     &(struct debug_search){ root_fd, loaded->path, debuginfod });
-			continue;
-		}
-		report_finding(report, VERDICT_NOTE, "file", "%s", loaded->path);
+	report_finding(report, VERDICT_NOTE, "file", "%s", loaded->path);
+	if (loaded->error == -ETIMEDOUT)
+		report_detail(report, "cannot be read: its file system does not answer.");
+	else if (loaded->error == -ECANCELED)
+		report_detail(report, "cannot be read: parsing it crashes or takes too long.");
+	else
 		report_detail(report,
 			      "cannot be opened: %s. A deleted file needs CAP_SYS_ADMIN or "
 			      "CAP_CHECKPOINT_RESTORE.",
 			      strerror(-loaded->error));
+}
+
+void examine_files(struct report *report, struct loaded_files *files)
+{
+	ARRAY_FOREACH(loaded, &files->list) {
+		if (loaded->error)
+			explain_error(report, loaded);
+		else
+			examine_file(report, loaded);
 	}
 
 	if (files->anonymous)

@@ -3,16 +3,18 @@
 
 #include "base/array.h"
 #include "daemon/commands/doctor/findings.h"
-#include "elf/object_file.h"
+#include "helper/helper.h"
 
 struct loaded_file {
 	char *path; /* as the process sees it */
-	struct object_file *file; /* NULL if `error` says why not */
-	int error;
+	int error; /* if it is 0, the rest is set */
+	bool has_interpreter;
+	struct interpreter interpreter;
+	int traits; /* as from helper_find_traits() */
 };
 
 struct loaded_files {
-	struct object_cache *cache;
+	struct helper *helper; /* borrowed */
 	ARRAY(struct loaded_file) list; /* by address */
 	size_t anonymous; /* executable mappings of no file */
 };
@@ -23,4 +25,4 @@ int loaded_files_read(struct loaded_files *files, pid_t tid);
 void loaded_files_clear(struct loaded_files *files);
 
 void examine_libc(struct report *report, struct loaded_files *files);
-void examine_files(struct report *report, struct loaded_files *files, pid_t tid, bool debuginfod);
+void examine_files(struct report *report, struct loaded_files *files);

@@ -55,33 +55,31 @@ static void describe_interpreter(struct report *report, const struct interpreter
 }
 
 /* Whether the process has an interpreter whose frames can be walked. */
-static bool examine_interpreters(struct report *report, const struct layout_set *layouts,
-				 struct loaded_files *files)
+static bool examine_interpreters(struct report *report, struct loaded_files *files)
 {
 	const struct loaded_file *refused = NULL;
-	struct interpreter interpreter;
 	bool all_read = true, found = false;
 
 	ARRAY_FOREACH(loaded, &files->list) {
-		all_read &= loaded->file != NULL;
-		if (!loaded->file || !interpreter_identify(layouts, loaded->file, &interpreter))
+		all_read &= !loaded->error;
+		if (!loaded->has_interpreter)
 			continue;
 
-		if (!interpreter.supported) {
+		if (!loaded->interpreter.supported) {
 			refused = loaded;
 		} else if (TAKE(found, true)) {
 			report_finding(report, VERDICT_NOTE, "also loaded", "CPython %s, in %s",
-				       interpreter.version, loaded->path);
+				       loaded->interpreter.version, loaded->path);
 			report_detail(report, "Only one is followed: the program's own, if it is one.");
 		} else {
-			describe_interpreter(report, &interpreter, loaded->path);
+			describe_interpreter(report, &loaded->interpreter, loaded->path);
 		}
 	}
 	if (found)
 		return true;
 
 	if (refused) {
-		report_finding(report, VERDICT_FAIL, "interpreter", "%s", interpreter.problem);
+		report_finding(report, VERDICT_FAIL, "interpreter", "%s", refused->interpreter.problem);
 		report_detail(report, "It is in %s. The process gets native stacks.", refused->path);
 	} else {
 		report_finding(report, VERDICT_FAIL, "interpreter",
@@ -149,10 +147,10 @@ static void examine_threads(struct report *report, const struct profiler_options
 			      "The interpreter has not started, has finished, or is not being called.");
 }
 
-void examine_process(struct report *report, const struct layout_set *layouts,
-		     const struct profiler_options *options, pid_t pid)
+void examine_process(struct report *report, struct helper *helper, const struct profiler_options *options,
+		     pid_t pid)
 {
-	_cleanup_(loaded_files_clear) struct loaded_files files = {};
+	_cleanup_(loaded_files_clear) struct loaded_files files = { .helper = helper };
 	pid_t tid = examine_life(report, pid);
 	int r;
 
@@ -167,8 +165,15 @@ void examine_process(struct report *report, const struct layout_set *layouts,
 		return;
 	}
 
-	if (examine_interpreters(report, layouts, &files) && report->can_sample)
+	if (helper_start_error(helper) < 0) {
+		report_finding(report, VERDICT_FAIL, "files",
+			       "cannot start a confined process to read them: %s",
+			       strerror(-helper_start_error(helper)));
+		return;
+	}
+
+	if (examine_interpreters(report, &files) && report->can_sample)
 		examine_threads(report, options, pid);
 	examine_libc(report, &files);
-	examine_files(report, &files, tid, options->debuginfod);
+	examine_files(report, &files);
 }

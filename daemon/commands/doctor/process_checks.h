@@ -2,9 +2,9 @@
 #pragma once
 
 #include "daemon/commands/doctor/findings.h"
+#include "helper/helper.h"
 #include "profiler/profiler.h"
-#include "python/interpreter.h"
 
 /* Call examine_host() first. Each check runs only if those before it leave hope of Python frames. */
-void examine_process(struct report *report, const struct layout_set *layouts,
-		     const struct profiler_options *options, pid_t pid);
+void examine_process(struct report *report, struct helper *helper, const struct profiler_options *options,
+		     pid_t pid);

@@ -1,0 +1,350 @@
+/* The privileged process, which finds and opens files for the parser. */
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/map.h"
+#include "base/procfs.h"
+#include "helper/protocol.h"
+#include "helper/reach.h"
+#include "helper/vdso.h"
+
+/* A known file keeps its mount busy, so it is forgotten after one whole period without use. */
+#define SWEEP_PERIOD_MS 5000
+#define MAX_KNOWN_FILES 512
+
+/* It saves parsing the file for each process, and finds it again for one that has gone. */
+struct known_file {
+	uint64_t key; /* by what a mapping says, which differs from stat() on btrfs and overlayfs */
+	uint64_t version;
+	int fd; /* O_PATH */
+	bool used;
+	struct file_facts facts;
+};
+
+struct opener {
+	int parser;
+	struct stalls *stalls;
+	struct map known;
+	size_t max_known;
+};
+
+/* One question, from the client's message to the answer. */
+struct job {
+	struct message asked, answer;
+	struct question question;
+	int candidate; /* O_PATH: the last debug file that the parser was given */
+};
+
+static void job_clear(struct job *job)
+{
+	message_clear(&job->asked);
+	message_clear(&job->answer);
+	closep(&job->candidate);
+}
+
+static void forget(struct opener *opener, struct known_file *file)
+{
+	map_remove(&opener->known, file->key);
+	closep(&file->fd);
+	free(file);
+}
+
+static void sweep(struct opener *opener, bool all)
+{
+	struct known_file *file;
+
+	MAP_FOREACH(file, &opener->known) {
+		if (all || !file->used)
+			forget(opener, file);
+		else
+			file->used = false;
+	}
+}
+
+static void remember(struct opener *opener, uint64_t key, uint64_t version, const struct message *answer)
+{
+	_cleanup_free_ struct known_file *file = malloc(sizeof(*file));
+
+	if (opener->known.count >= opener->max_known)
+		sweep(opener, true);
+	if (!file || answer->body.size != sizeof(file->facts) || map_put(&opener->known, key, file) < 0)
+		return;
+
+	*file = (struct known_file){ key, version, fcntl(answer->fds[FD_FILE], F_DUPFD_CLOEXEC, 0),
+				     .used = true };
+	memcpy(&TAKE_PTR(file)->facts, answer->body.data, answer->body.size);
+}
+
+static int find_candidate(struct opener *opener, const struct job *job, enum debug_place place,
+			  const char *name)
+{
+	const struct debug_search search = { .root_fd = job->asked.fds[FD_ROOT] };
+	int r;
+
+	switch (place) {
+	case DEBUG_HELD:
+		return job->asked.fds[FD_DEBUG] < 0 ? -ENOENT :
+						      fcntl(job->asked.fds[FD_DEBUG], F_DUPFD_CLOEXEC, 0);
+	case DEBUG_ON_HOST:
+		r = stalls_enter(opener->stalls, PLACE_PATHS, job->question.device, 1);
+		break;
+	case DEBUG_IN_ROOT:
+		r = reach_paths(opener->stalls, search.root_fd, job->question.device);
+		break;
+	case DEBUG_ON_SERVER:
+		r = job->question.debuginfod ? stalls_enter(opener->stalls, PLACE_SERVERS, 0, 0) : -EPERM;
+		break;
+	default:
+		return -EINVAL;
+	}
+	return r ?: debug_candidate_find(&search, place, name);
+}
+
+static int send_to_parser(struct opener *opener, struct message *message, int fd)
+{
+	struct message copy = { .header = message->header, .fds = { fd, -1, -1 }, .body = message->body };
+
+	return message_send(opener->parser, &copy);
+}
+
+static int hand_over_candidate(struct opener *opener, struct job *job, const struct message *request)
+{
+	uint32_t place = opener->stalls->place;
+	_cleanup_close_ int path_fd =
+		find_candidate(opener, job, request->header.status, buffer_text(&request->body));
+	int fd = path_fd < 0 ? path_fd : reach_elf(opener->stalls, path_fd), r;
+	struct message answer = EMPTY_MESSAGE;
+
+	/* From here on, nobody can tell which of its files the parser waits for. Asking again without this one will. */
+	if (fd >= 0 && stalls_enter(opener->stalls, PLACE_DEBUG_FILES, job->question.id, 0) < 0) {
+		close(fd);
+		fd = -ETIMEDOUT;
+	}
+	if (fd < 0)
+		opener->stalls->place = place;
+	opener->stalls->downloading = false;
+
+	answer.header = (struct message_header){ .type = ANSWER, .status = MIN(fd, 0) };
+	r = send_to_parser(opener, &answer, fd);
+	if (fd >= 0) {
+		close(fd);
+		closep(&job->candidate);
+		job->candidate = TAKE_FD(path_fd);
+	}
+	return r;
+}
+
+/* For a process under chroot(), /proc gives paths from this process's root. */
+static void append_path_in_root(struct job *job)
+{
+	const char *path = question_path((const void *)job->asked.body.data);
+	char link[32], root[PATH_MAX];
+	ssize_t size;
+
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", job->asked.fds[FD_ROOT]);
+	size = job->asked.fds[FD_ROOT] < 0 ? 0 : readlink(link, root, sizeof(root));
+	if (size > 1 && strncmp(path, root, size) == 0 && path[size] == '/')
+		path += size;
+	snprintf(root, sizeof(root), "%s", path);
+	buffer_puts(&job->asked.body, root);
+}
+
+/* Takes `fd`, which may be -1. Without a parser this process is of no use, and the client starts both again. */
+static int ask_parser(struct opener *opener, struct job *job, int fd)
+{
+	int r;
+
+	append_path_in_root(job);
+	r = send_to_parser(opener, &job->asked, fd);
+	closep(&fd);
+	while (r == 0) {
+		_cleanup_(message_clear) struct message message = EMPTY_MESSAGE;
+
+		r = message_receive(opener->parser, &message);
+		if (r == 0 && message.header.type == ANSWER) {
+			job->answer.body = TAKE(message.body, (struct buffer){});
+			return message.header.status;
+		}
+		r = r ?: hand_over_candidate(opener, job, &message);
+	}
+	_exit(EXIT_FAILURE);
+}
+
+static int parse_file(struct opener *opener, struct job *job, int path_fd)
+{
+	int fd = reach_elf(opener->stalls, path_fd);
+
+	return fd < 0 ? fd : ask_parser(opener, job, fd);
+}
+
+static int start(struct opener *opener, struct job *job)
+{
+	struct rlimit files;
+
+	hash_reseed(job->question.id);
+	opener->parser = TAKE_FD(job->asked.fds[FD_PARSER]);
+	opener->stalls = mmap(NULL, sizeof(struct stalls), PROT_READ | PROT_WRITE, MAP_SHARED,
+			      job->asked.fds[FD_STALLS], 0);
+	if (opener->stalls == MAP_FAILED || getrlimit(RLIMIT_NOFILE, &files) < 0)
+		_exit(EXIT_FAILURE);
+
+	opener->max_known = MIN(files.rlim_cur / 2, MAX_KNOWN_FILES);
+	return ask_parser(opener, job, -1);
+}
+
+static int read_version(struct opener *opener, int path_fd, uint64_t *ret)
+{
+	int r = path_fd < 0 ? path_fd : reach_file(opener->stalls, path_fd);
+	struct stat status;
+
+	if (r < 0 || fstat(path_fd, &status) < 0)
+		return r ?: -errno;
+
+	*ret = hash_bytes((uint64_t[]){ status.st_dev, status.st_ino, status.st_size, status.st_mtim.tv_sec,
+					status.st_mtim.tv_nsec },
+			  5 * sizeof(uint64_t));
+	return 0;
+}
+
+static int open_mapping(struct opener *opener, struct job *job)
+{
+	const struct question *question = (const void *)job->asked.body.data;
+	const struct mapped_file mapping = { question->pid,    question->address, question->end,	  0,
+					     question->device, question->inode,	  question_path(question) };
+	uint64_t key = hash_bytes((uint64_t[]){ mapping.device, mapping.inode }, 2 * sizeof(uint64_t)),
+		 version = 0;
+	struct known_file *known = map_get(&opener->known, key);
+	int *fds = job->answer.fds, r;
+
+	fds[FD_ROOT] = procfs_open_root(mapping.pid);
+	if (mapping.inode)
+		fds[FD_FILE] =
+			reach_mapped_file(opener->stalls, &mapping, fds[FD_ROOT], known ? known->fd : -1);
+	else
+		fds[FD_FILE] =
+			stalls_enter(opener->stalls, PLACE_MEMORY, mapping.pid, 0) ?: vdso_find(&mapping);
+	r = read_version(opener, fds[FD_FILE], &version);
+	if (r < 0)
+		return r;
+
+	if (known && known->version == version) {
+		known->used = true;
+		buffer_append(&job->answer.body, &known->facts, sizeof(known->facts));
+		return 0;
+	}
+
+	if (known)
+		forget(opener, known);
+	r = parse_file(opener, job, fds[FD_FILE]);
+	if (r == 0)
+		remember(opener, key, version, &job->answer);
+	return r;
+}
+
+static int find_perf_map_folder(struct opener *opener, pid_t tid)
+{
+	_cleanup_close_ int root_fd = procfs_open_root(tid);
+
+	if (root_fd < 0)
+		return root_fd;
+	return reach_paths(opener->stalls, root_fd, 0) ?: procfs_find_in_root(root_fd, "/tmp", O_DIRECTORY);
+}
+
+/* Anyone may write to /tmp, so a link there is not followed. */
+static int open_perf_map(struct opener *opener, int folder_fd, pid_t pid, uid_t owner)
+{
+	_cleanup_close_ int fd = -1;
+	struct stat status;
+	char name[32];
+
+	if (reach_file(opener->stalls, folder_fd) < 0)
+		return -1;
+
+	snprintf(name, sizeof(name), "perf-%d.map", pid);
+	fd = openat(folder_fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	if (fd < 0 || reach_file(opener->stalls, fd) < 0 || fstat(fd, &status) < 0 ||
+	    (status.st_uid != owner && status.st_uid != 0))
+		return -1;
+	return procfs_reopen_regular(fd);
+}
+
+static int page_in(struct opener *opener, pid_t tid, uint64_t address)
+{
+	char byte;
+
+	return stalls_enter(opener->stalls, PLACE_MEMORY, procfs_number(tid, "status", "Tgid"), 0) ?:
+		       procfs_read_memory(tid, address, &byte, 1);
+}
+
+static int answer_question(struct opener *opener, struct job *job)
+{
+	const struct question *question = &job->question;
+	int asked_fd = job->asked.fds[FD_FILE], *answer_fd = &job->answer.fds[FD_FILE], r;
+
+	switch (job->asked.header.type) {
+	case ASK_START:
+		return start(opener, job);
+	case ASK_OPEN:
+		return open_mapping(opener, job);
+	case ASK_DEBUG_FILE:
+		r = parse_file(opener, job, asked_fd);
+		*answer_fd = TAKE_FD(job->candidate);
+		return r;
+	case ASK_PERF_MAP_FOLDER:
+		*answer_fd = find_perf_map_folder(opener, question->pid);
+		return MIN(*answer_fd, 0);
+	case ASK_PAGE_IN:
+		return page_in(opener, question->pid, question->address);
+	case ASK_GENERATED_NAMES:
+		return ask_parser(opener, job,
+				  open_perf_map(opener, asked_fd, question->pid, question->owner));
+	default:
+		return parse_file(opener, job, asked_fd);
+	}
+}
+
+static int serve_question(struct opener *opener)
+{
+	_cleanup_(job_clear) struct job job = { EMPTY_MESSAGE, EMPTY_MESSAGE, .candidate = -1 };
+	int r = message_receive(STDIN_FILENO, &job.asked);
+
+	if (r < 0 || job.asked.body.size <= sizeof(job.question))
+		return r ?: -EBADMSG;
+
+	memcpy(&job.question, job.asked.body.data, sizeof(job.question));
+	r = job.asked.header.status;
+	job.answer.header.type = ANSWER;
+	job.answer.header.status = r < 0 ? r : r == EFFORT_NONE ? -ECANCELED : answer_question(opener, &job);
+	if (opener->stalls)
+		opener->stalls->place = 0;
+	return message_send(STDIN_FILENO, &job.answer);
+}
+
+void opener_main(void)
+{
+	struct opener opener = { .parser = -1 };
+	uint64_t last_sweep = 0;
+
+	for (;;) {
+		struct pollfd sockets[] = { { STDIN_FILENO, POLLIN, 0 }, { opener.parser, POLLIN, 0 } };
+		uint64_t now;
+
+		poll(sockets, ARRAY_SIZE(sockets), opener.known.count ? SWEEP_PERIOD_MS : -1);
+		/* The parser speaks only when it is asked, so this is its end. */
+		if (sockets[1].revents || (sockets[0].revents && serve_question(&opener) < 0))
+			_exit(EXIT_SUCCESS);
+
+		now = clock_now(CLOCK_MONOTONIC);
+		if (now - last_sweep >= SWEEP_PERIOD_MS * NS_PER_MS) {
+			sweep(&opener, false);
+			last_sweep = now;
+		}
+	}
+}

@@ -1,0 +1,41 @@
+/*
+ * Remembers what did not answer, in memory that a client shares with its opener. Before each step that may
+ * block, the opener names the place that it depends on. If the step stalls, the client bars that place and asks
+ * a new opener, which goes round it. A place is as narrow as can be, so that a target cannot get a healthy file
+ * system barred.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/cleanup.h"
+
+#define MAX_STALLS 32
+
+enum place_kind {
+	PLACE_DEVICE, /* the files of a device */
+	PLACE_PATHS, /* the paths under one root that are followed for the files of one device */
+	PLACE_DEBUG_FILES, /* those of one file, while they are parsed */
+	PLACE_MEMORY, /* of one process */
+	PLACE_SERVERS, /* of debuginfod */
+};
+
+struct stalls {
+	_Atomic uint32_t place; /* where the opener is, or 0 */
+	_Atomic bool downloading;
+	/* So many processes are stuck that only the files of block devices are worth the risk. */
+	_Atomic bool cautious;
+	struct stall {
+		_Atomic uint32_t barred; /* `place`, or 0 once it may be tried again */
+		uint32_t place, count;
+		uint64_t until;
+		pid_t pids[2];
+	} list[MAX_STALLS];
+};
+
+/* For the opener. Returns 0, or -ETIMEDOUT if the place is barred. */
+int stalls_enter(struct stalls *stalls, enum place_kind kind, uint64_t first, uint64_t second);
+
+/* For the client. Bars the opener's place until those processes have ended and some time has passed. */
+void stalls_add(struct stalls *stalls, pid_t opener, pid_t parser);
+void stalls_expire(struct stalls *stalls);
