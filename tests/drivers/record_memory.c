@@ -71,21 +71,24 @@ static bool read_and_log(struct memory_reader *reader, uint64_t address, void *o
 	return true;
 }
 
-static int start_script(const char *prefix, const char *script, int output_fd, pid_t *ret)
+/* Returns its PID. */
+static pid_t start_script(const char *prefix, const char *script, int output_fd)
 {
-	char *arguments[] = { NEUTRAL_PREFIX "/bin/python", "-B", "-S", "-", NULL };
+	char program[] = NEUTRAL_PREFIX "/bin/python";
+	char *arguments[] = { program, "-B", "-S", "-", NULL };
 	char *environment[] = { "PYTHONHOME=" NEUTRAL_PREFIX, "LC_ALL=C.UTF-8", NULL };
 	posix_spawn_file_actions_t actions;
-	int r = posix_spawn_file_actions_init(&actions);
+	pid_t pid = -ECHILD;
+	int r;
 
-	if (r)
-		return -r;
+	if (posix_spawn_file_actions_init(&actions) != 0)
+		return -ENOMEM;
 	r = IN_TURN(posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, script, O_RDONLY, 0),
 		    posix_spawn_file_actions_adddup2(&actions, output_fd, STDOUT_FILENO),
 		    posix_spawn_file_actions_addchdir_np(&actions, prefix),
-		    posix_spawn(ret, arguments[0], &actions, NULL, arguments, environment));
+		    posix_spawn(&pid, program, &actions, NULL, arguments, environment));
 	posix_spawn_file_actions_destroy(&actions);
-	return -r;
+	return r ? -r : pid;
 }
 
 /* Waits until the thread is blocked, and puts its stack pointer in the place of its id. */
@@ -182,10 +185,10 @@ static int run(const char *prefix, const char *script, const char *name)
 	if (pipe2(ends, O_CLOEXEC) < 0)
 		return -errno;
 	output = fdopen(ends[0], "r");
-	r = output ? start_script(prefix, script, ends[1], &pid) : -ENOMEM;
+	pid = output ? start_script(prefix, script, ends[1]) : -ENOMEM;
 	close(ends[1]);
-	if (r != 0)
-		return r;
+	if (pid < 0)
+		return pid;
 
 	r = record(pid, output, name);
 	kill(pid, SIGKILL);
