@@ -1,0 +1,217 @@
+/* Reads this process's own memory, which needs no privilege. */
+#include <fcntl.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/process_memory.h"
+#include "random.h"
+
+#include <cmocka.h>
+
+#define PAGES 8
+
+/* A mapped file, none of whose pages was touched. */
+struct fixture {
+	struct process_memory memory;
+	size_t page_size;
+	uint8_t *bytes;
+	uint8_t *contents; /* a copy */
+};
+
+static int set_up(void **state)
+{
+	struct fixture *fixture = calloc(1, sizeof(*fixture));
+	_cleanup_close_ int fd = memfd_create("pages", MFD_CLOEXEC);
+	size_t size = PAGES * (size_t)getpagesize();
+	uint64_t seed = 1;
+
+	assert_non_null(fixture);
+	fixture->page_size = getpagesize();
+	fixture->contents = malloc(size);
+	assert_non_null(fixture->contents);
+	for (size_t i = 0; i < size; i++)
+		fixture->contents[i] = random_below(&seed, 256);
+	assert_int_equal(write(fd, fixture->contents, size), size);
+
+	fixture->bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE, fd, 0);
+	assert_ptr_not_equal(fixture->bytes, MAP_FAILED);
+	process_memory_open(&fixture->memory, getpid());
+	*state = fixture;
+	return 0;
+}
+
+static int tear_down(void **state)
+{
+	struct fixture *fixture = *state;
+
+	process_memory_close(&fixture->memory);
+	munmap(fixture->bytes, PAGES * fixture->page_size);
+	free(fixture->contents);
+	free(fixture);
+	return 0;
+}
+
+/* By writing, since a read would map the page's neighbours as well. */
+static void touch(struct fixture *fixture, size_t page)
+{
+	size_t offset = page * fixture->page_size;
+
+	*(volatile uint8_t *)(fixture->bytes + offset) = fixture->contents[offset];
+}
+
+static uint64_t page_address(const struct fixture *fixture, size_t page)
+{
+	return (uintptr_t)fixture->bytes + page * fixture->page_size;
+}
+
+/* Whether it can be read. If so, it must be what the file holds. */
+static bool can_read(struct fixture *fixture, size_t offset, size_t size)
+{
+	_cleanup_free_ uint8_t *out = malloc(size);
+
+	assert_non_null(out);
+	if (!memory_read(&fixture->memory.reader, (uintptr_t)fixture->bytes + offset, out, size))
+		return false;
+	assert_memory_equal(out, fixture->contents + offset, size);
+	return true;
+}
+
+static void reopen(struct fixture *fixture)
+{
+	process_memory_close(&fixture->memory);
+	process_memory_open(&fixture->memory, getpid());
+}
+
+static void untouched_page_is_absent_until_the_process_touches_it(void **state)
+{
+	struct fixture *fixture = *state;
+	size_t offset = 2 * fixture->page_size + 100;
+
+	assert_false(can_read(fixture, offset, 8));
+	assert_int_equal(fixture->memory.absent, page_address(fixture, 2));
+	/* Trying has not brought it in. */
+	assert_false(can_read(fixture, offset, 8));
+
+	touch(fixture, 2);
+	assert_true(can_read(fixture, offset, 8));
+}
+
+static void page_that_may_not_be_read_is_not_absent(void **state)
+{
+	struct fixture *fixture = *state;
+
+	touch(fixture, 0);
+	assert_int_equal(mprotect(fixture->bytes, fixture->page_size, PROT_NONE), 0);
+	assert_false(can_read(fixture, 0, 8));
+	assert_int_equal(fixture->memory.absent, 0);
+}
+
+static void addresses_at_the_ends_fail(void **state)
+{
+	struct fixture *fixture = *state;
+	uint64_t word;
+
+	assert_false(memory_read(&fixture->memory.reader, 0, &word, sizeof(word)));
+	assert_false(memory_read(&fixture->memory.reader, UINT64_MAX - 3, &word, sizeof(word)));
+}
+
+static void run_model(struct fixture *fixture, uint64_t seed)
+{
+	const size_t page_size = fixture->page_size, total = PAGES * page_size;
+	bool touched[PAGES] = {};
+	uint64_t absent = 0;
+
+	assert_int_equal(madvise(fixture->bytes, total, MADV_DONTNEED), 0);
+	reopen(fixture);
+	for (size_t step = 0; step < 60; step++) {
+		size_t page = random_below(&seed, PAGES);
+		size_t size = 1 + random_below(&seed, step % 2 ? 300 : 3 * page_size);
+		/* Near the end of a page, where a small read may cross it. */
+		size_t wanted = (page + 1) * page_size - random_below(&seed, 300);
+		size_t offset = MIN(wanted, total - size);
+		bool there = true;
+
+		if (step % 4 == 0) {
+			touch(fixture, page);
+			touched[page] = true;
+		}
+		for (page = offset / page_size; there && page * page_size < offset + size; page++) {
+			there = touched[page];
+			absent = absent || there ? absent : page_address(fixture, page);
+		}
+		assert_int_equal(can_read(fixture, offset, size), there);
+		assert_int_equal(fixture->memory.absent, absent);
+	}
+}
+
+static void read_needs_every_page_and_the_first_that_is_missing_is_noted(void **state)
+{
+	for (uint64_t seed = 0; seed < 50; seed++)
+		run_model(*state, seed);
+}
+
+static void small_read_is_remembered_until_closing(void **state)
+{
+	struct fixture *fixture = *state;
+
+	touch(fixture, 0);
+	assert_true(can_read(fixture, 0, 8));
+	fixture->bytes[0]++;
+	assert_true(can_read(fixture, 0, 8));
+
+	fixture->contents[0]++;
+	assert_true(can_read(fixture, 0, 16));
+	reopen(fixture);
+	assert_true(can_read(fixture, 0, 8));
+}
+
+static void large_read_is_not_remembered(void **state)
+{
+	struct fixture *fixture = *state;
+
+	touch(fixture, 0);
+	assert_true(can_read(fixture, 0, 1024));
+	fixture->bytes[0]++;
+	fixture->contents[0]++;
+	assert_true(can_read(fixture, 0, 1024));
+}
+
+static void what_is_remembered_has_a_budget(void **state)
+{
+	struct fixture *fixture = *state;
+
+	touch(fixture, 0);
+	for (size_t size = 1; size <= 8; size++)
+		for (size_t offset = 0; offset < 2000; offset++)
+			assert_true(can_read(fixture, offset, size));
+	assert_in_range(fixture->memory.remembered.bytes, 1, 3 << 20);
+}
+
+static void closing_a_zeroed_one_closes_no_descriptor(_unused_ void **state)
+{
+	struct process_memory memory = {};
+	int flags = fcntl(0, F_GETFD);
+
+	process_memory_close(&memory);
+	assert_int_equal(fcntl(0, F_GETFD), flags);
+}
+
+#define TEST(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(untouched_page_is_absent_until_the_process_touches_it),
+		TEST(page_that_may_not_be_read_is_not_absent),
+		TEST(addresses_at_the_ends_fail),
+		TEST(read_needs_every_page_and_the_first_that_is_missing_is_noted),
+		TEST(small_read_is_remembered_until_closing),
+		TEST(large_read_is_not_remembered),
+		TEST(what_is_remembered_has_a_budget),
+		cmocka_unit_test(closing_a_zeroed_one_closes_no_descriptor),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,361 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <string.h>
+
+#include "random.h"
+#include "stacks/wait_table.h"
+
+#include <cmocka.h>
+
+#define THREADS 8
+#define LOST 0 /* in the place of a stack's number */
+#define STACKS 4
+
+/* Nanoseconds. */
+struct totals {
+	uint64_t blocked, runnable;
+};
+
+struct fixture {
+	struct wait_table table;
+	struct totals counted[THREADS][STACKS]; /* by pid, which here is tid % THREADS */
+	int result;
+};
+
+/* A stack's number is in its last kernel frame. */
+static int account(void *context, const struct record *who, const struct sample_view *view, bool runnable,
+		   uint64_t nanoseconds)
+{
+	struct fixture *fixture = context;
+	uint64_t stack = view ? view->kernel[view->sample->kernel_count - 1] : LOST;
+	struct totals *totals = &fixture->counted[who->pid][stack];
+
+	assert_true(nanoseconds > 0);
+	*(runnable ? &totals->runnable : &totals->blocked) += nanoseconds;
+	return fixture->result;
+}
+
+static void reset(struct fixture *fixture)
+{
+	wait_table_clear(&fixture->table);
+	assert_int_equal(fixture->table.bytes, 0);
+	*fixture = (struct fixture){ .table = { .account = account, .context = fixture } };
+}
+
+static int set_up(void **state)
+{
+	*state = calloc(1, sizeof(struct fixture));
+	assert_non_null(*state);
+	reset(*state);
+	return 0;
+}
+
+static int tear_down(void **state)
+{
+	reset(*state);
+	free(*state);
+	return 0;
+}
+
+/* The record is freed at once, as its place in the ring would be. */
+static void begin(struct fixture *fixture, uint32_t tid, uint64_t since, uint64_t stack, uint16_t flags)
+{
+	size_t size = sizeof(struct sample_record) + MAX_KERNEL_FRAMES * sizeof(uint64_t);
+	_cleanup_free_ struct sample_record *sample = calloc(1, size);
+	struct sample_view view;
+
+	assert_non_null(sample);
+	*sample = (struct sample_record){
+		.header = { .pid = tid % THREADS, .time = since },
+		.tid = tid,
+		.flags = SAMPLE_OFF_CPU | flags,
+		.kernel_count = MAX_KERNEL_FRAMES,
+	};
+	((__u64 *)(sample + 1))[MAX_KERNEL_FRAMES - 1] = stack;
+	assert_int_equal(sample_view_parse(sample, size, &view), 0);
+	assert_int_equal(wait_table_begin(&fixture->table, &view), 0);
+}
+
+static void end(struct fixture *fixture, uint32_t tid, uint64_t since, uint64_t woken, uint64_t now,
+		uint32_t weight)
+{
+	const struct wait_end_record record = {
+		.header = { .pid = tid % THREADS, .time = now },
+		.tid = tid,
+		.weight = weight,
+		.since = since,
+		.woken = woken,
+	};
+
+	assert_int_equal(wait_table_end(&fixture->table, &record), fixture->result);
+}
+
+static void settle(struct fixture *fixture, uint64_t now, uint64_t at_least)
+{
+	assert_int_equal(wait_table_settle(&fixture->table, now, at_least), fixture->result);
+}
+
+static bool has(const struct fixture *fixture, uint32_t tid, uint64_t since)
+{
+	return wait_table_has(&fixture->table, &(struct sample_record){ .header.time = since, .tid = tid });
+}
+
+#define EXPECT(fixture, tid, stack, blocked_, runnable_)                              \
+	do {                                                                          \
+		assert_int_equal((fixture)->counted[tid][stack].blocked, blocked_);   \
+		assert_int_equal((fixture)->counted[tid][stack].runnable, runnable_); \
+	} while (0)
+
+static void wait_is_split_where_the_thread_was_woken(void **state)
+{
+	struct fixture *fixture = *state;
+
+	begin(fixture, 1, 100, 1, 0);
+	assert_true(has(fixture, 1, 100));
+	assert_false(has(fixture, 1, 99));
+	assert_false(has(fixture, 2, 100));
+
+	end(fixture, 1, 100, 170, 200, 3);
+	EXPECT(fixture, 1, 1, 3 * 70, 3 * 30);
+	assert_false(has(fixture, 1, 100));
+}
+
+static void wait_for_the_gil_is_not_split(void **state)
+{
+	struct fixture *fixture = *state;
+
+	begin(fixture, 1, 100, 1, SAMPLE_GIL_WAIT);
+	end(fixture, 1, 100, 170, 200, 1);
+	EXPECT(fixture, 1, 1, 100, 0);
+}
+
+static void young_wait_is_left_whole_until_it_ends(void **state)
+{
+	struct fixture *fixture = *state;
+
+	begin(fixture, 1, 100, 1, 0);
+	begin(fixture, 2, 101, 1, 0);
+	settle(fixture, 150, 50);
+	EXPECT(fixture, 1, 1, 50, 0);
+	EXPECT(fixture, 2, 1, 0, 0);
+
+	end(fixture, 1, 100, 0, 160, 1);
+	end(fixture, 2, 101, 0, 151, 4);
+	EXPECT(fixture, 1, 1, 60, 0);
+	EXPECT(fixture, 2, 1, 4 * 50, 0);
+}
+
+/* The end was still in the ring when the profile was closed. */
+static void end_that_arrives_after_its_time_was_counted_adds_nothing(void **state)
+{
+	struct fixture *fixture = *state;
+
+	begin(fixture, 1, 100, 1, 0);
+	settle(fixture, 200, 0);
+	end(fixture, 1, 100, 180, 190, 1);
+	end(fixture, 2, 100, 180, 190, 1);
+	EXPECT(fixture, 1, 1, 100, 0);
+	EXPECT(fixture, 2, LOST, 0, 0);
+	assert_false(has(fixture, 1, 100));
+}
+
+static void end_of_an_earlier_wait_leaves_the_next_alone(void **state)
+{
+	struct fixture *fixture = *state;
+
+	begin(fixture, 1, 300, 1, SAMPLE_UNWALKED);
+	end(fixture, 1, 100, 150, 200, 1);
+	EXPECT(fixture, 1, LOST, 100, 0);
+
+	end(fixture, 1, 300, 0, 310, 1);
+	EXPECT(fixture, 1, 1, 10, 0);
+}
+
+static void waits_beyond_the_budget_lose_their_stacks_but_not_their_time(void **state)
+{
+	struct fixture *fixture = *state;
+	const uint32_t count = 20000;
+	uint64_t kept = 0, lost = 0;
+
+	for (uint32_t tid = 0; tid < count; tid++)
+		begin(fixture, tid, 100, 1, 0);
+	assert_in_range(fixture->table.bytes, 15 << 20, 17 << 20);
+
+	for (uint32_t tid = 0; tid < count; tid++)
+		end(fixture, tid, 100, 0, 101, 1);
+	for (size_t i = 0; i < THREADS; i++) {
+		kept += fixture->counted[i][1].blocked;
+		lost += fixture->counted[i][LOST].blocked;
+	}
+	assert_true(lost > 0);
+	assert_int_equal(kept + lost, count);
+
+	begin(fixture, count, 200, 1, 0);
+	assert_true(has(fixture, count, 200));
+}
+
+static bool is_even(_unused_ void *context, const struct sample_record *sample)
+{
+	return sample->tid % 2 == 0;
+}
+
+static int note_thread(void *context, const struct sample_view *view)
+{
+	*(unsigned *)context += 1U << view->sample->tid;
+	return 0;
+}
+
+static void pruned_waits_count_no_more(void **state)
+{
+	struct fixture *fixture = *state;
+	unsigned threads = 0;
+
+	for (uint32_t tid = 0; tid < THREADS; tid++)
+		begin(fixture, tid, 100, 1, 0);
+	wait_table_prune(&fixture->table, is_even);
+	assert_int_equal(wait_table_each(&fixture->table, note_thread, &threads), 0);
+	assert_int_equal(threads, 0x55);
+
+	settle(fixture, 200, 0);
+	for (uint32_t tid = 0; tid < THREADS; tid++)
+		EXPECT(fixture, tid, 1, tid % 2 ? 0 : 100, 0);
+}
+
+static void errors_are_passed_on(void **state)
+{
+	struct fixture *fixture = *state;
+
+	fixture->result = -ENOMEM;
+	begin(fixture, 1, 100, 1, 0);
+	settle(fixture, 200, 0);
+	end(fixture, 1, 100, 0, 300, 1);
+	assert_false(has(fixture, 1, 100));
+}
+
+/* The model goes through time a nanosecond at a time, and puts each in one place. */
+struct model_thread {
+	uint64_t since; /* 0 while it runs */
+	uint64_t woken;
+	uint64_t stack;
+	uint16_t flags;
+	struct totals owed;
+	struct totals expected[STACKS];
+};
+
+#define LONG_WAIT 20
+
+static void model_begin(struct fixture *fixture, struct model_thread *thread, uint32_t tid, uint64_t *seed)
+{
+	thread->stack = random_below(seed, STACKS);
+	if (thread->stack != LOST)
+		begin(fixture, tid, thread->since, thread->stack, thread->flags);
+}
+
+static void model_end(struct model_thread *thread, uint32_t weight)
+{
+	struct totals *expected = &thread->expected[thread->stack];
+	bool split = thread->stack != LOST && !(thread->flags & SAMPLE_GIL_WAIT);
+
+	expected->blocked += weight * thread->owed.blocked;
+	*(split ? &expected->runnable : &expected->blocked) += weight * thread->owed.runnable;
+	thread->owed = (struct totals){};
+	thread->since = thread->woken = 0;
+}
+
+static void model_act(struct fixture *fixture, struct model_thread *thread, uint32_t tid, uint64_t now,
+		      uint64_t *seed)
+{
+	uint32_t choice = random_below(seed, 30), weight = random_below(seed, 4);
+
+	if (!thread->since && choice < 10) {
+		thread->since = now;
+		thread->flags = choice < 2 ? SAMPLE_GIL_WAIT : 0;
+		model_begin(fixture, thread, tid, seed);
+	} else if (thread->since && choice == 0) {
+		end(fixture, tid, thread->since, thread->woken, now, weight);
+		model_end(thread, weight);
+	} else if (thread->since && choice == 1) {
+		thread->woken = thread->woken ?: now;
+	} else if (thread->since && choice == 2 && thread->stack == LOST) {
+		/* The task iterator has found it. */
+		thread->flags |= SAMPLE_UNWALKED;
+		model_begin(fixture, thread, tid, seed);
+	}
+}
+
+/* Only the end tells of a wake-up. And time without a stack is not carried into the next profile. */
+static void model_settle(struct model_thread *thread, uint64_t now)
+{
+	if (thread->stack != LOST && now - thread->since < LONG_WAIT && !(thread->flags & SAMPLE_UNWALKED))
+		return;
+	if (thread->stack != LOST)
+		thread->expected[thread->stack].blocked += thread->owed.blocked + thread->owed.runnable;
+	thread->owed = (struct totals){};
+}
+
+static void run_model(struct fixture *fixture, uint64_t seed)
+{
+	struct model_thread threads[THREADS] = {};
+
+	for (uint64_t now = 1; now < 2000; now++) {
+		bool settling = random_below(&seed, 40) == 0;
+
+		if (settling)
+			settle(fixture, now, LONG_WAIT);
+
+		for (uint32_t tid = 0; tid < THREADS; tid++) {
+			struct model_thread *thread = &threads[tid];
+
+			if (settling)
+				model_settle(thread, now);
+			model_act(fixture, thread, tid, now, &seed);
+			for (size_t stack = 0; stack < STACKS; stack++)
+				EXPECT(fixture, tid, stack, thread->expected[stack].blocked,
+				       thread->expected[stack].runnable);
+
+			if (thread->woken)
+				thread->owed.runnable++;
+			else if (thread->since)
+				thread->owed.blocked++;
+		}
+	}
+}
+
+static void each_nanosecond_is_counted_once(void **state)
+{
+	for (uint64_t seed = 0; seed < 40; seed++) {
+		reset(*state);
+		run_model(*state, seed);
+	}
+}
+
+static void wait_whose_end_was_lost_gives_way_to_the_next(void **state)
+{
+	struct fixture *fixture = *state;
+
+	begin(fixture, 1, 100, 1, 0);
+	begin(fixture, 1, 200, 2, 0);
+	settle(fixture, 250, 0);
+	EXPECT(fixture, 1, 1, 0, 0);
+	EXPECT(fixture, 1, 2, 50, 0);
+}
+
+#define TEST(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(wait_is_split_where_the_thread_was_woken),
+		TEST(wait_for_the_gil_is_not_split),
+		TEST(young_wait_is_left_whole_until_it_ends),
+		TEST(end_that_arrives_after_its_time_was_counted_adds_nothing),
+		TEST(end_of_an_earlier_wait_leaves_the_next_alone),
+		TEST(waits_beyond_the_budget_lose_their_stacks_but_not_their_time),
+		TEST(pruned_waits_count_no_more),
+		TEST(errors_are_passed_on),
+		TEST(each_nanosecond_is_counted_once),
+		TEST(wait_whose_end_was_lost_gives_way_to_the_next),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
