@@ -40,15 +40,11 @@ int option_read_choice(const char *text, const char *const *names, struct failur
 int option_read_number(const char *text, unsigned lowest, unsigned highest, unsigned *ret,
 		       struct failure *failure)
 {
-	unsigned long long number = strtoull(text, NULL, 10);
+	if (word_to_number(text, lowest, highest, ret))
+		return 0;
 
-	if (!*text || text[strspn(text, WORD_DIGITS)] || number < lowest || number > highest) {
-		failure_set(failure, -EINVAL, "expected a whole number from %u to %u", lowest, highest);
-		return -EINVAL;
-	}
-
-	*ret = number;
-	return 0;
+	failure_set(failure, -EINVAL, "expected a whole number from %u to %u", lowest, highest);
+	return -EINVAL;
 }
 
 int option_parse_flag(const char *text, void *field, struct failure *failure)

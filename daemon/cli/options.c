@@ -53,7 +53,7 @@ static int parse_format(const char *text, void *field, struct failure *failure)
 	return failure_set(failure, -EINVAL, "expected %s%s", buffer_text(&names), format->name);
 }
 
-static int parse_mode(const char *text, void *field, struct failure *failure)
+static int read_type(const char *text, struct type_set *types, struct failure *failure)
 {
 	const char *names[PROFILE_TYPE_COUNT + 1] = {};
 	int r;
@@ -62,8 +62,45 @@ static int parse_mode(const char *text, void *field, struct failure *failure)
 		names[i] = profile_types[i].name;
 	r = option_read_choice(text, names, failure);
 	if (r >= 0)
-		*(struct type_set *)field = type_set_of(&profile_types[r]);
+		type_set_add(types, &profile_types[r]);
 	return MIN(r, 0);
+}
+
+static char *strip_spaces(char *text)
+{
+	for (size_t size = strlen(text); size && text[size - 1] == ' '; size--)
+		text[size - 1] = '\0';
+	return text + strspn(text, " ");
+}
+
+static int parse_modes(const char *text, void *field, struct failure *failure)
+{
+	_cleanup_free_ char *copy = strdup(text);
+	struct type_set types = {};
+
+	if (!copy)
+		return failure_set(failure, -ENOMEM, "%m");
+
+	for (char *rest = copy; rest;) {
+		const char *name = strip_spaces(strsep(&rest, ","));
+
+		if (!*name && strchr(text, ','))
+			return failure_set(failure, -EINVAL, "expected a mode on each side of every comma");
+		if (read_type(name, &types, failure) < 0)
+			return -EINVAL;
+	}
+	*(struct type_set *)field = types;
+	return 0;
+}
+
+static int parse_mode(const char *text, void *field, struct failure *failure)
+{
+	int r = parse_modes(text, field, failure);
+
+	if (r == 0 && ((struct type_set *)field)->count > 1)
+		return failure_set(failure, -EINVAL,
+				   "expected one mode; only 'pyperfd daemon' takes several");
+	return r;
 }
 
 static int parse_frames(const char *text, void *field, struct failure *failure)
@@ -111,7 +148,11 @@ static const struct option_spec specs[] = {
 	  parse_frequency, FIELD(profiler.frequency) },
 	{ "rate", 'r', "HZ", "the same as --frequency", SAMPLING, parse_frequency,
 	  FIELD(profiler.frequency) },
-	{ "mode", 0, "M", "the time to measure: cpu (default), wall or off-cpu", SAMPLING, parse_mode,
+	{ "mode", 0, "M", "the time to measure: cpu (default), wall or off-cpu", COMMAND_RECORD | COMMAND_TOP,
+	  parse_mode, FIELD(profiler.types) },
+	{ "mode", 0, "M[,M]", "the time to measure: cpu (default), wall, off-cpu, or several", COMMAND_DAEMON,
+	  parse_modes, FIELD(profiler.types) },
+	{ "mode", 0, "M", "cpu, wall or off-cpu (default: the daemon's first)", COMMAND_HISTORY, parse_mode,
 	  FIELD(profiler.types) },
 	{ "gil", 'g', NULL, "keep only samples of threads that hold the GIL", SAMPLING, option_parse_flag,
 	  FIELD(profiler.gil_only) },
@@ -190,7 +231,8 @@ int options_finish(struct options *options, struct failure *failure)
 
 	if (r < 0)
 		return r;
-	if (options->profiler.gil_only && !profile_type_uses(options->profiler.types.items[0], SOURCE_TICK))
+	if (options->profiler.gil_only &&
+	    type_set_has(&options->profiler.types, profile_type_by_name("off-cpu")))
 		return refuse(failure, "--gil does not go with --mode off-cpu",
 			      "--gil shows who holds the GIL; --mode off-cpu alone shows who waits for it.");
 

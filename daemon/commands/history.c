@@ -19,6 +19,10 @@ struct history {
 	bool threads;
 	struct store store;
 
+	const struct profile_type *type; /* NULL if none was asked for, and none found */
+	bool type_given;
+	struct type_set other_types; /* that the time has too */
+
 	struct profile *merged;
 	size_t intervals;
 	size_t of_other_modes;
@@ -104,7 +108,8 @@ static int add_interval(struct history *history, const struct stored_profile *st
 	if (r < 0)
 		return r;
 
-	if (history->merged && profile_info(history->merged)->type != profile_info(profile)->type) {
+	if (profile_info(profile)->type != history->type) {
+		type_set_add(&history->other_types, profile_info(profile)->type);
 		history->of_other_modes++;
 		return 0;
 	}
@@ -112,23 +117,50 @@ static int add_interval(struct history *history, const struct stored_profile *st
 	return profile_accumulate(&history->merged, profile, &filter);
 }
 
-/* Newest first: the latest mode and period are the ones kept, and so are the latest stacks if it fills up. */
+/* The type that the daemon was given first, at the end of the time asked for. */
+static const struct profile_type *find_default_type(const struct history *history)
+{
+	for (size_t i = history->store.profiles.count; i-- > 0;) {
+		const struct stored_profile *stored = &history->store.profiles.items[i];
+		_cleanup_(profile_freep) struct profile *profile = NULL;
+
+		if (!stored->type && query_covers(&history->query, stored->start, stored->duration) &&
+		    store_read(&history->store, stored, &profile) == 0)
+			return profile_info(profile)->type;
+	}
+	return NULL;
+}
+
+/* "--mode wall or --mode off-cpu" */
+static const char *list_other_modes(const struct history *history, struct buffer *out)
+{
+	for (size_t i = 0; i < history->other_types.count; i++)
+		buffer_printf(out, "%s--mode %s", i ? " or " : "", history->other_types.items[i]->name);
+	return buffer_text(out);
+}
+
+/* Newest first: the latest period is the one kept, and so are the latest stacks if it fills up. */
 static int merge(struct history *history, struct failure *failure)
 {
 	int r = 0;
 
+	if (!history->type_given)
+		history->type = find_default_type(history);
 	for (size_t i = history->store.profiles.count; i-- > 0 && r >= 0;) {
 		const struct stored_profile *stored = &history->store.profiles.items[i];
 
 		if (!query_covers(&history->query, stored->start, stored->duration))
 			continue;
-		r = add_interval(history, stored);
+		if (stored->type && stored->type != history->type)
+			type_set_add(&history->other_types, stored->type);
+		else
+			r = add_interval(history, stored);
 		if (history->intervals % 256 == 255)
 			log_progress("merged %zu intervals", history->intervals);
 	}
 	log_progress("%s", "");
 
-	if (history->of_other_modes)
+	if (history->of_other_modes && !history->type_given)
 		log_warning("left out %zu earlier intervals of another --mode", history->of_other_modes);
 	if (history->merged && !history->query.list && profile_overflowed(history->merged)) {
 		log_warning("the profile is full, so part of the earlier time is shown "
@@ -142,13 +174,17 @@ static int explain_nothing(const struct history *history, struct failure *failur
 {
 	const struct stored_profile *first = history->store.profiles.items, *last;
 	char since[MOMENT_TEXT_SIZE], until[MOMENT_TEXT_SIZE];
+	_cleanup_(buffer_clear) struct buffer modes = {};
 
 	failure_set(failure, -ENODATA, "the history has no %ssamples from %s to %s",
-		    history->merged ? "such " : "", moment_format(history->query.since, since),
-		    moment_format(history->query.until, until));
+		    history->merged || history->other_types.count ? "such " : "",
+		    moment_format(history->query.since, since), moment_format(history->query.until, until));
 
 	if (history->merged) {
 		failure_advise(failure, "'pyperfd history --list' names the services that ran.");
+	} else if (history->other_types.count) {
+		failure_advise(failure, "It has samples of that time for %s.",
+			       list_other_modes(history, &modes));
 	} else if (history->store.profiles.count) {
 		last = first + history->store.profiles.count - 1;
 		failure_advise(failure,
@@ -205,7 +241,7 @@ static int list_services(const struct profile *profile, struct failure *failure)
 
 static int report(const struct history *history, const struct options *options, struct failure *failure)
 {
-	_cleanup_(buffer_clear) struct buffer where = { 0 };
+	_cleanup_(buffer_clear) struct buffer where = { 0 }, modes = {};
 	char since[MOMENT_TEXT_SIZE], until[MOMENT_TEXT_SIZE];
 	const struct profile_info *info;
 	int r;
@@ -224,6 +260,9 @@ static int report(const struct history *history, const struct options *options, 
 	log_info("merged %zu interval%s, from %s to %s", history->intervals,
 		 history->intervals == 1 ? "" : "s", moment_format(info->start, since),
 		 moment_format(info->start + info->duration, until));
+	if (!history->type_given && history->other_types.count)
+		log_info("this is %s; for the rest of the history, add %s", history->type->title,
+			 list_other_modes(history, &modes));
 	if (where.size)
 		log_info("wrote %s", buffer_text(&where));
 	return 0;
@@ -231,7 +270,11 @@ static int report(const struct history *history, const struct options *options, 
 
 int command_history(const struct options *command_line)
 {
-	_cleanup_(history_clear) struct history history = { .threads = command_line->profiler.threads };
+	_cleanup_(history_clear) struct history history = {
+		.threads = command_line->profiler.threads,
+		.type = command_line->profiler.types.items[0],
+		.type_given = options_given(command_line, "mode"),
+	};
 	struct failure failure;
 	int r = query_parse(command_line, &history.query, &failure);
 

@@ -51,12 +51,18 @@ static int sample(struct session *session, struct failure *failure)
 	return r;
 }
 
+static int take_profile(void *context, struct profile **profiles, _unused_ size_t count)
+{
+	*(struct profile **)context = TAKE_PTR(profiles[0]);
+	return 0;
+}
+
 static int write_profile(const struct session *session, struct stats *stats, struct failure *failure)
 {
 	_cleanup_(profile_freep) struct profile *profile = NULL;
 	_cleanup_(buffer_clear) struct buffer where = {};
 	struct profiler_counters counters;
-	int r = session_collect(session, &profile);
+	int r = session_last_cut(session, take_profile, &profile);
 
 	if (r < 0)
 		return failure_set(failure, r, "cannot collect the profile: %m");

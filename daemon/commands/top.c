@@ -14,6 +14,7 @@
 #define REFRESH_INTERVAL NS_PER_SECOND
 #define RECENT_REFRESHES 10
 #define MAX_NOTICES 20
+#define MAX_UNDELIVERED_CUTS 4
 
 struct top {
 	struct session session;
@@ -22,6 +23,7 @@ struct top {
 	struct profile *since_start;
 	struct profile *shown; /* a copy, so that it stands still during a pause */
 	bool shown_since_start;
+	uint64_t cuts, cuts_delivered, last_cut_before_reset;
 	struct loop_source *timer, *keyboard;
 	/* Printing them would spoil the screen, so they wait for the end. */
 	ARRAY(char *) notices;
@@ -60,27 +62,15 @@ static void keep_notice(void *context, const char *text)
 		free(copy);
 }
 
-static int collect(struct top *top)
-{
-	struct profile *profile;
-	int r = session_collect(&top->session, &profile);
-
-	if (r < 0)
-		return r;
-
-	profile_free(top->recent[RECENT_REFRESHES - 1]);
-	for (size_t i = RECENT_REFRESHES - 1; i > 0; i--)
-		top->recent[i] = top->recent[i - 1];
-	top->recent[0] = profile;
-	return profile_accumulate(&top->since_start, profile, NULL);
-}
-
 static int choose_shown(struct top *top)
 {
+	const struct profile_info nothing = { top->session.options->profiler.types.items[0], .period = 1 };
 	int r = 0;
 
 	profile_free(TAKE_PTR(top->shown));
 	top->shown_since_start = top->view.since_start;
+	if (!top->since_start)
+		return profile_new(&nothing, &top->shown);
 	if (top->view.since_start)
 		return profile_copy(top->since_start, NULL, &top->shown);
 
@@ -122,25 +112,48 @@ static int draw(struct top *top)
 	return 0;
 }
 
-static int on_refresh(void *context)
+static int on_profile(void *context, struct profile **profiles, _unused_ size_t count)
 {
 	struct top *top = context;
-	int r = collect(top);
+	int r;
 
-	if (r < 0 || (top->view.paused && top->shown))
+	if (++top->cuts_delivered <= top->last_cut_before_reset)
+		return 0;
+
+	profile_free(top->recent[RECENT_REFRESHES - 1]);
+	for (size_t i = RECENT_REFRESHES - 1; i > 0; i--)
+		top->recent[i] = top->recent[i - 1];
+	top->recent[0] = TAKE_PTR(profiles[0]);
+	r = profile_accumulate(&top->since_start, top->recent[0], NULL);
+	if (r < 0 || !top->keyboard || top->view.paused)
 		return r;
 
 	profile_free(TAKE_PTR(top->shown));
 	return draw(top);
 }
 
-/* The first collection throws away what was sampled before the key; the second gives something to draw. */
+/* Does nothing while `limit` cuts are undelivered: their samples go to a later one. */
+static int cut(struct top *top, uint64_t limit)
+{
+	if (top->cuts - top->cuts_delivered >= limit)
+		return 0;
+
+	top->cuts++;
+	return profiler_cut(top->session.profiler, on_profile, top);
+}
+
+static int on_refresh(void *context)
+{
+	return cut(context, 1);
+}
+
 static int reset(struct top *top)
 {
-	int r = collect(top);
+	int r = cut(top, MAX_UNDELIVERED_CUTS);
 
+	top->last_cut_before_reset = top->cuts;
 	forget_profiles(top);
-	return r < 0 ? r : collect(top);
+	return r;
 }
 
 static int on_keys(void *context)
@@ -178,7 +191,7 @@ static int show(struct top *top, struct failure *failure)
 	int r = IN_TURN(loop_add_fd(loop, STDIN_FILENO, EPOLLIN, on_keys, top, &top->keyboard),
 			loop_add_signal(loop, SIGWINCH, on_resize, top),
 			loop_add_timer(loop, on_refresh, top, &top->timer),
-			loop_start_timer(top->timer, FIRST_REFRESH, REFRESH_INTERVAL), on_refresh(top));
+			loop_start_timer(top->timer, FIRST_REFRESH, REFRESH_INTERVAL), draw(top));
 
 	r = r < 0 ? failure_set(failure, r, "cannot start the display: %m") :
 		    session_run(&top->session, failure);
@@ -213,9 +226,10 @@ int command_top(const struct options *options)
 		return log_failure(&failure);
 
 	/* The screen is gone, and a target that exits would take everything with it. */
+	r = session_last_cut(&top.session, on_profile, &top);
 	print_notices(&top);
 	profiler_counters(top.session.profiler, &counters);
-	if (collect(&top) == 0)
+	if (r == 0)
 		summary_print(top.since_start, &counters);
 	return session_finish(&top.session);
 }

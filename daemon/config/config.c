@@ -43,6 +43,20 @@ static const char *keep_text(struct config *config, char *text)
 	return NULL;
 }
 
+/* ["a", "b"] as "a,b", or NULL if it holds anything but strings. */
+static char *join_strings(const cJSON *list)
+{
+	_cleanup_(buffer_clear) struct buffer text = {};
+	const cJSON *item;
+
+	cJSON_ArrayForEach(item, list) {
+		if (!cJSON_IsString(item))
+			return NULL;
+		buffer_printf(&text, "%s%s", item->valuestring, item->next ? "," : "");
+	}
+	return text.failed ? NULL : strdup(buffer_text(&text));
+}
+
 static int set_value(struct config *config, const struct option_spec *spec, void *values, const cJSON *node,
 		     struct failure *failure)
 {
@@ -54,6 +68,10 @@ static int set_value(struct config *config, const struct option_spec *spec, void
 		text = cJSON_IsTrue(node) ? "true" : "false";
 	} else if (cJSON_IsNumber(node) && spec->parse != option_parse_text) {
 		text = keep_text(config, cJSON_PrintUnformatted(node));
+	} else if (!text && strcmp(spec->name, "mode") == 0) {
+		text = cJSON_IsArray(node) ? keep_text(config, join_strings(node)) : NULL;
+		if (!text)
+			return refuse(config, node, "must be a string, or a list of strings");
 	}
 	if (!text)
 		return refuse(config, node, "must be a string%s; leave the key out for the default",

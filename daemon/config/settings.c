@@ -27,7 +27,7 @@ static int parse_interval(const char *text, void *field, struct failure *failure
 	return 0;
 }
 
-/* Bytes, or K, M, G or T, which count in 1,024s however they are spelled. */
+/* Bytes, or K, M, G or T, which count in 1,024s however they are written. */
 static int parse_size(const char *text, void *field, struct failure *failure)
 {
 	static const char prefixes[] = "KMGT";

@@ -268,22 +268,31 @@ int exporter_new(const struct exporter_options *options, struct exporter **ret, 
 	return 0;
 }
 
-void exporter_submit(struct exporter *exporter, struct profile *profile)
+void exporter_submit(struct exporter *exporter, struct profile *const *profiles, size_t count)
 {
-	_cleanup_(profile_freep) struct profile *owned = profile;
 	struct mailbox *mailbox = &exporter->mailbox;
+	size_t dropped = 0;
+	bool has_room;
 
-	if (!exporter->running || profile_sample_count(profile) == 0)
+	if (!exporter->running)
 		return;
 
+	/* The types of an interval are taken or dropped together, so that a large one cannot push another out. */
 	pthread_mutex_lock(&exporter->lock);
-	if (mailbox->queued < MAX_QUEUED && mailbox->queued_bytes < MAX_QUEUED_BYTES) {
-		mailbox->queued_bytes += profile_memory(profile);
-		mailbox->queue[mailbox->queued++] = TAKE_PTR(owned);
+	has_room = mailbox->queued + count <= MAX_QUEUED && mailbox->queued_bytes < MAX_QUEUED_BYTES;
+	for (size_t i = 0; i < count; i++) {
+		if (!profile_sample_count(profiles[i]))
+			continue;
+		if (has_room) {
+			mailbox->queued_bytes += profile_memory(profiles[i]);
+			mailbox->queue[mailbox->queued++] = profile_share(profiles[i]);
+		} else {
+			dropped++;
+		}
 	}
 	pthread_mutex_unlock(&exporter->lock);
 
-	if (owned)
+	while (dropped--)
 		drop_profile(exporter, NULL);
 	sender_wake(exporter->sender);
 }

@@ -35,8 +35,8 @@ DEFINE_CLEANUP(struct exporter *, exporter_free)
 int exporter_configure(struct exporter *exporter, const struct exporter_options *options,
 		       struct failure *failure);
 
-/* Takes `profile` over, so call it after everything else that reads the profile. Drops are logged. */
-void exporter_submit(struct exporter *exporter, struct profile *profile);
+/* Shares an interval's profiles, one for each type. Drops are logged. */
+void exporter_submit(struct exporter *exporter, struct profile *const *profiles, size_t count);
 
 /* Spools what was submitted, and sends for at most `timeout` more. Only counters and free may follow. */
 void exporter_stop(struct exporter *exporter, uint64_t timeout);

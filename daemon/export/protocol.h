@@ -4,13 +4,14 @@
 #include "base/buffer.h"
 #include "daemon/export/backend.h"
 #include "daemon/export/series.h"
+#include "format/pprof.h"
 
 /*
  * Pyroscope's default limits, which are the tightest, and hold for whatever reaches it through a Collector.
  * A profile over its 2 MiB burst is told to come back later, for ever; the labels count too.
  */
 #define UPLOAD_MAX_SAMPLES 16000
-#define UPLOAD_MAX_DEPTH 1000
+#define UPLOAD_MAX_DEPTH PPROF_PORTABLE_DEPTH
 #define UPLOAD_MAX_PROFILE_BYTES (((size_t)2 << 20) - ((size_t)128 << 10))
 
 struct upload_limits {

@@ -1,28 +1,24 @@
 #include "daemon/history/archiver.h"
 
 #include <inttypes.h>
-#include <pthread.h>
-#include <stdatomic.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
 #include "daemon/history/store.h"
+#include "daemon/runtime/job.h"
 #include "daemon/runtime/log.h"
 #include "format/pprof.h"
 
 struct archiver {
 	int lock_fd;
-	pthread_t thread;
-	bool joinable;
-	atomic_bool busy;
+	struct job job;
 
-	/* The thread's, while it runs. */
+	/* The job's, while it runs. */
 	struct store store;
 	struct history_caps caps;
-	struct profile_info info;
-	struct buffer pprof;
-	uint64_t samples;
+	struct profile *profiles[PROFILE_TYPE_COUNT];
+	size_t count;
 	uint64_t lost_profiles; /* since the last one that was stored */
 	uint64_t lost_samples;
 };
@@ -79,12 +75,6 @@ int archiver_new(const char *state_directory, struct archiver **ret, struct fail
 	return 0;
 }
 
-static void join(struct archiver *archiver)
-{
-	if (TAKE(archiver->joinable, false))
-		pthread_join(archiver->thread, NULL);
-}
-
 static void report_losses(struct archiver *archiver)
 {
 	if (archiver->lost_profiles)
@@ -99,7 +89,7 @@ void archiver_free(struct archiver *archiver)
 	if (!archiver)
 		return;
 
-	join(archiver);
+	job_join(&archiver->job);
 	report_losses(archiver);
 	store_close(&archiver->store);
 	closep(&archiver->lock_fd);
@@ -108,12 +98,12 @@ void archiver_free(struct archiver *archiver)
 
 bool archiver_busy(const struct archiver *archiver)
 {
-	return archiver->busy;
+	return archiver->job.running;
 }
 
-static void note_loss(struct archiver *archiver, int error)
+static void note_loss(struct archiver *archiver, uint64_t samples, int error)
 {
-	archiver->lost_samples += archiver->samples;
+	archiver->lost_samples += samples;
 	if (archiver->lost_profiles++)
 		return;
 
@@ -124,45 +114,44 @@ static void note_loss(struct archiver *archiver, int error)
 		log_warning("cannot store a profile in %s: %m", archiver->store.path);
 }
 
-static void *archive(void *context)
+/* Returns whether the profile was lost. */
+static bool store_profile(struct archiver *archiver, const struct profile *profile, bool first)
 {
-	struct archiver *archiver = context;
+	const struct profile_info *info = profile_info(profile);
+	_cleanup_(buffer_clear) struct buffer pprof = {};
+	int r = IN_TURN(pprof_encode(profile, NULL, NULL, &pprof),
+			store_write(&archiver->store, info, first, &pprof, archiver->caps.bytes));
 
-	store_trim(&archiver->store, archiver->caps.bytes, archiver->caps.age);
-	if (archiver->pprof.size) {
-		int r = store_write(&archiver->store, &archiver->info, &archiver->pprof,
-				    archiver->caps.bytes);
-
-		if (r < 0)
-			note_loss(archiver, r);
-		else
-			report_losses(archiver);
-	}
-
-	buffer_clear(&archiver->pprof);
-	archiver->busy = false;
-	return NULL;
+	if (r < 0)
+		note_loss(archiver, profile_total(profile) / info->period, r);
+	return r < 0;
 }
 
-void archiver_submit(struct archiver *archiver, const struct profile *profile,
+static void archive(void *context)
+{
+	struct archiver *archiver = context;
+	bool tried = false, lost = false;
+
+	store_trim(&archiver->store, archiver->caps.bytes, archiver->caps.age);
+	for (size_t i = 0; i < archiver->count; i++) {
+		_cleanup_(profile_freep) struct profile *profile = archiver->profiles[i];
+
+		if (!archiver->caps.bytes || !profile_sample_count(profile))
+			continue;
+		tried = true;
+		lost |= store_profile(archiver, profile, i == 0);
+	}
+	if (tried && !lost)
+		report_losses(archiver);
+}
+
+void archiver_submit(struct archiver *archiver, struct profile *const *profiles, size_t count,
 		     const struct history_caps *caps)
 {
-	join(archiver);
+	job_join(&archiver->job);
 	archiver->caps = *caps;
-	archiver->info = *profile_info(profile);
-	archiver->samples = profile_total(profile) / archiver->info.period;
-
-	if (caps->bytes && profile_sample_count(profile)) {
-		int r = pprof_encode(profile, NULL, NULL, &archiver->pprof);
-
-		if (r < 0) {
-			note_loss(archiver, r);
-			buffer_clear(&archiver->pprof);
-		}
-	}
-
-	archiver->busy = true;
-	archiver->joinable = pthread_create(&archiver->thread, NULL, archive, archiver) == 0;
-	if (!archiver->joinable)
-		archive(archiver);
+	archiver->count = count;
+	for (size_t i = 0; i < count; i++)
+		archiver->profiles[i] = profile_share(profiles[i]);
+	job_start(&archiver->job, archive, archiver, -1);
 }

@@ -1,4 +1,4 @@
-/* Owns the state directory, and writes the history from a thread, so a slow disk costs no sample. */
+/* Owns the state directory. A thread encodes and writes the history, so a slow disk costs no sample. */
 #pragma once
 
 #include "base/failure.h"
@@ -17,9 +17,12 @@ int archiver_new(const char *state_directory, struct archiver **ret, struct fail
 void archiver_free(struct archiver *archiver);
 DEFINE_CLEANUP(struct archiver *, archiver_free)
 
-/* Whether archiver_submit() would have to wait for the last profile to reach the disk. */
+/* Whether archiver_submit() would have to wait for the last interval to reach the disk. */
 bool archiver_busy(const struct archiver *archiver);
 
-/* Stores the profile unless it is empty, and applies the caps. A failure is logged, once for each spell. */
-void archiver_submit(struct archiver *archiver, const struct profile *profile,
+/*
+ * Shares an interval's profiles, one for each type, stores those that are not empty, and applies the caps. Of
+ * failures in a row, the first is logged.
+ */
+void archiver_submit(struct archiver *archiver, struct profile *const *profiles, size_t count,
 		     const struct history_caps *caps);

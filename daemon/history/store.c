@@ -10,9 +10,9 @@
 #include "daemon/runtime/state_files.h"
 #include "format/pprof.h"
 
-/* 20260301T031000.000Z-10000ms.v1.pb.gz */
+/* 20260301T031000.000Z-10000ms.v1.pb.gz, and for a further type 20260301T031000.000Z-10000ms.wall.v1.pb.gz */
 #define NAME_DATE "%Y%m%dT%H%M%S"
-#define NAME_SIZE 64
+#define NAME_SIZE 96
 
 static const char *format_name(const struct stored_profile *stored, char name[NAME_SIZE])
 {
@@ -20,8 +20,9 @@ static const char *format_name(const struct stored_profile *stored, char name[NA
 	struct tm date;
 	size_t length = strftime(name, NAME_SIZE, NAME_DATE, gmtime_r(&seconds, &date));
 
-	snprintf(name + length, NAME_SIZE - length, ".%03" PRIu64 "Z-%" PRIu64 "ms.v1.pb.gz",
-		 stored->start % NS_PER_SECOND / NS_PER_MS, stored->duration / NS_PER_MS);
+	snprintf(name + length, NAME_SIZE - length, ".%03" PRIu64 "Z-%" PRIu64 "ms%s%s.v1.pb.gz",
+		 stored->start % NS_PER_SECOND / NS_PER_MS, stored->duration / NS_PER_MS,
+		 stored->type ? "." : "", stored->type ? stored->type->name : "");
 	return name;
 }
 
@@ -38,8 +39,11 @@ bool store_parse_name(const char *name, struct stored_profile *ret)
 		return false;
 	stored.duration = strtoull(rest + 2, NULL, 10) * NS_PER_MS;
 
-	if (strcmp(name, format_name(&stored, canonical)) != 0)
-		return false;
+	for (size_t i = 0; strcmp(name, format_name(&stored, canonical)) != 0; i++) {
+		if (i == PROFILE_TYPE_COUNT)
+			return false;
+		stored.type = &profile_types[i];
+	}
 	*ret = stored;
 	return true;
 }
@@ -152,13 +156,13 @@ static int restore_directory(struct store *store)
 	return list(store, true);
 }
 
-int store_write(struct store *store, const struct profile_info *info, const struct buffer *pprof,
+int store_write(struct store *store, const struct profile_info *info, bool first, const struct buffer *pprof,
 		uint64_t max_bytes)
 {
 	/* Both ends are rounded the same way, so that the names of successive intervals meet exactly. */
 	uint64_t start = info->start / NS_PER_MS, end = (info->start + info->duration) / NS_PER_MS;
 	struct stored_profile stored = { start * NS_PER_MS, (end - start) * NS_PER_MS,
-					 state_file_footprint(pprof->size) };
+					 first ? NULL : info->type, state_file_footprint(pprof->size) };
 	struct stat status;
 	char name[NAME_SIZE];
 	int r = 0;

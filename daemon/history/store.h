@@ -1,6 +1,6 @@
 /*
- * The rolling history: a directory with one pprof file for each interval, named after its time, under a cap
- * on size and age. Files with other names are never touched. docs/formats.md describes it.
+ * The rolling history: a directory with one pprof file for each interval and type, named after its time,
+ * under a cap on size and age. Files with other names are never touched. docs/formats.md describes it.
  */
 #pragma once
 
@@ -16,6 +16,7 @@
 struct stored_profile {
 	uint64_t start;
 	uint64_t duration;
+	const struct profile_type *type; /* NULL for the daemon's first type, which only the contents tell */
 	uint64_t bytes; /* on the disk: whole blocks */
 };
 
@@ -33,8 +34,11 @@ void store_close(struct store *store);
 
 int store_read(const struct store *store, const struct stored_profile *stored, struct profile **ret);
 
-/* Makes room first, so `max_bytes` holds at all times. Fails with -EFBIG if the profile alone exceeds it. */
-int store_write(struct store *store, const struct profile_info *info, const struct buffer *pprof,
+/*
+ * Makes room first, so `max_bytes` holds at all times. Fails with -EFBIG if the profile alone exceeds it.
+ * `first` says that it is of the daemon's first type.
+ */
+int store_write(struct store *store, const struct profile_info *info, bool first, const struct buffer *pprof,
 		uint64_t max_bytes);
 /* Deletes the oldest profiles until both caps hold. */
 void store_trim(struct store *store, uint64_t max_bytes, uint64_t max_age);

@@ -12,7 +12,6 @@
 	X(get_timeout)                 \
 	X(run)                         \
 	X(get_connection_info)         \
-	X(set_connection_option)       \
 	X(lookup_connection_value_n)   \
 	X(suspend_connection)          \
 	X(resume_connection)           \

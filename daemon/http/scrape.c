@@ -2,38 +2,29 @@
 
 #include <string.h>
 
-#include "daemon/cli/option_table.h"
-#include "daemon/export/protocol.h"
+#include "daemon/runtime/words.h"
 #include "format/pprof.h"
 #include "profile/merge.h"
 
 #define QUOTE(number) #number
 #define DIGITS(macro) QUOTE(macro)
 
-/* Returns 0 unless `text` is a number from 1 to `max`. */
-static unsigned parse_count(const char *text, unsigned max)
-{
-	struct failure ignored;
-	unsigned number;
-
-	return option_read_number(text, 1, max, &number, &ignored) < 0 ? 0 : number;
-}
-
-const char *scrape_init(struct scrape *scrape, const struct scrape_query *query)
+const char *scrape_init(struct scrape *scrape, const struct scrape_query *query, const struct type_set *types)
 {
 	*scrape = (struct scrape){
-		.seconds = query->seconds ? parse_count(query->seconds, SCRAPE_MAX_SECONDS) :
-					    SCRAPE_DEFAULT_SECONDS,
-		.pid = query->pid ? (pid_t)parse_count(query->pid, INT32_MAX) : 0,
+		.seconds = SCRAPE_DEFAULT_SECONDS,
 		.service = query->service,
+		.type = query->mode ? profile_type_by_name(query->mode) : types->items[0],
 	};
 
-	if (scrape->seconds == 0)
+	if (query->seconds && !word_to_number(query->seconds, 1, SCRAPE_MAX_SECONDS, &scrape->seconds))
 		return "seconds must be a whole number from 1 to " DIGITS(SCRAPE_MAX_SECONDS);
-	if (query->pid && scrape->pid == 0)
+	if (query->pid && !word_to_number(query->pid, 1, INT32_MAX, &scrape->pid))
 		return "pid must be a process id";
 	if (query->service && !query->service[0])
 		return "service must be a service name";
+	if (!type_set_has(types, scrape->type))
+		return "mode must be one of those in the daemon's --mode";
 	return NULL;
 }
 
@@ -47,15 +38,18 @@ static bool pick_process(void *context, _unused_ uint32_t id, struct profile_pro
 	const struct scrape *scrape = context;
 	const char *service = labels_text(process->labels, "service_name");
 
-	return (!scrape->pid || scrape->pid == process->pid) &&
+	return (!scrape->pid || (pid_t)scrape->pid == process->pid) &&
 	       (!scrape->service || strcmp(service, scrape->service) == 0);
 }
 
-int scrape_add(struct scrape *scrape, const struct profile *profile)
+int scrape_add(struct scrape *scrape, struct profile *const *profiles, size_t count)
 {
 	struct profile_filter filter = { .pick = pick_process, .context = scrape };
 
-	return profile_accumulate(&scrape->profile, profile, &filter);
+	for (size_t i = 0; i < count; i++)
+		if (profile_info(profiles[i])->type == scrape->type)
+			return profile_accumulate(&scrape->profile, profiles[i], &filter);
+	return -ENOENT;
 }
 
 size_t scrape_memory(const struct scrape *scrape)
@@ -65,8 +59,7 @@ size_t scrape_memory(const struct scrape *scrape)
 
 int scrape_encode(const struct scrape *scrape, struct buffer *out)
 {
-	/* Pyroscope would cut a deeper stack at its leaf end. */
-	static const struct pprof_options options = { .max_depth = UPLOAD_MAX_DEPTH };
+	static const struct pprof_options options = { .max_depth = PPROF_PORTABLE_DEPTH };
 
 	return scrape->profile ? pprof_encode(scrape->profile, &options, NULL, out) : -ENODATA;
 }

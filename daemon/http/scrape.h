@@ -12,21 +12,24 @@ struct scrape_query {
 	const char *seconds;
 	const char *pid;
 	const char *service;
+	const char *mode;
 };
 
 struct scrape {
 	unsigned seconds;
-	pid_t pid; /* 0 for any */
+	unsigned pid; /* 0 for any */
 	const char *service; /* the query's; NULL for any */
+	const struct profile_type *type;
 	struct profile *profile;
 };
 
-/* Returns NULL, or a sentence for the client on what is wrong. */
-const char *scrape_init(struct scrape *scrape, const struct scrape_query *query);
+/* `types` are the daemon's. Returns NULL, or a sentence for the client on what is wrong. */
+const char *scrape_init(struct scrape *scrape, const struct scrape_query *query,
+			const struct type_set *types);
 void scrape_clear(struct scrape *scrape);
 
-/* Fails with -EINVAL if the profile is of another mode than those before it. */
-int scrape_add(struct scrape *scrape, const struct profile *profile);
+/* Adds the profile of the scrape's type. Fails with -ENOENT if there is none. */
+int scrape_add(struct scrape *scrape, struct profile *const *profiles, size_t count);
 size_t scrape_memory(const struct scrape *scrape);
 /* Appends a gzipped pprof. */
 int scrape_encode(const struct scrape *scrape, struct buffer *out);

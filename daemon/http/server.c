@@ -1,23 +1,24 @@
 /*
- * A request for a profile suspends its connection. The profile under way is cut when the request arrives and
- * again when its time is up, and every profile in between is added to it, so that any number of overlapping
- * windows are exact and the daemon's own intervals lose nothing.
+ * A request for a profile suspends its connection. The profiles are cut when the request arrives and again
+ * when its time is up, and all that lie between those two cuts are added to it as they are delivered. So any
+ * number of overlapping windows are exact, and the daemon's own intervals lose nothing.
  *
- * One epoll descriptor stands for libmicrohttpd's own, a timer, and the suspended connections, which
- * libmicrohttpd does not watch: a client that has hung up must not keep its place for minutes.
+ * One epoll descriptor stands for libmicrohttpd's own, a timer, the end of an encoding, and the suspended
+ * connections, which libmicrohttpd does not watch: a client that has hung up must not keep its place for
+ * minutes.
  */
 #include "daemon/http/server.h"
 
-#include <poll.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/timerfd.h>
 
 #include "base/clock.h"
 #include "daemon/http/libmicrohttpd.h"
 #include "daemon/http/listen.h"
-#include "daemon/http/metrics.h"
 #include "daemon/http/scrape.h"
+#include "daemon/runtime/job.h"
 
 #define MAX_SCRAPES 32
 #define MAX_SCRAPE_MEMORY ((size_t)48 << 20) /* of all together */
@@ -25,10 +26,15 @@
 #define CONNECTION_MEMORY ((size_t)16 << 10) /* bounds the request line and the headers */
 #define IDLE_SECONDS 10U
 #define NEVER UINT64_MAX
+#define METRICS_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
+/* The connection is suspended in all but the first and the last. */
 enum slot_state {
 	SLOT_FREE,
-	SLOT_GATHERING, /* the connection is suspended */
+	SLOT_STARTING, /* waits for its first cut */
+	SLOT_GATHERING, /* waits for its last cut */
+	SLOT_FINISHING, /* waits for the delivery of that */
+	SLOT_ENCODING,
 	SLOT_ANSWERING,
 };
 
@@ -36,7 +42,10 @@ struct slot {
 	enum slot_state state;
 	struct MHD_Connection *connection;
 	struct scrape scrape;
-	uint64_t end; /* CLOCK_MONOTONIC */
+	uint64_t cut_due; /* CLOCK_MONOTONIC */
+	uint64_t first_cut, last_cut;
+	struct job encoder;
+	struct buffer body;
 	const char *error; /* why there will be no profile */
 };
 
@@ -45,10 +54,14 @@ struct http_server {
 	struct MHD_Daemon *daemon;
 	int epoll_fd;
 	int timer_fd;
+	int encoded_fd;
 	bool needs_run; /* for work that libmicrohttpd does not announce */
+	bool cut_put_off;
 	struct slot slots[MAX_SCRAPES];
-	struct MHD_Connection *connections[MAX_CONNECTIONS]; /* the open ones, with NULL in the gaps */
 };
+
+#define FOREACH_SLOT(slot, server) \
+	for (struct slot *slot = (server)->slots; slot < (server)->slots + MAX_SCRAPES; slot++)
 
 /* Takes the body over. */
 static enum MHD_Result respond(struct MHD_Connection *connection, unsigned status, const char *type,
@@ -89,27 +102,20 @@ static enum MHD_Result respond_text(struct MHD_Connection *connection, unsigned 
 
 static enum MHD_Result respond_metrics(struct http_server *server, struct MHD_Connection *connection)
 {
-	struct metrics metrics = {};
 	struct buffer body = {};
+	unsigned scrapes = 0;
 
-	server->options.counters(server->options.context, &metrics.profiler, &metrics.exporter);
-	for (struct slot *slot = server->slots; slot < server->slots + MAX_SCRAPES; slot++)
-		metrics.scrapes += slot->state != SLOT_FREE;
-	metrics_write(&metrics, &body);
+	FOREACH_SLOT(slot, server)
+		scrapes += slot->state != SLOT_FREE;
+	server->options.metrics(server->options.context, scrapes, &body);
 	return respond(connection, MHD_HTTP_OK, METRICS_CONTENT_TYPE, &body);
 }
 
 static enum MHD_Result respond_profile(struct slot *slot)
 {
-	_cleanup_(buffer_clear) struct buffer body = {};
-
-	if (!slot->error && scrape_encode(&slot->scrape, &body) < 0)
-		slot->error = "the profile could not be encoded";
-	scrape_clear(&slot->scrape);
-
 	if (slot->error)
 		return respond_text(slot->connection, MHD_HTTP_SERVICE_UNAVAILABLE, slot->error);
-	return respond(slot->connection, MHD_HTTP_OK, "application/octet-stream", &body);
+	return respond(slot->connection, MHD_HTTP_OK, "application/octet-stream", &slot->body);
 }
 
 static int connection_fd(struct MHD_Connection *connection)
@@ -117,14 +123,19 @@ static int connection_fd(struct MHD_Connection *connection)
 	return mhd.get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 }
 
+static void ignore_hangup(struct http_server *server, struct slot *slot)
+{
+	epoll_ctl(server->epoll_fd, EPOLL_CTL_DEL, connection_fd(slot->connection), NULL);
+}
+
 /* libmicrohttpd then calls handle_request() again. */
 static void end_scrape(struct http_server *server, struct slot *slot, const char *error)
 {
+	job_join(&slot->encoder);
 	slot->state = SLOT_ANSWERING;
 	slot->error = error;
-	if (error)
-		scrape_clear(&slot->scrape);
-	epoll_ctl(server->epoll_fd, EPOLL_CTL_DEL, connection_fd(slot->connection), NULL);
+	scrape_clear(&slot->scrape);
+	ignore_hangup(server, slot);
 	mhd.resume_connection(slot->connection);
 	server->needs_run = true;
 }
@@ -143,7 +154,7 @@ static const char *parameter(struct MHD_Connection *connection, const char *key)
 
 static struct slot *find_free_slot(struct http_server *server)
 {
-	for (struct slot *slot = server->slots; slot < server->slots + MAX_SCRAPES; slot++)
+	FOREACH_SLOT(slot, server)
 		if (slot->state == SLOT_FREE)
 			return slot;
 	return NULL;
@@ -156,28 +167,23 @@ static enum MHD_Result start_scrape(struct http_server *server, struct MHD_Conne
 		.seconds = parameter(connection, "seconds"),
 		.pid = parameter(connection, "pid"),
 		.service = parameter(connection, "service"),
+		.mode = parameter(connection, "mode"),
 	};
 	struct slot *slot = find_free_slot(server);
 	struct epoll_event hangup = { .events = EPOLLRDHUP, .data.ptr = slot };
 	struct scrape scrape;
-	const char *complaint = scrape_init(&scrape, &query);
+	const char *complaint = scrape_init(&scrape, &query, server->options.types(server->options.context));
 
 	if (complaint)
 		return respond_text(connection, MHD_HTTP_BAD_REQUEST, complaint);
 	if (!slot)
 		return respond_text(connection, MHD_HTTP_TOO_MANY_REQUESTS,
 				    "too many profiles are being taken");
-	if (server->options.cut(server->options.context) < 0 ||
-	    epoll_ctl(server->epoll_fd, EPOLL_CTL_ADD, connection_fd(connection), &hangup) < 0)
+	if (epoll_ctl(server->epoll_fd, EPOLL_CTL_ADD, connection_fd(connection), &hangup) < 0)
 		return respond_text(connection, MHD_HTTP_SERVICE_UNAVAILABLE,
 				    "the profile could not be started");
 
-	*slot = (struct slot){
-		.state = SLOT_GATHERING,
-		.connection = connection,
-		.scrape = scrape,
-		.end = clock_now(CLOCK_MONOTONIC) + scrape.seconds * NS_PER_SECOND,
-	};
+	*slot = (struct slot){ .state = SLOT_STARTING, .connection = connection, .scrape = scrape };
 	*state = slot;
 	mhd.suspend_connection(connection);
 	return MHD_YES;
@@ -220,51 +226,13 @@ static void handle_end(void *server, _unused_ struct MHD_Connection *connection,
 
 	if (!*state || *state == server)
 		return;
-	scrape_clear(&slot->scrape);
+	buffer_clear(&slot->body);
 	*slot = (struct slot){};
 }
 
-static void track_connection(void *context, struct MHD_Connection *connection, _unused_ void **state,
-			     enum MHD_ConnectionNotificationCode code)
+static bool awaits_cut(const struct slot *slot)
 {
-	struct http_server *server = context;
-	bool opened = code == MHD_CONNECTION_NOTIFY_STARTED;
-
-	for (size_t i = 0; i < MAX_CONNECTIONS; i++) {
-		if (server->connections[i] == (opened ? NULL : connection)) {
-			server->connections[i] = opened ? connection : NULL;
-			return;
-		}
-	}
-}
-
-/* Whether the client can take an answer, and has sent what is still unread or is owed a profile. */
-static bool client_is_waiting(struct http_server *server, struct MHD_Connection *connection)
-{
-	struct pollfd socket = { .fd = connection_fd(connection), .events = POLLIN | POLLOUT };
-
-	if (poll(&socket, 1, 0) <= 0 || !(socket.revents & POLLOUT))
-		return false;
-	for (struct slot *slot = server->slots; slot < server->slots + MAX_SCRAPES; slot++)
-		if (slot->connection == connection)
-			return slot->state == SLOT_ANSWERING;
-	return socket.revents & POLLIN;
-}
-
-/*
- * libmicrohttpd closes idle connections before it looks at their sockets, so it would take our own stall for
- * the client's silence. Turning a timeout off and on again restarts it.
- */
-static void excuse_waiting_clients(struct http_server *server)
-{
-	for (size_t i = 0; i < MAX_CONNECTIONS; i++) {
-		struct MHD_Connection *connection = server->connections[i];
-
-		if (!connection || !client_is_waiting(server, connection))
-			continue;
-		mhd.set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
-		mhd.set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, IDLE_SECONDS);
-	}
+	return slot->state == SLOT_STARTING || slot->state == SLOT_GATHERING;
 }
 
 static int arm_timer(struct http_server *server)
@@ -277,9 +245,9 @@ static int arm_timer(struct http_server *server)
 		next = clock_now(CLOCK_MONOTONIC);
 	else if (mhd.get_timeout(server->daemon, &milliseconds) == MHD_YES)
 		next = clock_now(CLOCK_MONOTONIC) + milliseconds * NS_PER_MS;
-	for (struct slot *slot = server->slots; slot < server->slots + MAX_SCRAPES; slot++)
-		if (slot->state == SLOT_GATHERING)
-			next = MIN(next, slot->end);
+	FOREACH_SLOT(slot, server)
+		if (awaits_cut(slot) && !server->cut_put_off)
+			next = MIN(next, slot->cut_due);
 
 	/* Setting a timer also clears its last expiry. */
 	if (next != NEVER)
@@ -289,7 +257,7 @@ static int arm_timer(struct http_server *server)
 
 static void end_abandoned_scrapes(struct http_server *server)
 {
-	struct epoll_event events[MAX_SCRAPES + 2];
+	struct epoll_event events[MAX_SCRAPES + 3];
 	int count = epoll_wait(server->epoll_fd, events, ARRAY_SIZE(events), 0);
 
 	for (int i = 0; i < count; i++)
@@ -297,21 +265,59 @@ static void end_abandoned_scrapes(struct http_server *server)
 			end_scrape(server, events[i].data.ptr, "the client has hung up");
 }
 
-static void end_due_scrapes(struct http_server *server)
+static void pass_cut(struct slot *slot, uint64_t number)
 {
-	uint64_t now = clock_now(CLOCK_MONOTONIC);
+	if (slot->state == SLOT_STARTING) {
+		slot->state = SLOT_GATHERING;
+		slot->first_cut = number;
+		slot->cut_due = clock_now(CLOCK_MONOTONIC) + slot->scrape.seconds * NS_PER_SECOND;
+	} else {
+		slot->state = SLOT_FINISHING;
+		slot->last_cut = number;
+	}
+}
+
+/* One cut serves all the scrapes that start or end now. */
+static void cut_if_due(struct http_server *server)
+{
+	uint64_t now = clock_now(CLOCK_MONOTONIC), number;
 	bool due = false;
 	int r;
 
-	for (struct slot *slot = server->slots; slot < server->slots + MAX_SCRAPES; slot++)
-		due |= slot->state == SLOT_GATHERING && slot->end <= now;
+	FOREACH_SLOT(slot, server)
+		due |= awaits_cut(slot) && slot->cut_due <= now;
 	if (!due)
 		return;
 
-	r = server->options.cut(server->options.context);
-	for (struct slot *slot = server->slots; slot < server->slots + MAX_SCRAPES; slot++)
-		if (slot->state == SLOT_GATHERING && slot->end <= now)
-			end_scrape(server, slot, r < 0 ? "the profile could not be finished" : NULL);
+	r = server->options.cut(server->options.context, &number);
+	server->cut_put_off = r == -EAGAIN;
+	FOREACH_SLOT(slot, server) {
+		if (server->cut_put_off || !awaits_cut(slot) || slot->cut_due > now)
+			continue;
+		if (r < 0)
+			end_scrape(server, slot, "the profile could not be taken");
+		else
+			pass_cut(slot, number);
+	}
+}
+
+static void encode(void *context)
+{
+	struct slot *slot = context;
+
+	if (scrape_encode(&slot->scrape, &slot->body) < 0)
+		slot->body.failed = true;
+}
+
+static void end_encoded_scrapes(struct http_server *server)
+{
+	eventfd_t count;
+
+	eventfd_read(server->encoded_fd, &count);
+	FOREACH_SLOT(slot, server)
+		if (slot->state == SLOT_ENCODING && !slot->encoder.running)
+			end_scrape(server, slot,
+				   slot->body.failed ? "the profile could not be encoded" : NULL);
 }
 
 static unsigned connection_count(struct http_server *server)
@@ -324,7 +330,6 @@ static void run_library(struct http_server *server)
 	unsigned before = connection_count(server);
 
 	server->needs_run = false;
-	excuse_waiting_clients(server);
 	mhd.run(server->daemon);
 	/* At its limit it stops watching the listening socket, until the run after a connection has ended. */
 	if (connection_count(server) < before)
@@ -334,27 +339,35 @@ static void run_library(struct http_server *server)
 int http_server_dispatch(struct http_server *server)
 {
 	end_abandoned_scrapes(server);
-	end_due_scrapes(server);
+	end_encoded_scrapes(server);
 	run_library(server);
+	cut_if_due(server);
 	return arm_timer(server);
 }
 
-void http_server_feed(struct http_server *server, const struct profile *profile)
+void http_server_feed(struct http_server *server, uint64_t cut, struct profile *const *profiles, size_t count)
 {
 	size_t memory = 0;
 
-	for (struct slot *slot = server->slots; slot < server->slots + MAX_SCRAPES; slot++) {
-		int r;
+	FOREACH_SLOT(slot, server) {
+		bool inside = (slot->state == SLOT_GATHERING || slot->state == SLOT_FINISHING) &&
+			      cut > slot->first_cut;
+		int r = inside ? scrape_add(&slot->scrape, profiles, count) : 0;
 
-		if (slot->state != SLOT_GATHERING)
-			continue;
-		r = scrape_add(&slot->scrape, profile);
-		if (r == -EINVAL)
+		if (r == -ENOENT) {
 			end_scrape(server, slot, "a reload has changed the mode");
-		else if (r < 0 || memory + scrape_memory(&slot->scrape) > MAX_SCRAPE_MEMORY)
+		} else if (r < 0 || (inside && memory + scrape_memory(&slot->scrape) > MAX_SCRAPE_MEMORY)) {
 			end_scrape(server, slot, "the profiles being taken need too much memory");
+		} else if (slot->state == SLOT_FINISHING && cut == slot->last_cut) {
+			slot->state = SLOT_ENCODING;
+			/* Ending it now would mean waiting for the encoder. */
+			ignore_hangup(server, slot);
+			job_start(&slot->encoder, encode, slot, server->encoded_fd);
+		}
 		memory += scrape_memory(&slot->scrape);
 	}
+
+	server->needs_run |= TAKE(server->cut_put_off, false);
 	if (server->needs_run)
 		arm_timer(server);
 }
@@ -385,7 +398,9 @@ int http_server_new(const struct http_server_options *options, struct http_serve
 	server->options = *options;
 	server->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	server->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-	if (server->epoll_fd < 0 || server->timer_fd < 0 || watch(server, server->timer_fd) < 0)
+	server->encoded_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (server->epoll_fd < 0 || server->timer_fd < 0 || server->encoded_fd < 0 ||
+	    watch(server, server->timer_fd) < 0 || watch(server, server->encoded_fd) < 0)
 		return failure_set(failure, -errno, "cannot start the HTTP server: %m");
 
 	/* The socket is libmicrohttpd's from here on. */
@@ -399,7 +414,6 @@ int http_server_new(const struct http_server_options *options, struct http_serve
 		{ MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY, NULL },
 		{ MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, NULL },
 		{ MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)handle_end, server },
-		{ MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)track_connection, server },
 		{ MHD_OPTION_END, 0, NULL },
 	};
 	server->daemon = mhd.start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
@@ -423,12 +437,13 @@ void http_server_free(struct http_server *server)
 
 	if (server->daemon) {
 		/* libmicrohttpd aborts if it is stopped with a connection suspended. */
-		for (struct slot *slot = server->slots; slot < server->slots + MAX_SCRAPES; slot++)
-			if (slot->state == SLOT_GATHERING)
+		FOREACH_SLOT(slot, server)
+			if (slot->state != SLOT_FREE && slot->state != SLOT_ANSWERING)
 				end_scrape(server, slot, "pyperfd is stopping");
 		mhd.stop_daemon(server->daemon);
 	}
 	closep(&server->epoll_fd);
 	closep(&server->timer_fd);
+	closep(&server->encoded_fd);
 	free(server);
 }

@@ -4,9 +4,8 @@
  */
 #pragma once
 
-#include "api/counters.h"
+#include "base/buffer.h"
 #include "base/failure.h"
-#include "daemon/export/export_counters.h"
 #include "profile/profile.h"
 
 struct http_server_options {
@@ -14,12 +13,13 @@ struct http_server_options {
 
 	void *context;
 	/*
-	 * A scrape starts or ends: collect a profile now and pass it to http_server_feed() before returning.
-	 * The caller still owes that profile to the interval that it belongs to.
+	 * A scrape starts or ends: cut the profiles, and give the cut's number. -EAGAIN puts it off until after
+	 * the next http_server_feed().
 	 */
-	int (*cut)(void *context);
-	void (*counters)(void *context, struct profiler_counters *profiler,
-			 struct exporter_counters *exporter);
+	int (*cut)(void *context, uint64_t *ret_number);
+	const struct type_set *(*types)(void *context);
+	/* Appends the body of /metrics. `scrapes` are under way. */
+	void (*metrics)(void *context, unsigned scrapes, struct buffer *out);
 };
 
 struct http_server;
@@ -34,5 +34,6 @@ DEFINE_CLEANUP(struct http_server *, http_server_free)
 int http_server_fd(const struct http_server *server);
 int http_server_dispatch(struct http_server *server);
 
-/* Every profile that is collected, for whatever reason, must pass here. Free when no scrape is under way. */
-void http_server_feed(struct http_server *server, const struct profile *profile);
+/* Every cut, for whatever reason it was made, must pass here in order. Free when no scrape is under way. */
+void http_server_feed(struct http_server *server, uint64_t cut, struct profile *const *profiles,
+		      size_t count);

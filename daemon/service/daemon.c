@@ -13,11 +13,14 @@
 #include "daemon/output/destination.h"
 #include "daemon/output/stats.h"
 #include "daemon/runtime/log.h"
+#include "daemon/service/metrics.h"
 #include "daemon/service/notify.h"
 #include "daemon/session/session.h"
 #include "profile/merge.h"
 
 #define FLUSH_TIMEOUT (5 * NS_PER_SECOND)
+/* Each holds its samples in memory. Scrapes wait for a cut beyond this. */
+#define MAX_UNDELIVERED_CUTS 8
 
 struct daemon {
 	struct config *config;
@@ -29,7 +32,11 @@ struct daemon {
 	struct loop_source *server_source;
 
 	struct profiler_counters retired; /* the totals of profilers that a reload replaced */
-	struct profile *interval; /* what was collected early, for a scrape */
+
+	/* Cuts are numbered from 1, across reloads. */
+	uint64_t cuts, cuts_delivered, last_interval_cut;
+	struct profile *interval[PROFILE_TYPE_COUNT]; /* what has been delivered of the one under way */
+	size_t interval_types;
 
 	struct archiver *archiver;
 	struct exporter *exporter;
@@ -39,12 +46,18 @@ struct daemon {
 	struct identity identity; /* the last one admitted, until the profiler has copied it */
 };
 
+static void forget_interval(struct daemon *daemon)
+{
+	while (daemon->interval_types)
+		profile_free(daemon->interval[--daemon->interval_types]);
+}
+
 static void daemon_free(struct daemon *daemon)
 {
 	session_clear(&daemon->session);
 	stats_clear(&daemon->stats);
 	http_server_free(daemon->server);
-	profile_free(daemon->interval);
+	forget_interval(daemon);
 	exporter_free(daemon->exporter);
 	archiver_free(daemon->archiver);
 	identity_clear(&daemon->identity);
@@ -78,48 +91,98 @@ static void total_counters(const struct daemon *daemon, struct profiler_counters
 #undef ADD
 }
 
-static void on_metrics(void *context, struct profiler_counters *profiler, struct exporter_counters *exporter)
+static void on_metrics(void *context, unsigned scrapes, struct buffer *out)
 {
+	struct metrics metrics = { .scrapes = scrapes };
 	struct daemon *daemon = context;
 
-	total_counters(daemon, profiler);
-	exporter_counters(daemon->exporter, exporter);
+	total_counters(daemon, &metrics.profiler);
+	exporter_counters(daemon->exporter, &metrics.exporter);
+	metrics_write(&metrics, out);
 }
 
-static int collect(void *context)
+static const struct type_set *sampled_types(void *context)
 {
-	_cleanup_(profile_freep) struct profile *profile = NULL;
-	struct daemon *daemon = context;
-	int r = session_collect(&daemon->session, &profile);
+	const struct daemon *daemon = context;
 
-	if (r < 0)
-		return r;
+	return &daemon->sampling->options.profiler.types;
+}
+
+/* Every cut's profiles come here. */
+static int add_to_interval(void *context, struct profile **profiles, size_t count)
+{
+	struct daemon *daemon = context;
+	int r = 0;
+
+	daemon->cuts_delivered++;
 	if (daemon->server)
-		http_server_feed(daemon->server, profile);
-	if (daemon->interval)
-		return profile_merge(daemon->interval, profile, NULL);
+		http_server_feed(daemon->server, daemon->cuts_delivered, profiles, count);
 
-	daemon->interval = TAKE_PTR(profile);
-	return 0;
+	for (size_t i = 0; i < count && r == 0; i++) {
+		if (i < daemon->interval_types)
+			r = profile_merge(daemon->interval[i], profiles[i], NULL);
+		else
+			daemon->interval[daemon->interval_types++] = TAKE_PTR(profiles[i]);
+	}
+	return r;
 }
 
-static int end_interval(struct daemon *daemon)
+static void submit_interval(struct daemon *daemon)
 {
-	int r = collect(daemon);
-
-	if (r < 0)
-		return r;
-	archiver_submit(daemon->archiver, daemon->interval, &daemon->config->settings.history);
-	exporter_submit(daemon->exporter, TAKE_PTR(daemon->interval));
-	return 0;
+	archiver_submit(daemon->archiver, daemon->interval, daemon->interval_types,
+			&daemon->config->settings.history);
+	exporter_submit(daemon->exporter, daemon->interval, daemon->interval_types);
+	forget_interval(daemon);
 }
 
 /* While the disk still has the last interval, this one grows longer: nothing waits and nothing is lost. */
+static int complete_interval(void *context, struct profile **profiles, size_t count)
+{
+	struct daemon *daemon = context;
+	int r = add_to_interval(daemon, profiles, count);
+
+	if (r == 0 && !archiver_busy(daemon->archiver))
+		submit_interval(daemon);
+	return r;
+}
+
+static int cut(struct daemon *daemon, profiles_callback callback, uint64_t *ret_number)
+{
+	int r = profiler_cut(daemon->session.profiler, callback, daemon);
+
+	if (r == 0)
+		*ret_number = ++daemon->cuts;
+	return r;
+}
+
+static int cut_for_scrape(void *context, uint64_t *ret_number)
+{
+	struct daemon *daemon = context;
+
+	if (daemon->cuts - daemon->cuts_delivered >= MAX_UNDELIVERED_CUTS)
+		return -EAGAIN;
+	return cut(daemon, add_to_interval, ret_number);
+}
+
+/* An interval also grows longer while the last one is still being named. */
 static int on_interval(void *context)
 {
 	struct daemon *daemon = context;
 
-	return archiver_busy(daemon->archiver) ? collect(daemon) : end_interval(daemon);
+	if (daemon->cuts_delivered < daemon->last_interval_cut)
+		return 0;
+	return cut(daemon, complete_interval, &daemon->last_interval_cut);
+}
+
+/* Stops the profiler. Nothing is being sampled then, so this may wait for names and for the disk. */
+static int end_last_interval(struct daemon *daemon)
+{
+	int r;
+
+	daemon->cuts++;
+	r = session_last_cut(&daemon->session, add_to_interval, daemon);
+	submit_interval(daemon);
+	return r;
 }
 
 static int on_server(void *context)
@@ -162,8 +225,7 @@ static int replace_profiler(struct daemon *daemon, struct profiler *profiler)
 	int r;
 
 	loop_remove(TAKE_PTR(session->samples));
-	profiler_stop(session->profiler);
-	r = end_interval(daemon);
+	r = end_last_interval(daemon);
 	total_counters(daemon, &totals);
 	daemon->retired = totals;
 
@@ -263,8 +325,9 @@ static int start_server(struct daemon *daemon, struct failure *failure)
 	const struct http_server_options options = {
 		.address = daemon->config->settings.listen,
 		.context = daemon,
-		.cut = collect,
-		.counters = on_metrics,
+		.cut = cut_for_scrape,
+		.types = sampled_types,
+		.metrics = on_metrics,
 	};
 	int r = http_server_new(&options, &daemon->server, failure);
 
@@ -323,7 +386,7 @@ static int flush(struct daemon *daemon, struct failure *failure)
 	daemon->stats.first_sample = daemon->session.first_sample;
 	daemon->stats.stopped = clock_now(CLOCK_MONOTONIC);
 
-	r = end_interval(daemon);
+	r = end_last_interval(daemon);
 	exporter_stop(daemon->exporter, FLUSH_TIMEOUT);
 	archiver_free(TAKE_PTR(daemon->archiver));
 	if (r < 0)

@@ -138,15 +138,10 @@ int session_run(struct session *session, struct failure *failure)
 	return r < 0 ? failure_set(failure, r, "sampling ended early: %m") : 0;
 }
 
-static int take_first(void *context, struct profile **profiles, _unused_ size_t count)
+int session_last_cut(const struct session *session, profiles_callback callback, void *context)
 {
-	*(struct profile **)context = TAKE_PTR(profiles[0]);
-	return 0;
-}
-
-int session_collect(const struct session *session, struct profile **ret)
-{
-	return profiler_cut(session->profiler, take_first, ret) ?: profiler_wait(session->profiler);
+	profiler_stop(session->profiler);
+	return profiler_cut(session->profiler, callback, context) ?: profiler_wait(session->profiler);
 }
 
 void session_interrupt(struct session *session)

@@ -30,8 +30,8 @@ int session_open(struct session *session, struct failure *failure);
 int session_start(struct session *session);
 /* Runs the loop to the end, and stops sampling. */
 int session_run(struct session *session, struct failure *failure);
-/* Cuts the profile and waits for it. */
-int session_collect(const struct session *session, struct profile **ret);
+/* Stops sampling, cuts, and waits until that cut and all before it are delivered. */
+int session_last_cut(const struct session *session, profiles_callback callback, void *context);
 /* Ends it as SIGINT would. */
 void session_interrupt(struct session *session);
 /*

@@ -86,6 +86,7 @@ static struct profile *read_profile(void)
 int main(int argc, char **argv)
 {
 	_cleanup_(exporter_freep) struct exporter *exporter = NULL;
+	_cleanup_(profile_freep) struct profile *profile = NULL;
 	struct exporter_options options = {};
 	struct exporter_counters counters;
 	enum backend_kind kind = 0;
@@ -99,7 +100,8 @@ int main(int argc, char **argv)
 
 	if (exporter_new(&options, &exporter, &failure) < 0)
 		return log_failure(&failure);
-	exporter_submit(exporter, read_profile());
+	profile = read_profile();
+	exporter_submit(exporter, &profile, 1);
 	exporter_stop(exporter, 150 * NS_PER_SECOND);
 
 	exporter_counters(exporter, &counters);

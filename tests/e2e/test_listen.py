@@ -14,7 +14,6 @@ from harness import ROOT, TARGETS, TIMEOUT
 from prometheus_client.parser import text_string_to_metric_families
 
 PROFILE = "/debug/pprof/profile"
-IDLE_SECONDS = 10
 
 
 @pytest.fixture(scope="module")
@@ -214,17 +213,9 @@ def test_silent_connections_are_limited_and_time_out(idle):
 
 
 @pytest.mark.sanitize
-def test_a_client_that_waits_for_a_stalled_daemon_is_answered_and_a_silent_one_is_not(idle):
-    def connect():
-        return socket.create_connection(("127.0.0.1", idle.port), timeout=TIMEOUT)
-
-    with connect() as waiting, connect() as silent:
-        # Connections are accepted in order, so this answer shows that both have been.
+def test_a_silent_client_is_hung_up_on(idle):
+    with socket.create_connection(("127.0.0.1", idle.port), timeout=TIMEOUT) as silent:
         assert idle.get("/healthz") == b"ok\n"
-        with idle.process.paused():
-            waiting.sendall(b"GET /healthz HTTP/1.1\r\nHost: test\r\n\r\n")
-            time.sleep(IDLE_SECONDS + 1)
-        assert read_answer(waiting) == (200, b"ok\n")
         assert silent.recv(1) == b""
 
 

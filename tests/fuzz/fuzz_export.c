@@ -69,14 +69,17 @@ static void fuzz_query(const char *data, size_t size)
 {
 	_cleanup_free_ char *text = strndup(data, size);
 	char *rest = text;
+	const struct type_set types = type_set_of(&profile_types[0]);
 	struct scrape_query query;
 	struct scrape scrape;
 
 	query.seconds = strsep(&rest, "&");
 	query.pid = strsep(&rest, "&");
-	query.service = rest;
-	if (!scrape_init(&scrape, &query))
-		assert(scrape.seconds >= 1 && scrape.seconds <= SCRAPE_MAX_SECONDS && scrape.pid >= 0);
+	query.service = strsep(&rest, "&");
+	query.mode = rest;
+	if (!scrape_init(&scrape, &query, &types))
+		assert(scrape.seconds >= 1 && scrape.seconds <= SCRAPE_MAX_SECONDS &&
+		       scrape.pid <= INT32_MAX && scrape.type == types.items[0]);
 }
 
 static void fuzz_address(const char *data, size_t size)

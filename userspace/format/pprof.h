@@ -7,6 +7,9 @@
 #include "base/buffer.h"
 #include "profile/profile.h"
 
+/* Pyroscope cuts a deeper stack, and at its leaf end. */
+#define PPROF_PORTABLE_DEPTH 1000
+
 /* A zeroed one gives everything in one piece, as pprof_read() wants it. */
 struct pprof_options {
 	/* For pushing, where identity goes in the request: samples have their own labels, and none of a process. */

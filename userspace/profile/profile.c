@@ -1,5 +1,6 @@
 #include "profile/profile.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 #include "profile/label_sets.h"
@@ -18,6 +19,7 @@ struct owner {
 
 /* Equal texts have equal addresses, so the structs that point to them serve as keys, padding zeroed. */
 struct profile {
+	atomic_uint shares; /* owners beyond the first */
 	struct profile_info info;
 	struct intern texts;
 	struct label_sets label_sets;
@@ -52,9 +54,15 @@ int profile_new(const struct profile_info *info, struct profile **ret)
 	return 0;
 }
 
+struct profile *profile_share(struct profile *profile)
+{
+	profile->shares++;
+	return profile;
+}
+
 void profile_free(struct profile *profile)
 {
-	if (!profile)
+	if (!profile || profile->shares-- > 0)
 		return;
 
 	array_clear(&profile->charges);

@@ -68,6 +68,8 @@ struct profile_info {
 struct profile;
 
 int profile_new(const struct profile_info *info, struct profile **ret);
+/* One more owner, who frees it too, in any thread. A shared profile must not change. */
+struct profile *profile_share(struct profile *profile);
 void profile_free(struct profile *profile);
 DEFINE_CLEANUP(struct profile *, profile_free)
 

@@ -5,8 +5,6 @@
 #include "base/buffer.h"
 #include "daemon/export/export_counters.h"
 
-#define METRICS_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
-
 struct metrics {
 	struct profiler_counters profiler;
 	struct exporter_counters exporter;

@@ -1,4 +1,4 @@
-#include "daemon/http/metrics.h"
+#include "daemon/service/metrics.h"
 
 #include <inttypes.h>
 
