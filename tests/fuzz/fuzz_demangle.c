@@ -1,4 +1,4 @@
-/* A symbol of C++, Rust or Cython. */
+/* A symbol's suffixes, and Cython's scheme. libiberty is left out, because some symbols never let it finish. */
 #include <assert.h>
 #include <string.h>
 
@@ -11,7 +11,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	_cleanup_free_ char *symbol = strndup((const char *)data, MIN(size, MAX_SYMBOL_SIZE - 1));
 	_cleanup_(buffer_clear) struct buffer name = {};
 
-	demangle(symbol, (struct demangle_options){ .path = size % 2 ? "/lib/kernels.so" : NULL }, &name);
+	demangle(symbol,
+		 (struct demangle_options){ size % 2 ? "/lib/kernels.so" : NULL, .keep_mangled = true },
+		 &name);
 	assert(name.size < MAX_SYMBOL_SIZE && strlen(buffer_text(&name)) == name.size);
 	assert(!name.size == !symbol[0]);
 	return 0;

@@ -49,6 +49,7 @@ static void what_only_looks_mangled_stays(_unused_ void **state)
 {
 	expect("_Z", "_Z");
 	expect("_Resume", "_Resume");
+	expect("_RINvNtCs123olumllllleTlB_0d", "_RINvNtCs123olumllllleTlB_0d");
 	expect("_ZN99tooshortE", "_ZN99tooshortE");
 	expect("__pyx_f_", "__pyx_f_");
 	expect("__pyx_f_99short_name", "__pyx_f_99short_name");
@@ -97,6 +98,19 @@ static void mangled_name_can_be_kept(_unused_ void **state)
 	assert_string_equal(buffer_text(&name), ENDLESS_RUST);
 }
 
+static void long_name_outside_ascii_is_cut(_unused_ void **state)
+{
+	_cleanup_(buffer_clear) struct buffer symbol = {}, name = {};
+
+	buffer_puts(&symbol, "_RICu7_1lqs71d");
+	for (int i = 0; i < 200; i++)
+		buffer_puts(&symbol, "B0_");
+	buffer_puts(&symbol, "E");
+
+	demangle(buffer_text(&symbol), (struct demangle_options){}, &name);
+	assert_int_equal(name.size, MAX_SYMBOL_SIZE - 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -108,6 +122,7 @@ int main(void)
 		cmocka_unit_test(cython_counter_that_reads_like_a_length),
 		cmocka_unit_test(exponential_name_is_cut),
 		cmocka_unit_test(mangled_name_can_be_kept),
+		cmocka_unit_test(long_name_outside_ascii_is_cut),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

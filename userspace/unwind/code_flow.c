@@ -22,7 +22,7 @@ typedef ARRAY(struct path) paths;
 struct flow {
 	struct code_page *page;
 	uint64_t start;
-	bool sized, doubtful, returns;
+	bool sized, unconfirmed, returns;
 	struct reader code;
 	/* A call may never return, so what follows it waits until no other way leads there. */
 	paths branches, continuations;
@@ -142,7 +142,7 @@ static bool can_call(const struct flow *flow, const struct flow_state *state)
 {
 	if (!flow->page->machine->calls_push)
 		return state->saved_at[FLOW_LINK];
-	return !flow->doubtful || state->points_to[FLOW_SP] % STACK_ALIGNMENT == 0;
+	return !flow->unconfirmed || state->points_to[FLOW_SP] % STACK_ALIGNMENT == 0;
 }
 
 static bool is_tail_call(const struct flow *flow, const struct path *jumped)
@@ -212,7 +212,7 @@ static int follow_all(struct flow *flow)
 	return r;
 }
 
-int code_flow_paint(struct code_page *page, uint64_t start, uint64_t size, bool doubtful)
+int code_flow_paint(struct code_page *page, uint64_t start, uint64_t size, bool unconfirmed)
 {
 	_cleanup_(flow_freep) struct flow *flow = NULL;
 	struct extent code;
@@ -231,10 +231,10 @@ int code_flow_paint(struct code_page *page, uint64_t start, uint64_t size, bool 
 	flow->page = page;
 	flow->start = start;
 	flow->sized = size;
-	flow->doubtful = doubtful;
+	flow->unconfirmed = unconfirmed;
 	reader_init(&flow->code, page->file->image.fd, code);
 	r = follow_all(flow);
-	if (r < 0 || (doubtful && !flow->returns))
+	if (r < 0 || (unconfirmed && !flow->returns))
 		return r == -ENOMEM ? r : 0;
 
 	for (size_t i = 0; i < CODE_PAGE_SIZE; i++) {

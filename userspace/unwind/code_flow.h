@@ -45,8 +45,8 @@ void flow_load(struct flow_state *state, enum flow_register value, enum flow_reg
 
 /*
  * Paints where the page still has the machine's guess. A `size` of 0 leaves it to the paths how far the
- * function goes. A `doubtful` one, which may be no function at all, must be seen to return. Fails only for
+ * function goes. An `unconfirmed` one, which may be no function at all, must be seen to return. Fails only for
  * lack of memory.
  */
-int code_flow_paint(struct code_page *page, uint64_t start, uint64_t size, bool doubtful);
+int code_flow_paint(struct code_page *page, uint64_t start, uint64_t size, bool unconfirmed);
 bool code_flow_has_budget(const struct code_page *page);
