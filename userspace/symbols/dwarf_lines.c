@@ -210,7 +210,8 @@ static void run_sequence(struct line_program *program, const uint64_t *addresses
 		if (step == STEP_NOTHING)
 			continue;
 
-		if (!TAKE(started, true)) {
+		if (!started) {
+			started = true;
 			discarded = !state.address;
 			next = address_list_search(addresses, count, state.address);
 		}
