@@ -77,8 +77,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def handle(self):
-        if not self.server.reading.is_set():
-            self.server.reading.wait()
+        if self.server.unread_connections:
+            self.server.unread_connections -= 1
+            self.server.closed.wait()
             return
         with contextlib.suppress(OSError):
             super().handle()
@@ -102,8 +103,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
 class StandIn(http.server.ThreadingHTTPServer):
     """
     Stores what keeps the backend's rules, and fails the test over anything else. For faults, set `fault` to
-    a function from a Request to an Answer, or to None to let it pass; or clear `reading`, so that connections
-    are accepted and never read. With `listening=False` they are refused until listen().
+    a function from a Request to an Answer, or to None to let it pass; or set `unread_connections`, so that
+    so many are accepted and never read. With `listening=False` they are refused until listen().
     """
 
     def __init__(self, kind, certificate=None, listening=True, prefix=""):
@@ -114,8 +115,8 @@ class StandIn(http.server.ThreadingHTTPServer):
         self.arguments = [f"--{kind}", self.url]
         self.requests, self.accepted, self.decoded = [], collections.deque(), []
         self.fault = self.thread = None
-        self.reading = threading.Event()
-        self.reading.set()
+        self.unread_connections = 0
+        self.closed = threading.Event()
         if certificate:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.load_cert_chain(*certificate)
@@ -154,7 +155,7 @@ class StandIn(http.server.ThreadingHTTPServer):
         return sum(series.count(function) for series in self.stored)
 
     def __exit__(self, *exception):
-        self.reading.set()
+        self.closed.set()
         if self.thread:
             self.shutdown()
         self.server_close()
@@ -192,6 +193,29 @@ class Daemon(service.Daemon):
         ]
         assert values, f"no metric {name} {labels}"
         return sum(values)
+
+    def wait_until_warm(self, samples, share):
+        """Until the kernel has finished that share of a run of that many samples, for it has their rules."""
+
+        def counts():
+            metrics = self.get("/metrics").decode()
+            names = ("taken", "in_kernel")
+            return [
+                int(re.search(rf"^pyperfd_samples_{name}_total (\d+)", metrics, re.M)[1]) for name in names
+            ]
+
+        start = counts()
+
+        def is_warm():
+            nonlocal start
+            now = counts()
+            taken, in_kernel = now[0] - start[0], now[1] - start[1]
+            if taken < samples:
+                return False
+            start = now
+            return in_kernel >= share * taken
+
+        self.process.wait_for(is_warm, "samples to finish in the kernel")
 
     def wait_for_metric(self, name, at_least, **labels):
         self.process.wait_for(lambda: self.metric(name, **labels) >= at_least, f"{name} to reach {at_least}")

@@ -7,7 +7,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import ROOT, Interpreter, Launcher, PidNamespace, Pyperfd, run  # noqa: E402
+from harness import FREQUENCY, ROOT, Interpreter, Launcher, PidNamespace, Pyperfd, run  # noqa: E402
 from harness.service import Host  # noqa: E402
 
 SYSTEM_PYTHON = "/usr/bin/python3"
@@ -19,13 +19,16 @@ def pytest_addoption(parser):
     parser.addoption("--pyperfd", default=str(ROOT / "build" / "pyperfd"), help="the binary under test")
     parser.addoption("--python", action="append", help=f"an interpreter to profile (default {SYSTEM_PYTHON})")
     parser.addoption("--helpers", help="what make built of targets/*.c (default: targets/ beside the binary)")
-    parser.addoption("--rate", type=int, default=999, help="Hz for portable tests; less suits an emulator")
+    parser.addoption(
+        "--rate", type=int, default=FREQUENCY, help="Hz for portable tests; less suits an emulator"
+    )
     parser.addoption("--btf", help="passed to every recording, for a kernel without BTF")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "portable: also runs on every interpreter and in every guest")
     config.addinivalue_line("markers", "sanitize: also runs on the sanitizer build, as portable tests do")
+    config.addinivalue_line("markers", "head_start(fixture): sets that up before the file's first test")
     binary = Path(config.getoption("pyperfd")).absolute()
     os.environ["PYPERFD_TEST_HELPERS"] = os.path.abspath(
         config.getoption("helpers") or binary.parent / "targets"
@@ -69,6 +72,20 @@ def helpers():
 def rate(pytestconfig):
     """The sampling frequency of portable tests."""
     return pytestconfig.getoption("rate")
+
+
+@pytest.fixture(scope="session")
+def seconds_for(rate):
+    """How long a portable target must work for that many samples. An emulator stops short, at `at_most`."""
+    return lambda samples, at_most: min(samples / rate, at_most)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def head_start(request):
+    """Lets one of pyperfd's timeouts run out while the file's other tests run."""
+    for item in request.session.items:
+        if item.module is request.module and (marker := item.get_closest_marker("head_start")):
+            request.getfixturevalue(*marker.args)
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 """Recordings of targets that work in libraries which a test has built."""
 
-from harness import TARGETS
+from harness import FREQUENCY, TARGETS
 
 
 def start_work(launcher, python, *libraries, root="/", seconds=0.1):
@@ -11,7 +11,7 @@ def start_work(launcher, python, *libraries, root="/", seconds=0.1):
 def record_targets(pyperfd, targets, *arguments, meanwhile=lambda: None, **options):
     """What the targets do between ready() and done(). meanwhile() runs before the profile is written."""
     pids = ",".join(str(target.pid) for target in targets)
-    recording = pyperfd.start_recording("--pid", pids, "-F", 999, *arguments, **options)
+    recording = pyperfd.start_recording("--pid", pids, "-F", FREQUENCY, *arguments, **options)
     for target in targets:
         target.release()
         target.wait_for_line("done")

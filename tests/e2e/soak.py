@@ -96,11 +96,14 @@ def round_of_faults(daemon, host, backend, number):
 
 
 def overflow_the_ring(daemon, host, python):
-    target = host.start_ready([python, TARGETS / "deep.py", 1.5, 1000, 500])
-    daemon.reload()  # it has met the target by the time that it answers
-    with daemon.process.paused():
-        target.release()
-        target.wait_for_line("done")
+    target = host.start_working([python, TARGETS / "deep.py", 1000, 1000, 500])
+
+    def has_lost_samples():
+        with daemon.process.paused():
+            target.wait_for_cpu_time(1)
+        return daemon.metric("pyperfd_samples_lost_total")
+
+    daemon.process.wait_for(has_lost_samples, "the ring to overflow")
     target.kill()
 
 

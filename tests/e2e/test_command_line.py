@@ -4,7 +4,7 @@ import re
 import signal
 
 import pytest
-from harness import ROOT, SPIN, calls
+from harness import FREQUENCY, ROOT, SPIN, calls
 from viewers.terminal import Terminal
 
 pytestmark = pytest.mark.sanitize
@@ -134,27 +134,17 @@ def test_the_command_inherits_its_streams_and_signals_and_nothing_else(pyperfd, 
     assert profiled.stdout.startswith("its own input\n")
 
 
-def wait_for_cpu_time(target, ticks):
-    """In hundredths of a second, from now."""
-
-    def used():
-        return sum(map(int, (target.proc / "stat").read_text().rsplit(") ", 1)[1].split()[11:13]))
-
-    end = used() + ticks
-    target.wait_for(lambda: used() >= end, "it to work")
-
-
 @pytest.mark.parametrize("ending", ["SIGINT", "SIGTERM", "SIGHUP", "the target is killed"])
 def test_the_profile_so_far_is_written(pyperfd, python, launcher, ending):
     target = launcher.start_ready([python, SPIN, 1000])
-    recording = pyperfd.start_recording("--pid", target.pid, "-F", 999, "-d", "1h")
+    recording = pyperfd.start_recording("--pid", target.pid, "-F", FREQUENCY, "-d", "1h")
     target.release()
-    wait_for_cpu_time(target, 15)
+    target.wait_for_cpu_time(0.15)
     if ending.startswith("SIG"):
         recording.process.popen.send_signal(signal.Signals[ending])
     else:
         target.kill()
-    recording.wait().expect(calls("outer", "inner"), 0.9, samples=80)
+    recording.wait().expect(calls("outer", "inner"), 0.9, samples=240)
     assert (target.returncode is None) == ending.startswith("SIG")
 
 

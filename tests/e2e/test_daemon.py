@@ -12,7 +12,8 @@ FOREVER = 1000
 
 
 @pytest.fixture
-def new_daemon(pyperfd, host):
+def new_daemon(pyperfd, host, system_python):
+    host.start_idle(system_python)
     return lambda **settings: Daemon(pyperfd.inside(host), **settings)
 
 
@@ -24,20 +25,24 @@ def spin(host, system_python):
 
 @pytest.mark.sanitize
 def test_intervals_are_back_to_back_and_hold_every_sample(new_daemon, spin):
-    daemon = new_daemon().start()
     began = time.time() * 1000
-    pids = {spin("shop", 1.5).wait().pid}
-    while len(daemon.stored) < 3 and len(pids) < 20:  # a slow disk may stretch one over a target's life
-        pids.add(spin("shop", 1.5).wait().pid)
-    ended = time.time() * 1000
+    daemon = new_daemon().start()
+    pids = set()
+
+    def three_are_stored():
+        """A slow disk may stretch an interval over a target's whole life."""
+        pids.add(spin("shop", 0.75).wait().pid)
+        return len(daemon.stored) >= 3
+
+    daemon.process.wait_for(three_are_stored, "three intervals")
     stored = daemon.stop().stored
 
-    assert len(stored) >= 3 and began - 1000 < stored[0].end and stored[-1].start < ended
+    assert began < stored[0].start and stored[-1].start < time.time() * 1000
     assert all(earlier.end == later.start for earlier, later in zip(stored, stored[1:]))
     profile = daemon.history()
     assert profile.pids == pids
     assert profile.total == daemon.stats["samples_taken"]
-    assert profile.count(calls("outer", "inner")) == pytest.approx(len(pids) * 1.5 * 499, rel=0.1)
+    assert profile.count(calls("outer", "inner")) == pytest.approx(len(pids) * 0.75 * 499, rel=0.1)
 
 
 def test_stopping_stores_the_unfinished_interval_privately(new_daemon, spin):
@@ -130,7 +135,7 @@ def test_reload_applies_rules_to_running_processes(new_daemon, spin):
         return [{"match": {"service_name": name}, "action": "select", **effects}]
 
     daemon = new_daemon(rules=only("shop")).start()
-    spin("shop", FOREVER), spin("blog", FOREVER)
+    spin("blog", FOREVER), spin("shop", FOREVER)
     daemon.wait_for_more_intervals(1)
     assert set(daemon.services()) == {"shop"}
 

@@ -4,7 +4,7 @@ import contextlib
 
 import pytest
 from backends import BACKENDS, Daemon, StandIn
-from harness import TARGETS, first_of
+from harness import SPIN, TARGETS, first_of
 
 FREQUENCY = 499
 
@@ -47,8 +47,9 @@ def test_waits_keep_their_time_across_intervals(pyperfd, host, system_python, mo
 
 @pytest.mark.sanitize
 def test_a_process_that_only_waits_fills_every_interval(pyperfd, host, system_python):
-    daemon = Daemon(pyperfd.inside(host), mode="cpu", frequency=FREQUENCY).start()
     host.start_ready([system_python, TARGETS / "blocked.py"])
+    daemon = Daemon(pyperfd.inside(host), mode="cpu", frequency=FREQUENCY).start()
+    host.run([system_python, SPIN, 0.1])
     daemon.configure(mode="wall")
     daemon.reload()
     daemon.wait_for_more_intervals(5)

@@ -19,6 +19,7 @@ from harness import SPIN, TARGETS, line_of
 RETRIED = "pyperfd_export_uploads_retried_total"
 DROPPED = "pyperfd_export_uploads_dropped_total"
 WAITING = "pyperfd_export_spool_uploads"
+SHORTEST_TIMEOUT = 10  # seconds
 
 
 @pytest.fixture
@@ -140,27 +141,6 @@ def test_sampling_outlasts_an_outage_and_the_backlog_drains(start, kind):
     assert backend.count() == healthy.count() == taken
     log = daemon.process.stderr
     assert log.count("cannot deliver") == log.count("delivering again") == (kind != "slow")
-
-
-def test_backends_that_never_read_or_answer_after_the_timeout(start):
-    """The two share a test because each takes a timeout's wait."""
-
-    def answer_late(request):
-        time.sleep(11)
-        return Answer(200)
-
-    with StandIn("pyroscope") as deaf, StandIn("parca") as late:
-        deaf.reading.clear()
-        late.fault = answer_late
-        daemon = start(*deaf.arguments, *late.arguments, interval="1s")
-        daemon.wait_for_metric(RETRIED, 1, backend="pyroscope")
-        deaf.reading.set()
-        daemon.process.wait_for(lambda: len(late.requests) >= 2, "a second attempt")
-        late.fault = None
-
-        wait_for_backlog_to_drain(daemon)
-        assert daemon.metric(RETRIED, backend="parca") == 1  # the second attempt had more time
-        assert daemon.stop().taken == deaf.count()
 
 
 def test_a_backlog_takes_no_memory(pyperfd, launcher, system_python, backend):
@@ -484,3 +464,29 @@ def test_wrong_options_are_refused_without_quoting_secrets(pyperfd, tmp_path, ur
     result = pyperfd.run("daemon", "--check", "--config", "config.json", "--otlp", url, *options, status=2)
     assert complaint in result.stderr
     assert "sesame" not in result.stderr
+
+
+@pytest.fixture(scope="module")
+def timing_out(module_pyperfd, system_python):
+    """One backend never reads its first upload. Another answers its first two after the shortest timeout."""
+
+    def answer_late(request):
+        if len(late.requests) <= 2:
+            time.sleep(SHORTEST_TIMEOUT + 1)
+            return Answer(200)
+
+    target = module_pyperfd.launcher.start_working([system_python, TARGETS / "trickle.py"])
+    with StandIn("pyroscope") as deaf, StandIn("parca") as late:
+        deaf.unread_connections, late.fault = 1, answer_late
+        daemon = Daemon(module_pyperfd, interval="1s", history_size="0")
+        yield daemon.start("--pid", target.pid, *deaf.arguments, *late.arguments), deaf, late
+
+
+@pytest.mark.head_start("timing_out")
+def test_backends_that_never_read_or_answer_after_the_timeout(timing_out):
+    daemon, deaf, late = timing_out
+    daemon.wait_for_metric(RETRIED, 1, backend="pyroscope")
+    daemon.process.wait_for(lambda: len(late.requests) > 2, "an upload after the second attempt")
+    wait_for_backlog_to_drain(daemon)
+    assert daemon.metric(RETRIED, backend="parca") == 1  # the second attempt had more time
+    assert daemon.stop().taken == deaf.count()

@@ -17,7 +17,11 @@ def test_libllvm_and_1000_deleted_libraries_stay_in_budget_and_are_let_go(pyperf
     target.release()
     target.wait_for_line("done")
     # Once unloaded, a deleted library cannot be opened by a daemon that has fallen behind.
-    daemon.process.wait_for(lambda: daemon.usage["descriptors"] > 2000, "the libraries to be opened")
+    daemon.process.wait_for(
+        lambda: len({path for path in daemon.process.open_files if re.search(r"/small\d+\.so", path)})
+        == 1000,
+        "the libraries to be opened",
+    )
     loaded = daemon.usage
     target.release()
 

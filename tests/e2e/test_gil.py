@@ -1,17 +1,17 @@
 """Who holds the GIL, and when the garbage collector runs."""
 
 import pytest
-from harness import TARGETS, calls, has, line_of
+from harness import FREQUENCY, TARGETS, calls, has, line_of
 
 GARBAGE = TARGETS / "garbage.py"
 
 
 @pytest.mark.sanitize
 def test_gil_keeps_only_the_samples_of_its_holder(pyperfd, python):
-    profile = pyperfd.record_work([python, TARGETS / "workers.py", 0.4], "-F", 999, "--gil")
+    profile = pyperfd.record_work([python, TARGETS / "workers.py", 0.25], "-F", FREQUENCY, "--gil")
     profile.expect(has("in_python"), 0.8)  # the others hold it between their calls
     assert profile.count(has("spin_native")) == profile.count(has("deflate")) == 0
-    assert profile.count(has("in_python")) / 999 == pytest.approx(
+    assert profile.count(has("in_python")) / FREQUENCY == pytest.approx(
         profile.facts["times"]["in_python"], rel=0.15
     )
     stats = profile.stats

@@ -21,6 +21,7 @@ def daemon(module_pyperfd, system_python, tmp_path_factory):
                 [system_python, TARGETS / "lineage.py", function], cgroup=f"{service}.service"
             ).pid
 
+        host.start_idle(system_python)
         daemon.start()
         daemon.shop = [run("shop", "first"), run("shop", "first")]
         daemon.stop().start()

@@ -84,6 +84,7 @@ def test_cgroup_follows_a_process_that_is_moved(pyperfd, host, system_python):
 
 def test_short_lived_interpreters_have_python_names(pyperfd, namespace, system_python):
     frequency = 999
+    namespace.start_idle(system_python)
     recording = pyperfd.inside(namespace).start_recording("--all", "-F", frequency)
     script = 'for i in $(seq 200); do "$@"; done'
     runs = namespace.run(["/bin/sh", "-c", script, "sh", system_python, "-S", TARGETS / "brief.py"])

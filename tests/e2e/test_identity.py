@@ -5,9 +5,8 @@ import os
 import shutil
 
 import pytest
+from backends import Daemon
 from harness import SPIN, TARGETS
-from harness.service import Daemon
-
 
 CONTAINER = "4f1c0de5a7b94d2e8c3f6a1b0d9e8f7a6b5c4d3e2f1a0b9c8d7e6f5a4b3c2d1e"
 POD = "0b1e7c52-3f4a-4d6b-9a8c-1d2e3f4a5b6c"
@@ -18,9 +17,10 @@ def stored_bytes(daemon):
 
 
 def run_when_admitted(daemon, command, **options):
-    """A process that is gone before the daemon looks has only its name. A reload makes sure of the look."""
+    """A process that is gone before the daemon looks has only its name."""
+    seen = daemon.metric("pyperfd_processes_seen_total")
     target = daemon.pyperfd.launcher.start_ready(command, **options)
-    daemon.reload()
+    daemon.wait_for_metric("pyperfd_processes_seen_total", seen + 1)
     target.release()
     return target.wait().pid
 
@@ -45,6 +45,7 @@ def test_names_need_no_configuration_and_hold_no_secret(pyperfd, host, system_py
 
 
 def test_spawned_workers_take_their_parents_name(pyperfd, host, system_python):
+    host.start_idle(system_python)
     daemon = Daemon(pyperfd.inside(host)).start()
     facts = host.run([system_python, TARGETS / "lineage.py", "pool", "spawn"]).facts
     assert {facts["child0"], facts["child1"]} <= daemon.stop().pids(service_name="lineage")
@@ -84,8 +85,8 @@ def test_rules_act_before_any_sample_is_taken(pyperfd, host, system_python):
         {"match": {"service_name": "eu-*"}, "labels": {"team": "payments", "node": "${host}", "host": None}},
     ]
     daemon = Daemon(pyperfd.inside(host), rules=rules, host_name="node-1").start()
-    host.run([system_python, SPIN, 0.5, "--noisy"])
     shop = run_when_admitted(daemon, [system_python, SPIN, 0.1], cgroup="shop.service")
+    host.run([system_python, SPIN, 0.5, "--noisy"])
     daemon.stop()
 
     assert (
@@ -93,7 +94,7 @@ def test_rules_act_before_any_sample_is_taken(pyperfd, host, system_python):
         == daemon.pids(service_name="eu-shop", team="payments", node="node-1", host="")
         == {shop}
     )
-    assert daemon.stats["samples_taken"] - daemon.history().total < 0.25 * 0.5 * 499
+    assert daemon.stats["samples_taken"] - daemon.history().total < 0.25 * 0.5 * daemon.settings["frequency"]
 
 
 def test_made_up_script_names_stay_bounded(pyperfd, host, system_python, tmp_path):

@@ -5,10 +5,12 @@ import shutil
 import socket
 
 import pytest
-from harness import ROOT, SPIN, TARGETS, TIMEOUT, calls, has, line_of, run
+from harness import FREQUENCY, ROOT, SPIN, TARGETS, TIMEOUT, calls, has, line_of, run
+from harness.service import Daemon
 from interpreters import CACHE, DEBUG_PYTHON, MUSL_PYTHON, PYPY, copy_with_version, readelf
 
 BRIEF_SPIN = [SPIN, 0.25]
+ENOUGH = 600  # samples, of the 750 that it is due
 LIBPYTHON = "libpython3.11.so.1.0"
 CALL_LINE = line_of(SPIN, "    inner(seconds)")
 
@@ -20,13 +22,13 @@ def expect_spin(profile):
         return calls("outer", "inner")(stack) and stack.frame("outer").line == CALL_LINE
 
     profile.under("inner").expect(
-        lambda stack: is_whole(stack) and not stack.of_kind("marker"), 0.99, samples=200
+        lambda stack: is_whole(stack) and not stack.of_kind("marker"), 0.99, samples=ENOUGH
     )
 
 
 def record_spin(pyperfd, command, *arguments, **options):
     return pyperfd.record_target(
-        pyperfd.launcher.start_ready([*command, *BRIEF_SPIN], **options), "-F", 999, *arguments
+        pyperfd.launcher.start_ready([*command, *BRIEF_SPIN], **options), "-F", FREQUENCY, *arguments
     )
 
 
@@ -41,14 +43,16 @@ def test_other_builds_give_the_same_stack(pyperfd, path):
 
 def test_threads_under_musl_have_their_own_frames_and_names(pyperfd):
     assert "ld-musl" in readelf("--program-headers", MUSL_PYTHON)
-    profile = pyperfd.record_work([MUSL_PYTHON, TARGETS / "named_threads.py", 0.05], "-F", 999, "--threads")
+    profile = pyperfd.record_work(
+        [MUSL_PYTHON, TARGETS / "named_threads.py", 0.05], "-F", FREQUENCY, "--threads"
+    )
     assert {str(stack.tid): stack.thread for stack in profile.under("work", "burn")} == profile.facts["names"]
 
 
 def test_a_release_without_a_layout_of_its_own_publishes_its_offsets(pyperfd):
     """3.14.0 keeps sys.modules, the way to thread names, elsewhere than the release in offsets/ does."""
     command = [CACHE / "releases/3.14.0/bin/python", TARGETS / "named_threads.py", 0.05]
-    profile = pyperfd.record_work(command, "-F", 999, "--threads")
+    profile = pyperfd.record_work(command, "-F", FREQUENCY, "--threads")
     assert {str(stack.tid): stack.thread for stack in profile.under("work", "burn")} == profile.facts["names"]
 
 
@@ -65,7 +69,7 @@ def test_uwsgi(pyperfd, launcher):
         ]
         server = launcher.start(["uwsgi-core", *arguments], pass_fds=[listener.fileno()])
         server.wait_for(lambda: "spawned uWSGI worker 1" in server.stderr, "its worker")
-        recording = pyperfd.start_recording("--pid", server.pid, "-F", 999)
+        recording = pyperfd.start_recording("--pid", server.pid, "-F", FREQUENCY)
         with socket.create_connection(listener.getsockname(), TIMEOUT) as client:
             client.sendall(b"GET / HTTP/1.0\r\n\r\n")
             assert b" 200 " in client.recv(100)
@@ -83,19 +87,22 @@ def test_a_program_that_holds_copies_of_libpythons_variables(pyperfd, tmp_path):
 
 
 def test_libpython_loaded_after_the_recording_began(pyperfd, launcher, helpers):
-    target = launcher.start_ready([helpers / "embed_late", LIBPYTHON, *BRIEF_SPIN])
+    target = launcher.start_ready([helpers / "embed_late", LIBPYTHON, SPIN, 1000])
     assert "libpython" not in (target.proc / "maps").read_text()
-    recording = pyperfd.start_recording("--pid", target.pid, "-F", 999)
+    daemon = Daemon(pyperfd, frequency=FREQUENCY).start("--pid", target.pid)
     target.release()
     target.wait_for(lambda: target.stdout.count("ready") == 2, "Python to start")
     target.release()
-    expect_spin(recording.wait())
+    daemon.wait_for_samples(has("inner"), ENOUGH)
+    expect_spin(daemon.stop().history())
 
 
 def test_a_pyinstaller_bundle(pyperfd, tmp_path):
     bundle = CACHE / "tools" / "spin_bundle"
-    profile = pyperfd.record_command([bundle, 0.25], "-F", 999, env={"TMPDIR": str(tmp_path)})
-    profile.under("inner").expect(calls("<module>", "outer", "inner"), 0.99, samples=200)
+    daemon = Daemon(pyperfd, frequency=FREQUENCY).start("--", bundle, 1000, env={"TMPDIR": str(tmp_path)})
+    daemon.process.release()
+    daemon.wait_for_samples(has("inner"), ENOUGH)
+    daemon.stop().history().under("inner").expect(calls("<module>", "outer", "inner"), 0.99, samples=ENOUGH)
 
 
 def take_away(path, replacement):
@@ -112,7 +119,7 @@ def test_an_interpreter_that_has_left_the_disk(pyperfd, system_python, launcher,
     shutil.copy(system_python, copy)
     target = launcher.start_ready([copy, *BRIEF_SPIN])
     take_away(copy, replacement)
-    profile = pyperfd.record_target(target, "-F", 999, "--frames", "full")
+    profile = pyperfd.record_target(target, "-F", FREQUENCY, "--frames", "full")
     expect_spin(profile)
     profile.under("inner").expect(calls("Py_BytesMain", "PyEval_EvalCode", "outer"), 0.99)
 
@@ -125,7 +132,7 @@ def test_an_extension_that_has_left_the_disk(
     shutil.copy(helpers / "libstacks.so", copy)
     target = launcher.start_ready([system_python, TARGETS / "doomed_extension.py", copy])
     take_away(copy, replacement)
-    recording = pyperfd.start_recording("--pid", target.pid, "-F", 999)
+    recording = pyperfd.start_recording("--pid", target.pid, "-F", FREQUENCY)
     target.release()
     target.wait_for_line("done")
     recording.stop().expect(calls("caller", "spin_native"), 0.95)
@@ -148,7 +155,7 @@ def expect_native_only(profile, notice):
 def test_a_c_program_called_python3_is_neither_run_nor_misread(pyperfd, helpers, tmp_path):
     impostor = tmp_path / "python3"
     shutil.copy(helpers / "framed", impostor)
-    profile = pyperfd.record_command([impostor], "-F", 999)
+    profile = pyperfd.record_command([impostor], "-F", FREQUENCY)
     expect_native_only(profile, "no Python")
     assert profile.stats["processes_seen"] == 1
 
@@ -161,7 +168,7 @@ def test_a_future_cpython_gets_native_stacks_and_one_notice_for_all_its_processe
     pyperfd, system_python, tmp_path
 ):
     future = copy_with_version(system_python, tmp_path / "python", 0x036300F0)
-    profile = pyperfd.record_command(["sh", "-c", '"$@" && "$@"', "sh", future, *BRIEF_SPIN], "-F", 999)
+    profile = pyperfd.record_command(["sh", "-c", '"$@" && "$@"', "sh", future, *BRIEF_SPIN], "-F", FREQUENCY)
     expect_native_only(profile, "no layout is known for CPython 3.99.0")
 
 
@@ -191,7 +198,7 @@ def switching(module_pyperfd, system_python, tmp_path_factory):
     flags = ["-shared", "-fPIC", "-w", "-I/usr/include/python3.11"]
     run("gcc", *flags, "-o", folder / "relay.so", folder / "relay.c")
     command = [system_python, TARGETS / "switching.py", 0.1]
-    return module_pyperfd.record_work(command, "-F", 999, env={"PYTHONPATH": str(folder)})
+    return module_pyperfd.record_work(command, "-F", FREQUENCY, env={"PYTHONPATH": str(folder)})
 
 
 @pytest.mark.parametrize(
@@ -219,14 +226,16 @@ def test_greenlets_and_cython_keep_the_order_of_traceback(switching, shape, orde
 
 def test_python_callers_survive_cpythons_jit(pyperfd):
     command = [CACHE / "pythons/3.14/bin/python", TARGETS / "hot_loop.py", 0.25]
-    profile = pyperfd.record_work(command, "-F", 999, env={"PYTHON_JIT": "1"})
+    profile = pyperfd.record_work(command, "-F", FREQUENCY, env={"PYTHON_JIT": "1"})
     assert profile.facts["compiled"]
     profile.expect(calls("<module>", "outer", "inner"), 0.95)
     profile.expect(calls("inner", "[jit]"), 0.3)
 
 
 def test_python_callers_survive_numba(pyperfd):
-    profile = pyperfd.record_work([CACHE / "tools/bin/python", TARGETS / "compiled_loop.py", 0.25], "-F", 999)
+    profile = pyperfd.record_work(
+        [CACHE / "tools/bin/python", TARGETS / "compiled_loop.py", 0.25], "-F", FREQUENCY
+    )
     profile.expect(lambda stack: stack.python_functions[:2] == ["<module>", "outer"], 0.95)
     profile.expect(calls("outer", "[jit]"), 0.9)
 
@@ -235,7 +244,9 @@ def test_python_callers_survive_numba(pyperfd):
 def test_nested_interpreters_are_whole_up_to_the_limit_and_then_marked(
     pyperfd, system_python, count, markers
 ):
-    profile = pyperfd.record_work([system_python, TARGETS / "nested_interpreters.py", 0.1, count], "-F", 999)
+    profile = pyperfd.record_work(
+        [system_python, TARGETS / "nested_interpreters.py", 0.1, count], "-F", FREQUENCY
+    )
     expected = markers + ["<module>"] * 4 + ["inside"]
 
     def outline(stack):

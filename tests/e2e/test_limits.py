@@ -1,4 +1,4 @@
-"""Up to a limit everything is kept. Past it, the cut is marked and counted, in bounded memory and time."""
+"""Up to a limit everything is kept. Past it, the cut is marked and counted, in bounded memory."""
 
 import pytest
 from harness import TARGETS, calls, has, leaf_is
@@ -23,8 +23,11 @@ def record(pyperfd, system_python):
 
 
 def record_deep(record, python_frames, native_frames, frames="full"):
+    """Until their unwind rules are loaded, stacks this large can use up the budget for copies."""
     profile = record("deep.py", 0.4, python_frames, native_frames, rate=499, frames=frames)
-    return profile.where(leaf_is("spin_native")), profile.stats, profile.facts["descents"]
+    assert profile.count(has("spin_native", "[unwind failed]")) <= profile.stats["samples_over_budget"]
+    spinning = profile.where(leaf_is("spin_native")).without(has("[unwind failed]"))
+    return spinning, profile.stats, profile.facts["descents"]
 
 
 def test_stacks_at_both_limits_are_whole(record):

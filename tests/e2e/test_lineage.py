@@ -7,15 +7,15 @@ import signal
 
 import pytest
 from backends import opener
-from harness import TARGETS, TIMEOUT, calls, has
+from harness import FREQUENCY, TARGETS, TIMEOUT, calls, has
 
 LINEAGE = TARGETS / "lineage.py"
-FREQUENCY = 999
-ENOUGH = 100  # samples, of the 150 that first() or second() is due
+ENOUGH = 300  # samples, of the 450 that first() or second() is due
 
 
 @pytest.fixture
-def record_all(pyperfd, namespace):
+def record_all(pyperfd, namespace, system_python, other_python):
+    namespace.start_idle(system_python), namespace.start_idle(other_python)
     return lambda *arguments: pyperfd.inside(namespace).start_recording("--all", "-F", FREQUENCY, *arguments)
 
 

@@ -200,25 +200,6 @@ def test_scrapes_that_need_too_much_memory_are_ended_and_the_others_go_on(pyperf
     daemon.stop()
 
 
-def test_silent_connections_are_limited_and_time_out(idle):
-    before = idle.usage["descriptors"]
-    with contextlib.ExitStack() as stack:
-        for _ in range(100):
-            stack.enter_context(socket.create_connection(("127.0.0.1", idle.port), timeout=TIMEOUT))
-        idle.process.wait_for(
-            lambda: idle.usage["descriptors"] >= before + 60, "the connections to be accepted"
-        )
-        assert idle.usage["descriptors"] <= before + 64
-        assert idle.get("/healthz") == b"ok\n"
-
-
-@pytest.mark.sanitize
-def test_a_silent_client_is_hung_up_on(idle):
-    with socket.create_connection(("127.0.0.1", idle.port), timeout=TIMEOUT) as silent:
-        assert idle.get("/healthz") == b"ok\n"
-        assert silent.recv(1) == b""
-
-
 @pytest.mark.sanitize
 def test_a_change_of_mode_and_a_stop_each_end_a_scrape(pyperfd, launcher, system_python):
     target = launcher.start_ready([system_python, TARGETS / "trickle.py"])
@@ -247,3 +228,31 @@ def test_a_port_in_use_is_refused(pyperfd, launcher, system_python, idle):
     second = Daemon(pyperfd, listen=f"127.0.0.1:{idle.port}")
     result = pyperfd.run("daemon", "--config", second.config, "--pid", target.pid, status=1)
     assert f"cannot listen on 127.0.0.1:{idle.port}: Address already in use" in result.stderr
+
+
+@pytest.fixture(scope="module")
+def crowded(module_pyperfd, system_python):
+    """A daemon, a hundred connections to it that say nothing, and how many of them it accepted at once."""
+    target = module_pyperfd.launcher.start_ready([system_python, TARGETS / "trickle.py"])
+    daemon = Daemon(module_pyperfd, interval="30m").start("--pid", target.pid)
+
+    def accepted():
+        rows = [line.split() for line in (daemon.process.proc / "net/tcp").read_text().splitlines()[1:]]
+        established = {f"socket:[{row[9]}]" for row in rows if row[3] == "01"}
+        return len(established.intersection(daemon.process.open_files))
+
+    with contextlib.ExitStack() as stack:
+        address = ("127.0.0.1", daemon.port)
+        connections = [stack.enter_context(socket.create_connection(address, TIMEOUT)) for _ in range(100)]
+        daemon.process.wait_for(lambda: accepted() >= 60, "the connections to be accepted")
+        yield daemon, connections, accepted()
+
+
+@pytest.mark.sanitize
+@pytest.mark.head_start("crowded")
+def test_silent_connections_are_limited_and_time_out(crowded):
+    daemon, connections, accepted = crowded
+    assert accepted <= 64
+    assert daemon.get("/healthz") == b"ok\n"
+    assert connections[0].recv(1) == b""
+    daemon.stop()

@@ -1,7 +1,7 @@
 """Python and native frames come out in the order in which they were called."""
 
 import pytest
-from harness import TARGETS, calls, has, leaf_is
+from harness import FREQUENCY, TARGETS, calls, has, leaf_is
 
 CROSSING = TARGETS / "crossing.py"
 TRUE_ORDER = "<module> main cross_first first between cross_second second cross_third third bottom".split()
@@ -32,8 +32,8 @@ def is_marked_gap_in_libffi(stack):
 
 
 @pytest.mark.portable
-def test_three_crossings_come_out_in_true_order_from_the_first_sample(pyperfd, python, rate):
-    profile = pyperfd.record_work([python, CROSSING, 1.2, "steady"], "-F", rate)
+def test_three_crossings_come_out_in_true_order_from_the_first_sample(pyperfd, python, rate, seconds_for):
+    profile = pyperfd.record_work([python, CROSSING, seconds_for(1600, at_most=1.2), "steady"], "-F", rate)
     if python.whole_native_stacks:
         profile.expect(lambda stack: own_functions(stack) == TRUE_ORDER, 0.99)
     else:
@@ -42,8 +42,8 @@ def test_three_crossings_come_out_in_true_order_from_the_first_sample(pyperfd, p
 
 
 @pytest.mark.portable
-def test_order_holds_while_calls_cross_all_the_time(pyperfd, python, rate):
-    profile = pyperfd.record_work([python, CROSSING, 1000 / rate, "busy"], "-F", rate)
+def test_order_holds_while_calls_cross_all_the_time(pyperfd, python, rate, seconds_for):
+    profile = pyperfd.record_work([python, CROSSING, seconds_for(1600, at_most=3.6), "busy"], "-F", rate)
     if python.machine == "aarch64":
         profile = profile.without(is_marked_gap_in_libffi)
     profile.expect(is_true_so_far if python.whole_native_stacks else python_is_true_so_far, 0.99)
@@ -51,13 +51,13 @@ def test_order_holds_while_calls_cross_all_the_time(pyperfd, python, rate):
 
 
 def test_a_command_without_symbols_is_merged_from_its_first_second(pyperfd, stripped_python):
-    profile = pyperfd.record_command([stripped_python, CROSSING, 0.5, "steady"], "-F", 999)
+    profile = pyperfd.record_command([stripped_python, CROSSING, 0.5, "steady"], "-F", FREQUENCY)
     spinning = profile.where(lambda stack: has("spin_native")(stack) or has("bottom")(stack))
-    spinning.expect(lambda stack: own_functions(stack) == TRUE_ORDER, 0.99, samples=400)
+    spinning.expect(lambda stack: own_functions(stack) == TRUE_ORDER, 0.99, samples=1200)
 
 
 def record_view(pyperfd, python, *arguments):
-    return pyperfd.record_work([python, CROSSING, 0.3, "steady"], "-F", 999, *arguments)
+    return pyperfd.record_work([python, CROSSING, 0.5, "steady"], "-F", FREQUENCY, *arguments)
 
 
 @pytest.mark.sanitize
@@ -88,11 +88,11 @@ def test_the_full_view_hides_nothing(pyperfd, python):
 def test_frame_pointer_unwinding_keeps_python_frames_and_the_leaf(pyperfd, python):
     profile = record_view(pyperfd, python, "--unwind", "fp")
     profile.expect(lambda stack: stack.python_functions == PYTHON_ORDER, 0.99)
-    profile.where(leaf_is("spin_native")).expect(calls("bottom", "spin_native"), 0.99, samples=200)
+    profile.where(leaf_is("spin_native")).expect(calls("bottom", "spin_native"), 0.99, samples=1000)
     assert profile.stats["samples_slow_path"] == 0
     assert profile.stats["unwind_pages"] == 0
 
 
 def test_frame_pointer_unwinding_is_whole_where_frame_pointers_are_kept(pyperfd, helpers):
-    profile = pyperfd.record_command([helpers / "framed"], "-F", 999, "--unwind", "fp")
+    profile = pyperfd.record_command([helpers / "framed"], "-F", FREQUENCY, "--unwind", "fp")
     profile.where(leaf_is("innermost")).expect(calls("main", "outermost", "middle", "innermost"), 0.99)

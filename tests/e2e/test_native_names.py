@@ -10,7 +10,7 @@ import threading
 
 import pytest
 from elf_files import SAMPLES, build, build_id, debug_path, function, split_debug_file
-from harness import TARGETS, calls, line_of, run
+from harness import FREQUENCY, TARGETS, calls, has, line_of, run
 from libraries import in_library, names_in, record_targets, start_work
 from viewers.pprof import pprof
 
@@ -131,7 +131,7 @@ def test_a_debug_file_on_a_mount_that_ends_with_its_process(pyperfd, system_pyth
     script = f'mount --bind {tmp_path}/usr/lib/debug /usr/lib/debug && exec "$@"'
     command = [system_python, TARGETS / "library_work.py", 0.1, "/", library]
     target = launcher.start_ready(["unshare", "--mount", "sh", "-c", script, "sh", *command])
-    recording = pyperfd.start_recording("--pid", target.pid, "-F", 999)
+    recording = pyperfd.start_recording("--pid", target.pid, "-F", FREQUENCY)
     target.popen.stdin.close()
     target.wait()
     expect_names(recording.wait(), library.name, WITH_DWARF)
@@ -160,8 +160,9 @@ def test_cxx_and_rust_are_demangled(languages):
 
 
 def test_the_vdso_is_named(languages):
-    in_library(languages, "[vdso]").expect(lambda stack: stack.leaf.name.endswith("clock_getres"), 0.95)
-    in_library(languages, "[vdso]").expect(calls("call_work", "work"), 0.95)
+    in_vdso = in_library(languages, "[vdso]").without(has("cpu_time"))  # the target reads its clock there too
+    in_vdso.expect(lambda stack: stack.leaf.name.endswith("clock_getres"), 0.95)
+    in_vdso.expect(calls("call_work", "work"), 0.95)
 
 
 @pytest.mark.parametrize("flags", ["-O0", "-O2 -g"])
@@ -170,7 +171,7 @@ def test_cython_functions_read_as_in_their_source(pyperfd, system_python, tmp_pa
     includes = run(f"{system_python}-config", "--includes").split()
     build(tmp_path / "kernels.so", tmp_path / "kernels.c", *includes, *flags.split())
     profile = pyperfd.record_command(
-        [system_python, "-c", "import kernels; kernels.run_all(3 * 10**8)"], "-F", 999
+        [system_python, "-c", "import kernels; kernels.run_all(3 * 10**8)"], "-F", FREQUENCY
     )
     chain = [
         "run_all",
@@ -188,7 +189,7 @@ def test_cython_functions_read_as_in_their_source(pyperfd, system_python, tmp_pa
 def test_pprof_has_the_line_of_each_inlined_call(pyperfd, system_python, launcher, tmp_path):
     library = build_sample(tmp_path / "lines.so")
     pyperfd.run(
-        "-F", 999, "-o", "p.pb.gz", "--", system_python, TARGETS / "library_work.py", 0.1, "/", library
+        "-F", FREQUENCY, "-o", "p.pb.gz", "--", system_python, TARGETS / "library_work.py", 0.1, "/", library
     )
     source = SAMPLES / "inlined.c"
     traces = pprof(launcher, "p.pb.gz", "-traces", "-lines")

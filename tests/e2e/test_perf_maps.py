@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from elf_files import build, function
-from harness import SPIN, TARGETS, calls, has
+from harness import FREQUENCY, SPIN, TARGETS, calls, has
 from interpreters import CACHE
 from libraries import record_targets
 
@@ -125,14 +125,16 @@ def test_a_map_on_a_mount_that_ends_with_its_process(pyperfd, system_python, lau
     command = [system_python, TARGETS / "generated_work.py", 0.1, tmp_path, code.hex()]
     target = launcher.start_ready(["unshare", "--mount", "sh", "-c", script, "sh", *command])
     plain(target.proc / f"root/tmp/perf-{target.pid}.map", target.facts["address"])
-    recording = pyperfd.start_recording("--pid", target.pid, "-F", 999)
+    recording = pyperfd.start_recording("--pid", target.pid, "-F", FREQUENCY)
     target.popen.stdin.close()
     target.wait()
     recording.wait().under("call_work").expect(has("compiled loop"), 0.85)
 
 
 def test_cpythons_own_trampolines(pyperfd):
-    profile = pyperfd.record_command([CACHE / "pythons/3.14/bin/python", "-X", "perf", SPIN, 2], "-F", 999)
+    profile = pyperfd.record_command(
+        [CACHE / "pythons/3.14/bin/python", "-X", "perf", SPIN, 1], "-F", FREQUENCY
+    )
     (pid,) = profile.pids
     Path(f"/tmp/perf-{pid}.map").unlink()
     profile.under("inner").expect(calls("<module>", "outer", "inner"), 0.99)

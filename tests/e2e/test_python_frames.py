@@ -4,7 +4,8 @@ import json
 from pathlib import Path
 
 import pytest
-from harness import SPIN, TARGETS, calls, has, run
+from backends import Daemon
+from harness import FREQUENCY, SPIN, TARGETS, calls, has, run
 
 SHAPES = """generators throw coroutines constructor special_methods builtins class_body finally long_gap
 line_zero first_thread second_thread""".split()
@@ -25,7 +26,7 @@ SEPARATORS = [("one;two", "/three;four.py"), ("five\nsix 7", "/eight\r\nnine 10"
 
 @pytest.fixture(scope="module")
 def shapes(module_pyperfd, python):
-    return module_pyperfd.record_work([python, TARGETS / "call_shapes.py", 0.03], "-F", 1999)
+    return module_pyperfd.record_work([python, TARGETS / "call_shapes.py", 0.03], "-F", FREQUENCY)
 
 
 def python_callers(stack):
@@ -57,7 +58,7 @@ def names(module_pyperfd, python, tmp_path_factory):
     path = tmp_path_factory.mktemp("names") / "names.json"
     path.write_text(json.dumps([name[:2] for name in NAMES + SEPARATORS]))
     command = [python, TARGETS / "odd_names.py", 0.02, path]
-    return module_pyperfd.record_work(command, "-F", 1999, env={"LC_ALL": "C.UTF-8"})
+    return module_pyperfd.record_work(command, "-F", FREQUENCY, env={"LC_ALL": "C.UTF-8"})
 
 
 def callers_of_burn(profile):
@@ -78,21 +79,23 @@ def test_separators_in_names_split_no_frame_and_no_line(names):
 
 
 def test_a_function_never_gets_its_predecessors_name(pyperfd, python):
-    profile = pyperfd.record_work([python, TARGETS / "recycled_code.py", 0.25], "-F", 1999)
+    profile = pyperfd.record_work([python, TARGETS / "recycled_code.py", 0.25], "-F", FREQUENCY)
     assert profile.facts["addresses"] < profile.facts["functions"] / 2, "addresses should have been reused"
 
     def pair(stack):
         return [int(name.split("_")[1]) for name in stack.functions if name.startswith(("caller_", "made_"))]
 
     made = profile.where(lambda stack: len(pair(stack)) == 2)
-    made.expect(lambda stack: pair(stack)[1] % 7 == pair(stack)[0], 1, samples=150)
+    made.expect(lambda stack: pair(stack)[1] % 7 == pair(stack)[0], 1, samples=220)
     assert profile.share(has("[unreadable]")) < 0.02
 
 
 @pytest.fixture(scope="module")
 def detours(module_pyperfd, python):
     command = [python, TARGETS / "detours.py", 0.08]
-    return module_pyperfd.record_work(command, "-F", 1999, "--no-children", env={"OPENBLAS_NUM_THREADS": "1"})
+    return module_pyperfd.record_work(
+        command, "-F", FREQUENCY, "--no-children", env={"OPENBLAS_NUM_THREADS": "1"}
+    )
 
 
 def test_no_detour_loses_its_python_frames(detours):
@@ -118,18 +121,18 @@ def test_the_vdso_keeps_its_callers(detours):
 
 def test_numpy_is_under_its_caller(detours):
     in_numpy = detours.where(lambda stack: stack.leaf and "_multiarray_umath" in (stack.leaf.file or ""))
-    in_numpy.expect(calls("<module>", "sorting_arrays", "repeat"), 0.99, samples=60)
+    in_numpy.expect(calls("<module>", "sorting_arrays", "repeat"), 0.99, samples=90)
 
 
 def test_a_subinterpreter_has_its_own_frames_and_gives_the_thread_back(detours):
     detours.under("inside").expect(
-        lambda stack: stack.frame("inside")[3:] == ("<string>", 5), 0.95, samples=80
+        lambda stack: stack.frame("inside")[3:] == ("<string>", 5), 0.95, samples=120
     )
-    detours.under("back_in_main").expect(calls("<module>", "back_in_main", "repeat"), 0.95, samples=80)
+    detours.under("back_in_main").expect(calls("<module>", "back_in_main", "repeat"), 0.95, samples=120)
 
 
 def test_threads_are_named_however_their_attributes_are_kept(pyperfd, python):
-    profile = pyperfd.record_work([python, TARGETS / "named_threads.py", 0.03], "-F", 999, "--threads")
+    profile = pyperfd.record_work([python, TARGETS / "named_threads.py", 0.03], "-F", FREQUENCY, "--threads")
     assert {str(stack.tid): stack.thread for stack in profile.under("burn")} == profile.facts["names"]
 
 
@@ -144,16 +147,25 @@ def stripped(python, tmp_path_factory):
 
 def test_a_stripped_and_renamed_copy_gives_the_same_stack(pyperfd, launcher, stripped):
     copy, environment = stripped
-    target = launcher.start_ready([copy, SPIN, 0.15], env=environment)
-    profile = pyperfd.record_target(target, "-F", 999)
+    target = launcher.start_ready([copy, SPIN, 0.1], env=environment)
+    profile = pyperfd.record_target(target, "-F", FREQUENCY)
     profile.under("inner").expect(
-        lambda stack: stack.python_functions[:3] == ["<module>", "outer", "inner"], 1, 100
+        lambda stack: stack.python_functions[:3] == ["<module>", "outer", "inner"], 1, 200
     )
 
 
-@pytest.fixture(scope="module")
-def recursion(module_pyperfd, python):
-    return module_pyperfd.record_work([python, TARGETS / "recursion.py", 0.1], "-F", 499)
+def record_recursion(pyperfd, python, shape, depth):
+    """
+    These stacks may be larger than the copy that stands in until their unwind rules are loaded. So it records
+    until nearly all samples have their rules, and returns every sample, and those without a marked gap.
+    """
+    target = pyperfd.launcher.start_ready([python, TARGETS / "recursion.py", shape, depth])
+    daemon = Daemon(pyperfd, interval="1h").start("--pid", target.pid)
+    target.release()
+    daemon.wait_until_warm(samples=150, share=0.95)
+    samples = daemon.stop().history().under("burn")
+    assert samples.count(has("[unwind failed]")) <= daemon.taken - daemon.stats["samples_in_kernel"]
+    return samples, samples.without(has("[unwind failed]"))
 
 
 def outline_above_burn(stack):
@@ -162,24 +174,24 @@ def outline_above_burn(stack):
 
 
 @pytest.mark.parametrize("depth", [100, 900])
-def test_recursion_is_whole(recursion, depth):
-    whole = ["<module>", f"depth_{depth}"] + ["recurse"] * depth
+def test_recursion_is_whole(pyperfd, python, depth):
+    whole = ["<module>"] + ["plain"] * depth + ["spin"]
 
     def is_whole(stack):
         """Up to 3.10 each level also takes native frames, so 900 are past their limit."""
         names = outline_above_burn(stack)
         return [name for name in names if name != "[truncated]"] == whole and (depth > 100 or names == whole)
 
-    recursion.under(f"depth_{depth}", "burn").expect(is_whole, 0.95)
+    samples, unwound = record_recursion(pyperfd, python, "plain", depth)
+    samples.expect(lambda stack: stack.python_functions[: len(whole)] == whole, 1)
+    unwound.expect(is_whole, 0.95, samples=100)
 
 
-def test_a_stack_that_crosses_into_c_at_every_level_is_whole(recursion):
-    whole = ["<module>", "layers_40"] + ["__call__", "cross_first"] * 40 + ["depth_1", "recurse"]
-    samples = recursion.under("depth_1", "burn")
+def test_a_stack_that_crosses_into_c_at_every_level_is_whole(pyperfd, python):
+    whole = ["<module>", "layers"] + ["__call__", "cross_first"] * 40 + ["spin"]
+    samples, unwound = record_recursion(pyperfd, python, "layers", 40)
     samples.expect(lambda stack: stack.python_functions.count("__call__") == 40, 1)
-    # The stack is larger than the copy that stands in until its unwind rules are loaded.
-    unwound = samples.without(has("[unwind failed]"))
-    unwound.expect(lambda stack: outline_above_burn(stack) == whole, 1, samples=samples.total / 2)
+    unwound.expect(lambda stack: outline_above_burn(stack) == whole, 1, samples=100)
 
 
 def test_doctor_knows_the_release_and_finds_an_idle_thread(pyperfd, python, launcher, stripped):
@@ -195,17 +207,17 @@ def record_stripped(pyperfd, stripped, script, *arguments):
     """Without symbols, only the layout can say where the GIL and the collector are."""
     copy, environment = stripped
     return pyperfd.record_work(
-        [copy, TARGETS / script[0], *script[1:]], "-F", 999, *arguments, env=environment
+        [copy, TARGETS / script[0], *script[1:]], "-F", FREQUENCY, *arguments, env=environment
     )
 
 
 def test_the_gils_holder_is_known(pyperfd, python, stripped):
     profile = record_stripped(pyperfd, stripped, ["workers.py", 0.1], "--gil")
-    assert profile.stats["samples_filtered"] > 100
+    assert profile.stats["samples_filtered"] > 300
     if python.free_threaded:
         assert profile.total == 0
     else:
-        profile.expect(has("in_python"), 0.8, samples=50)
+        profile.expect(has("in_python"), 0.8, samples=150)
         assert profile.count(has("spin_native")) == 0
 
 

@@ -4,6 +4,7 @@ import shutil
 import textwrap
 
 from harness import SPIN, TARGETS, has
+from harness.service import Daemon
 
 RATE = 499
 
@@ -39,15 +40,11 @@ def test_a_threads_exit_does_not_hide_its_process_in_a_namespace(pyperfd, namesp
 
 
 def test_a_python_that_blocks_before_it_is_noticed_is_found(pyperfd, namespace, system_python):
-    clock = start(namespace, system_python, "ready(); time.sleep(1); done()")
-    recording = pyperfd.inside(namespace).start_recording("--all", "-F", RATE, "--mode", "wall")
-    with recording.process.paused():
+    daemon = Daemon(pyperfd.inside(namespace), mode="wall", frequency=RATE).start()
+    with daemon.process.paused():
         sleeper = start(namespace, system_python, "ready()")
-    clock.release()
-    clock.wait_for_line("done")
-
-    waiting = recording.stop().where(lambda stack: stack.pid == sleeper.pid)
-    assert waiting.count(has("ready")) > 0.5 * RATE
+    daemon.wait_for_samples(has("ready"), 0.5 * RATE)
+    assert daemon.stop().history().under("ready").pids == {sleeper.pid}
 
 
 def test_a_target_with_more_libraries_than_descriptors_spares_the_others(
@@ -64,8 +61,9 @@ def test_a_target_with_more_libraries_than_descriptors_spares_the_others(
     hoarder = start(namespace, system_python, body)
     limited = pyperfd.inside(namespace)
     limited.command[:0] = ["prlimit", "--nofile=1024"]
-    recording = limited.start_recording("--all", "-F", RATE, "--mode", "wall")
+    daemon = Daemon(limited, mode="wall", frequency=RATE).start()
     hoarder.release()
     hoarder.wait_for_line("done")
-    namespace.run([shutil.copy(system_python, tmp_path / "unseen"), SPIN, 0.3])
-    assert recording.stop().count(has("outer", "inner")) > 0.8 * 0.3 * RATE
+    unseen = namespace.start_working([shutil.copy(system_python, tmp_path / "unseen"), SPIN, 1000])
+    daemon.wait_for_samples(has("outer", "inner"), 0.3 * RATE)
+    assert daemon.stop().history().under("outer", "inner").pids == {unseen.pid}

@@ -1,14 +1,15 @@
 """Every sample goes to the thread and the process that ran, with that thread's own frames."""
 
 import pytest
-from harness import SPIN, TARGETS, calls, first_of, has
+from harness import FREQUENCY, SPIN, TARGETS, calls, first_of, has
 
 WORKERS = ["in_python", "in_zlib", "in_helper"]
 
 
 @pytest.fixture(scope="module")
-def workers(module_pyperfd, python, rate):
-    return module_pyperfd.record_work([python, TARGETS / "workers.py", 0.35], "-F", rate, "--threads")
+def workers(module_pyperfd, python, rate, seconds_for):
+    command = [python, TARGETS / "workers.py", seconds_for(600, at_most=0.35)]
+    return module_pyperfd.record_work(command, "-F", rate, "--threads")
 
 
 def of_thread(profile, name):
@@ -72,8 +73,8 @@ def test_a_short_thread_never_gets_its_predecessors_frames_or_name(pyperfd, pyth
 
 
 @pytest.mark.portable
-def test_descendants_have_their_own_pids_and_frames(pyperfd, python, rate):
-    profile = pyperfd.record_work([python, TARGETS / "family.py", 0.3], "-F", rate)
+def test_descendants_have_their_own_pids_and_frames(pyperfd, python, rate, seconds_for):
+    profile = pyperfd.record_work([python, TARGETS / "family.py", seconds_for(600, at_most=0.3)], "-F", rate)
     assert len({pid for pid, _ in profile.facts.values()}) == 3
     for name, (pid, _) in profile.facts.items():
         profile.under(name).expect(lambda stack: stack.pid == pid and calls("<module>", name)(stack), 1)
@@ -82,14 +83,14 @@ def test_descendants_have_their_own_pids_and_frames(pyperfd, python, rate):
 
 
 def test_a_command_is_followed_into_its_descendants(pyperfd, python):
-    profile = pyperfd.record_command([python, TARGETS / "family.py", 0.2], "-F", 999)
+    profile = pyperfd.record_command([python, TARGETS / "family.py", 0.2], "-F", FREQUENCY)
     for name, (pid, _) in profile.facts.items():
-        profile.under(name).expect(lambda stack: stack.pid == pid, 1, samples=120)
+        profile.under(name).expect(lambda stack: stack.pid == pid, 1, samples=360)
     assert len(profile.facts) == 3
 
 
 def test_no_children_leaves_descendants_out(pyperfd, python):
-    profile = pyperfd.record_work([python, TARGETS / "family.py", 0.2], "-F", 999, "--no-children")
+    profile = pyperfd.record_work([python, TARGETS / "family.py", 0.2], "-F", FREQUENCY, "--no-children")
     profile.expect(lambda stack: stack.pid == profile.facts["in_parent"][0], 1)
     profile.expect(has("in_parent"), 0.9)
 
@@ -97,7 +98,7 @@ def test_no_children_leaves_descendants_out(pyperfd, python):
 @pytest.mark.parametrize("arguments, followed", [([], True), (["--no-children"], False)])
 def test_children_older_than_the_recording(pyperfd, python, launcher, arguments, followed):
     shell = launcher.start_ready(["/bin/sh", "-c", '"$@"; exit', "sh", python, SPIN, 0.2])
-    profile = pyperfd.record_target(shell, "-F", 999, *arguments)
+    profile = pyperfd.record_target(shell, "-F", FREQUENCY, *arguments)
     if followed:
         profile.where(lambda stack: stack.pid != shell.pid).expect(calls("outer", "inner"), 0.9)
     else:
@@ -105,6 +106,6 @@ def test_children_older_than_the_recording(pyperfd, python, launcher, arguments,
 
 
 def test_threads_are_added_up_by_default(pyperfd, python):
-    profile = pyperfd.record_work([python, TARGETS / "workers.py", 0.1], "-F", 999)
+    profile = pyperfd.record_work([python, TARGETS / "workers.py", 0.1], "-F", FREQUENCY)
     profile.expect(lambda stack: stack.tid is None, 1)
     assert profile.counts_by(first_of(WORKERS)).keys() >= set(WORKERS)

@@ -95,8 +95,8 @@ def test_the_whole_host_by_process(pyperfd, python, namespace):
 def test_waits_in_wall_mode(pyperfd, python, launcher):
     target = launcher.start_ready([python, TARGETS / "blocked.py"])
     terminal = Terminal(launcher, [pyperfd, "top", "--pid", target.pid, "--mode", "wall"])
-    screen = terminal.wait_for(lambda screen: row(screen, "sleeping") and "[sleep] 20%" in screen, "waits")
-    assert "[lock wait] 20%" in screen and "[network wait] 40%" in screen
+    shares = ["[sleep] 20%", "[lock wait] 20%", "[network wait] 40%"]
+    screen = terminal.wait_for(lambda screen: all(share in screen for share in shares), "the waits' shares")
     assert row(screen, "sleeping").own == pytest.approx(20, abs=1)
 
 

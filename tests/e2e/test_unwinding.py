@@ -10,8 +10,9 @@ STEPS = ["step_outer", "step_sized", "step_inner", "step_leaf"]
 
 
 @pytest.fixture(scope="module")
-def shapes(module_pyperfd, python, rate):
-    return module_pyperfd.record_work([python, TARGETS / "native_shapes.py", 0.6], "-F", rate)
+def shapes(module_pyperfd, python, rate, seconds_for):
+    command = [python, TARGETS / "native_shapes.py", seconds_for(1200, at_most=0.6)]
+    return module_pyperfd.record_work(command, "-F", rate)
 
 
 def is_whole(stack):

@@ -6,18 +6,19 @@ import pytest
 from harness import TARGETS, WAITS, calls, first_of, has
 
 REASONS = ["[gil wait]", "[lock wait]", "[sleep]", "[network wait]", "[disk wait]", "[run queue]", "[wait]"]
-RATE = 499
+RATE = 999
 reason_of = first_of(REASONS)
 
 
 def record_waits(pyperfd, python, mode, unit):
-    command = [python, TARGETS / "waits.py", 3, unit]
+    """Short turns are sampled as if at random. A tenth of 3,000 samples has a standard error of 0.55%."""
+    command = [python, TARGETS / "waits.py", 3 if unit < 1 / RATE else 2, unit]
     return pyperfd.record_work(command, "-F", RATE, "--mode", mode, "--no-children")
 
 
 @pytest.fixture(scope="module", params=[0.1, 0.0002], ids=["long", "short"])
 def wall(module_pyperfd, python, request):
-    """Waits of fifty periods and more, or of a fraction of one."""
+    """Waits of a hundred periods and more, or of a fraction of one."""
     return record_waits(module_pyperfd, python, "wall", request.param)
 
 
@@ -111,8 +112,8 @@ def test_three_busy_threads_wait_for_the_gil_two_thirds_of_the_time(pyperfd, deb
 
 def test_no_wait_goes_missing(pyperfd, system_python):
     """Each is on a line of its own. About one in a thousand ends in a switch that BPF does not get to see."""
-    script = "import time; time.sleep(0.3); exec('time.sleep(0.004)\\n' * 1000)"
-    profile = pyperfd.record_command([system_python, "-S", "-c", script], "-F", 9999, "--mode", "off-cpu")
+    script = "from support import *; ready(); exec('time.sleep(0.004)\\n' * 1000); done()"
+    profile = pyperfd.record_work([system_python, "-c", script], "-F", 9999, "--mode", "off-cpu", cwd=TARGETS)
     asleep = profile.where(calls("<module>", "<module>", "[sleep]"))
     lines = {stack.of_kind("python")[-1].line for stack in asleep}
     assert lines >= set(range(1, 1001))

@@ -1,22 +1,27 @@
 """What the end-to-end tests share. conftest.py has the fixtures, and targets/support.py the targets' side.
 
 def test_outer_calls_inner(pyperfd, python):
-    profile = pyperfd.record_command([python, SPIN, 0.5], "-F", 999)
-    assert profile.under("outer").share(calls("outer", "inner")) > 0.95
+    profile = pyperfd.record_command([python, SPIN, 0.5], "-F", FREQUENCY)
+    profile.under("outer").expect(calls("outer", "inner"), 0.95, samples=1000)
 
 def test_attach(pyperfd, python, launcher):
     target = launcher.start_ready([python, SPIN, 0.5])
-    profile = pyperfd.record_target(target, "-F", 999)
+    profile = pyperfd.record_target(target, "-F", FREQUENCY)
+
+A target's seconds are those of its own CPU clock, so they yield as many samples on a busy machine. Choose a
+number at which the share that is usually seen lies four standard errors above the bound. Where a test cannot
+know when samples will begin, it lets the target run on, and uses Daemon.wait_for_samples().
 """
 
 from .folded import Frame, Profile, Stack, calls, first_of, has, leaf_is
 from .interpreter import Interpreter
 from .namespace import PidNamespace
 from .processes import TIMEOUT, Launcher, Process, run, wait_until
-from .profiler import Pyperfd
+from .profiler import FREQUENCY, Pyperfd
 from .sources import ROOT, SPIN, TARGETS, WAITS, line_of
 
 __all__ = [
+    "FREQUENCY",
     "ROOT",
     "SPIN",
     "TARGETS",

@@ -9,6 +9,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from .sources import SPIN
+
 # Seconds. It only bounds a test that has failed, so it suits an emulated or overloaded machine.
 TIMEOUT = 180
 
@@ -53,11 +55,20 @@ class Process:
         return next(line.split(":", 1)[1].strip() for line in lines if line.startswith(key + ":"))
 
     def favour(self):
-        """Gives the group a CPU whenever it wants one. A kernel may share CPUs by session, and then by task."""
+        """Gives the group a CPU whenever it wants one. A kernel may share CPUs among sessions first."""
         with contextlib.suppress(FileNotFoundError, ProcessLookupError):
             os.setpriority(os.PRIO_PGRP, self.popen.pid, -20)
             (self.proc / "autogroup").write_text("-20")
         return self
+
+    @property
+    def open_files(self):
+        """What its descriptors lead to."""
+        targets = []
+        for link in (self.proc / "fd").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                targets.append(os.readlink(link))
+        return targets
 
     def context_switches(self, tids):
         """Counters that change if one of these threads is woken."""
@@ -95,6 +106,16 @@ class Process:
 
     def wait_for_line(self, line):
         self.wait_for(lambda: line in self.stdout.split("\n"), f"the line {line!r}")
+
+    def wait_for_cpu_time(self, seconds):
+        """Until it has used that much more."""
+
+        def used():
+            ticks = (self.proc / "stat").read_text().rsplit(") ", 1)[1].split()[11:13]
+            return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+
+        end = used() + seconds
+        self.wait_for(lambda: used() >= end, "it to work")
 
     def release(self):
         """Lets a target return from support.ready()."""
@@ -160,6 +181,13 @@ class Launcher:
         process = self.start_ready(argv, **options)
         process.release()
         return process
+
+    def start_idle(self, python):
+        """
+        An interpreter that only waits. A host-wide profiler reads its files before it says that it is ready,
+        and so has nothing left to read when a target starts.
+        """
+        return self.start_ready([python, SPIN])
 
     def run(self, argv, status=0, **options):
         return self.start(argv, **{"stdin": subprocess.DEVNULL, **options}).wait(status)

@@ -8,6 +8,9 @@ from pathlib import Path
 from .folded import Profile
 from .notifications import Notifications
 
+# Hz. Until unwind rules are loaded each sample needs a copy of its stack, and the budget allows so many.
+FREQUENCY = 2999
+
 
 class Recording:
     """A pyperfd that writes a folded profile and its statistics."""
@@ -52,8 +55,8 @@ class Pyperfd:
         return Pyperfd(self.path, launcher, self.common_arguments)
 
     def capped(self):
-        """The same binary with little memory and CPU time. AddressSanitizer cannot start with such caps."""
-        caps = [] if b"__asan_init" in Path(self.path).read_bytes() else [f"--data={256 << 20}", "--cpu=10"]
+        """The same binary with little memory. AddressSanitizer cannot start with such a cap."""
+        caps = [] if b"__asan_init" in Path(self.path).read_bytes() else [f"--data={256 << 20}"]
         return Pyperfd(self.path, self.launcher, self.common_arguments, ["prlimit", *caps])
 
     def launch(self, *arguments, **options):

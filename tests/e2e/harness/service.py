@@ -108,6 +108,10 @@ class Daemon:
         now = time.time() * 1000
         self.process.wait_for(lambda: sum(each.start > now for each in self.stored) >= count, "intervals")
 
+    def wait_for_samples(self, condition, count):
+        """Until the history has that many that meet the condition."""
+        self.process.wait_for(lambda: self.stored and self.history().count(condition) >= count, "samples")
+
     @property
     def usage(self):
         return {

@@ -1,18 +1,23 @@
-"""recursion.py SECONDS: spins under plain recursion, and under layers that each call the next through C."""
+"""recursion.py plain|layers DEPTH: spins for ever under plain recursion, or under calls that go through C."""
 
 import ctypes
+import sys
 
-from support import burn, done, load_helper, ready, seconds_argument
+from support import burn, load_helper, ready
 
 stacks = load_helper("stacks")
 callback = ctypes.CFUNCTYPE(None)
 
 
-def recurse(depth):
+def spin():
+    burn(float("inf"))
+
+
+def plain(depth):
     if depth > 1:
-        recurse(depth - 1)
+        plain(depth - 1)
     else:
-        burn(seconds_argument())
+        spin()
 
 
 class Layer:
@@ -25,29 +30,12 @@ class Layer:
         stacks.cross_first(callback(self.inner))
 
 
-def depth_100():
-    recurse(100)
-
-
-def depth_900():
-    # Up to 3.10 this stack is larger than a copy of it, so the first sample in each page of code has a gap.
-    for _ in range(6):
-        recurse(900)
-
-
-def layers_40():
-    model = depth_1
-    for _ in range(40):
+def layers(depth):
+    model = spin
+    for _ in range(depth):
         model = Layer(model)
     model()
 
 
-def depth_1():
-    recurse(1)
-
-
 ready()
-depth_100()
-depth_900()
-layers_40()
-done()
+globals()[sys.argv[1]](int(sys.argv[2]))

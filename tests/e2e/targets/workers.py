@@ -8,7 +8,9 @@ from support import burn, cpu_time, done, load_helper, ready, report, seconds_ar
 
 stacks = load_helper("stacks")
 seconds = seconds_argument()
-data = os.urandom(1 << 16)
+# These four letters take long to compress, and to little, so that hardly any time goes to copying.
+data = os.urandom(1 << 16).translate(b"acgt" * 64)
+compressor = zlib.compressobj()
 go = threading.Event()
 tids, times = {}, {}
 
@@ -20,7 +22,7 @@ def in_python():
 def in_zlib():
     end = cpu_time() + seconds
     while cpu_time() < end:
-        zlib.compress(data * 4)
+        compressor.compress(data)
 
 
 def in_helper():
