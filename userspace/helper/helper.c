@@ -1,36 +1,22 @@
-/* The client's side: it queues questions, watches the two processes, and replaces them when they fail. */
-#include <fcntl.h>
+/* The client's side: it queues questions, and asks a new pair of processes again when one fails. */
 #include <poll.h>
-#include <pthread.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/queue.h>
-#include <sys/socket.h>
 #include <sys/timerfd.h>
 
-#include "base/clock.h"
 #include "base/hash.h"
 #include "base/intern.h"
+#include "helper/pair.h"
 #include "helper/queue.h"
-#include "helper/stalls.h"
 #include "helper/worker.h"
 
-/*
- * Deadlines count the ticks at which both processes were found asleep. So neither a busy machine nor a pause of
- * this process makes a stall.
- */
-#define TICK (250 * NS_PER_MS)
-#define MAX_IDLE_TICKS 5 /* in a row, without using the CPU */
-#define MAX_ASLEEP_TICKS 80 /* in all, for one question */
-#define MAX_DOWNLOAD_TICKS 240
-#define MAX_CPU_TIME (4 * NS_PER_SECOND)
-
 #define TIME_BETWEEN_STARTS (5 * NS_PER_SECOND) /* after one has failed */
-#define MAX_EXIT_WAIT_MS 500
 /* Descriptors in flight count against RLIMIT_NOFILE. */
 #define MAX_IN_FLIGHT 8
 #define MAX_COSTLY_FILES 1024
+#define MAX_STALLS_PER_QUESTION 8
 
 struct pending {
 	TAILQ_ENTRY(pending) link;
@@ -40,13 +26,6 @@ struct pending {
 };
 
 TAILQ_HEAD(pending_list, pending);
-
-/* How the first question has fared since a tick first saw it. */
-struct progress {
-	bool watched;
-	uint64_t first_cpu_time, last_cpu_time;
-	unsigned idle_ticks, asleep_ticks, download_ticks;
-};
 
 struct helper {
 	bool debuginfod;
@@ -62,13 +41,9 @@ struct helper {
 	struct pending *unsent; /* the first such, or NULL */
 	size_t in_flight;
 	struct message answer;
-	struct progress progress;
 
-	int socket, parser_socket; /* the second is the opener's end, and is only passed on */
-	uint32_t events;
-	pthread_mutex_t lock; /* for writing what follows, and for reading it from another thread */
-	pid_t opener, parser;
-	struct helper_usage ended;
+	struct pair pair;
+	uint32_t events; /* that its socket is watched for */
 };
 
 static const struct question *question_of(const struct pending *pending)
@@ -159,7 +134,7 @@ static bool lower_effort(struct helper *helper, const struct pending *pending)
 
 static void set_ticking(struct helper *helper, bool ticking)
 {
-	struct timespec period = clock_timespec(ticking ? TICK : 0);
+	struct timespec period = clock_timespec(ticking ? CHECK_PERIOD : 0);
 
 	if (helper->ticking != ticking)
 		timerfd_settime(helper->timer_fd, 0, &(struct itimerspec){ period, period }, NULL);
@@ -178,20 +153,10 @@ static void stop(struct helper *helper)
 {
 	struct pending *pending = TAILQ_FIRST(&helper->queue);
 
-	pthread_mutex_lock(&helper->lock);
-	worker_inspect(helper->opener, &helper->ended);
-	worker_inspect(helper->parser, &helper->ended);
-	worker_kill(TAKE(helper->opener, 0));
-	worker_kill(TAKE(helper->parser, 0));
-	pthread_mutex_unlock(&helper->lock);
-
 	/* A forked command may still hold the socket, so closing is not enough. */
-	watch_fd(helper, EPOLL_CTL_DEL, helper->socket, 0);
-	closep(&helper->socket);
-	closep(&helper->parser_socket);
-	helper->socket = helper->parser_socket = -1;
+	watch_fd(helper, EPOLL_CTL_DEL, helper->pair.socket, 0);
+	pair_stop(&helper->pair);
 	message_clear(&helper->answer);
-	helper->progress = (struct progress){};
 	helper->in_flight = 0;
 
 	if (pending && pending->request.type == ASK_START)
@@ -201,54 +166,23 @@ static void stop(struct helper *helper)
 	helper->unsent = TAILQ_FIRST(&helper->queue);
 }
 
-/* Returns our end of its socket. */
-static int start_worker(struct helper *helper, const char *name, pid_t *ret)
-{
-	int pair[2];
-	pid_t pid;
-
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
-		return -errno;
-
-	pid = worker_start(name, pair[1]);
-	close(pair[1]);
-	if (pid < 0) {
-		close(pair[0]);
-		return pid;
-	}
-
-	pthread_mutex_lock(&helper->lock);
-	*ret = pid;
-	pthread_mutex_unlock(&helper->lock);
-	return pair[0];
-}
-
 static int start(struct helper *helper)
 {
-	struct request request = { .type = ASK_START, .data = helper->layouts.data };
-	struct pending *pending;
+	int r = pair_start(&helper->pair);
+	const struct request request = { ASK_START,
+					 { helper->pair.parser_socket, helper->stalls_fd, -1 },
+					 .data = helper->layouts.data };
+	const struct question question = { .id = hash_number(0), .data_size = helper->layouts.size };
+	struct pending *pending = r < 0 ? NULL : pending_new(&request, &question);
 
-	helper->socket = start_worker(helper, OPENER_NAME, &helper->opener);
-	if (helper->socket < 0)
-		return helper->socket;
-	helper->parser_socket = start_worker(helper, PARSER_NAME, &helper->parser);
-	if (helper->parser_socket < 0)
-		return helper->parser_socket;
-
-	memcpy(request.fds, (int[]){ helper->parser_socket, helper->stalls_fd, -1 }, sizeof(request.fds));
-	pending = pending_new(&request,
-			      &(struct question){ .id = hash_number(0), .data_size = helper->layouts.size });
 	if (!pending)
-		return -ENOMEM;
+		return r ?: -ENOMEM;
 
 	TAILQ_INSERT_HEAD(&helper->queue, pending, link);
 	helper->unsent = pending;
 	helper->stalls->place = 0;
-	helper->stalls->downloading = false;
 	helper->events = EPOLLIN;
-	if (fcntl(helper->socket, F_SETFL, O_NONBLOCK) < 0)
-		return -errno;
-	return watch_fd(helper, EPOLL_CTL_ADD, helper->socket, EPOLLIN);
+	return watch_fd(helper, EPOLL_CTL_ADD, helper->pair.socket, EPOLLIN);
 }
 
 static void fail_to_start(struct helper *helper, int error)
@@ -264,12 +198,12 @@ static void send_questions(struct helper *helper)
 	uint32_t events;
 	int r = 0;
 
-	if (helper->unsent && !helper->opener && clock_now(CLOCK_MONOTONIC) >= helper->next_start) {
+	if (helper->unsent && !helper->pair.opener && clock_now(CLOCK_MONOTONIC) >= helper->next_start) {
 		r = start(helper);
 		if (r < 0)
 			fail_to_start(helper, r);
 	}
-	if (!helper->opener)
+	if (!helper->pair.opener)
 		return;
 
 	while (r == 0 && helper->unsent && helper->in_flight < MAX_IN_FLIGHT) {
@@ -277,7 +211,7 @@ static void send_questions(struct helper *helper)
 
 		if (!pending->message.done)
 			pending->message.header.status = effort_for(helper, pending);
-		r = message_send(helper->socket, &pending->message);
+		r = message_send(helper->pair.socket, &pending->message);
 		if (r == 0) {
 			helper->unsent = TAILQ_NEXT(pending, link);
 			helper->in_flight++;
@@ -285,7 +219,7 @@ static void send_questions(struct helper *helper)
 	}
 
 	events = EPOLLIN | (r == -EAGAIN ? EPOLLOUT : 0);
-	if (events != helper->events && watch_fd(helper, EPOLL_CTL_MOD, helper->socket, events) == 0)
+	if (events != helper->events && watch_fd(helper, EPOLL_CTL_MOD, helper->pair.socket, events) == 0)
 		helper->events = events;
 }
 
@@ -294,7 +228,7 @@ int helper_ask(struct helper *helper, const struct request *request, const struc
 	struct question asked = *question;
 	struct pending *pending;
 
-	if (!helper->opener && clock_now(CLOCK_MONOTONIC) < helper->next_start)
+	if (!helper->pair.opener && clock_now(CLOCK_MONOTONIC) < helper->next_start)
 		return helper->start_error;
 
 	asked.debuginfod &= helper->debuginfod;
@@ -324,8 +258,8 @@ static void recover(struct helper *helper, int error)
 	}
 
 	if (first && error == -ETIMEDOUT && helper->stalls->place) {
-		stalls_add(helper->stalls, helper->opener, helper->parser);
-		again = ++first->stalls < MAX_STALLS / 4;
+		stalls_add(helper->stalls, helper->pair.opener, helper->pair.parser);
+		again = ++first->stalls < MAX_STALLS_PER_QUESTION;
 	} else if (first && (error == -ETIME || first->crashes++)) {
 		/* A first crash may be somebody's kill(1), or the doing of an earlier file. */
 		again = lower_effort(helper, first);
@@ -342,9 +276,9 @@ static void recover(struct helper *helper, int error)
 static void receive_answers(struct helper *helper)
 {
 	/* The bound leaves the caller time for its other work. */
-	for (size_t i = 0; i < MAX_IN_FLIGHT && helper->opener; i++) {
+	for (size_t i = 0; i < MAX_IN_FLIGHT && helper->pair.opener; i++) {
 		_cleanup_(message_clear) struct message answer = EMPTY_MESSAGE;
-		int r = message_receive(helper->socket, &helper->answer);
+		int r = message_receive(helper->pair.socket, &helper->answer);
 
 		if (r == -EAGAIN)
 			return;
@@ -359,42 +293,17 @@ static void receive_answers(struct helper *helper)
 			return;
 		}
 		helper->in_flight--;
-		helper->progress = (struct progress){};
+		helper->pair.progress = (struct progress){};
 		helper->start_error = 0;
 		finish_first(&helper->queue, &answer);
 	}
 }
 
-/* Returns 0 while the first question may go on, or an error for recover(). */
-static int check_progress(struct helper *helper)
-{
-	struct progress *progress = &helper->progress;
-	struct helper_usage usage = {};
-	bool opener_runs = worker_inspect(helper->opener, &usage) == 'R';
-	bool parser_runs = worker_inspect(helper->parser, &usage) == 'R';
-	uint64_t cpu_time = usage.user_ns + usage.system_ns;
-	bool asleep = !opener_runs && !parser_runs;
-
-	if (!progress->watched || helper->stalls->downloading)
-		progress->first_cpu_time = cpu_time;
-	progress->watched = true;
-	if (helper->stalls->downloading)
-		return ++progress->download_ticks > MAX_DOWNLOAD_TICKS ? -ETIMEDOUT : 0;
-
-	progress->idle_ticks = asleep && cpu_time == progress->last_cpu_time ? progress->idle_ticks + 1 : 0;
-	progress->asleep_ticks += asleep;
-	progress->last_cpu_time = cpu_time;
-	if (cpu_time - progress->first_cpu_time > MAX_CPU_TIME)
-		return -ETIME;
-	/* Starting reads only this program, from a disk that may be slow. */
-	if (progress->idle_ticks >= MAX_IDLE_TICKS && TAILQ_FIRST(&helper->queue)->request.type != ASK_START)
-		return -ETIMEDOUT;
-	return progress->asleep_ticks >= MAX_ASLEEP_TICKS ? -ETIMEDOUT : 0;
-}
-
 static void tick(struct helper *helper)
 {
-	int r = helper->opener && !TAILQ_EMPTY(&helper->queue) ? check_progress(helper) : 0;
+	int r = helper->pair.opener && !TAILQ_EMPTY(&helper->queue) ?
+			pair_check(&helper->pair, stalls_patience(helper->stalls)) :
+			0;
 
 	if (r < 0)
 		recover(helper, r);
@@ -411,7 +320,7 @@ int helper_dispatch(struct helper *helper)
 		tick(helper);
 	send_questions(helper);
 
-	while (!helper->opener && !TAILQ_EMPTY(&helper->queue)) {
+	while (!helper->pair.opener && !TAILQ_EMPTY(&helper->queue)) {
 		helper->unsent = TAILQ_NEXT(TAILQ_FIRST(&helper->queue), link);
 		fail_first(&helper->queue, helper->start_error);
 	}
@@ -421,7 +330,7 @@ int helper_dispatch(struct helper *helper)
 int helper_wait(struct helper *helper)
 {
 	while (!TAILQ_EMPTY(&helper->queue)) {
-		poll(&(struct pollfd){ helper->epoll_fd, POLLIN, 0 }, 1, TICK / NS_PER_MS);
+		poll(&(struct pollfd){ helper->epoll_fd, POLLIN, 0 }, 1, CHECK_PERIOD / NS_PER_MS);
 		helper_dispatch(helper);
 	}
 	return 0;
@@ -439,14 +348,7 @@ int helper_start_error(const struct helper *helper)
 
 void helper_add_usage(const struct helper *helper, struct helper_usage *sum)
 {
-	pthread_mutex_t *lock = (pthread_mutex_t *)&helper->lock;
-
-	pthread_mutex_lock(lock);
-	sum->user_ns += helper->ended.user_ns;
-	sum->system_ns += helper->ended.system_ns;
-	worker_inspect(helper->opener, sum);
-	worker_inspect(helper->parser, sum);
-	pthread_mutex_unlock(lock);
+	pair_add_usage((struct pair *)&helper->pair, sum);
 }
 
 static int open_descriptors(struct helper *helper)
@@ -484,9 +386,7 @@ int helper_new(const struct helper_options *options, struct helper **ret, struct
 		.efforts.value_size = sizeof(enum effort),
 		.queue = TAILQ_HEAD_INITIALIZER(helper->queue),
 		.answer = EMPTY_MESSAGE,
-		.socket = -1,
-		.parser_socket = -1,
-		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.pair = STOPPED_PAIR,
 	};
 
 	layout_set_pack(layouts, &helper->layouts);
@@ -500,20 +400,11 @@ int helper_new(const struct helper_options *options, struct helper **ret, struct
 
 void helper_free(struct helper *helper)
 {
-	pid_t opener, parser;
-
 	if (!helper)
 		return;
 
-	opener = helper->opener;
-	parser = helper->parser;
-	stop(helper);
-	/* Only the CPU time of those that are reaped counts as this program's. */
-	for (int i = 0;
-	     i < MAX_EXIT_WAIT_MS && workers_reap() && (worker_lingers(opener) || worker_lingers(parser));
-	     i++)
-		usleep(1000);
-
+	pair_stop_and_reap(&helper->pair);
+	message_clear(&helper->answer);
 	while (!TAILQ_EMPTY(&helper->queue))
 		finish_first(&helper->queue, NULL);
 	if (helper->stalls)

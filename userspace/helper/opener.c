@@ -129,7 +129,6 @@ static int hand_over_candidate(struct opener *opener, struct job *job, const str
 	}
 	if (fd < 0)
 		opener->stalls->place = place;
-	opener->stalls->downloading = false;
 
 	answer.header = (struct message_header){ .type = ANSWER, .status = MIN(fd, 0) };
 	r = send_to_parser(opener, &answer, fd);

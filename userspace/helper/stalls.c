@@ -9,21 +9,32 @@
 /* It doubles each time that the same place stalls. */
 #define FIRST_BACK_OFF (5 * NS_PER_SECOND)
 #define MAX_DOUBLINGS 6
+#define PATIENCE_MASK 3u
 
 int stalls_enter(struct stalls *stalls, enum place_kind kind, uint64_t first, uint64_t second)
 {
 	const uint64_t parts[] = { kind, first, second };
-	uint32_t place = (uint32_t)hash_bytes(parts, sizeof(parts)) ?: 1;
+	bool on_disk = kind == PLACE_DEVICE && major(first) != 0;
+	enum patience patience = on_disk	       ? PATIENCE_DISK :
+				 kind == PLACE_SERVERS ? PATIENCE_DOWNLOAD :
+							 PATIENCE_SHORT;
+	uint32_t place =
+		(((uint32_t)hash_bytes(parts, sizeof(parts)) & ~PATIENCE_MASK) | patience) ?: ~PATIENCE_MASK;
 
-	if (stalls->cautious && (kind != PLACE_DEVICE || major(first) == 0))
+	if (stalls->cautious && !on_disk)
 		return -ETIMEDOUT;
 	for (size_t i = 0; i < MAX_STALLS; i++)
 		if (stalls->list[i].barred == place)
 			return -ETIMEDOUT;
 
-	stalls->downloading = kind == PLACE_SERVERS;
 	stalls->place = place;
 	return 0;
+}
+
+enum patience stalls_patience(const struct stalls *stalls)
+{
+	/* Processes that are in no place may still be loading this program. */
+	return stalls->place ? stalls->place & PATIENCE_MASK : PATIENCE_DISK;
 }
 
 /* The place's own entry, or else the one that is missed least. */

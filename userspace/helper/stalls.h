@@ -20,9 +20,15 @@ enum place_kind {
 	PLACE_SERVERS, /* of debuginfod */
 };
 
+/* How long a place may take. A disk is more often busy than dead. */
+enum patience {
+	PATIENCE_SHORT,
+	PATIENCE_DISK,
+	PATIENCE_DOWNLOAD
+};
+
 struct stalls {
-	_Atomic uint32_t place; /* where the opener is, or 0 */
-	_Atomic bool downloading;
+	_Atomic uint32_t place; /* where the opener is, or 0: a hash, and a patience in the low bits */
 	/* So many processes are stuck that only the files of block devices are worth the risk. */
 	_Atomic bool cautious;
 	struct stall {
@@ -36,6 +42,8 @@ struct stalls {
 /* For the opener. Returns 0, or -ETIMEDOUT if the place is barred. */
 int stalls_enter(struct stalls *stalls, enum place_kind kind, uint64_t first, uint64_t second);
 
-/* For the client. Bars the opener's place until those processes have ended and some time has passed. */
+/* The rest is for the client. */
+enum patience stalls_patience(const struct stalls *stalls);
+/* Bars the opener's place until those processes have ended and some time has passed. */
 void stalls_add(struct stalls *stalls, pid_t opener, pid_t parser);
 void stalls_expire(struct stalls *stalls);
