@@ -41,11 +41,28 @@ def size_in(path: Path, key: str) -> int:
     return int(fields(path).get(key, "0 kB").split()[0]) * 1024
 
 
+def text_of(path: Path) -> str:
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        return path.read_text()
+    return ""
+
+
+def helpers_of(proc: Path) -> list[Path]:
+    """The children of any of its threads. A profiler's target is never its child here."""
+    threads = (proc / "task").iterdir()
+    return [Path("/proc", pid) for thread in threads for pid in text_of(thread / "children").split()]
+
+
 def peak_rss(proc: Path) -> int:
-    """Or, if that is more, what the process holds now with what its children have of their own."""
-    children = (proc / "task" / proc.name / "children").read_text().split()
-    helpers = sum(size_in(Path("/proc", child, "smaps_rollup"), "Private_Dirty") for child in children)
+    """Or, if that is more, what the process holds now with what its helpers have of their own."""
+    rollups = [helper / "smaps_rollup" for helper in helpers_of(proc)]
+    helpers = sum(size_in(each, key) for each in rollups for key in ("Private_Dirty", "Private_Clean"))
     return max(size_in(proc / "status", "VmHWM"), size_in(proc / "status", "VmRSS") + helpers)
+
+
+def reaped_cpu(proc: Path) -> float:
+    user, system = (proc / "stat").read_text().rpartition(")")[2].split()[13:15]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def bpf_map_bytes(proc: Path) -> int:
@@ -57,7 +74,7 @@ class Usage:
     """Totals, or the difference of two. Times are in seconds."""
 
     elapsed: float
-    own_cpu: float  # of the profiler's process, in user and kernel mode
+    own_cpu: float  # of the profiler's process and its helpers, in user and kernel mode
     wakeups: float
     bpf_cpu: float
     ticks: float  # runs of the perf_event program
@@ -65,13 +82,14 @@ class Usage:
 
     @classmethod
     def of(cls, proc: Path) -> "Usage":
-        threads = list((proc / "task").iterdir())
+        threads = [*(proc / "task").iterdir(), *helpers_of(proc)]
+        running = sum(int(text_of(thread / "schedstat").partition(" ")[0] or 0) for thread in threads)
         programs = bpf_objects(proc, "prog")
         samplers = [info for info in programs if int(info["prog_type"]) == BPF_PROG_TYPE_PERF_EVENT]
         return cls(
             elapsed=time.monotonic(),
-            own_cpu=sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9,
-            wakeups=sum(int(fields(thread / "status")["voluntary_ctxt_switches"]) for thread in threads),
+            own_cpu=running / 1e9 + reaped_cpu(proc),
+            wakeups=sum(int(fields(each / "status").get("voluntary_ctxt_switches", 0)) for each in threads),
             bpf_cpu=sum(int(info["run_time_ns"]) for info in programs) / 1e9,
             ticks=sum(int(info["run_cnt"]) for info in samplers),
             tick_cpu=sum(int(info["run_time_ns"]) for info in samplers) / 1e9,
