@@ -206,7 +206,7 @@ WALK_INLINE int fetch_code(struct walker *walker, __u64 address, bool *ret_reada
 	return address >= MIN_PAGE_SIZE ? WALK_MORE : WALK_FAILED;
 }
 
-WALK_INLINE __u64 announce_code(struct walker *walker, __u32 slot, __u64 address, bool readable)
+WALK_INLINE __u64 send_code_if_new(struct walker *walker, __u32 slot, __u64 address, bool readable)
 {
 	identify_code(walker, slot, address, readable);
 	if (!walk_code_was_sent(walker->code.id) &&
@@ -242,7 +242,7 @@ WALK_ROUTINE int cache_code(__u32 slot, __u64 address)
 	layout = &walker->target.layout;
 
 	if (!readable || !is_init_shim(walker))
-		code.id = announce_code(walker, slot, address, readable);
+		code.id = send_code_if_new(walker, slot, address, readable);
 	if (readable && layout->code_bytecode != PYTHON_ABSENT) {
 		code.bytecode_size = load_word(walker, REGION_CODE + layout->object_size) * CODE_UNIT;
 		code.bytecode_copies = load_word(walker, REGION_CODE + layout->code_bytecode_copies);

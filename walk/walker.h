@@ -6,12 +6,13 @@
  * They are written for the verifier of Linux 5.10. A WALK_ROUTINE is a global BPF function, which is verified
  * once however often it is called, but takes only numbers: so each is given a slot and finds its state with
  * walker_at(). Every index is masked or checked next to its use. Loops are short and nest through routines.
- * Nested calls share 512 bytes of stack, in units of 32, so anything large is in the state and not a local.
+ * Nested calls share one small stack and few call frames, so anything large is in the state and not a local.
+ * `make bpf-limits` prints and checks how much of each is used.
  *
  * Reads from the target are the cost of a sample, so each fetches as much as is likely to be wanted into
  * `memory`, from where members are picked at the offsets that the target's layout gives. Calls come next,
  * since a kernel's defences against speculation make every return slow: what runs for each frame is inline,
- * and calls a routine only for what it has not met before.
+ * and calls a routine only for what is not in a cache.
  */
 #pragma once
 

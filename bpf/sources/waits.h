@@ -19,7 +19,7 @@
 #define THREAD_QUOTA 128
 #define CPU_QUOTA 256
 
-/* Counts an event, and says how many it stands for if only `quota` of them are to be kept. */
+/* Counts an event. Returns how many events each kept one stands for, if about `quota` are kept in a window. */
 static __always_inline __u32 count_and_weigh(struct rate *rate, __u64 now, __u32 quota)
 {
 	__u64 window = now >> RATE_WINDOW_SHIFT;
@@ -93,7 +93,7 @@ static __always_inline void start_wait(struct wait_entry *wait, const struct sel
  * and the weight would multiply that. So it is taken off while the thread's estimates run ahead of its true
  * total.
  */
-static __always_inline __u64 capture_overhead(struct wait_entry *wait, __u64 length)
+static __always_inline __u64 deduct_capture_time(struct wait_entry *wait, __u64 length)
 {
 	__u64 cut = wait->weight > 1 && wait->surplus > 0 ? 2 * wait->capture_time : 0;
 
@@ -103,6 +103,7 @@ static __always_inline __u64 capture_overhead(struct wait_entry *wait, __u64 len
 	return cut;
 }
 
+/* Not inline, or its record would lie on the stack beneath every capture. */
 static __noinline void end_wait(struct wait_entry *wait, __u64 now)
 {
 	struct wait_end_record record;
@@ -110,7 +111,7 @@ static __noinline void end_wait(struct wait_entry *wait, __u64 now)
 	__u64 cut;
 
 	is_long = now - wait->since >= wait->long_wait;
-	cut = is_long ? 0 : capture_overhead(wait, now - wait->since);
+	cut = is_long ? 0 : deduct_capture_time(wait, now - wait->since);
 	record = (struct wait_end_record){
 		.header = { RECORD_WAIT_END, wait->pid, wait->image, now - cut },
 		.tid = wait->tid,
@@ -140,6 +141,17 @@ static __always_inline void forget_waits(__u64 task)
 	}
 }
 
+static __always_inline bool capture_wait(struct bpf_raw_tracepoint_args *context, struct scratch *scratch,
+					 __u32 slot, const struct wait_entry *wait)
+{
+	const struct task_struct *task = (const struct task_struct *)context->args[1];
+	bool preempted = context->args[0];
+
+	begin_wait_sample(&scratch->walker.sample, &scratch->selection, wait, task,
+			  preempted ? 0 : task_state(task));
+	return take_sample(context, scratch, slot, true);
+}
+
 SEC("raw_tp/sched_switch")
 int on_switch(struct bpf_raw_tracepoint_args *context)
 {
@@ -163,21 +175,16 @@ int on_switch(struct bpf_raw_tracepoint_args *context)
 	end_unseen_wait(wait);
 	start_wait(wait, &scratch->selection, bpf_ktime_get_ns());
 	weight = draw_weight(wait, wait->since);
-	if (weight) {
-		const struct task_struct *task = (const struct task_struct *)context->args[1];
-		bool preempted = context->args[0];
-
-		begin_wait_sample(&scratch->walker.sample, &scratch->selection, wait, task,
-				  preempted ? 0 : task_state(task));
-		if (take_sample(context, scratch, slot, true)) {
-			wait->weight = weight;
-			wait->capture_time = bpf_ktime_get_ns() - wait->since;
-			wait->reported = true;
-			return 0;
-		}
-		count(events_lost);
+	if (weight && capture_wait(context, scratch, slot, wait)) {
+		wait->weight = weight;
+		wait->capture_time = bpf_ktime_get_ns() - wait->since;
+		wait->reported = true;
+		return 0;
 	}
+
 	count(waits_skipped);
+	if (weight)
+		count(events_lost);
 	return 0;
 }
 
