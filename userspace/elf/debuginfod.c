@@ -71,8 +71,8 @@ static int is_late(_unused_ void *client, _unused_ long done, _unused_ long tota
 static int download(const char *build_id, char **ret_path)
 {
 	uint64_t now = clock_now(CLOCK_MONOTONIC);
-	_cleanup_close_ int fd = -1;
 	void *client;
+	int fd;
 
 	if (load_library(&(struct failure){}) < 0)
 		return -ENOSYS;
@@ -89,6 +89,7 @@ static int download(const char *build_id, char **ret_path)
 	api.set_progressfn(client, is_late);
 	fd = api.find_debuginfo(client, build_id, 0, ret_path); /* a size of 0 says that the id is text */
 	api.end(client);
+	closep(&fd);
 	return 0;
 }
 

@@ -38,9 +38,13 @@ struct opener {
 /* One question, from the client's message to the answer. */
 struct job {
 	struct message asked, answer;
-	struct question question;
 	int candidate; /* O_PATH: the last debug file that the parser was given */
 };
+
+static const struct question *question_of(const struct job *job)
+{
+	return (const void *)job->asked.body.data;
+}
 
 static void job_clear(struct job *job)
 {
@@ -93,13 +97,13 @@ static int find_candidate(struct opener *opener, const struct job *job, enum deb
 		return job->asked.fds[FD_DEBUG] < 0 ? -ENOENT :
 						      fcntl(job->asked.fds[FD_DEBUG], F_DUPFD_CLOEXEC, 0);
 	case DEBUG_ON_HOST:
-		r = stalls_enter(opener->stalls, PLACE_PATHS, job->question.device, 1);
+		r = stalls_enter(opener->stalls, PLACE_PATHS, question_of(job)->device, 1);
 		break;
 	case DEBUG_IN_ROOT:
-		r = reach_paths(opener->stalls, search.root_fd, job->question.device);
+		r = reach_paths(opener->stalls, search.root_fd, question_of(job)->device);
 		break;
 	case DEBUG_ON_SERVER:
-		r = job->question.debuginfod ? stalls_enter(opener->stalls, PLACE_SERVERS, 0, 0) : -EPERM;
+		r = question_of(job)->debuginfod ? stalls_enter(opener->stalls, PLACE_SERVERS, 0, 0) : -EPERM;
 		break;
 	default:
 		return -EINVAL;
@@ -123,7 +127,7 @@ static int hand_over_candidate(struct opener *opener, struct job *job, const str
 	struct message answer = EMPTY_MESSAGE;
 
 	/* From here on, nobody can tell which of its files the parser waits for. Asking again without this one will. */
-	if (fd >= 0 && stalls_enter(opener->stalls, PLACE_DEBUG_FILES, job->question.id, 0) < 0) {
+	if (fd >= 0 && stalls_enter(opener->stalls, PLACE_DEBUG_FILES, question_of(job)->id, 0) < 0) {
 		close(fd);
 		fd = -ETIMEDOUT;
 	}
@@ -143,7 +147,7 @@ static int hand_over_candidate(struct opener *opener, struct job *job, const str
 /* For a process under chroot(), /proc gives paths from this process's root. */
 static void append_path_in_root(struct job *job)
 {
-	const char *path = question_path((const void *)job->asked.body.data);
+	const char *path = question_path(question_of(job));
 	char link[32], root[PATH_MAX];
 	ssize_t size;
 
@@ -183,11 +187,11 @@ static int parse_file(struct opener *opener, struct job *job, int path_fd)
 	return fd < 0 ? fd : ask_parser(opener, job, fd);
 }
 
-static int start(struct opener *opener, struct job *job)
+static void start(struct opener *opener, struct job *job)
 {
 	struct rlimit files;
 
-	hash_reseed(job->question.id);
+	hash_reseed(question_of(job)->id);
 	opener->parser = TAKE_FD(job->asked.fds[FD_PARSER]);
 	opener->stalls = mmap(NULL, sizeof(struct stalls), PROT_READ | PROT_WRITE, MAP_SHARED,
 			      job->asked.fds[FD_STALLS], 0);
@@ -195,7 +199,6 @@ static int start(struct opener *opener, struct job *job)
 		_exit(EXIT_FAILURE);
 
 	opener->max_known = MIN(files.rlim_cur / 2, MAX_KNOWN_FILES);
-	return ask_parser(opener, job, -1);
 }
 
 static int read_version(struct opener *opener, int path_fd, uint64_t *ret)
@@ -214,7 +217,7 @@ static int read_version(struct opener *opener, int path_fd, uint64_t *ret)
 
 static int open_mapping(struct opener *opener, struct job *job)
 {
-	const struct question *question = (const void *)job->asked.body.data;
+	const struct question *question = question_of(job);
 	const struct mapped_file mapping = { question->pid,    question->address, question->end,	  0,
 					     question->device, question->inode,	  question_path(question) };
 	uint64_t key = hash_bytes((uint64_t[]){ mapping.device, mapping.inode }, 2 * sizeof(uint64_t)),
@@ -284,12 +287,12 @@ static int page_in(struct opener *opener, pid_t tid, uint64_t address)
 
 static int answer_question(struct opener *opener, struct job *job)
 {
-	const struct question *question = &job->question;
+	const struct question *question = question_of(job);
 	int asked_fd = job->asked.fds[FD_FILE], *answer_fd = &job->answer.fds[FD_FILE], r;
 
 	switch (job->asked.header.type) {
 	case ASK_START:
-		return start(opener, job);
+		return ask_parser(opener, job, -1);
 	case ASK_OPEN:
 		return open_mapping(opener, job);
 	case ASK_DEBUG_FILE:
@@ -314,15 +317,15 @@ static int serve_question(struct opener *opener)
 	_cleanup_(job_clear) struct job job = { EMPTY_MESSAGE, EMPTY_MESSAGE, .candidate = -1 };
 	int r = message_receive(STDIN_FILENO, &job.asked);
 
-	if (r < 0 || job.asked.body.size <= sizeof(job.question))
+	if (r < 0 || job.asked.body.size <= sizeof(struct question))
 		return r ?: -EBADMSG;
+	if (!opener->stalls)
+		start(opener, &job);
 
-	memcpy(&job.question, job.asked.body.data, sizeof(job.question));
 	r = job.asked.header.status;
 	job.answer.header.type = ANSWER;
 	job.answer.header.status = r < 0 ? r : r == EFFORT_NONE ? -ECANCELED : answer_question(opener, &job);
-	if (opener->stalls)
-		opener->stalls->place = 0;
+	opener->stalls->place = 0;
 	return message_send(STDIN_FILENO, &job.answer);
 }
 
