@@ -52,9 +52,17 @@ struct process_entry {
 	__u32 stale_thread_pointer;
 };
 
+/* Linux has no larger PIDs. */
+#define PID_BITS 22
+
 static inline __u64 image_id(__u32 pid, __u64 now)
 {
-	return now << 22 ^ pid;
+	return now << PID_BITS | pid;
+}
+
+static inline __u32 image_pid(__u64 image)
+{
+	return image % (1 << PID_BITS);
 }
 
 /*

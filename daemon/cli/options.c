@@ -137,9 +137,9 @@ static const struct option_spec specs[] = {
 	{ "pid", 'p', "N[,N]", "these processes; may be repeated", EVERY & ~SAMPLING, parse_pids,
 	  FIELD(pids) },
 	{ "no-children", 0, NULL, "leave descendants out", SAMPLING, option_parse_flag,
-	  FIELD(profiler.no_children) },
+	  FIELD(profiler.selection.no_children) },
 	{ "cgroup", 0, "PATH", "the Python processes in this cgroup and below it", SAMPLING,
-	  option_parse_text, FIELD(profiler.cgroup) },
+	  option_parse_text, FIELD(profiler.selection.cgroup) },
 	{ "all", 'a', NULL, "every Python process", SAMPLING, option_parse_flag, FIELD(all) },
 
 	{ "duration", 'd', "T", "stop after 30, 30s, 2m, 500ms... (default: at Ctrl-C or exit)", SAMPLING,
@@ -210,7 +210,8 @@ static int refuse(struct failure *failure, const char *message, const char *reme
 
 static int check_target(const struct options *options, struct failure *failure)
 {
-	int count = !!options->pids.count + !!options->program + !!options->profiler.cgroup + options->all;
+	int count = !!options->pids.count + !!options->program + !!options->profiler.selection.cgroup +
+		    options->all;
 	const char *remedy = "Give one of --pid N, -- COMMAND, --cgroup PATH and --all.";
 
 	if (options->command == COMMAND_DUMP && count == 0)
@@ -219,7 +220,7 @@ static int check_target(const struct options *options, struct failure *failure)
 		return refuse(failure, "nothing to profile", remedy);
 	if (count > 1)
 		return refuse(failure, "more than one kind of target", remedy);
-	if (options->profiler.no_children && !options->pids.count && !options->program)
+	if (options->profiler.selection.no_children && !options->pids.count && !options->program)
 		return refuse(failure, "--no-children has no process to apply to",
 			      "Use it with --pid or -- COMMAND.");
 	return 0;
@@ -237,9 +238,10 @@ int options_finish(struct options *options, struct failure *failure)
 			      "--gil shows who holds the GIL; --mode off-cpu alone shows who waits for it.");
 
 	options->all |= options->command == COMMAND_DAEMON && !options->pids.count && !options->program &&
-			!options->profiler.cgroup;
-	options->profiler.pids = options->pids.items;
-	options->profiler.pid_count = options->pids.count;
+			!options->profiler.selection.cgroup;
+	options->profiler.selection.pids = options->pids.items;
+	options->profiler.selection.pid_count = options->pids.count;
+	options->profiler.time_programs = options->stats;
 	options->profiler.notice = log_notice;
 	return 0;
 }

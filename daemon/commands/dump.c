@@ -1,49 +1,24 @@
 #include "daemon/commands/dump.h"
 
 #include <inttypes.h>
-#include <string.h>
 
+#include "base/json.h"
 #include "base/text.h"
-#include "daemon/commands/take_snapshot.h"
 #include "daemon/output/destination.h"
 #include "daemon/runtime/log.h"
 #include "daemon/runtime/terminal.h"
 #include "profile/names.h"
-#include "profile/thread_labels.h"
 
 #define JSON_FORMAT_VERSION 1
 #define BOLD "\033[1m"
 #define DIM "\033[2m"
 #define PLAIN "\033[m"
 
-struct thread {
-	pid_t pid;
-	pid_t tid;
-	size_t sample;
-};
-
-struct style {
-	void (*open_process)(struct buffer *out, const struct profile_process *process, bool first);
-	void (*put_thread)(struct buffer *out, const struct profile *profile, const struct sample *sample,
-			   bool first);
-	const char *process_end;
-};
-
-static const char *state_of(const struct sample *sample)
+static const char *state_of(const struct snapshot_thread *thread)
 {
-	if (labels_wait_reason(sample->labels) == WAIT_NONE)
+	if (thread->wait == WAIT_NONE)
 		return "running";
-	return labels_wait_reason(sample->labels) == WAIT_RUN_QUEUE ? "runnable" : "waiting";
-}
-
-/* The wait's marker ends the stack, but here the thread's heading says that. */
-static size_t shown_depth(const struct profile *profile, const struct sample *sample)
-{
-	const struct frame *leaf = profile_frame(profile, sample->frames[sample->depth - 1]);
-
-	return sample->depth -
-	       (leaf->kind == FRAME_MARKER &&
-		strcmp(leaf->name, wait_reason_marker(labels_wait_reason(sample->labels))) == 0);
+	return thread->wait == WAIT_RUN_QUEUE ? "runnable" : "waiting";
 }
 
 static bool wants_emphasis(void)
@@ -65,34 +40,21 @@ static void put_line(struct buffer *out, const char *emphasis, struct buffer *li
 	buffer_truncate(line, 0);
 }
 
-static void open_text_process(struct buffer *out, const struct profile_process *process, bool first)
-{
-	_cleanup_(buffer_clear) struct buffer line = {};
-
-	buffer_puts(out, first ? "" : "\n");
-	buffer_printf(&line, "Process %d: %s", process->pid, process->name);
-	put_line(out, BOLD, &line);
-}
-
-static void put_text_thread(struct buffer *out, const struct profile *profile, const struct sample *sample,
-			    _unused_ bool first)
+static void put_thread(struct buffer *out, const struct snapshot_thread *thread)
 {
 	_cleanup_(buffer_clear) struct buffer line = {};
 
 	buffer_puts(out, "\n");
-	buffer_printf(&line, "Thread %d \"%s\": %s", (pid_t)labels_number(sample->labels, LABEL_TID),
-		      labels_text(sample->labels, LABEL_THREAD), state_of(sample));
-	if (labels_wait_reason(sample->labels) != WAIT_NONE &&
-	    labels_wait_reason(sample->labels) != WAIT_RUN_QUEUE &&
-	    labels_wait_reason(sample->labels) != WAIT_OTHER)
-		buffer_printf(&line, " (%s)", wait_reason_name(labels_wait_reason(sample->labels)));
-	if (labels_hold_gil(sample->labels))
+	buffer_printf(&line, "Thread %d \"%s\": %s", thread->tid, thread->name, state_of(thread));
+	if (thread->wait != WAIT_NONE && thread->wait != WAIT_RUN_QUEUE && thread->wait != WAIT_OTHER)
+		buffer_printf(&line, " (%s)", wait_reason_name(thread->wait));
+	if (thread->holds_gil)
 		buffer_puts(&line, ", holds the GIL");
 	put_line(out, BOLD, &line);
 
 	/* Python frames stand out from the rest. */
-	for (size_t i = shown_depth(profile, sample); i-- > 0;) {
-		const struct frame *frame = profile_frame(profile, sample->frames[i]);
+	for (size_t i = thread->frames.count; i-- > 0;) {
+		const struct frame *frame = &thread->frames.items[i];
 
 		buffer_puts(&line, frame->kind == FRAME_PYTHON ? "    " : "      ");
 		frame_append_label(&line, frame);
@@ -102,103 +64,79 @@ static void put_text_thread(struct buffer *out, const struct profile *profile, c
 	}
 }
 
-static void put_member(struct buffer *out, const char *key, const char *text)
+static void put_text(struct buffer *out, const struct snapshot *snapshot)
 {
-	buffer_printf(out, ", \"%s\": ", key);
-	if (*text)
-		text_append_json(out, text);
-	else
-		buffer_puts(out, "null");
+	_cleanup_(buffer_clear) struct buffer line = {};
+
+	ARRAY_FOREACH(process, &snapshot->processes) {
+		buffer_puts(out, out->size ? "\n" : "");
+		buffer_printf(&line, "Process %d: %s", process->pid, process->name);
+		put_line(out, BOLD, &line);
+		ARRAY_FOREACH(thread, &process->threads)
+			put_thread(out, thread);
+	}
 }
 
-static void open_json_process(struct buffer *out, const struct profile_process *process, bool first)
+static void add_text(cJSON *object, const char *key, const char *text)
 {
-	buffer_printf(out, "%s\n  {\"pid\": %d", first ? "" : ",", process->pid);
-	put_member(out, "name", process->name);
-	buffer_puts(out, ", \"threads\": [");
+	json_add(object, key, *text ? json_text(text) : cJSON_CreateNull());
 }
 
-static void put_json_frame(struct buffer *out, const struct frame *frame)
+static void add_frame(cJSON *frames, const struct frame *frame)
 {
+	cJSON *object = json_add(frames, NULL, cJSON_CreateObject());
 	_cleanup_(buffer_clear) struct buffer name = {};
 
 	frame_append_name(&name, frame);
-	out->failed |= name.failed;
-	buffer_printf(out, "\n      {\"kind\": \"%s\"", frame_kind_name(frame->kind));
-	put_member(out, "name", buffer_text(&name));
-	put_member(out, "module", frame->module);
-	put_member(out, "file", frame->file);
-	if (frame->line)
-		buffer_printf(out, ", \"line\": %" PRIu32 "}", frame->line);
-	else
-		buffer_puts(out, ", \"line\": null}");
+	add_text(object, "kind", frame_kind_name(frame->kind));
+	json_add(object, "name", name.failed ? NULL : json_text(buffer_text(&name)));
+	add_text(object, "module", frame->module);
+	add_text(object, "file", frame->file);
+	json_add(object, "line", frame->line ? json_integer(frame->line) : cJSON_CreateNull());
 }
 
-static void put_json_thread(struct buffer *out, const struct profile *profile, const struct sample *sample,
-			    bool first)
+static void add_thread(cJSON *threads, const struct snapshot_thread *thread)
 {
-	buffer_printf(out, "%s\n    {\"tid\": %d", first ? "" : ",",
-		      (pid_t)labels_number(sample->labels, LABEL_TID));
-	put_member(out, "name", labels_text(sample->labels, LABEL_THREAD));
-	put_member(out, "state", state_of(sample));
-	put_member(out, "wait", wait_reason_name(labels_wait_reason(sample->labels)));
-	buffer_printf(out, ", \"holds_gil\": %s, \"frames\": [",
-		      labels_hold_gil(sample->labels) ? "true" : "false");
-	for (size_t i = shown_depth(profile, sample); i-- > 0;) {
-		put_json_frame(out, profile_frame(profile, sample->frames[i]));
-		buffer_puts(out, i ? "," : "");
-	}
-	buffer_puts(out, "]}");
+	cJSON *object = json_add(threads, NULL, cJSON_CreateObject()), *frames;
+
+	json_add(object, "tid", json_integer(thread->tid));
+	add_text(object, "name", thread->name);
+	add_text(object, "state", state_of(thread));
+	add_text(object, "wait", wait_reason_name(thread->wait));
+	json_add(object, "holds_gil", cJSON_CreateBool(thread->holds_gil));
+	frames = json_add(object, "frames", cJSON_CreateArray());
+	for (size_t i = thread->frames.count; i-- > 0;)
+		add_frame(frames, &thread->frames.items[i]);
 }
 
-/* The main thread comes first even when thread ids have wrapped around. */
-static int compare_threads(const void *first, const void *second)
+static void put_json(struct buffer *out, const struct snapshot *snapshot)
 {
-	const struct thread *a = first, *b = second;
+	_cleanup_(cJSON_Deletep) cJSON *root = cJSON_CreateObject();
+	cJSON *processes;
 
-	if (a->pid != b->pid)
-		return COMPARE(a->pid, b->pid);
-	return COMPARE(a->tid == a->pid ? 0 : a->tid, b->tid == b->pid ? 0 : b->tid);
+	json_add(root, "format_version", json_integer(JSON_FORMAT_VERSION));
+	processes = json_add(root, "processes", cJSON_CreateArray());
+	ARRAY_FOREACH(process, &snapshot->processes) {
+		cJSON *object = json_add(processes, NULL, cJSON_CreateObject()), *threads;
+
+		json_add(object, "pid", json_integer(process->pid));
+		add_text(object, "name", process->name);
+		threads = json_add(object, "threads", cJSON_CreateArray());
+		ARRAY_FOREACH(thread, &process->threads)
+			add_thread(threads, thread);
+	}
+	json_print(out, root, JSON_INDENTED);
+	buffer_puts(out, "\n");
 }
 
-static void put_processes(struct buffer *out, const struct profile *profile, const struct style *style)
-{
-	_cleanup_(array_clear) ARRAY(struct thread) threads = {};
-	struct sample_room room;
-
-	for (size_t i = 0; i < profile_sample_count(profile); i++) {
-		const struct sample *sample = profile_sample(profile, i, &room);
-		const struct thread thread = { profile_process(profile, sample->process)->pid,
-					       (pid_t)labels_number(sample->labels, LABEL_TID), i };
-
-		out->failed |= array_push(&threads, thread) < 0;
-	}
-	array_sort(&threads, compare_threads);
-
-	for (size_t i = 0; i < threads.count; i++) {
-		const struct thread *thread = &threads.items[i];
-		const struct sample *sample = profile_sample(profile, thread->sample, &room);
-		bool first = i == 0 || thread[-1].pid != thread->pid;
-
-		if (first)
-			style->open_process(out, profile_process(profile, sample->process), i == 0);
-		style->put_thread(out, profile, sample, first);
-		if (i + 1 == threads.count || thread[1].pid != thread->pid)
-			buffer_puts(out, style->process_end);
-	}
-}
-
-static int print_snapshot(const struct profile *profile, bool json, struct failure *failure)
+static int print_snapshot(const struct snapshot *snapshot, bool json, struct failure *failure)
 {
 	_cleanup_(buffer_clear) struct buffer out = {};
 
-	if (json) {
-		buffer_printf(&out, "{\"format_version\": %d, \"processes\": [", JSON_FORMAT_VERSION);
-		put_processes(&out, profile, &(struct style){ open_json_process, put_json_thread, "]}" });
-		buffer_puts(&out, "]}\n");
-	} else {
-		put_processes(&out, profile, &(struct style){ open_text_process, put_text_thread, "" });
-	}
+	if (json)
+		put_json(&out, snapshot);
+	else
+		put_text(&out, snapshot);
 
 	if (buffer_status(&out) < 0)
 		return failure_set(failure, -ENOMEM, "cannot print the stacks: %m");
@@ -207,15 +145,15 @@ static int print_snapshot(const struct profile *profile, bool json, struct failu
 
 int command_dump(const struct options *options)
 {
-	_cleanup_(profile_freep) struct profile *profile = NULL;
+	_cleanup_(snapshot_clear) struct snapshot snapshot = {};
 	struct failure failure;
 
-	if (snapshot_take(&options->profiler, &profile, &failure) < 0)
+	if (profiler_snapshot(&options->profiler, &snapshot, &failure) < 0)
 		return log_failure(&failure);
 
-	if (!profile_sample_count(profile)) {
+	if (!snapshot.processes.count) {
 		log_error("process %d has no threads left: it has exited", options->pids.items[0]);
 		return EXIT_FAILURE;
 	}
-	return print_snapshot(profile, options->json, &failure) < 0 ? log_failure(&failure) : EXIT_SUCCESS;
+	return print_snapshot(&snapshot, options->json, &failure) < 0 ? log_failure(&failure) : EXIT_SUCCESS;
 }

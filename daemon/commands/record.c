@@ -96,14 +96,11 @@ static int check_outputs(const struct options *options, struct failure *failure)
 int command_record(const struct options *options)
 {
 	_cleanup_(session_clear) struct session session = { .options = options };
-	_cleanup_(stats_clear) struct stats stats = {};
+	struct stats stats = { .began = clock_now(CLOCK_MONOTONIC) };
 	struct profiler_counters counters;
 	struct failure failure;
 	bool failed = false;
 	int r;
-
-	if (options->stats)
-		stats_begin(&stats);
 
 	r = check_outputs(options, &failure);
 	if (r < 0) {
@@ -130,7 +127,6 @@ int command_record(const struct options *options)
 	profiler_counters(session.profiler, &counters);
 	if (options->stats && stats_write(&stats, &counters, options->stats, &failure) < 0)
 		failed = log_failure(&failure);
-	stats_clear(&stats);
 
 	r = session_finish(&session);
 	return failed ? EXIT_FAILURE : r;

@@ -20,7 +20,7 @@ static bool is_one_of(const char *keys, const char *key)
 static bool command_line_wins(const struct options *command_line, const char *key)
 {
 	bool has_target = command_line->pids.count || command_line->program ||
-			  command_line->profiler.cgroup || options_given(command_line, "all");
+			  command_line->profiler.selection.cgroup || options_given(command_line, "all");
 
 	return options_given(command_line, key) || (has_target && is_one_of(TARGET_KEYS, key));
 }

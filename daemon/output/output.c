@@ -97,7 +97,7 @@ static const char *target_name(const struct options *options, const struct profi
 {
 	if (options->program)
 		return text_base_name(options->program[0]);
-	if (options->profiler.cgroup)
+	if (options->profiler.selection.cgroup)
 		return "cgroup";
 	if (!options->pids.count)
 		return "all";

@@ -1,6 +1,5 @@
 #include "daemon/output/stats.h"
 
-#include <bpf/bpf.h>
 #include <sys/resource.h>
 
 #include "base/clock.h"
@@ -10,19 +9,6 @@
 
 #define FORMAT_VERSION 1
 
-void stats_begin(struct stats *stats)
-{
-	stats->began = clock_now(CLOCK_MONOTONIC);
-	stats->bpf_fd = bpf_enable_stats(BPF_STATS_RUN_TIME);
-}
-
-void stats_clear(struct stats *stats)
-{
-	if (stats->began)
-		closep(&stats->bpf_fd);
-	*stats = (struct stats){};
-}
-
 /* Not ru_maxrss, which may be the peak of whatever program started this one. */
 static uint64_t peak_rss(void)
 {
@@ -31,9 +17,9 @@ static uint64_t peak_rss(void)
 	return kib < 0 ? 0 : kib * 1024;
 }
 
-static cJSON *nanoseconds(const struct timeval *time)
+static uint64_t nanoseconds(const struct timeval *time)
 {
-	return json_integer(time->tv_sec * NS_PER_SECOND + time->tv_usec * NS_PER_US);
+	return time->tv_sec * NS_PER_SECOND + time->tv_usec * NS_PER_US;
 }
 
 static cJSON *span(uint64_t from, uint64_t to)
@@ -55,8 +41,8 @@ int stats_write(const struct stats *stats, const struct profiler_counters *count
 	PROFILER_COUNTERS(ADD_COUNTER)
 	PROFILER_GAUGES(ADD_COUNTER)
 #undef ADD_COUNTER
-	json_add(root, "user_ns", nanoseconds(&usage.ru_utime));
-	json_add(root, "system_ns", nanoseconds(&usage.ru_stime));
+	json_add(root, "user_ns", json_integer(nanoseconds(&usage.ru_utime) + counters->helper_user_ns));
+	json_add(root, "system_ns", json_integer(nanoseconds(&usage.ru_stime) + counters->helper_system_ns));
 	json_add(root, "peak_rss_bytes", json_integer(peak_rss()));
 	json_add(root, "startup_ns", span(stats->began, stats->started));
 	json_add(root, "first_sample_ns", span(stats->began, stats->first_sample));

@@ -55,7 +55,6 @@ static void forget_interval(struct daemon *daemon)
 static void daemon_free(struct daemon *daemon)
 {
 	session_clear(&daemon->session);
-	stats_clear(&daemon->stats);
 	http_server_free(daemon->server);
 	forget_interval(daemon);
 	exporter_free(daemon->exporter);
@@ -208,11 +207,11 @@ static struct profiler_options *attach_profiler_options(struct daemon *daemon)
 {
 	struct profiler_options *options = &daemon->config->options.profiler;
 
-	options->context = daemon;
-	options->admit = admit;
+	options->selection.context = daemon;
+	options->selection.admit = admit;
 	if (daemon->session.child.pid) {
-		options->pids = &daemon->session.child.pid;
-		options->pid_count = 1;
+		options->selection.pids = &daemon->session.child.pid;
+		options->selection.pid_count = 1;
 	}
 	return options;
 }
@@ -347,7 +346,7 @@ static int open_parts(struct daemon *daemon, struct failure *failure)
 
 	daemon->sampling = daemon->config;
 	if (config->options.stats) {
-		stats_begin(&daemon->stats);
+		daemon->stats.began = clock_now(CLOCK_MONOTONIC);
 		r = destination_check(config->options.stats, failure);
 		if (r < 0)
 			return r;

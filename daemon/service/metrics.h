@@ -1,9 +1,9 @@
 /* The counters in Prometheus's text format. */
 #pragma once
 
-#include "api/counters.h"
 #include "base/buffer.h"
 #include "daemon/export/export_counters.h"
+#include "profiler/counters.h"
 
 struct metrics {
 	struct profiler_counters profiler;

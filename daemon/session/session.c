@@ -90,9 +90,9 @@ int session_open(struct session *session, struct failure *failure)
 		r = child_fork(&session->child, options->program, options->command == COMMAND_TOP, failure);
 		if (r < 0)
 			return r;
-		session->profiler_options.pids = &session->child.pid;
-		session->profiler_options.pid_count = 1;
-		session->profiler_options.from_exec = true;
+		session->profiler_options.selection.pids = &session->child.pid;
+		session->profiler_options.selection.pid_count = 1;
+		session->profiler_options.selection.from_exec = true;
 	}
 
 	r = IN_TURN(loop_new(&session->loop), catch_signals(session),

@@ -122,7 +122,7 @@ def test_metrics_have_every_counter_of_the_profiler(idle):
     assert (status, headers.get_content_type()) == (200, "text/plain")
     families = {family.name: family for family in text_string_to_metric_families(body.decode())}
 
-    names = re.findall(r"^\tX\((\w+),", (ROOT / "userspace/api/counters.h").read_text(), re.MULTILINE)
+    names = re.findall(r"^\tX\((\w+),", (ROOT / "userspace/profiler/counters.h").read_text(), re.MULTILINE)
     assert len(names) > 10 and {f"pyperfd_{name}" for name in names} <= families.keys()
     assert (families["pyperfd_samples_taken"].type, families["pyperfd_processes"].type) == (
         "counter",

@@ -32,8 +32,8 @@ static void build(struct example *example, const char *text, bool anchors)
 	const char *reached = strchr(text, '|') ?: text;
 
 	memset(example, 0, sizeof(*example));
-	stack->python_status = WALK_COMPLETE;
-	stack->native_status = *reached == '|' ? WALK_FAILED : WALK_COMPLETE;
+	stack->attributes.python_status = WALK_COMPLETE;
+	stack->attributes.native_status = *reached == '|' ? WALK_FAILED : WALK_COMPLETE;
 
 	for (const char *at = text + strlen(text); at-- > text;) {
 		const char *role = strchr(role_letters, *at);
@@ -106,12 +106,12 @@ static void markers_stand_where_frames_are_missing(_unused_ void **state)
 	static struct example example;
 
 	build(&example, "fccme12w", true);
-	example.stack.python_status = WALK_TRUNCATED;
+	example.stack.attributes.python_status = WALK_TRUNCATED;
 	example.stack.python[1].anchor = ANCHOR_UNPLACED;
 	assert_string_equal(spell(&example, FRAMES_FULL), "fccmeT12w");
 
-	example.stack.python_status = WALK_FAILED;
-	example.stack.flags = SAMPLE_COLLECTING;
+	example.stack.attributes.python_status = WALK_FAILED;
+	example.stack.attributes.flags = SAMPLE_COLLECTING;
 	assert_string_equal(spell(&example, FRAMES_MERGED), "P12Gw");
 }
 
@@ -146,9 +146,9 @@ static void build_nonsense(struct example *example, uint64_t *seed)
 
 	stack->native_count = random_below(seed, limit);
 	stack->python_count = random_below(seed, limit);
-	stack->native_status = WALK_COMPLETE + random_below(seed, 3);
-	stack->python_status = WALK_COMPLETE + random_below(seed, 3);
-	stack->flags = random_below(seed, 64) & (SAMPLE_FRAME_POINTERS | SAMPLE_COLLECTING);
+	stack->attributes.native_status = WALK_COMPLETE + random_below(seed, 3);
+	stack->attributes.python_status = WALK_COMPLETE + random_below(seed, 3);
+	stack->attributes.flags = random_below(seed, 64) & (SAMPLE_FRAME_POINTERS | SAMPLE_COLLECTING);
 	for (size_t i = 0; i < stack->native_count; i++)
 		example->roles[i] = random_below(seed, ROLE_EVAL + 1);
 

@@ -37,6 +37,15 @@
 #define TAKE_PTR(pointer) TAKE(pointer, NULL)
 #define TAKE_FD(fd) TAKE(fd, -1)
 
+/* Stores a counter's present value, and returns whether it differs from the one that was stored. */
+static inline bool update_count(uint64_t *stored, uint64_t present)
+{
+	bool changed = *stored != present;
+
+	*stored = present;
+	return changed;
+}
+
 /* `a() ?: b() ?: ...`, of up to six calls, in a form that stays legible over several lines. */
 #define IN_TURN(...) IN_TURN_(__VA_ARGS__, 0, 0, 0, 0, 0, 0)
 #define IN_TURN_(a, b, c, d, e, f, seventh, ...)                                                      \

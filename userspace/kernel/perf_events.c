@@ -14,7 +14,7 @@
 /* Several hundred mappings. */
 #define SIDE_BAND_SIZE (128 * 1024)
 
-struct clock {
+struct cpu_event {
 	int fd;
 	struct perf_event_mmap_page *buffer;
 	uint64_t time_enabled; /* at the last look */
@@ -26,11 +26,11 @@ struct perf_events {
 	size_t page_size;
 	uint64_t records, lost;
 	size_t count;
-	struct clock all[];
+	struct cpu_event all[];
 };
 
 /* The records of perf_event_open(2). Each ends in its time, which sample_id_all asks for. */
-union side_band_record {
+union perf_record {
 	struct perf_event_header header;
 	struct {
 		struct perf_event_header header;
@@ -53,34 +53,34 @@ union side_band_record {
 
 DEFINE_CLEANUP(struct perf_events *, perf_events_free)
 
-static void close_clock(struct perf_events *clocks, struct clock *clock)
+static void close_event(struct perf_events *events, struct cpu_event *event)
 {
-	if (clock->buffer)
-		munmap(clock->buffer, clocks->page_size + SIDE_BAND_SIZE);
-	closep(&clock->fd);
-	*clock = (struct clock){ .fd = -1 };
+	if (event->buffer)
+		munmap(event->buffer, events->page_size + SIDE_BAND_SIZE);
+	closep(&event->fd);
+	*event = (struct cpu_event){ .fd = -1 };
 }
 
 /* -ENODEV if the CPU is offline. */
-static int open_clock(struct perf_events *clocks, size_t cpu)
+static int open_event(struct perf_events *events, size_t cpu)
 {
-	_cleanup_close_ int fd = (int)syscall(SYS_perf_event_open, &clocks->attributes, -1, (int)cpu, -1,
+	_cleanup_close_ int fd = (int)syscall(SYS_perf_event_open, &events->attributes, -1, (int)cpu, -1,
 					      PERF_FLAG_FD_CLOEXEC);
 	void *buffer;
 
 	if (fd < 0)
 		return -errno;
-	if (clocks->attributes.sample_period && ioctl(fd, PERF_EVENT_IOC_SET_BPF, clocks->program_fd) < 0)
+	if (events->attributes.sample_period && ioctl(fd, PERF_EVENT_IOC_SET_BPF, events->program_fd) < 0)
 		return -errno;
-	if (epoll_ctl(clocks->epoll_fd, EPOLL_CTL_ADD, fd,
+	if (epoll_ctl(events->epoll_fd, EPOLL_CTL_ADD, fd,
 		      &(struct epoll_event){ .events = EPOLLIN | EPOLLET }) < 0)
 		return -errno;
 
-	buffer = mmap(NULL, clocks->page_size + SIDE_BAND_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	buffer = mmap(NULL, events->page_size + SIDE_BAND_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	if (buffer == MAP_FAILED)
 		return -errno;
 
-	clocks->all[cpu] = (struct clock){ .fd = TAKE_FD(fd), .buffer = buffer };
+	events->all[cpu] = (struct cpu_event){ .fd = TAKE_FD(fd), .buffer = buffer };
 	return 0;
 }
 
@@ -123,22 +123,22 @@ static int check_rate(uint64_t period, struct failure *failure)
 int perf_events_new(size_t cpu_count, int program_fd, uint64_t period, struct perf_events **ret,
 		    struct failure *failure)
 {
-	_cleanup_(perf_events_freep) struct perf_events *clocks =
-		calloc(1, sizeof(*clocks) + cpu_count * sizeof(struct clock));
+	_cleanup_(perf_events_freep) struct perf_events *events =
+		calloc(1, sizeof(*events) + cpu_count * sizeof(struct cpu_event));
 	int r;
 
-	if (!clocks)
+	if (!events)
 		return failure_set(failure, -ENOMEM, "%m");
-	clocks->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-	if (clocks->epoll_fd < 0)
+	events->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	if (events->epoll_fd < 0)
 		return failure_set(failure, -errno, "cannot watch the perf events: %m");
 	r = check_rate(period, failure);
 	if (r < 0)
 		return r;
 
-	clocks->program_fd = program_fd;
-	clocks->page_size = sysconf(_SC_PAGESIZE);
-	clocks->attributes = (struct perf_event_attr){
+	events->program_fd = program_fd;
+	events->page_size = sysconf(_SC_PAGESIZE);
+	events->attributes = (struct perf_event_attr){
 		.size = sizeof(struct perf_event_attr),
 		.type = PERF_TYPE_SOFTWARE,
 		.config = period ? PERF_COUNT_SW_CPU_CLOCK : PERF_COUNT_SW_DUMMY,
@@ -159,148 +159,153 @@ int perf_events_new(size_t cpu_count, int program_fd, uint64_t period, struct pe
 		.wakeup_watermark = 1,
 	};
 
-	while (clocks->count < cpu_count) {
-		clocks->all[clocks->count++].fd = -1;
-		r = open_clock(clocks, clocks->count - 1);
+	while (events->count < cpu_count) {
+		events->all[events->count++].fd = -1;
+		r = open_event(events, events->count - 1);
 		if (r < 0 && r != -ENODEV)
 			return explain(r, failure);
 	}
 
-	*ret = TAKE_PTR(clocks);
+	*ret = TAKE_PTR(events);
 	return 0;
 }
 
-void perf_events_free(struct perf_events *clocks)
+void perf_events_free(struct perf_events *events)
 {
-	if (!clocks)
+	if (!events)
 		return;
 
-	for (size_t i = 0; i < clocks->count; i++)
-		close_clock(clocks, &clocks->all[i]);
-	closep(&clocks->epoll_fd);
-	free(clocks);
+	for (size_t i = 0; i < events->count; i++)
+		close_event(events, &events->all[i]);
+	closep(&events->epoll_fd);
+	free(events);
 }
 
-int perf_events_fd(const struct perf_events *clocks)
+int perf_events_fd(const struct perf_events *events)
 {
-	return clocks->epoll_fd;
+	return events->epoll_fd;
 }
 
-int perf_events_enable(struct perf_events *clocks, bool enable)
+int perf_events_enable(struct perf_events *events, bool enable)
 {
-	clocks->attributes.disabled = !enable;
-	for (size_t i = 0; i < clocks->count; i++)
-		if (clocks->all[i].fd >= 0 &&
-		    ioctl(clocks->all[i].fd, enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) < 0)
+	if (enable == !events->attributes.disabled)
+		return 0;
+
+	events->attributes.disabled = !enable;
+	for (size_t i = 0; i < events->count; i++)
+		if (events->all[i].fd >= 0 &&
+		    ioctl(events->all[i].fd, enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) < 0)
 			return -errno;
 	return 0;
 }
 
-static bool is_alive(struct clock *clock)
+static bool is_alive(struct cpu_event *event)
 {
 	struct {
 		uint64_t value, time_enabled;
 	} reading;
 
-	if (clock->fd < 0 || read(clock->fd, &reading, sizeof(reading)) != sizeof(reading))
+	if (event->fd < 0 || read(event->fd, &reading, sizeof(reading)) != sizeof(reading))
 		return false;
-	return TAKE(clock->time_enabled, reading.time_enabled) != reading.time_enabled;
+	return update_count(&event->time_enabled, reading.time_enabled);
 }
 
-void perf_events_revive(struct perf_events *clocks)
+void perf_events_revive(struct perf_events *events)
 {
-	for (size_t i = 0; i < clocks->count && !clocks->attributes.disabled; i++) {
-		if (is_alive(&clocks->all[i]))
+	for (size_t i = 0; i < events->count && !events->attributes.disabled; i++) {
+		if (is_alive(&events->all[i]))
 			continue;
-		close_clock(clocks, &clocks->all[i]);
+		close_event(events, &events->all[i]);
 		/* Until it is open, the CPU's mappings go unseen. */
-		clocks->lost += open_clock(clocks, i) == 0;
+		events->lost += open_event(events, i) == 0;
 	}
 }
 
-static int add_event(const union side_band_record *record, side_band_events *events)
+static int add_record(const union perf_record *from, side_band_records *out)
 {
-	struct side_band_event event = { .pid = (pid_t)record->comm.pid };
+	bool is_mapping = from->header.type == PERF_RECORD_MMAP2;
+	size_t path_size = is_mapping ? strnlen(from->mmap.path, PATH_MAX) : 0;
+	struct side_band_record *record;
 
 	/* 0 is a process outside this PID namespace. */
-	if (event.pid <= 0)
+	if ((pid_t)from->comm.pid <= 0)
 		return 0;
-	if (array_reserve(events, events->count + 1) < 0)
-		return -ENOMEM;
 
-	memcpy(&event.time, (const char *)record + record->header.size - sizeof(event.time),
-	       sizeof(event.time));
-	if (record->header.type == PERF_RECORD_MMAP2) {
-		event.path = strndup(record->mmap.path, PATH_MAX);
-		if (!event.path)
-			return -ENOMEM;
-		event.mapping = (struct mapped_file){
-			.pid = (pid_t)record->mmap.tid,
-			.start = record->mmap.address,
-			.end = record->mmap.address + record->mmap.length,
-			.offset = record->mmap.inode ? record->mmap.offset : 0,
-			.device = makedev(record->mmap.major, record->mmap.minor),
-			.inode = record->mmap.inode,
-			.path = event.path,
-		};
+	record = calloc(1, sizeof(*record) + path_size + 1);
+	if (!record || array_push(out, record) < 0) {
+		free(record);
+		return -ENOMEM;
 	}
 
-	events->items[events->count++] = event;
+	record->header.type = is_mapping ? RECORD_MAPPING : RECORD_EXEC_BEGIN;
+	record->header.pid = from->comm.pid;
+	memcpy(&record->header.time, (const char *)from + from->header.size - sizeof(record->header.time),
+	       sizeof(record->header.time));
+	memcpy(record->path, from->mmap.path, path_size);
+	if (is_mapping)
+		record->mapping = (struct mapped_file){
+			.pid = (pid_t)from->mmap.tid,
+			.start = from->mmap.address,
+			.end = from->mmap.address + from->mmap.length,
+			.offset = from->mmap.inode ? from->mmap.offset : 0,
+			.device = makedev(from->mmap.major, from->mmap.minor),
+			.inode = from->mmap.inode,
+		};
 	return 0;
 }
 
 /* A record may wrap around the end of the buffer. */
-static void copy_out(const struct perf_events *clocks, const struct clock *clock, uint64_t at, void *out,
+static void copy_out(const struct perf_events *events, const struct cpu_event *event, uint64_t at, void *out,
 		     size_t size)
 {
-	const char *data = (const char *)clock->buffer + clocks->page_size;
+	const char *data = (const char *)event->buffer + events->page_size;
 	size_t offset = at % SIDE_BAND_SIZE, first = MIN(size, SIDE_BAND_SIZE - offset);
 
 	memcpy(out, data + offset, first);
 	memcpy((char *)out + first, data, size - first);
 }
 
-static int read_clock(struct perf_events *clocks, struct clock *clock, side_band_events *events)
+static int read_event(struct perf_events *events, struct cpu_event *event, side_band_records *out)
 {
-	uint64_t head = __atomic_load_n(&clock->buffer->data_head, __ATOMIC_ACQUIRE);
-	uint64_t tail = clock->buffer->data_tail;
-	union side_band_record record;
+	uint64_t head = __atomic_load_n(&event->buffer->data_head, __ATOMIC_ACQUIRE);
+	uint64_t tail = event->buffer->data_tail;
+	union perf_record record;
 	int r = 0;
 
 	/* A 32-bit kernel's head wraps at 32 bits. */
 	for (; (uint32_t)tail != (uint32_t)head && r == 0; tail += record.header.size) {
-		copy_out(clocks, clock, tail, &record.header, sizeof(record.header));
-		copy_out(clocks, clock, tail, &record, MIN((size_t)record.header.size, sizeof(record)));
+		copy_out(events, event, tail, &record.header, sizeof(record.header));
+		copy_out(events, event, tail, &record, MIN((size_t)record.header.size, sizeof(record)));
 
-		clocks->records++;
+		events->records++;
 		if (record.header.type == PERF_RECORD_LOST)
-			clocks->lost += record.lost.count;
+			events->lost += record.lost.count;
 		else if (record.header.type == PERF_RECORD_MMAP2 ||
 			 (record.header.type == PERF_RECORD_COMM &&
 			  record.header.misc & PERF_RECORD_MISC_COMM_EXEC))
-			r = add_event(&record, events);
+			r = add_record(&record, out);
 	}
 
-	__atomic_store_n(&clock->buffer->data_tail, tail, __ATOMIC_RELEASE);
+	__atomic_store_n(&event->buffer->data_tail, tail, __ATOMIC_RELEASE);
 	return r;
 }
 
-int perf_events_read(struct perf_events *clocks, side_band_events *events)
+int perf_events_read(struct perf_events *events, side_band_records *out)
 {
 	int r = 0;
 
-	for (size_t i = 0; i < clocks->count && r == 0; i++)
-		if (clocks->all[i].buffer)
-			r = read_clock(clocks, &clocks->all[i], events);
+	for (size_t i = 0; i < events->count && r == 0; i++)
+		if (events->all[i].buffer)
+			r = read_event(events, &events->all[i], out);
 	return r;
 }
 
-uint64_t perf_events_records_read(const struct perf_events *clocks)
+uint64_t perf_events_records_read(const struct perf_events *events)
 {
-	return clocks->records;
+	return events->records;
 }
 
-uint64_t perf_events_lost(const struct perf_events *clocks)
+uint64_t perf_events_lost(const struct perf_events *events)
 {
-	return clocks->lost;
+	return events->lost;
 }

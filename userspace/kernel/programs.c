@@ -15,6 +15,10 @@
 
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 
+/* The processes that the kernel follows to see whether they become a selected one. */
+#define MAX_KNOWN_PROCESSES 32768
+#define MAX_WAITING_THREADS 32768
+
 #define MIN_RING_SIZE (2U << 20)
 #define MAX_RING_SIZE (128U << 20)
 #define TYPICAL_SAMPLE_SIZE 1024
@@ -48,10 +52,10 @@ static bool kernel_has_btf(void)
 	return host_check_btf(NULL, &(struct failure){}) == 0;
 }
 
-static int fix_settings(struct programs *programs, const struct programs_options *options)
+static int fix_settings(struct programs *programs, const struct kernel_options *options)
 {
 	struct settings settings = options->settings;
-	uint32_t sources = SOURCE_BIT(SOURCE_TICK) | (options->waits ? SOURCE_BIT(SOURCE_WAIT) : 0);
+	uint32_t sources = options->sources | SOURCE_BIT(SOURCE_TICK);
 	struct stat namespace;
 
 	/* A kernel without PID namespaces has no such file. */
@@ -66,7 +70,7 @@ static int fix_settings(struct programs *programs, const struct programs_options
 	return bpf_map__set_initial_value(map_named(programs, ".rodata"), &settings, sizeof(settings));
 }
 
-static void size_maps(struct programs *programs, const struct programs_options *options)
+static void size_maps(struct programs *programs, const struct kernel_options *options)
 {
 	const struct {
 		const char *name;
@@ -75,7 +79,7 @@ static void size_maps(struct programs *programs, const struct programs_options *
 		{ "ring", programs->ring_size },
 		{ "processes", options->settings.host_wide ? MAX_KNOWN_PROCESSES : MAX_SELECTED_PROCESSES },
 		{ "configs", MAX_SELECTED_PROCESSES },
-		{ "waits", options->waits ? MAX_WAITING_THREADS : 1 },
+		{ "waits", options->sources & SOURCE_BIT(SOURCE_WAIT) ? MAX_WAITING_THREADS : 1 },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(maps); i++)
@@ -198,7 +202,7 @@ static int find_maps(struct programs *programs, struct failure *failure)
 	return 0;
 }
 
-int programs_load(const struct programs_options *options, struct programs **ret, struct failure *failure)
+int programs_load(const struct kernel_options *options, struct programs **ret, struct failure *failure)
 {
 	_cleanup_(programs_freep) struct programs *programs = calloc(1, sizeof(*programs));
 	int r;
@@ -215,10 +219,9 @@ int programs_load(const struct programs_options *options, struct programs **ret,
 		return failure_set(failure, r, "cannot read /sys/devices/system/cpu/possible: %m");
 	programs->cpu_count = r;
 	programs->ring_size = choose_ring_size(programs->cpu_count, options->frequency);
-	programs->seed = options->settings.seed;
 
 	size_maps(programs, options);
-	choose_programs(programs, options->waits);
+	choose_programs(programs, options->sources & SOURCE_BIT(SOURCE_WAIT));
 	r = fix_settings(programs, options);
 	if (r < 0)
 		return failure_set(failure, r, "cannot configure the BPF programs: %m");
@@ -246,15 +249,15 @@ void programs_free(struct programs *programs)
 	free(programs);
 }
 
-int programs_find_blocked(struct programs *programs, uint64_t census, struct buffer *out)
+int programs_find_blocked(struct programs *programs, uint64_t all_since, struct buffer *out)
 {
 	_cleanup_close_ int fd = -1;
 	char chunk[16384];
 
 	if (!programs->iterator)
-		return 0;
+		return -EOPNOTSUPP;
 
-	programs->shared->report_all_since = census;
+	programs->shared->report_all_since = all_since;
 	fd = bpf_iter_create(bpf_link__fd(programs->iterator));
 	if (fd < 0)
 		return fd;
@@ -271,10 +274,9 @@ int programs_find_blocked(struct programs *programs, uint64_t census, struct buf
 	}
 }
 
-const char *programs_name_address(void *context, uint64_t address)
+const char *programs_name_address(struct programs *programs, uint64_t address)
 {
 	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &address, .ctx_size_in = sizeof(address));
-	struct programs *programs = context;
 	char *symbol = programs->shared->symbol;
 
 	if (bpf_prog_test_run_opts(programs->name_address, &run) < 0 || text_starts_with(symbol, "0x"))

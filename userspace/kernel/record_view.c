@@ -8,7 +8,7 @@ int sample_view_parse(const void *record, size_t size, struct sample_view *ret)
 
 	if (size < sizeof(*sample) || sample->kernel_count > MAX_KERNEL_FRAMES ||
 	    sample->python_count > MAX_PYTHON_FRAMES || sample->native_count > MAX_NATIVE_FRAMES ||
-	    sample->stack_size > MAX_STACK_COPY)
+	    sample->stack_size > MAX_STACK_COPY || sample->source >= SAMPLE_SOURCES)
 		return -EBADMSG;
 
 	python = sizeof(*sample) + sample->kernel_count * sizeof(*ret->kernel);

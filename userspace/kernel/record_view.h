@@ -1,8 +1,34 @@
-/* Checks a record's counts against its size, and finds its parts. The views point into the record. */
+/* Records as user space reads them. A view has checked a record's counts against its size, and points into it. */
 #pragma once
 
 #include "base/cleanup.h"
+#include "elf/object_file.h"
 #include "records.h"
+
+/* Records that are made in user space, and travel with those of the ring. */
+enum {
+	RECORD_EXEC_BEGIN = 0x100, /* a side_band_record: the mappings that follow are the new program's */
+	RECORD_MAPPING, /* a side_band_record */
+	RECORD_SCAN, /* a bare header: /proc shows this process, which the target may cover */
+};
+
+/* What perf tells of a process. The header has no image. */
+struct side_band_record {
+	struct record header;
+	struct mapped_file mapping; /* without its path. Its `pid` is the thread's id. */
+	char path[];
+};
+
+static inline struct mapped_file side_band_mapping(const struct record *header)
+{
+	const struct side_band_record *record = (const struct side_band_record *)header;
+	struct mapped_file mapping = record->mapping;
+
+	mapping.path = record->path;
+	return mapping;
+}
+
+typedef int (*record_handler)(void *context, const struct record *record, size_t size);
 
 struct sample_view {
 	const struct sample_record *sample;

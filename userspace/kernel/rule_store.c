@@ -55,47 +55,37 @@ static int pack_rows(struct rule_store *store, const unwind_rows *rows)
 	return 0;
 }
 
-static int load_page(struct rule_store *store, struct object_file *file, uint64_t number, uint32_t *ret_id)
+int rule_store_add(struct rule_store *store, uint64_t code, const unwind_rows *rows)
 {
-	_cleanup_(array_clear) unwind_rows rows = {};
+	uint64_t number = code >> CODE_PAGE_SHIFT;
 	struct unwind_page page;
+	uint32_t id = 0;
 	int r;
 
-	r = unwind_rules_compile(file, (uint32_t)(number << CODE_PAGE_SHIFT), &rows);
-	if (r < 0)
-		return r;
-
 	if (intern_count(&store->pages) == MAX_UNWIND_PAGES ||
-	    store->rows_used + rows.count > MAX_UNWIND_ROWS ||
-	    intern_count(&store->rules) + rows.count > MAX_UNWIND_RULES)
+	    store->rows_used + rows->count > MAX_UNWIND_ROWS ||
+	    intern_count(&store->rules) + rows->count > MAX_UNWIND_RULES)
 		evict_all(store);
 
-	page = (struct unwind_page){ store->rows_used, rows.count };
+	page = (struct unwind_page){ store->rows_used, rows->count };
 	store->pages.value_size = sizeof(page);
-	r = pack_rows(store, &rows);
-	if (r >= 0)
-		r = intern_add(&store->pages, &number, sizeof(number), ret_id);
+	r = pack_rows(store, rows) ?: intern_add(&store->pages, &number, sizeof(number), &id);
 	if (r < 0)
 		return r;
 
-	*(struct unwind_page *)intern_value(&store->pages, *ret_id) = page;
+	*(struct unwind_page *)intern_value(&store->pages, id) = page;
 	return bpf_map_update_elem(store->programs->unwind_pages, &number, &page, BPF_ANY);
 }
 
-int rule_store_find(struct rule_store *store, struct object_file *file, uint64_t code,
-		    struct unwind_rule *ret)
+bool rule_store_find(const struct rule_store *store, uint64_t code, struct unwind_rule *ret)
 {
 	const struct shared *shared = store->programs->shared;
 	uint64_t number = code >> CODE_PAGE_SHIFT;
 	const struct unwind_page *page;
 	uint32_t id, found, left;
 
-	if (!intern_find(&store->pages, &number, sizeof(number), &id)) {
-		int r = load_page(store, file, number, &id);
-
-		if (r < 0)
-			return r;
-	}
+	if (!intern_find(&store->pages, &number, sizeof(number), &id))
+		return false;
 
 	page = intern_value(&store->pages, id);
 	for (found = page->first_row, left = page->row_count; left > 1; left -= left / 2)
@@ -103,5 +93,5 @@ int rule_store_find(struct rule_store *store, struct object_file *file, uint64_t
 			found += left / 2;
 
 	*ret = shared->rules[shared->rows[found].rule];
-	return 0;
+	return true;
 }

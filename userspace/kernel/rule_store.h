@@ -6,7 +6,6 @@
 
 #include "base/intern.h"
 #include "kernel/programs.h"
-#include "unwind/unwind_rules.h"
 
 /* Start from { .programs = ... }. */
 struct rule_store {
@@ -16,9 +15,8 @@ struct rule_store {
 	uint32_t rows_used;
 };
 
-/* The rule for a code address in `file`, whose page is compiled and given to the kernel if that is new. */
-int rule_store_find(struct rule_store *store, struct object_file *file, uint64_t code,
-		    struct unwind_rule *ret);
-/* Empties the tables if most of their pages are of code that `is_gone`. */
+/* These are as kernel.h describes them. */
+int rule_store_add(struct rule_store *store, uint64_t code, const unwind_rows *rows);
+bool rule_store_find(const struct rule_store *store, uint64_t code, struct unwind_rule *ret);
 void rule_store_sweep(struct rule_store *store, bool (*is_gone)(void *context, uint64_t code), void *context);
 void rule_store_clear(struct rule_store *store);

@@ -4,39 +4,45 @@
 #include <sys/epoll.h>
 
 #include "base/clock.h"
-#include "kernel/spill.h"
+#include "kernel/ring.h"
 
 struct stream {
 	struct ring ring;
-	struct perf_events *clocks;
-	struct stream_handlers handlers;
+	struct perf_events *events;
 	int epoll_fd;
-	struct spill spill;
-	side_band_events events; /* by time */
+	side_band_records side_band; /* by time */
 	size_t delivered; /* how many of them */
+	uint64_t records_read; /* of the side band, when muting was last decided */
+	bool muted;
+
+	/* Of the drain in hand. */
+	record_handler handler;
+	void *context;
 };
 
 DEFINE_CLEANUP(struct stream *, stream_free)
 
-static int compare_events(const void *a, const void *b)
+static int compare_times(const void *a, const void *b)
 {
-	return COMPARE(((const struct side_band_event *)a)->time, ((const struct side_band_event *)b)->time);
+	const struct side_band_record *const *first = a, *const *second = b;
+
+	return COMPARE((*first)->header.time, (*second)->header.time);
 }
 
 static int read_side_band(struct stream *stream)
 {
-	side_band_events *events = &stream->events;
+	side_band_records *records = &stream->side_band;
 	int r;
 
 	if (stream->delivered) {
-		events->count -= stream->delivered;
-		memmove(events->items, events->items + stream->delivered,
-			events->count * sizeof(*events->items));
+		records->count -= stream->delivered;
+		memmove(records->items, records->items + stream->delivered,
+			records->count * sizeof(*records->items));
 		stream->delivered = 0;
 	}
 
-	r = perf_events_read(stream->clocks, events);
-	array_sort(events, compare_events);
+	r = perf_events_read(stream->events, records);
+	array_sort(records, compare_times);
 	return r;
 }
 
@@ -44,12 +50,12 @@ static int deliver_side_band(struct stream *stream, uint64_t until)
 {
 	int r = 0;
 
-	while (r >= 0 && stream->delivered < stream->events.count &&
-	       stream->events.items[stream->delivered].time <= until) {
-		struct side_band_event *event = &stream->events.items[stream->delivered++];
+	while (r >= 0 && stream->delivered < stream->side_band.count &&
+	       stream->side_band.items[stream->delivered]->header.time <= until) {
+		_cleanup_free_ struct side_band_record *record = stream->side_band.items[stream->delivered++];
 
-		r = stream->handlers.side_band(stream->handlers.context, event);
-		free(event->path);
+		r = stream->handler(stream->context, &record->header,
+				    sizeof(*record) + strlen(record->path) + 1);
 	}
 	return MIN(r, 0);
 }
@@ -58,13 +64,11 @@ static int deliver(void *context, const void *data, size_t size)
 {
 	const struct record *record = data;
 	struct stream *stream = context;
-	int r = deliver_side_band(stream, record->time);
 
-	return r < 0 ? r : stream->handlers.record(stream->handlers.context, record, size);
+	return deliver_side_band(stream, record->time) ?: stream->handler(stream->context, record, size);
 }
 
-int stream_new(const struct programs *programs, struct perf_events *clocks, int epoll_fd,
-	       const struct stream_handlers *handlers, struct stream **ret)
+int stream_new(const struct programs *programs, struct perf_events *events, struct stream **ret)
 {
 	_cleanup_(stream_freep) struct stream *stream = calloc(1, sizeof(*stream));
 	struct epoll_event readable = { .events = EPOLLIN };
@@ -73,15 +77,16 @@ int stream_new(const struct programs *programs, struct perf_events *clocks, int 
 	if (!stream)
 		return -ENOMEM;
 
-	stream->clocks = clocks;
-	stream->handlers = *handlers;
-	stream->epoll_fd = epoll_fd;
+	stream->events = events;
+	stream->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	if (stream->epoll_fd < 0 ||
+	    epoll_ctl(stream->epoll_fd, EPOLL_CTL_ADD, programs->ring, &readable) < 0 ||
+	    epoll_ctl(stream->epoll_fd, EPOLL_CTL_ADD, perf_events_fd(events), &readable) < 0)
+		return -errno;
+
 	r = ring_open(&stream->ring, programs->ring, programs->ring_size);
 	if (r < 0)
 		return r;
-	if (epoll_ctl(epoll_fd, EPOLL_CTL_ADD, programs->ring, &readable) < 0 ||
-	    epoll_ctl(epoll_fd, EPOLL_CTL_ADD, perf_events_fd(clocks), &readable) < 0)
-		return -errno;
 
 	*ret = TAKE_PTR(stream);
 	return 0;
@@ -92,39 +97,39 @@ void stream_free(struct stream *stream)
 	if (!stream)
 		return;
 
-	for (size_t i = stream->delivered; i < stream->events.count; i++)
-		free(stream->events.items[i].path);
-	array_clear(&stream->events);
-	spill_clear(&stream->spill);
+	for (size_t i = stream->delivered; i < stream->side_band.count; i++)
+		free(stream->side_band.items[i]);
+	array_clear(&stream->side_band);
 	ring_close(&stream->ring);
+	closep(&stream->epoll_fd);
 	free(stream);
 }
 
-int stream_mute_side_band(struct stream *stream, bool mute)
+int stream_fd(const struct stream *stream)
 {
-	struct epoll_event event = { .events = mute ? 0 : EPOLLIN };
-
-	return epoll_ctl(stream->epoll_fd, EPOLL_CTL_MOD, perf_events_fd(stream->clocks), &event) < 0 ?
-		       -errno :
-		       0;
+	return stream->epoll_fd;
 }
 
-void stream_hold(struct stream *stream)
+int stream_drain(struct stream *stream, record_handler handler, void *context)
 {
-	spill_start(&stream->spill, &stream->ring);
-}
-
-void stream_release(struct stream *stream)
-{
-	spill_stop(&stream->spill);
-}
-
-int stream_drain(struct stream *stream)
-{
-	/* In this order, whatever came before an event that is handed over has been read too. */
+	/* In this order, whatever came before a record that is handed over has been read too. */
 	uint64_t now = clock_now(CLOCK_MONOTONIC);
 	uint32_t end = ring_end(&stream->ring);
 
-	return IN_TURN(read_side_band(stream), spill_replay(&stream->spill, deliver, stream),
-		       ring_read(&stream->ring, end, deliver, stream), deliver_side_band(stream, now));
+	stream->handler = handler;
+	stream->context = context;
+	return IN_TURN(read_side_band(stream), ring_read(&stream->ring, end, deliver, stream),
+		       deliver_side_band(stream, now));
+}
+
+int stream_mute_side_band(struct stream *stream, bool allowed)
+{
+	bool mute = update_count(&stream->records_read, perf_events_records_read(stream->events)) && allowed;
+	struct epoll_event event = { .events = mute ? 0 : EPOLLIN };
+
+	if (mute != stream->muted &&
+	    epoll_ctl(stream->epoll_fd, EPOLL_CTL_MOD, perf_events_fd(stream->events), &event) < 0)
+		return -errno;
+	stream->muted = mute;
+	return mute;
 }

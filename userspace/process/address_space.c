@@ -122,7 +122,7 @@ void space_clear(struct space *space)
 /* What other processes have run is a better guess than what none has. */
 static uint64_t priority(const struct mapping *mapping)
 {
-	return (uint64_t)mapping->wanted << 1 | mapping->module->hot;
+	return (uint64_t)mapping->wanted << 1 | mapping->module->sampled;
 }
 
 /* The lowest priority that makes it into the kernel, and how many mappings of just that priority do. */

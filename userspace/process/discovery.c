@@ -1,17 +1,13 @@
 #include "process/discovery.h"
 
-#include <bpf/bpf.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
 #include <string.h>
 #include <sys/vfs.h>
 
-#include "base/procfs.h"
+#include "base/clock.h"
 #include "process/proc_scan.h"
-
-/* A scan opens the files of programs that turn out to be of no interest. */
-#define PROCESSES_PER_TRIM 64
 
 static int first_mapping(_unused_ void *context, _unused_ const struct mapped_file *mapped)
 {
@@ -89,101 +85,90 @@ static int check_cgroup(const char *name, uint64_t *ret, struct failure *failure
 	return r;
 }
 
-int discovery_check(const struct profiler_options *options, uint64_t *ret_cgroup, struct failure *failure)
+int discovery_check(const struct selection *selection, uint64_t *ret_cgroup, struct failure *failure)
 {
-	for (size_t i = 0; i < options->pid_count; i++) {
-		int r = check_process(options->pids[i], failure);
+	for (size_t i = 0; i < selection->pid_count; i++) {
+		int r = check_process(selection->pids[i], failure);
 
 		if (r < 0)
 			return r;
 	}
 
 	*ret_cgroup = 0;
-	return options->cgroup ? check_cgroup(options->cgroup, ret_cgroup, failure) : 0;
+	return selection->cgroup ? check_cgroup(selection->cgroup, ret_cgroup, failure) : 0;
 }
 
-static int is_python(void *context, const struct mapped_file *mapped)
+static int submit(struct tracker *tracker, pid_t pid)
 {
-	return module_table_is_python(context, mapped);
+	const struct record record = { RECORD_SCAN, pid, .time = clock_now(CLOCK_MONOTONIC) };
+
+	return tracker_submit(tracker, &record, sizeof(record));
 }
 
-static int adopt_pythons(struct tracker *tracker)
+/* Waiting for each in turn lets the next use the answers, and so be read only once. */
+static int scan_each(struct tracker *tracker, const pid_t *pids, size_t count)
 {
-	_cleanup_(array_clear) pid_list pids = {};
-	int r = proc_list_processes(&pids);
+	int r = 0;
 
-	for (size_t i = 0; i < pids.count && r >= 0; i++) {
-		pid_t tid = map_get(&tracker->by_pid, pids.items[i]) ? 0 : proc_living_thread(pids.items[i]);
-
-		if (tid > 0 && proc_each_mapping(tid, is_python, &tracker->modules) > 0)
-			r = tracker_adopt(tracker, pids.items[i]);
-		if (i % PROCESSES_PER_TRIM == PROCESSES_PER_TRIM - 1)
-			object_cache_trim(tracker->modules.files);
-	}
-	return MIN(r, 0);
+	for (size_t i = 0; i < count && r == 0; i++)
+		r = submit(tracker, pids[i]) ?: tracker_wait(tracker);
+	return r;
 }
 
 /*
  * Returns how many children of selected processes were new to the kernel. It follows their own children from
  * then on, so passes end when one finds none.
  */
-static int adopt_children(struct tracker *tracker)
+static int scan_children(struct tracker *tracker)
 {
 	_cleanup_(array_clear) pid_list pids = {};
 	int r = proc_list_processes(&pids), found = 0;
 
-	for (size_t i = 0; i < pids.count && r >= 0; i++) {
-		struct process_entry entry;
+	for (size_t i = 0; i < pids.count && r == 0; i++) {
 		struct task_status status;
 		pid_t pid = pids.items[i];
 
-		if (bpf_map_lookup_elem(tracker->programs->processes, &pid, &entry) == 0 ||
+		if (kernel_process_image(tracker->options.kernel, pid) ||
 		    proc_task_status(pid, pid, &status) < 0 || !map_get(&tracker->by_pid, status.parent))
 			continue;
-		r = tracker_adopt(tracker, pid);
-		found += r > 0;
+		r = scan_each(tracker, &pid, 1);
+		found += map_get(&tracker->by_pid, pid) != NULL;
 	}
 	return r < 0 ? r : found;
 }
 
 int discovery_scan(struct tracker *tracker)
 {
-	const struct profiler_options *options = tracker->options;
-	bool with_children = is_host_wide(options) || (!options->no_children && !options->from_exec);
-	int r = is_host_wide(options) ? adopt_pythons(tracker) : 0;
+	const struct selection *selection = tracker->options.selection;
+	bool with_children = is_host_wide(selection) || (!selection->no_children && !selection->from_exec);
+	_cleanup_(array_clear) pid_list all = {};
+	int r = is_host_wide(selection) ?
+			proc_list_processes(&all) ?: scan_each(tracker, all.items, all.count) :
+			scan_each(tracker, selection->pids, selection->pid_count);
 
-	for (size_t i = 0; i < options->pid_count && r >= 0; i++)
-		r = tracker_adopt(tracker, options->pids[i]);
 	/* Even host-wide: a Python may have forked after the list was made, and before it was adopted. */
-	while (r >= 0 && with_children && (r = adopt_children(tracker)) > 0)
+	while (r >= 0 && with_children && (r = scan_children(tracker)) > 0)
 		continue;
-	return MIN(r, 0);
-}
-
-/* The kernel's table stays true even when its reports are lost. */
-static int adopt_followed(struct tracker *tracker)
-{
-	pid_t pid = 0;
-	int r = 0;
-
-	for (size_t i = 0; i < MAX_SELECTED_PROCESSES && r >= 0; i++) {
-		if (bpf_map_get_next_key(tracker->programs->processes, i ? &pid : NULL, &pid) < 0)
-			break;
-		if (!map_get(&tracker->by_pid, pid))
-			r = tracker_adopt(tracker, pid);
-	}
 	return MIN(r, 0);
 }
 
 int discovery_rescan(struct tracker *tracker)
 {
+	_cleanup_(array_clear) pid_list pids = {};
 	struct process *process;
+	bool whole = true;
+	/* The kernel's table stays true even when its reports are lost. */
+	int r = is_host_wide(tracker->options.selection) ?
+			proc_list_processes(&pids) :
+			kernel_list_processes(tracker->options.kernel, &pids);
 
 	MAP_FOREACH(process, &tracker->by_pid) {
-		int r = tracker_doubt(tracker, process);
-
-		if (r < 0)
-			return r;
+		if (backlog_has(&tracker->backlog, process->pid))
+			whole = false;
+		else if (r == 0)
+			r = tracker_recheck(tracker, process);
 	}
-	return is_host_wide(tracker->options) ? adopt_pythons(tracker) : adopt_followed(tracker);
+	for (size_t i = 0; i < pids.count && r == 0; i++)
+		r = submit(tracker, pids.items[i]);
+	return r < 0 ? r : whole;
 }

@@ -4,7 +4,9 @@
 #include "process/tracker.h"
 
 /* Checks that the target exists. `ret_cgroup` is the kernel's id for its cgroup, or 0. */
-int discovery_check(const struct profiler_options *options, uint64_t *ret_cgroup, struct failure *failure);
+int discovery_check(const struct selection *selection, uint64_t *ret_cgroup, struct failure *failure);
 
+/* For before sampling starts, since it waits for the helper. */
 int discovery_scan(struct tracker *tracker);
+/* Returns 0 if it had to pass over a process whose records are waiting, and otherwise 1. */
 int discovery_rescan(struct tracker *tracker);

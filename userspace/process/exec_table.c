@@ -6,18 +6,11 @@
 
 #define EXEC_TIMEOUT (10 * NS_PER_SECOND)
 
-void exec_free(struct exec *exec)
-{
-	for (size_t i = 0; exec && i < exec->count; i++)
-		free((char *)exec->mappings[i].path);
-	free(exec);
-}
-
 int exec_table_begin(struct exec_table *table, pid_t pid, uint64_t time)
 {
 	struct exec *exec = calloc(1, sizeof(*exec));
 
-	exec_free(exec_table_end(table, pid));
+	exec_table_end(table, pid);
 	if (!exec || map_put(&table->by_pid, pid, exec) < 0) {
 		free(exec);
 		return -ENOMEM;
@@ -42,9 +35,18 @@ int exec_table_add_mapping(struct exec_table *table, pid_t pid, const struct map
 	return 1;
 }
 
-struct exec *exec_table_end(struct exec_table *table, pid_t pid)
+const struct exec *exec_table_find(const struct exec_table *table, pid_t pid)
 {
-	return map_remove(&table->by_pid, pid);
+	return map_get(&table->by_pid, pid);
+}
+
+void exec_table_end(struct exec_table *table, pid_t pid)
+{
+	struct exec *exec = map_remove(&table->by_pid, pid);
+
+	for (size_t i = 0; exec && i < exec->count; i++)
+		free((char *)exec->mappings[i].path);
+	free(exec);
 }
 
 void exec_table_expire(struct exec_table *table, uint64_t now)
@@ -53,7 +55,7 @@ void exec_table_expire(struct exec_table *table, uint64_t now)
 
 	MAP_FOREACH(exec, &table->by_pid)
 		if (exec->time + EXEC_TIMEOUT < now)
-			exec_free(exec_table_end(table, exec->pid));
+			exec_table_end(table, exec->pid);
 }
 
 void exec_table_clear(struct exec_table *table)

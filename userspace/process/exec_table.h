@@ -24,11 +24,9 @@ struct exec_table {
 int exec_table_begin(struct exec_table *table, pid_t pid, uint64_t time);
 /* Returns 1 if the process is in an exec, which then has the mapping; else 0 or -ENOMEM. */
 int exec_table_add_mapping(struct exec_table *table, pid_t pid, const struct mapped_file *mapped);
-/* Hands over the process's exec, or NULL. */
-struct exec *exec_table_end(struct exec_table *table, pid_t pid);
+/* NULL if the process is not in one. */
+const struct exec *exec_table_find(const struct exec_table *table, pid_t pid);
+void exec_table_end(struct exec_table *table, pid_t pid);
 /* Drops those whose end was never reported. */
 void exec_table_expire(struct exec_table *table, uint64_t now);
 void exec_table_clear(struct exec_table *table);
-
-void exec_free(struct exec *exec);
-DEFINE_CLEANUP(struct exec *, exec_free)

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "python/interpreter.h"
+#include "helper/helper.h"
 #include "tables.h"
 
 struct module {
@@ -15,12 +15,15 @@ struct module {
 	uint32_t number;
 	unsigned references;
 	bool stale; /* the last sweep found it unused, and it still is */
-	bool hot; /* a sample has passed through it */
-	struct object_file *file; /* NULL for generated code, and for a file that cannot be read */
-	struct interpreter *interpreter; /* if the file holds a Python */
-	int root_fd; /* of the first process seen to map it (for generated code, its /tmp), or -1 */
+	bool sampled; /* a stack has passed through it */
+	uint64_t
+		no_rules_until; /* the helper is not asked for rules before this time, since it has just failed */
 
-	/* Generated code only: its addresses count from `base`, and a perf map may name them. */
+	struct file_facts *facts; /* NULL for generated code, and for a file that cannot be read */
+	struct held_file file;
+	uint64_t mapping_key; /* of the mapping through which the file was opened */
+
+	/* Generated code only: its addresses count from `base`, and a perf map in `file.root_fd` may name them. */
 	bool generated;
 	uint64_t base;
 	pid_t inner_pid;
@@ -29,28 +32,32 @@ struct module {
 	char path[];
 };
 
-#define RECENT_STRANGERS 512
-
 struct module_table {
-	struct object_cache *files;
-	struct layout_set *layouts;
+	struct helper *helper; /* borrowed */
 	struct map by_key, by_number;
 	uint32_t last_number;
 	size_t room; /* beyond so many modules, new files are not kept open */
 	size_t idle; /* modules without references */
-	uint64_t strangers[RECENT_STRANGERS]; /* ids of files that hold no Python */
 };
 
 /* Also raises this process's limit on open files. */
-int module_table_init(struct module_table *table, const char *layout_directory, struct failure *failure);
+void module_table_init(struct module_table *table, struct helper *helper);
+/* The helper must have been freed. */
 void module_table_clear(struct module_table *table);
 
-/* Whether a mapping is of a Python, at no cost in modules: it is asked about every program on the host. */
-bool module_table_is_python(struct module_table *table, const struct mapped_file *mapping);
+/* Equal for mappings that name the same file by the same path. */
+uint64_t module_mapping_key(const struct mapped_file *mapping);
 
-/* Returns a reference, and the code address of the mapping's start. `image` owns any generated code. */
-int module_table_get(struct module_table *table, const struct mapped_file *mapping, uint64_t image,
-		     struct module **ret, uint64_t *ret_code);
+/*
+ * These find or add a module, and take no reference. The first takes the descriptors of a file that is new,
+ * or fails with -EMFILE. The other two are for code that has no file, and for a file that cannot be read.
+ */
+int module_table_add_file(struct module_table *table, uint64_t mapping_key, const char *path,
+			  const struct file_facts *facts, struct held_file *file, struct module **ret);
+int module_table_add_generated(struct module_table *table, const struct mapped_file *mapping, uint64_t image,
+			       struct module **ret);
+int module_table_add_unreadable(struct module_table *table, const struct mapped_file *mapping,
+				struct module **ret);
 
 /* Frees the modules that were already unused at the last sweep, or `all` unused ones. */
 void module_table_sweep(struct module_table *table, bool all);
@@ -60,8 +67,16 @@ static inline struct module *module_of(const struct module_table *table, uint64_
 	return map_get(&table->by_number, code >> 32);
 }
 
-/* Notes that a sample has passed through it. */
-void module_heat(struct module *module);
+/* NULL unless the file holds a Python. */
+static inline const struct interpreter *module_interpreter(const struct module *module)
+{
+	return module->facts && module->facts->has_interpreter ? &module->facts->interpreter : NULL;
+}
+
+/* The code address at which a mapping of the module starts. False if the mapping does not fit the file. */
+bool module_locate(const struct module *module, const struct mapped_file *mapping, uint64_t *ret_code);
+
+void module_mark_sampled(struct module *module);
 
 struct module *module_ref(struct module *module);
 void module_unref(struct module *module);

@@ -33,7 +33,10 @@ void process_free(struct process *process)
 
 static void hold(struct module **slot, struct module *module)
 {
-	module_unref(TAKE(*slot, module ? module_ref(module) : NULL));
+	if (module)
+		module_ref(module);
+	module_unref(*slot);
+	*slot = module;
 }
 
 int process_inherit(struct process *process, const struct process *parent)
@@ -44,7 +47,7 @@ int process_inherit(struct process *process, const struct process *parent)
 	process->python_bias = parent->python_bias;
 	process->target = parent->target;
 	process->ignored = parent->ignored;
-	process->misled_until = parent->misled_until;
+	process->stale_until = parent->stale_until;
 
 	return label_list_copy(&process->labels, parent->labels.view) ?:
 		       space_copy(&process->space, &parent->space);
@@ -53,10 +56,10 @@ int process_inherit(struct process *process, const struct process *parent)
 /* An extension may pull in a libpython that never runs, since the program's own symbols come first. */
 static int rank_python(const struct process *process, const struct module *module)
 {
-	if (!module->interpreter)
+	if (!module_interpreter(module))
 		return 0;
 	return 1 + (module == process->python_module) + 2 * (module == process->executable) +
-	       4 * module->interpreter->supported;
+	       4 * module_interpreter(module)->supported;
 }
 
 static void describe_target(struct process *process)
@@ -74,88 +77,100 @@ static void describe_target(struct process *process)
 	if (!python)
 		return;
 
-	process->python = *python->module->interpreter;
+	process->python = *module_interpreter(python->module);
 	process->python_bias = mapping_bias(python);
 	if (!process->python.supported)
 		return;
 
-	if (program && program->module != python->module && program->module->file) {
-		const struct python_copies copies = interpreter_find_copies(program->module->file);
-
-		interpreter_adopt_copies(&process->python, process->python_bias, &copies,
-					 mapping_bias(program));
-	}
+	if (program && program->module != python->module && program->module->facts)
+		interpreter_adopt_copies(&process->python, process->python_bias,
+					 &program->module->facts->copies, mapping_bias(program));
 	target_describe_python(&process->target, &process->python, process->python_bias);
 }
 
-/* `ret_module` is borrowed from the space. Returns as space_insert() does. */
-static int add_mapping(struct space *space, struct module_table *modules, uint64_t image,
-		       const struct mapped_file *mapped, struct module **ret_module)
+/* Returns as space_insert() does. */
+static int add_mapping(struct space *space, const struct mapped_file *mapped, struct module *module,
+		       uint64_t code)
 {
-	struct mapping mapping = { .start = mapped->start };
-	int r = module_table_get(modules, mapped, image, &mapping.module, &mapping.code);
+	uint64_t size = MIN(mapped->end - mapped->start, (uint64_t)UINT32_MAX - (uint32_t)code);
+	int r = space_insert(
+		space, &(struct mapping){ mapped->start, mapped->start + size, code, .module = module });
 
-	if (r < 0)
-		return r;
-
-	mapping.end = mapped->start +
-		      MIN(mapped->end - mapped->start, (uint64_t)UINT32_MAX - (uint32_t)mapping.code);
-	r = space_insert(space, &mapping);
-	module_unref(mapping.module);
-	*ret_module = mapping.module;
 	/* Code beyond the limit ends a stack in a marker. */
 	return r == -ENOSPC ? 0 : r;
 }
 
-int process_map(struct process *process, struct module_table *modules, const struct mapped_file *mapped)
+int process_map(struct process *process, struct module_finder *finder, const struct mapped_file *mapped,
+		uint64_t since)
 {
 	struct module *module;
-	int r = add_mapping(&process->space, modules, process->image, mapped, &module);
+	uint64_t code;
+	int r = IN_TURN(module_finder_get(finder, mapped, process->image, since, &module, &code),
+			add_mapping(&process->space, mapped, module, code));
 
 	if (r < 0)
 		return r;
 	if (r > 0)
-		process->misled_until = UINT64_MAX;
+		process->stale_until = UINT64_MAX;
 
 	if (!process->executable)
 		hold(&process->executable, module);
 	/* Whether a second Python has replaced the first, only /proc can tell. */
-	if (module->interpreter && process->python_module)
+	if (module_interpreter(module) && process->python_module)
 		process->next_sync = 0;
-	if (module->interpreter || process->space.mappings.count <= 3)
+	if (module_interpreter(module) || process->space.mappings.count <= 3)
 		describe_target(process);
 	return 0;
 }
 
 struct space_reader {
-	struct module_table *modules;
-	uint64_t image;
+	const struct process *process;
+	struct module_finder *finder;
+	uint64_t since;
+	bool waiting; /* for the answer about some mapping */
 	struct space space;
 	struct module *executable;
 	char executable_path[PATH_MAX];
 };
 
+/* The module that the process is known to have there, if it is of the same file; else NULL. */
+static struct module *known_module(const struct process *process, const struct mapped_file *mapped)
+{
+	const struct mapping *old = space_find(&process->space, mapped->start);
+
+	return old && old->module->mapping_key == module_mapping_key(mapped) ? old->module : NULL;
+}
+
 static int on_mapping(void *context, const struct mapped_file *mapped)
 {
 	struct space_reader *reader = context;
-	struct module *module;
-	int r = add_mapping(&reader->space, reader->modules, reader->image, mapped, &module);
+	struct module *module = known_module(reader->process, mapped);
+	uint64_t code;
+	int r = 0;
 
+	if (!module || !module_locate(module, mapped, &code))
+		r = module_finder_get(reader->finder, mapped, reader->process->image, reader->since, &module,
+				      &code);
+	/* Going on asks all the other questions too. */
+	reader->waiting |= r == -EINPROGRESS;
 	if (r < 0)
-		return r;
+		return r == -EINPROGRESS ? 0 : r;
+
 	if (!reader->executable && strcmp(mapped->path, reader->executable_path) == 0)
 		reader->executable = module;
-	return 0;
+	return add_mapping(&reader->space, mapped, module, code) < 0 ? -ENOMEM : 0;
 }
 
-int process_read_space(const struct process *process, struct module_table *modules, pid_t tid,
+int process_read_space(const struct process *process, struct module_finder *finder, pid_t tid, uint64_t since,
 		       struct space *ret, struct module **ret_executable)
 {
-	struct space_reader reader = { .modules = modules, .image = process->image };
+	struct space_reader reader = { process, finder, since, .waiting = false };
 	int r;
 
 	proc_executable(tid, reader.executable_path, sizeof(reader.executable_path));
 	r = proc_each_mapping(tid, on_mapping, &reader);
+	if (r == 0 && reader.waiting)
+		r = -EINPROGRESS;
 	if (r < 0 || !reader.space.mappings.count) {
 		space_clear(&reader.space);
 		return r < 0 ? r : -ESRCH;
@@ -183,15 +198,8 @@ void process_set_space(struct process *process, struct space *space, struct modu
 
 int process_set_labels(struct process *process, struct labels labels)
 {
-	process->profile_number = 0;
+	process->batch_number = 0;
 	return label_list_copy(&process->labels, labels);
-}
-
-int process_add_to_profile(const struct process *process, struct profile *profile, uint32_t *ret_id)
-{
-	return profile_add_process(
-		profile, &(struct profile_process){ process->pid, process->name, process->labels.view },
-		ret_id);
 }
 
 void process_configure(struct process *process, struct process_config *ret)

@@ -1,10 +1,9 @@
 /* One selected process, from a fork or exec to the next exec or exit: its code, and any Python. */
 #pragma once
 
-#include "base/buffer.h"
 #include "process/address_space.h"
-#include "profile/profile.h"
-#include "records.h"
+#include "process/module_finder.h"
+#include "profile/label.h"
 
 struct process {
 	pid_t pid;
@@ -24,12 +23,13 @@ struct process {
 
 	bool changed; /* the kernel's configuration is behind */
 	bool refused; /* the kernel has no room for it */
-	uint64_t misled_until; /* before this time, the kernel took some addresses for code that had gone */
+	uint64_t stale_until; /* before this time, the kernel took some addresses for code that had gone */
 	uint64_t next_sync, sync_interval;
+	uint64_t sync_began; /* of the comparison with /proc that waits for the helper, or 0 */
 
-	/* Its id in the profile of that number, which is never 0. */
-	uint64_t profile_number;
-	uint32_t profile_id;
+	/* Its place in the batch of that number. */
+	uint64_t batch_number;
+	uint32_t batch_index;
 };
 
 int process_new(pid_t pid, uint64_t image, uint64_t since, const char *name, struct process **ret);
@@ -38,15 +38,18 @@ DEFINE_CLEANUP(struct process *, process_free)
 
 int process_inherit(struct process *process, const struct process *parent);
 
-/* The first mapping of a new image is its executable's. */
-int process_map(struct process *process, struct module_table *modules, const struct mapped_file *mapped);
+/*
+ * The first mapping of a new image is its executable's. This and the next take `since`, and may fail with
+ * -EINPROGRESS, as in module_finder.h.
+ */
+int process_map(struct process *process, struct module_finder *finder, const struct mapped_file *mapped,
+		uint64_t since);
 /* Reads the mappings from /proc, through a living thread, into a space for process_set_space(). */
-int process_read_space(const struct process *process, struct module_table *modules, pid_t tid,
+int process_read_space(const struct process *process, struct module_finder *finder, pid_t tid, uint64_t since,
 		       struct space *ret, struct module **ret_executable);
 /* Takes the space over. */
 void process_set_space(struct process *process, struct space *space, struct module *executable);
 
 int process_set_labels(struct process *process, struct labels labels);
-int process_add_to_profile(const struct process *process, struct profile *profile, uint32_t *ret_id);
 
 void process_configure(struct process *process, struct process_config *ret);

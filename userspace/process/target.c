@@ -4,23 +4,23 @@
 
 void target_describe_machine(struct target *target, const struct space *space)
 {
-	const struct object_file *file = NULL;
+	const struct file_facts *file = NULL;
 	uint64_t highest = 0;
 
 	ARRAY_FOREACH(mapping, &space->mappings) {
-		if (mapping->module->file) {
-			file = file ?: mapping->module->file;
+		if (mapping->module->facts) {
+			file = file ?: mapping->module->facts;
 			highest = mapping->end - 1;
 		}
 	}
 
-	*target = (struct target){ .word_size = file ? object_file_pointer_size(file) : sizeof(void *) };
+	*target = (struct target){ .word_size = file ? file->pointer_size : sizeof(void *) };
 	target->word_mask = target->return_mask = target->word_size == 8 ? UINT64_MAX : UINT32_MAX;
 	if (!file)
 		return;
 
-	target->guess = unwind_rule_guess(object_file_machine(file));
-	target->return_mask = unwind_return_mask(object_file_machine(file), highest);
+	target->guess = unwind_rule_guess(file->machine);
+	target->return_mask = unwind_return_mask(file->machine, highest);
 }
 
 /* How much of a struct holds these members, none of which is larger than a word. */

@@ -1,9 +1,6 @@
 #include "process/tracker.h"
 
-#include <bpf/bpf.h>
-
 #include "base/clock.h"
-#include "base/hash.h"
 #include "process/proc_scan.h"
 
 /* No interpreter starts up faster. */
@@ -24,7 +21,15 @@ void tracker_clear(struct tracker *tracker)
 	map_clear(&tracker->by_image);
 	exec_table_clear(&tracker->execs);
 	array_clear(&tracker->changed);
+	backlog_clear(&tracker->backlog);
+	rule_loader_clear(&tracker->rules);
+	module_finder_clear(&tracker->finder);
 	module_table_clear(&tracker->modules);
+}
+
+static bool follows_host(const struct tracker *tracker)
+{
+	return is_host_wide(tracker->options.selection);
 }
 
 static int mark_changed(struct tracker *tracker, struct process *process)
@@ -41,12 +46,11 @@ static void publish(struct tracker *tracker, struct process *process)
 	bool refused;
 
 	process_configure(process, &config);
-	refused = bpf_map_update_elem(tracker->programs->configs, &process->image, &config, BPF_ANY) < 0;
-	tracker->programs->shared->selection_changed = hash_number(clock_now(CLOCK_MONOTONIC));
+	refused = kernel_configure(tracker->options.kernel, process->image, &config) < 0;
 	tracker->refused += refused && !process->refused;
 	process->refused = refused;
-	if (process->misled_until == UINT64_MAX)
-		process->misled_until = clock_now(CLOCK_MONOTONIC);
+	if (process->stale_until == UINT64_MAX)
+		process->stale_until = clock_now(CLOCK_MONOTONIC);
 }
 
 void tracker_publish(struct tracker *tracker)
@@ -59,7 +63,7 @@ void tracker_publish(struct tracker *tracker)
 	}
 	ARRAY_FOREACH(process, &tracker->changed) {
 		if ((*process)->retired) {
-			bpf_map_delete_elem(tracker->programs->configs, &(*process)->image);
+			kernel_configure(tracker->options.kernel, (*process)->image, NULL);
 			process_free(map_remove(&tracker->by_image, (*process)->image));
 		}
 	}
@@ -95,7 +99,7 @@ static int add(struct tracker *tracker, struct process *process)
 
 static int admit(struct tracker *tracker, struct process *process)
 {
-	const struct profiler_options *options = tracker->options;
+	const struct selection *selection = tracker->options.selection;
 	const struct candidate candidate = {
 		.pid = process->pid,
 		.name = process->name,
@@ -104,16 +108,16 @@ static int admit(struct tracker *tracker, struct process *process)
 	};
 	struct admission admission = {};
 
-	tracker->met_python |= process->python_module != NULL;
-	process->ignored = options->admit && !options->admit(options->context, &candidate, &admission);
+	tracker->found_python |= process->python_module != NULL;
+	process->ignored = selection->admit && !selection->admit(selection->context, &candidate, &admission);
 	if (!process->ignored && process->python_module && !process->python.supported)
-		notices_add(tracker->notices, "%s gets native stacks only: %s", process->python_module->path,
-			    process->python.problem);
+		notices_add(tracker->options.notices, "%s gets native stacks only: %s",
+			    process->python_module->path, process->python.problem);
 	return process_set_labels(process, admission.labels);
 }
 
 /* Like add(), for a process that is not a fork. Much may be queued behind it, so the kernel hears at once. */
-static int welcome(struct tracker *tracker, struct process *process)
+static int add_selected(struct tracker *tracker, struct process *process)
 {
 	int r = admit(tracker, process);
 
@@ -127,12 +131,9 @@ static int welcome(struct tracker *tracker, struct process *process)
 	return add(tracker, process);
 }
 
-/* 0 if the kernel has no entry for the PID. */
-static uint64_t image_in_kernel(const struct tracker *tracker, pid_t pid)
+static bool kernel_has(const struct tracker *tracker, pid_t pid, uint64_t image)
 {
-	struct process_entry entry;
-
-	return bpf_map_lookup_elem(tracker->programs->processes, &pid, &entry) == 0 ? entry.image : 0;
+	return kernel_process_image(tracker->options.kernel, pid) == image;
 }
 
 static void schedule_sync(struct process *process, uint64_t now, uint64_t interval)
@@ -142,18 +143,19 @@ static void schedule_sync(struct process *process, uint64_t now, uint64_t interv
 }
 
 /* Leaves the process as it was if /proc no longer shows this image. */
-static int sync_space(struct tracker *tracker, struct process *process)
+static int sync_space(struct tracker *tracker, struct process *process, uint64_t since)
 {
 	_cleanup_(space_clear) struct space space = {};
 	pid_t tid = proc_living_thread(process->pid);
 	struct module *executable;
-	int r = tid < 0 ? tid : process_read_space(process, &tracker->modules, tid, &space, &executable);
+	int r = tid < 0 ? tid :
+			  process_read_space(process, &tracker->finder, tid, since, &space, &executable);
 
-	if (r == -ENOMEM)
+	if (r == -ENOMEM || r == -EINPROGRESS)
 		return r;
 	/* The file ends early, with no error, if the thread exits while it is read. */
 	if (r == 0 && proc_thread_alive(process->pid, tid) &&
-	    image_in_kernel(tracker, process->pid) == process->image)
+	    kernel_has(tracker, process->pid, process->image))
 		process_set_space(process, &space, executable);
 	return 0;
 }
@@ -161,49 +163,50 @@ static int sync_space(struct tracker *tracker, struct process *process)
 /* The kernel's image of a living process, after adding an entry if need be. Otherwise 0. */
 static uint64_t enter_in_kernel(struct tracker *tracker, pid_t pid, uint32_t flags)
 {
+	struct kernel *kernel = tracker->options.kernel;
 	const struct process_entry entry = { .image = image_id(pid, clock_now(CLOCK_MONOTONIC)),
 					     .flags = flags };
-	int r = bpf_map_update_elem(tracker->programs->processes, &pid, &entry, BPF_NOEXIST);
+	int r = kernel_add_process(kernel, pid, &entry);
 
 	tracker->refused += r == -E2BIG;
 	if (r < 0)
-		return image_in_kernel(tracker, pid);
+		return kernel_process_image(kernel, pid);
 	if (proc_living_thread(pid) > 0)
 		return entry.image;
 
 	/* It may have exited before the entry was there to be deleted. */
-	bpf_map_delete_elem(tracker->programs->processes, &pid);
+	kernel_remove_process(kernel, pid);
 	return 0;
 }
 
-int tracker_adopt(struct tracker *tracker, pid_t pid)
+/* Takes up the running process that a record is about, if the target covers it. */
+static int adopt(struct tracker *tracker, const struct record *record)
 {
+	const struct selection *selection = tracker->options.selection;
 	_cleanup_(process_freep) struct process *process = NULL;
-	bool dormant = tracker->options->from_exec && pid == tracker->options->pids[0];
-	uint32_t flags =
-		is_host_wide(tracker->options) ? 0 : PROCESS_FOLLOWED | (dormant ? PROCESS_DORMANT : 0);
+	pid_t pid = (pid_t)record->pid;
+	bool dormant = selection->from_exec && pid == selection->pids[0];
+	uint32_t flags = follows_host(tracker) ? 0 : PROCESS_FOLLOWED | (dormant ? PROCESS_DORMANT : 0);
 	uint64_t now = clock_now(CLOCK_MONOTONIC), image = enter_in_kernel(tracker, pid, flags);
 	struct task_status status;
 	int r;
 
-	if (!image || proc_task_status(pid, pid, &status) < 0)
-		return false;
-	if (map_get(&tracker->by_image, image))
-		return true;
+	if (!image || map_get(&tracker->by_image, image) || proc_task_status(pid, pid, &status) < 0)
+		return 0;
 
 	r = process_new(pid, image, now, status.name, &process);
 	if (r < 0)
 		return r;
 	if (dormant && !tracker->seen)
-		return add(tracker, TAKE_PTR(process)) ?: true;
+		return add(tracker, TAKE_PTR(process));
 
-	r = sync_space(tracker, process);
-	if (r < 0 || (is_host_wide(tracker->options) && !process->python_module))
+	r = sync_space(tracker, process, record->time);
+	if (r < 0 || (follows_host(tracker) && !process->python_module))
 		return r;
 
 	schedule_sync(process, now, LAST_SYNC_INTERVAL / 16);
-	tracker->census_wanted = true;
-	return welcome(tracker, TAKE_PTR(process)) ?: true;
+	tracker->selected_late = true;
+	return add_selected(tracker, TAKE_PTR(process));
 }
 
 int tracker_process_of(struct tracker *tracker, const struct record *record, struct process **ret)
@@ -211,11 +214,11 @@ int tracker_process_of(struct tracker *tracker, const struct record *record, str
 	struct process *process = map_get(&tracker->by_image, record->image);
 	int r = 0;
 
-	if (!process && image_in_kernel(tracker, (pid_t)record->pid) == record->image) {
-		r = tracker_adopt(tracker, (pid_t)record->pid);
+	if (!process && kernel_has(tracker, (pid_t)record->pid, record->image)) {
+		r = adopt(tracker, record);
 		process = map_get(&tracker->by_image, record->image);
 	}
-	if (r >= 0 && !process)
+	if (r == 0 && !process)
 		r = IN_TURN(process_new((pid_t)record->pid, record->image, 0, "unknown", &process),
 			    add(tracker, process), retire(tracker, process));
 	if (r < 0)
@@ -223,6 +226,17 @@ int tracker_process_of(struct tracker *tracker, const struct record *record, str
 
 	*ret = process;
 	return 0;
+}
+
+static int on_scan(struct tracker *tracker, const struct record *record)
+{
+	int r = 1;
+
+	if (map_get(&tracker->by_pid, record->pid))
+		return 0;
+	if (follows_host(tracker))
+		r = module_finder_runs_python(&tracker->finder, (pid_t)record->pid, record->time);
+	return r > 0 ? adopt(tracker, record) : r;
 }
 
 static int on_fork(struct tracker *tracker, const struct process_record *record)
@@ -233,7 +247,7 @@ static int on_fork(struct tracker *tracker, const struct process_record *record)
 	int r;
 
 	if (!parent)
-		return is_host_wide(tracker->options) ? 0 : tracker_adopt(tracker, (pid_t)header->pid);
+		return follows_host(tracker) ? 0 : adopt(tracker, header);
 
 	r = IN_TURN(process_new((pid_t)header->pid, header->image, header->time, parent->name, &process),
 		    process_inherit(process, parent));
@@ -244,98 +258,163 @@ static int on_fork(struct tracker *tracker, const struct process_record *record)
 	return add(tracker, TAKE_PTR(process));
 }
 
-static bool runs_python(struct tracker *tracker, const struct exec *exec)
-{
-	return exec->count && module_table_is_python(&tracker->modules, &exec->mappings[0]);
-}
-
-static int on_exec(struct tracker *tracker, const struct process_record *record, const struct exec *exec)
+static int select_exec(struct tracker *tracker, const struct process_record *record, const struct exec *exec)
 {
 	_cleanup_(process_freep) struct process *process = NULL;
 	const struct record *header = &record->header;
+	size_t count = exec ? exec->count : 0;
+	int r = process_new((pid_t)header->pid, header->image, header->time, record->name, &process);
+
+	for (size_t i = 0; i < count; i++)
+		module_finder_prefetch(&tracker->finder, &exec->mappings[i], header->time);
+	for (size_t i = 0; i < count && r == 0; i++)
+		r = process_map(process, &tracker->finder, &exec->mappings[i], header->time);
+	if (r == 0 && !process->executable)
+		r = sync_space(tracker, process, header->time);
+	if (r < 0)
+		return r;
+
+	tracker->selected_late |=
+		follows_host(tracker) && clock_now(CLOCK_MONOTONIC) > header->time + PROMPT_SELECTION;
+	return add_selected(tracker, TAKE_PTR(process));
+}
+
+static int on_exec(struct tracker *tracker, const struct process_record *record)
+{
+	const struct record *header = &record->header;
+	const struct exec *exec = exec_table_find(&tracker->execs, (pid_t)header->pid);
 	struct process *before = map_get(&tracker->by_pid, header->pid);
 	int r = before && before->since <= header->time ? retire(tracker, before) : 0;
 
+	if (r < 0 || !follows_host(tracker))
+		return r ?: select_exec(tracker, record, exec);
+
 	/* A program that links to libpython is adopted when its loader maps that. */
-	if (r < 0 || (is_host_wide(tracker->options) && !(exec && runs_python(tracker, exec))))
-		return r;
-
-	tracker->census_wanted |= is_host_wide(tracker->options) &&
-				  clock_now(CLOCK_MONOTONIC) > header->time + PROMPT_SELECTION;
-	r = process_new((pid_t)header->pid, header->image, header->time, record->name, &process);
-	for (size_t i = 0; r == 0 && exec && i < exec->count; i++)
-		r = process_map(process, &tracker->modules, &exec->mappings[i]);
-	if (r == 0 && !process->executable)
-		r = sync_space(tracker, process);
-	return r ?: welcome(tracker, TAKE_PTR(process));
+	if (exec && exec->count)
+		r = module_finder_is_python(&tracker->finder, &exec->mappings[0], header->time);
+	return r > 0 ? select_exec(tracker, record, exec) : r;
 }
 
-int tracker_on_record(struct tracker *tracker, const struct process_record *record)
+static int on_process_record(struct tracker *tracker, const struct process_record *record)
 {
-	struct process *known = map_get(&tracker->by_image, record->header.image);
-	_cleanup_(exec_freep) struct exec *exec = exec_table_end(&tracker->execs, (pid_t)record->header.pid);
+	const struct record *header = &record->header;
+	struct process *known = map_get(&tracker->by_image, header->image);
+	int r = 0;
 
-	if (record->header.type == RECORD_EXIT)
-		return retire(tracker, known);
-	tracker->last_activity = record->header.time;
-	if (known)
-		return 0;
-	return record->header.type == RECORD_FORK ? on_fork(tracker, record) : on_exec(tracker, record, exec);
+	if (header->type == RECORD_EXIT) {
+		r = retire(tracker, known);
+	} else {
+		tracker->last_activity = MAX(tracker->last_activity, (uint64_t)header->time);
+		if (!known)
+			r = header->type == RECORD_FORK ? on_fork(tracker, record) : on_exec(tracker, record);
+	}
+
+	if (r != -EINPROGRESS)
+		exec_table_end(&tracker->execs, (pid_t)header->pid);
+	return r;
 }
 
-static int on_mapping(struct tracker *tracker, struct process *process, const struct side_band_event *event)
+static int on_mapping(struct tracker *tracker, struct process *process, const struct mapped_file *mapping,
+		      uint64_t time)
 {
 	const struct module *python = process->python_module;
-	int r = process_map(process, &tracker->modules, &event->mapping);
+	int r = process_map(process, &tracker->finder, mapping, time);
 
 	if (r == 0 && process->python_module != python) {
 		r = admit(tracker, process);
 		publish(tracker, process);
 	}
-	schedule_sync(process, event->time, FIRST_SYNC_INTERVAL);
+	schedule_sync(process, time, FIRST_SYNC_INTERVAL);
 	return r ?: mark_changed(tracker, process);
 }
 
-int tracker_on_side_band(struct tracker *tracker, const struct side_band_event *event)
+static int on_side_band(struct tracker *tracker, const struct record *record)
 {
-	struct process *process = map_get(&tracker->by_pid, event->pid);
+	const struct mapped_file mapping = side_band_mapping(record);
+	struct process *process = map_get(&tracker->by_pid, record->pid);
 	int r;
 
-	if (!process && !is_host_wide(tracker->options))
+	if (!process && !follows_host(tracker))
 		return 0;
-	tracker->last_activity = event->time;
-	if (!event->path)
-		return exec_table_begin(&tracker->execs, event->pid, event->time);
-	r = exec_table_add_mapping(&tracker->execs, event->pid, &event->mapping);
+	tracker->last_activity = MAX(tracker->last_activity, (uint64_t)record->time);
+	if (record->type == RECORD_EXEC_BEGIN)
+		return exec_table_begin(&tracker->execs, (pid_t)record->pid, record->time);
+	r = exec_table_add_mapping(&tracker->execs, (pid_t)record->pid, &mapping);
 	if (r != 0)
 		return r;
 
 	/* What /proc showed at adoption takes in everything before it. */
 	if (process)
-		return event->time < process->since ? 0 : on_mapping(tracker, process, event);
-	return module_table_is_python(&tracker->modules, &event->mapping) ?
-		       tracker_adopt(tracker, event->pid) :
-		       0;
+		return record->time < process->since ? 0 :
+						       on_mapping(tracker, process, &mapping, record->time);
+	r = module_finder_is_python(&tracker->finder, &mapping, record->time);
+	return r > 0 ? adopt(tracker, record) : r;
+}
+
+static int handle_record(void *context, const struct record *record, size_t size)
+{
+	struct tracker *tracker = context;
+
+	switch (record->type) {
+	case RECORD_FORK:
+	case RECORD_EXEC:
+	case RECORD_EXIT:
+		return on_process_record(tracker, (const struct process_record *)record);
+	case RECORD_EXEC_BEGIN:
+	case RECORD_MAPPING:
+		return on_side_band(tracker, record);
+	case RECORD_SCAN:
+		return on_scan(tracker, record);
+	default:
+		return tracker->options.on_other_record(tracker->options.context, record, size);
+	}
+}
+
+void tracker_init(struct tracker *tracker, const struct tracker_options *options)
+{
+	*tracker = (struct tracker){
+		.options = *options,
+		.backlog = { .handler = handle_record, .context = tracker },
+		.finder = { .modules = &tracker->modules,
+			    .backlog = &tracker->backlog,
+			    .notices = options->notices },
+		.rules = { .kernel = options->kernel, .backlog = &tracker->backlog },
+	};
+	module_table_init(&tracker->modules, options->helper);
+}
+
+int tracker_submit(void *context, const struct record *record, size_t size)
+{
+	struct tracker *tracker = context;
+
+	/* The file is opened while its record waits, since it may be deleted or its process may exit. */
+	if (record->type == RECORD_MAPPING && backlog_has(&tracker->backlog, (pid_t)record->pid) &&
+	    (!follows_host(tracker) || map_get(&tracker->by_pid, record->pid))) {
+		const struct mapped_file mapping = side_band_mapping(record);
+
+		module_finder_prefetch(&tracker->finder, &mapping, record->time);
+	}
+	return backlog_submit(&tracker->backlog, record, size);
 }
 
 int tracker_want(struct tracker *tracker, struct process *process, struct mapping *mapping)
 {
-	module_heat(mapping->module);
+	module_mark_sampled(mapping->module);
 	mapping->wanted = ++process->space.last_wanted;
 	return mapping->published ? 0 : mark_changed(tracker, process);
 }
 
-int tracker_doubt(struct tracker *tracker, struct process *process)
+int tracker_recheck(struct tracker *tracker, struct process *process)
 {
 	process->next_sync = 0;
-	return image_in_kernel(tracker, process->pid) == process->image ? 0 : retire(tracker, process);
+	return kernel_has(tracker, process->pid, process->image) ? 0 : retire(tracker, process);
 }
 
 int tracker_readmit(struct tracker *tracker)
 {
 	struct process *process;
 
-	tracker->census_wanted = true;
+	tracker->selected_late = true;
 	MAP_FOREACH(process, &tracker->by_pid) {
 		int r = admit(tracker, process) ?: mark_changed(tracker, process);
 
@@ -348,8 +427,16 @@ int tracker_readmit(struct tracker *tracker)
 static int refresh(struct tracker *tracker, struct process *process, uint64_t now)
 {
 	const struct module *python = process->python_module;
-	int r = sync_space(tracker, process);
+	int r;
 
+	process->sync_began = process->sync_began ?: now;
+	r = sync_space(tracker, process, process->sync_began);
+	if (r == -EINPROGRESS) {
+		tracker->syncs_waiting = true;
+		return 0;
+	}
+
+	process->sync_began = 0;
 	process->next_sync = UINT64_MAX;
 	schedule_sync(process, now, MAX(4 * process->sync_interval, FIRST_SYNC_INTERVAL));
 	if (r == 0 && process->python_module != python)
@@ -369,7 +456,8 @@ static int refresh_some(struct tracker *tracker, uint64_t now)
 			tracker->sync_cursor = 0;
 			break;
 		}
-		if (process->next_sync <= now) {
+		/* Records that still wait must meet the mappings of their own time. */
+		if (process->next_sync <= now && !backlog_has(&tracker->backlog, process->pid)) {
 			r = refresh(tracker, process, now);
 			syncs++;
 		} else if (process->refused && tracker->by_pid.count <= MAX_SELECTED_PROCESSES) {
@@ -381,7 +469,31 @@ static int refresh_some(struct tracker *tracker, uint64_t now)
 
 int tracker_tidy(struct tracker *tracker, uint64_t now)
 {
-	exec_table_expire(&tracker->execs, now);
-	object_cache_trim(tracker->modules.files);
+	exec_table_expire(&tracker->execs, MIN(now, backlog_oldest(&tracker->backlog)));
+	module_finder_expire(&tracker->finder, now);
 	return refresh_some(tracker, now);
+}
+
+int tracker_resume_syncs(struct tracker *tracker)
+{
+	struct process *process;
+	int r = 0;
+
+	if (!tracker->syncs_waiting || tracker->backlog.answered < tracker->backlog.asked)
+		return 0;
+
+	tracker->syncs_waiting = false;
+	MAP_FOREACH(process, &tracker->by_pid)
+		if (r == 0 && process->sync_began && !backlog_has(&tracker->backlog, process->pid))
+			r = refresh(tracker, process, clock_now(CLOCK_MONOTONIC));
+	return r;
+}
+
+int tracker_wait(struct tracker *tracker)
+{
+	int r = 0;
+
+	while (r == 0 && !backlog_is_empty(&tracker->backlog))
+		r = helper_wait(tracker->options.helper) ?: backlog_retry(&tracker->backlog);
+	return r;
 }

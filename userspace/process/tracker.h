@@ -1,21 +1,32 @@
 /*
- * Knows the selected processes, and keeps the kernel's configuration of each up to date. Events drive it.
- * /proc serves for what was there before the start and for what the events miss.
+ * Knows the selected processes, and keeps the kernel's configuration of each up to date. Records drive it.
+ * /proc serves for what was there before the start and for what the records miss.
  */
 #pragma once
 
-#include "api/notices.h"
-#include "kernel/perf_events.h"
-#include "kernel/programs.h"
 #include "process/exec_table.h"
 #include "process/process.h"
+#include "process/rule_loader.h"
+#include "process/selection.h"
 
-/* Set the first three, and call module_table_init(). */
-struct tracker {
-	const struct profiler_options *options;
+/* The tracker borrows all of these. */
+struct tracker_options {
+	const struct selection *selection;
+	struct kernel *kernel;
+	struct helper *helper;
 	struct notices *notices;
-	const struct programs *programs;
+	/* Gets the records that are not about a process's life or mappings. It is a handler as in backlog.h. */
+	record_handler on_other_record;
+	void *context;
+};
+
+/* It must not move. */
+struct tracker {
+	struct tracker_options options;
+	struct backlog backlog;
 	struct module_table modules;
+	struct module_finder finder;
+	struct rule_loader rules;
 
 	struct map by_pid; /* the living */
 	struct map by_image; /* those, and the retired until tracker_publish() */
@@ -23,24 +34,32 @@ struct tracker {
 	ARRAY(struct process *) changed;
 
 	uint64_t last_activity; /* the last fork, exec or mapping that could matter */
-	bool met_python;
+	bool found_python;
 	uint64_t seen, refused;
-	bool census_wanted; /* a process was selected late, when its threads may all have been blocked */
+	bool selected_late; /* a process was, when its threads may all have been blocked already */
 	size_t sync_cursor;
+	bool syncs_waiting; /* for the helper */
 };
 
+void tracker_init(struct tracker *tracker, const struct tracker_options *options);
+/* The helper must have been freed. */
 void tracker_clear(struct tracker *tracker);
 
-int tracker_on_record(struct tracker *tracker, const struct process_record *record);
-int tracker_on_side_band(struct tracker *tracker, const struct side_band_event *event);
+/* Every record passes here, so that those of one process are handled in order. It is a record_handler. */
+int tracker_submit(void *tracker, const struct record *record, size_t size);
+/* Goes on with the comparisons with /proc whose answers have come. Submit all records first. */
+int tracker_resume_syncs(struct tracker *tracker);
+/* Blocks until no record waits, which is for when nothing is being sampled. */
+int tracker_wait(struct tracker *tracker);
 
-/* The process that a record is about. One that came and went unseen gets an empty stand-in. */
+/*
+ * The process that a record is about, for use in `on_other_record`; it may fail with -EINPROGRESS. One that
+ * came and went unseen gets an empty stand-in.
+ */
 int tracker_process_of(struct tracker *tracker, const struct record *record, struct process **ret);
 
-/* Takes up a running process, if the target covers it. Returns whether it is selected now. */
-int tracker_adopt(struct tracker *tracker, pid_t pid);
 /* Drops the process if the kernel no longer has it, and otherwise compares its mappings with /proc soon. */
-int tracker_doubt(struct tracker *tracker, struct process *process);
+int tracker_recheck(struct tracker *tracker, struct process *process);
 int tracker_readmit(struct tracker *tracker);
 
 /* Notes that the kernel lacked this mapping. */
@@ -48,5 +67,5 @@ int tracker_want(struct tracker *tracker, struct process *process, struct mappin
 
 /* Brings the kernel up to date, and frees the processes that have gone. */
 void tracker_publish(struct tracker *tracker);
-/* For about once a second, when all events have been handled. */
+/* For about once a second, when all records have been submitted. */
 int tracker_tidy(struct tracker *tracker, uint64_t now);

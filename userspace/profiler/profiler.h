@@ -1,12 +1,13 @@
 /*
- * The profiler as a whole: follows the selected processes, samples them, and hands out profiles. It runs in
- * its caller's thread and event loop.
+ * The profiler as a whole: follows the selected processes, samples them, and hands out profiles. It samples in
+ * its caller's thread and event loop, which it never blocks, and names frames in a thread of its own.
  */
 #pragma once
 
-#include "api/counters.h"
-#include "api/options.h"
 #include "base/failure.h"
+#include "profile/snapshot.h"
+#include "profiler/counters.h"
+#include "profiler/profiler_options.h"
 
 struct profiler;
 
@@ -44,10 +45,7 @@ int profiler_cut(struct profiler *profiler, profiles_callback callback, void *co
 /* Blocks until every cut so far is delivered. Only for after profiler_stop(). */
 int profiler_wait(struct profiler *profiler);
 
-/*
- * Instead of profiler_start(): one sample of every thread of the target, running (WAIT_NONE) or not. Needs
- * the type "wall" and `threads`.
- */
-int profiler_snapshot(struct profiler *profiler, struct profile **ret, struct failure *failure);
+/* What every thread of the target is doing, running or not. It makes a profiler of its own. */
+int profiler_snapshot(const struct profiler_options *options, struct snapshot *ret, struct failure *failure);
 
 void profiler_counters(const struct profiler *profiler, struct profiler_counters *ret);

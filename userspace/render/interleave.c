@@ -92,8 +92,9 @@ static void place_by_address(struct merger *merger)
  */
 static void place_in_order(struct merger *merger, size_t runs)
 {
-	bool from_root = merger->stack->python_status == WALK_COMPLETE && !merger->out->unwind_failed &&
-			 merger->stack->native_status == WALK_COMPLETE && !merger->has_greenlet;
+	bool from_root = merger->stack->attributes.python_status == WALK_COMPLETE &&
+			 !merger->out->unwind_failed &&
+			 merger->stack->attributes.native_status == WALK_COMPLETE && !merger->has_greenlet;
 	size_t holder = find_role(merger, ROLE_EVAL, 0, merger->count), evals = merger->evals;
 
 	for (; from_root && evals > runs; evals--)
@@ -118,7 +119,7 @@ static bool chain_looks_whole(const struct merger *merger, size_t runs)
 static void place(struct merger *merger)
 {
 	const struct raw_stack *stack = merger->stack;
-	bool by_frame_pointers = stack->flags & SAMPLE_FRAME_POINTERS;
+	bool by_frame_pointers = stack->attributes.flags & SAMPLE_FRAME_POINTERS;
 	size_t runs;
 
 	for (size_t i = 0; i < merger->count; i++) {
@@ -129,11 +130,13 @@ static void place(struct merger *merger)
 		merger->has_anchors |= stack->python[i].anchor != 0;
 	runs = count_runs(merger);
 
-	merger->out->unwind_failed = by_frame_pointers ? !chain_looks_whole(merger, runs) :
-							 stack->native_status != WALK_COMPLETE &&
-								 stack->native_status != WALK_TRUNCATED;
+	merger->out->unwind_failed = by_frame_pointers ?
+					     !chain_looks_whole(merger, runs) :
+					     stack->attributes.native_status != WALK_COMPLETE &&
+						     stack->attributes.native_status != WALK_TRUNCATED;
 	/* Two calls of the loop and no frame: the sample was taken before the kernel knew of this Python. */
-	merger->out->python_failed = stack->python_status == WALK_FAILED || (!runs && merger->evals > 1);
+	merger->out->python_failed =
+		stack->attributes.python_status == WALK_FAILED || (!runs && merger->evals > 1);
 
 	if (merger->has_anchors && !by_frame_pointers)
 		place_by_address(merger);
@@ -149,12 +152,12 @@ static size_t without_start_up(const struct merger *merger)
 	if (outermost == end)
 		return end;
 	/* A greenlet's stack still has its parent's frames above its own. */
-	if (merger->stack->python_status == WALK_COMPLETE &&
+	if (merger->stack->attributes.python_status == WALK_COMPLETE &&
 	    find_role(merger, ROLE_EVAL, outermost + 1, end) < end)
 		return outermost + 1;
 
 	end = find_role(merger, ROLE_MAIN, outermost, end);
-	if (end == merger->count && merger->stack->native_status == WALK_COMPLETE &&
+	if (end == merger->count && merger->stack->attributes.native_status == WALK_COMPLETE &&
 	    !merger->out->unwind_failed)
 		end--;
 	while (end > outermost + 1 && merger->roles[end - 1] == ROLE_RUNTIME)
@@ -195,7 +198,7 @@ static void emit_python(struct merger *merger, size_t holder, size_t *left)
 	const struct raw_stack *stack = merger->stack;
 
 	for (; *left && merger->holders[*left - 1] >= holder; --*left) {
-		if (*left == stack->python_count && stack->python_status != WALK_COMPLETE)
+		if (*left == stack->python_count && stack->attributes.python_status != WALK_COMPLETE)
 			emit(merger, MERGED_MARKER,
 			     merger->out->python_failed ? MARK_PYTHON_FAILED : MARK_TRUNCATED);
 		emit(merger, MERGED_PYTHON, *left - 1);
@@ -218,7 +221,7 @@ static void emit_all(struct merger *merger, enum frame_view view)
 	size_t end = view == FRAMES_MERGED && stack->python_count ? without_start_up(merger) : merger->count;
 	size_t left = stack->python_count, working = count_working(merger),
 	       collector = find_collector(merger);
-	bool owes_gc = stack->flags & SAMPLE_COLLECTING && collector == merger->count;
+	bool owes_gc = stack->attributes.flags & SAMPLE_COLLECTING && collector == merger->count;
 
 	if (!left && merger->out->python_failed)
 		emit(merger, MERGED_MARKER, MARK_PYTHON_FAILED);
@@ -226,12 +229,15 @@ static void emit_all(struct merger *merger, enum frame_view view)
 
 	if (view != FRAMES_PYTHON && end == merger->count && merger->out->unwind_failed)
 		emit(merger, MERGED_MARKER, MARK_UNWIND_FAILED);
-	else if (view != FRAMES_PYTHON && end == merger->count && stack->native_status == WALK_TRUNCATED)
+	else if (view != FRAMES_PYTHON && end == merger->count &&
+		 stack->attributes.native_status == WALK_TRUNCATED)
 		emit(merger, MERGED_MARKER, MARK_TRUNCATED);
 
 	for (size_t i = end; i-- > 0;) {
-		if (i == collector || (!left && stack->python_count && TAKE(owes_gc, false)))
+		if (i == collector || (owes_gc && !left && stack->python_count)) {
 			emit(merger, MERGED_MARKER, MARK_GC);
+			owes_gc = false;
+		}
 		if (view == FRAMES_FULL || (view == FRAMES_MERGED && is_shown(merger, i, working)))
 			emit(merger, MERGED_NATIVE, i);
 		emit_python(merger, i, &left);

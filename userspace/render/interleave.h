@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "api/options.h"
+#include "render/frame_view.h"
 #include "render/role.h"
 #include "stacks/tally.h"
 

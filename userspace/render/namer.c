@@ -3,16 +3,15 @@
 #include "python/code.h"
 #include "render/role.h"
 #include "render/wait_reason.h"
-#include "symbols/perf_map.h"
 
 #define MARKER_JIT "[jit]"
 #define MARKER_UNKNOWN "[unknown]"
 #define MAX_PROLOGUE 512
 
 /* Consecutive addresses of one module. */
-struct batch {
+struct module_addresses {
 	struct namer *namer;
-	struct module *module;
+	const struct module *module;
 	struct place *places;
 	const uint64_t *addresses; /* as the source of symbols knows them */
 };
@@ -24,9 +23,8 @@ struct python_name {
 
 static void places_clear(struct places *places)
 {
-	array_clear(&places->addresses);
 	map_clear(&places->by_address);
-	free(TAKE_PTR(places->places));
+	free(places->places);
 }
 
 void namer_clear(struct namer *namer)
@@ -34,102 +32,124 @@ void namer_clear(struct namer *namer)
 	places_clear(&namer->native);
 	places_clear(&namer->kernel);
 	array_clear(&namer->frames);
+	intern_clear(&namer->texts);
 	intern_clear(&namer->python);
+	intern_clear(&namer->markers);
 	buffer_clear(&namer->scratch);
+}
+
+static int add_frame(struct namer *namer, struct frame frame, uint32_t *ret_id)
+{
+	*ret_id = namer->frames.count;
+	return array_push(&namer->frames, frame);
 }
 
 int namer_marker(struct namer *namer, const char *marker, uint32_t *ret_id)
 {
-	return profile_add_frame(namer->profile, &(struct frame){ .kind = FRAME_MARKER, .name = marker },
-				 ret_id);
-}
-
-static int add_frame(struct namer *namer, struct place *place, const struct frame *frame)
-{
-	uint32_t id;
-	int r = profile_add_frame(namer->profile, frame, &id);
+	uint32_t index, *id;
+	int r = intern_add_text(&namer->markers, marker, &index);
 
 	if (r < 0)
 		return r;
+
+	id = intern_value(&namer->markers, index);
+	if (r > 0)
+		r = add_frame(namer, (struct frame){ FRAME_MARKER, .name = marker }, id);
+	*ret_id = *id;
+	return r;
+}
+
+/* Copies the name and the file, which are a callback's. A profile could not take more than this holds. */
+static int add_to_place(struct namer *namer, struct place *place, struct frame frame)
+{
+	bool has_room = namer->texts.bytes + namer->frames.count * sizeof(frame) < PROFILE_MAX_BYTES;
+	int r = IN_TURN(text_pool_keep(&namer->texts, frame.name, has_room, &frame.name),
+			text_pool_keep(&namer->texts, frame.file, has_room, &frame.file));
+
+	if (place->count && !has_room)
+		return 0;
+	if (r == -ENOSPC)
+		frame = (struct frame){ FRAME_MARKER, .name = MARKER_TOO_MANY_STACKS };
+	else if (r < 0)
+		return r;
+
 	if (!place->count++)
 		place->first = namer->frames.count;
-	return array_push(&namer->frames, id);
+	return array_push(&namer->frames, frame);
 }
 
 static int on_native_symbol(void *context, size_t index, const struct symbol *chain, size_t length)
 {
-	const struct batch *batch = context;
-	struct module *module = batch->module;
-	struct place *place = &batch->places[index];
+	const struct module_addresses *run = context;
+	const struct module *module = run->module;
+	struct place *place = &run->places[index];
 	int r = 0;
 
-	place->meaning = role_of(module, batch->addresses[index], chain->name);
+	*place = (struct place){ .meaning = role_of(module, run->addresses[index], chain->name) };
 	if (module->generated && !chain->name)
 		return 0;
 
 	for (size_t i = 0; i < length && r == 0; i++)
-		r = add_frame(batch->namer, place,
-			      &(struct frame){
-				      .kind = FRAME_NATIVE,
-				      .name = chain[i].name,
-				      .module = module->path,
-				      .build_id = module->file ? object_file_build_id(module->file) : NULL,
-				      .file = chain[i].file,
-				      .line = chain[i].line,
-				      .address = chain[i].name ? 0 : chain[i].start,
-				      .inlined = i > 0,
-			      });
+		r = add_to_place(run->namer, place,
+				 (struct frame){
+					 .kind = FRAME_NATIVE,
+					 .name = chain[i].name,
+					 .module = module->path,
+					 .build_id = module->facts ? module->facts->build_id : NULL,
+					 .file = chain[i].file,
+					 .line = chain[i].line,
+					 .address = chain[i].name ? 0 : chain[i].start,
+					 .inlined = i > 0,
+				 });
 	return r;
 }
 
-static int resolve(struct batch *batch, size_t count)
+static int ask_helper(struct module_addresses *run, const struct held_file *file, size_t count)
 {
-	const struct module *module = batch->module;
-	const struct symbol_options options = { { module->root_fd, module->path, batch->namer->debuginfod,
-						  NULL },
-						.names_only = batch->namer->names_only };
+	const struct name_sources *sources = run->namer->sources;
+	const struct module *module = run->module;
 
-	if (module->file)
-		return symbols_resolve(module->file, &options, batch->addresses, count, on_native_symbol,
-				       batch);
-	if (module->generated && module->root_fd >= 0)
-		return perf_map_resolve(module->root_fd, module->inner_pid, module->owner, false,
-					batch->addresses, count, on_native_symbol, batch);
+	if (module->facts)
+		return helper_name(sources->helper, file, sources->view == FRAMES_PYTHON, run->addresses,
+				   count, on_native_symbol, run);
+	if (module->generated && file->root_fd >= 0)
+		return helper_name_generated(sources->helper, file->root_fd, module->inner_pid, module->owner,
+					     run->addresses, count, on_native_symbol, run);
 	return 0;
 }
 
 static int name_module(struct namer *namer, const uint64_t *codes, struct place *places, size_t count)
 {
 	_cleanup_free_ uint64_t *addresses = calloc(count, sizeof(*addresses));
-	struct module *module = module_of(namer->modules, codes[0]);
-	struct batch batch = { namer, module, places, addresses };
+	const struct batch_module *held = map_get(&namer->batch->modules, codes[0] >> 32);
+	const struct module *module = held ? held->module : NULL;
+	struct module_addresses run = { namer, module, places, addresses };
 	int r = 0;
 
 	if (!addresses)
 		return -ENOMEM;
-	for (size_t i = 0; module && i < count; i++)
+	for (size_t i = 0; held && i < count; i++)
 		addresses[i] = module->base + (uint32_t)codes[i];
 
-	/* A file that cannot be read any more costs only its names. */
-	if (module && resolve(&batch, count) == -ENOMEM)
-		return -ENOMEM;
+	/* A file that cannot be read any more, or does not answer, costs only its names. */
+	if (held)
+		ask_helper(&run, &held->file, count);
 
 	for (size_t i = 0; i < count && r == 0; i++) {
 		if (places[i].count)
 			continue;
 		if (module && !module->generated)
-			r = on_native_symbol(&batch, i, &(struct symbol){ .start = addresses[i] }, 1);
+			r = on_native_symbol(&run, i, &(struct symbol){ .start = addresses[i] }, 1);
 		else
-			r = add_frame(namer, &places[i],
-				      &(struct frame){ FRAME_MARKER,
-						       .name = module ? MARKER_JIT : MARKER_UNKNOWN });
+			r = add_to_place(
+				namer, &places[i],
+				(struct frame){ FRAME_MARKER, .name = module ? MARKER_JIT : MARKER_UNKNOWN });
 	}
 	return r;
 }
 
-static int name_native(struct namer *namer)
+static int name_native(struct namer *namer, const address_set *codes)
 {
-	const address_set *codes = &namer->native.addresses;
 	int r = 0;
 
 	for (size_t first = 0, end = 0; first < codes->count && r == 0; first = end) {
@@ -146,38 +166,40 @@ static int on_kernel_symbol(void *context, size_t index, const struct symbol *ch
 	struct place *place = &namer->kernel.places[index];
 
 	place->meaning = wait_sign_of(chain->name);
-	return chain->name ? add_frame(namer, place, &(struct frame){ FRAME_KERNEL, .name = chain->name }) :
+	return chain->name ? add_to_place(namer, place, (struct frame){ FRAME_KERNEL, .name = chain->name }) :
 			     0;
 }
 
-static int name_kernel(struct namer *namer)
+static int name_kernel(struct namer *namer, const address_set *addresses)
 {
-	const address_set *addresses = &namer->kernel.addresses;
-
-	if (addresses->count && kernel_symbols_resolve(namer->kernel_symbols, addresses->items,
+	if (addresses->count && kernel_symbols_resolve(namer->sources->kernel_symbols, addresses->items,
 						       addresses->count, on_kernel_symbol, namer) == -ENOMEM)
 		return -ENOMEM;
 	return 0;
 }
 
-static int index_places(struct places *places)
+static int index_places(struct places *places, const address_set *addresses)
 {
-	places->places = calloc(places->addresses.count + 1, sizeof(*places->places));
+	places->places = calloc(addresses->count + 1, sizeof(*places->places));
 	if (!places->places)
 		return -ENOMEM;
 
-	for (size_t i = 0; i < places->addresses.count; i++)
-		if (map_put(&places->by_address, places->addresses.items[i], &places->places[i]) < 0)
+	for (size_t i = 0; i < addresses->count; i++)
+		if (map_put(&places->by_address, addresses->items[i], &places->places[i]) < 0)
 			return -ENOMEM;
 	return 0;
 }
 
-int namer_prepare(struct namer *namer, const struct tally *tally)
+int namer_prepare(struct namer *namer)
 {
+	const address_set *native = &namer->batch->native_addresses;
+	_cleanup_(array_clear) address_set kernel = {};
+
 	namer->python.value_size = sizeof(struct python_name);
-	return IN_TURN(tally_addresses(tally, &namer->native.addresses, &namer->kernel.addresses),
-		       index_places(&namer->native), index_places(&namer->kernel), name_native(namer),
-		       name_kernel(namer));
+	namer->markers.value_size = sizeof(uint32_t);
+	return IN_TURN(tally_list(&namer->batch->tally, PART_KERNEL, &kernel),
+		       index_places(&namer->native, native), index_places(&namer->kernel, &kernel),
+		       name_native(namer, native), name_kernel(namer, &kernel));
 }
 
 /* The instructions that make a function's cells come before any that has a line, and belong to its `def`. */
@@ -193,30 +215,28 @@ static uint32_t line_of(const struct code *code, int32_t offset)
 	return code->first_line;
 }
 
-static int name_python(struct namer *namer, const struct python_frame *frame, struct python_name *ret)
+static int name_python(struct namer *namer, const struct python_frame *raw, struct python_name *ret)
 {
-	const struct code *code = code_table_find(namer->codes, frame->code);
-	uint32_t line;
+	const struct code *code = code_table_find(&namer->batch->codes, raw->code);
+	struct frame frame;
 
 	if (!code || !code->name) {
 		ret->fault = NAME_UNREADABLE;
 		return namer_marker(namer, MARKER_UNREADABLE, &ret->frame);
 	}
 
-	line = line_of(code, frame->offset);
-	ret->fault = line || code->whole ? NAME_WHOLE : NAME_WITHOUT_LINE;
+	frame = (struct frame){
+		.kind = FRAME_PYTHON,
+		.name = code->name,
+		.file = code->file,
+		.line = line_of(code, raw->offset),
+		.first_line = code->first_line,
+	};
+	ret->fault = frame.line || code->whole ? NAME_WHOLE : NAME_WITHOUT_LINE;
 	buffer_truncate(&namer->scratch, 0);
 	python_module_name(code->file, &namer->scratch);
-	return profile_add_frame(namer->profile,
-				 &(struct frame){
-					 .kind = FRAME_PYTHON,
-					 .name = code->name,
-					 .module = buffer_text(&namer->scratch),
-					 .file = code->file,
-					 .line = line,
-					 .first_line = code->first_line,
-				 },
-				 &ret->frame);
+	return IN_TURN(text_pool_keep(&namer->texts, buffer_text(&namer->scratch), true, &frame.module),
+		       add_frame(namer, frame, &ret->frame));
 }
 
 int namer_python(struct namer *namer, const struct python_frame *frame, uint32_t *ret_id)

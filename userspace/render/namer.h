@@ -1,11 +1,17 @@
-/* Turns the addresses and code ids of one tally into a profile's frames. */
+/* Turns the addresses and code ids of one sealed batch into frames. It waits for the helper. */
 #pragma once
 
-#include "process/module.h"
 #include "profile/profile.h"
-#include "stacks/code_table.h"
-#include "stacks/tally.h"
+#include "render/frame_view.h"
+#include "stacks/batch.h"
 #include "symbols/kernel_symbols.h"
+
+/* Where names come from, and which are wanted. */
+struct name_sources {
+	struct helper *helper;
+	struct kernel_symbols *kernel_symbols;
+	enum frame_view view;
+};
 
 /* An address: `count` of the namer's frames from `first`, the physical function before those inlined. */
 struct place {
@@ -15,27 +21,25 @@ struct place {
 };
 
 struct places {
-	address_set addresses;
 	struct place *places;
 	struct map by_address;
 };
 
-/* Set the members up to `names_only`. */
+/* Set the first two members. A frame's id is its index in `frames`. */
 struct namer {
-	struct profile *profile;
-	const struct module_table *modules;
-	const struct code_table *codes;
-	struct kernel_symbols *kernel_symbols;
-	bool debuginfod, names_only;
+	const struct batch *batch;
+	const struct name_sources *sources;
 
+	ARRAY(struct frame) frames;
 	struct places native, kernel;
-	ARRAY(uint32_t) frames;
+	struct intern texts;
 	struct intern python; /* code id and offset -> frame id */
+	struct intern markers; /* text -> frame id */
 	struct buffer scratch;
 };
 
 /* Names all native and kernel addresses at once, so that each symbol table is read only once. */
-int namer_prepare(struct namer *namer, const struct tally *tally);
+int namer_prepare(struct namer *namer);
 void namer_clear(struct namer *namer);
 
 static inline const struct place *place_of(const struct places *places, uint64_t address)
@@ -45,10 +49,11 @@ static inline const struct place *place_of(const struct places *places, uint64_t
 
 enum name_fault {
 	NAME_WHOLE,
-	NAME_UNREADABLE = 1 << 0,
-	NAME_WITHOUT_LINE = 1 << 1,
+	NAME_UNREADABLE,
+	NAME_WITHOUT_LINE,
 };
 
 /* Returns an enum name_fault. */
 int namer_python(struct namer *namer, const struct python_frame *frame, uint32_t *ret_id);
+/* `marker` is a literal. */
 int namer_marker(struct namer *namer, const char *marker, uint32_t *ret_id);

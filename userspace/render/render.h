@@ -1,11 +1,31 @@
-/* Names and merges each stack of a tally, and adds it to a profile. */
+/* Gives each stack of a sealed batch its frames, in their final order. */
 #pragma once
 
-#include "api/counters.h"
-#include "api/options.h"
+#include "profile/thread_labels.h"
 #include "render/namer.h"
-#include "stacks/thread_table.h"
 
-/* `namer` is fresh. `threads` is NULL unless they are kept apart. Stacks' faults add to `counters`. */
-int render_tally(const struct tally *tally, struct namer *namer, const struct thread_table *threads,
-		 enum frame_view view, struct profiler_counters *counters);
+enum stack_fault {
+	FAULT_UNWIND_FAILED,
+	FAULT_NATIVE_TRUNCATED,
+	FAULT_PYTHON_FAILED,
+	FAULT_PYTHON_TRUNCATED,
+	FAULT_PYTHON_UNREADABLE,
+	FAULT_LINE_MISSING,
+	FAULT_INEXACT,
+	FAULT_DROPPED, /* a profile had no room for it */
+	STACK_FAULTS,
+};
+
+struct rendered_stack {
+	struct stack_attributes attributes;
+	struct weight weight;
+	enum wait_reason wait;
+	bool faults[STACK_FAULTS];
+	ARRAY(uint32_t) frames; /* the namer's, root first */
+};
+
+/* The callback may add to the stack, which lasts until it returns. A negative result ends the rendering. */
+typedef int (*stack_callback)(void *context, struct namer *namer, struct rendered_stack *stack);
+
+int render_batch(const struct batch *batch, const struct name_sources *sources, stack_callback callback,
+		 void *context);

@@ -67,7 +67,7 @@ static enum role match(const struct pattern *patterns, size_t count, const char 
 
 enum role role_of(const struct module *module, uint64_t address, const char *name)
 {
-	const struct interpreter *python = module->interpreter;
+	const struct interpreter *python = module_interpreter(module);
 
 	if (!python || !python->supported)
 		return match(libraries, ARRAY_SIZE(libraries), text_base_name(module->path), ROLE_FOREIGN);

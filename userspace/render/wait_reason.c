@@ -48,11 +48,11 @@ enum wait_reason wait_reason_of(const struct raw_stack *stack, const uint8_t *si
 {
 	enum wait_sign sign = SIGN_NONE;
 
-	if (!(stack->flags & SAMPLE_OFF_CPU))
+	if (!(stack->attributes.flags & SAMPLE_OFF_CPU))
 		return WAIT_NONE;
-	if (stack->flags & SAMPLE_GIL_WAIT)
+	if (stack->attributes.flags & SAMPLE_GIL_WAIT)
 		return WAIT_GIL;
-	if (stack->flags & SAMPLE_RUNNABLE)
+	if (stack->attributes.flags & SAMPLE_RUNNABLE)
 		return WAIT_RUN_QUEUE;
 
 	for (size_t i = 0; i < stack->kernel_count; i++)
@@ -61,7 +61,7 @@ enum wait_reason wait_reason_of(const struct raw_stack *stack, const uint8_t *si
 	switch (sign) {
 	case SIGN_POLL:
 		/* Up to 3.10, time.sleep() is a select() on nothing. */
-		return stack->flags & SAMPLE_NO_ARGUMENT ? WAIT_SLEEP : WAIT_NETWORK;
+		return stack->attributes.flags & SAMPLE_NO_ARGUMENT ? WAIT_SLEEP : WAIT_NETWORK;
 	case SIGN_EPOLL:
 	case SIGN_NETWORK:
 		return WAIT_NETWORK;
@@ -74,6 +74,6 @@ enum wait_reason wait_reason_of(const struct raw_stack *stack, const uint8_t *si
 	case SIGN_DISK:
 		return WAIT_DISK;
 	default:
-		return stack->flags & SAMPLE_UNINTERRUPTIBLE ? WAIT_DISK : WAIT_OTHER;
+		return stack->attributes.flags & SAMPLE_UNINTERRUPTIBLE ? WAIT_DISK : WAIT_OTHER;
 	}
 }

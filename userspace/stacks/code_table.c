@@ -115,9 +115,9 @@ const struct code *code_table_find(const struct code_table *table, uint64_t id)
 	return map_get(&table->current.by_id, id) ?: map_get(&table->old.by_id, id);
 }
 
-int code_table_keep(struct code_table *table, uint64_t id)
+int code_table_copy(struct code_table *table, const struct code_table *from, uint64_t id)
 {
-	const struct code *code = map_get(&table->old.by_id, id);
+	const struct code *code = code_table_find(from, id);
 	struct buffer *content;
 
 	if (!code || map_get(&table->current.by_id, id))
@@ -128,6 +128,11 @@ int code_table_keep(struct code_table *table, uint64_t id)
 	buffer_printf(content, "%s%c%s%c", code->name ?: "", 0, code->file ?: "", 0);
 	buffer_append(content, code->lines, code->lines_size);
 	return store_content(table, id);
+}
+
+int code_table_keep(struct code_table *table, uint64_t id)
+{
+	return code_table_copy(table, table, id);
 }
 
 size_t code_table_bytes(const struct code_table *table)

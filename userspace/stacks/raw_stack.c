@@ -5,9 +5,9 @@
 /* The innermost run's frame may be half gone. A further miss means that the native stack ended early. */
 #define MAX_MISSES 2
 
-#define KEPT_FLAGS                                                                           \
-	(SAMPLE_FRAME_POINTERS | SAMPLE_GIL_HELD | SAMPLE_GIL_RELEASED | SAMPLE_COLLECTING | \
-	 SAMPLE_OFF_CPU | SAMPLE_RUNNABLE | SAMPLE_UNINTERRUPTIBLE | SAMPLE_GIL_WAIT)
+#define KEPT_FLAGS                                                                      \
+	(SAMPLE_FRAME_POINTERS | SAMPLE_COLLECTING | SAMPLE_OFF_CPU | SAMPLE_RUNNABLE | \
+	 SAMPLE_UNINTERRUPTIBLE | SAMPLE_GIL_WAIT)
 
 static void copy_kernel(struct raw_stack *stack, const struct sample_view *view)
 {
@@ -27,7 +27,7 @@ static void copy_frame_pointer_chain(struct raw_stack *stack, const struct sampl
 		const struct mapping *mapping = space_find(&process->space, address);
 
 		if (!mapping) {
-			stack->native_status = WALK_FAILED;
+			stack->attributes.native_status = WALK_FAILED;
 			return;
 		}
 		stack->native[i] = mapping_code(mapping, address);
@@ -51,11 +51,10 @@ static void copy_native(struct raw_stack *stack, const struct sample_view *view,
 		stack->native[i] = view->native[i].code;
 	stack->native_count = count;
 
-	for (size_t i = 0; view->sample->header.time < process->misled_until && i < stack->native_count;
-	     i++) {
+	for (size_t i = 0; view->sample->header.time < process->stale_until && i < stack->native_count; i++) {
 		if (!is_mapped(&process->space, stack->native[i])) {
 			stack->native_count = i;
-			stack->native_status = WALK_FAILED;
+			stack->attributes.native_status = WALK_FAILED;
 		}
 	}
 }
@@ -99,11 +98,12 @@ void raw_stack_fill(struct raw_stack *stack, const struct sample_view *view, con
 {
 	const struct sample_record *sample = view->sample;
 
-	stack->flags = sample->flags & KEPT_FLAGS;
+	stack->attributes.flags = sample->flags & KEPT_FLAGS;
 	if (sample->flags & SAMPLE_OFF_CPU && !sample->argument)
-		stack->flags |= SAMPLE_NO_ARGUMENT;
-	stack->python_status = sample->python_status;
-	stack->native_status = sample->native_status;
+		stack->attributes.flags |= SAMPLE_NO_ARGUMENT;
+	stack->attributes.source = sample->source;
+	stack->attributes.python_status = sample->python_status;
+	stack->attributes.native_status = sample->native_status;
 
 	copy_kernel(stack, view);
 	if (sample->flags & SAMPLE_FRAME_POINTERS)

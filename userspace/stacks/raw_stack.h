@@ -5,5 +5,5 @@
 #include "process/process.h"
 #include "stacks/tally.h"
 
-/* Sets all but `process` and `thread`. */
+/* Sets the frames, and the attributes that the sample itself has. */
 void raw_stack_fill(struct raw_stack *stack, const struct sample_view *view, const struct process *process);

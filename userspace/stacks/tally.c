@@ -4,71 +4,84 @@
 
 #include "base/map.h"
 
+/* A frame of any part starts with the 64 bits that say what code it is. */
+static const size_t frame_sizes[STACK_PARTS] = {
+	[PART_KERNEL] = sizeof(__u64),
+	[PART_PYTHON] = sizeof(struct python_frame),
+	[PART_NATIVE] = sizeof(__u64),
+};
+
 struct stack_key {
 	__u64 kernel_leaf, native_leaf;
 	struct python_frame python_leaf;
-	uint32_t kernel, python, native; /* the callers */
-	uint32_t process, thread;
-	uint16_t flags;
-	uint8_t python_status, native_status;
+	uint32_t callers[STACK_PARTS];
+	struct stack_attributes attributes;
 };
 
-_Static_assert(sizeof(struct stack_key) == 56, "a key has no padding");
+_Static_assert(sizeof(struct stack_key) == 64, "a key has no padding");
 
 #define NO_STACK UINT32_MAX
 
-static int split(struct intern *callers, const void *frames, size_t count, size_t frame_size, void *ret_leaf,
-		 uint32_t *ret_callers)
+static void *leaf_of(const struct stack_key *key, enum stack_part part)
 {
-	*ret_callers = NO_STACK;
+	const void *leaves[] = {
+		[PART_KERNEL] = &key->kernel_leaf,
+		[PART_PYTHON] = &key->python_leaf,
+		[PART_NATIVE] = &key->native_leaf,
+	};
+
+	return (void *)leaves[part];
+}
+
+static int split(struct tally *tally, struct stack_key *key, enum stack_part part, const void *frames,
+		 size_t count)
+{
+	size_t size = frame_sizes[part];
+	int r;
+
+	key->callers[part] = NO_STACK;
 	if (!count)
 		return 0;
 
-	memcpy(ret_leaf, frames, frame_size);
-	return MIN(
-		intern_add(callers, (const char *)frames + frame_size, (count - 1) * frame_size, ret_callers),
-		0);
+	memcpy(leaf_of(key, part), frames, size);
+	r = intern_add(&tally->callers[part], (const char *)frames + size, (count - 1) * size,
+		       &key->callers[part]);
+	return MIN(r, 0);
 }
 
 /* Returns the number of frames. */
-static uint16_t join(const struct intern *callers, uint32_t id, const void *leaf, size_t frame_size,
-		     void *out)
+static uint16_t join(const struct tally *tally, const struct stack_key *key, enum stack_part part, void *out)
 {
+	const struct intern *callers = &tally->callers[part];
+	uint32_t id = key->callers[part];
+	size_t size = frame_sizes[part];
+
 	if (id == NO_STACK)
 		return 0;
 
-	memcpy(out, leaf, frame_size);
-	memcpy((char *)out + frame_size, intern_key(callers, id), intern_key_size(callers, id));
-	return 1 + intern_key_size(callers, id) / frame_size;
+	memcpy(out, leaf_of(key, part), size);
+	memcpy((char *)out + size, intern_key(callers, id), intern_key_size(callers, id));
+	return 1 + intern_key_size(callers, id) / size;
 }
-
-#define SPLIT(part)                                                                                   \
-	split(&tally->part, stack->part, stack->part##_count, sizeof(*stack->part), &key.part##_leaf, \
-	      &key.part)
-#define JOIN(part) join(&tally->part, key->part, &key->part##_leaf, sizeof(*ret->part), ret->part)
 
 int tally_add(struct tally *tally, const struct raw_stack *stack, struct weight weight)
 {
-	struct stack_key key = {
-		.process = stack->process,
-		.thread = stack->thread,
-		.flags = stack->flags,
-		.python_status = stack->python_status,
-		.native_status = stack->native_status,
-	};
+	struct stack_key key = { .attributes = stack->attributes };
 	struct weight *total;
 	uint32_t id = 0;
 	int r;
 
 	tally->stacks.value_size = sizeof(*total);
-	r = IN_TURN(SPLIT(kernel), SPLIT(python), SPLIT(native),
+	r = IN_TURN(split(tally, &key, PART_KERNEL, stack->kernel, stack->kernel_count),
+		    split(tally, &key, PART_PYTHON, stack->python, stack->python_count),
+		    split(tally, &key, PART_NATIVE, stack->native, stack->native_count),
 		    intern_add(&tally->stacks, &key, sizeof(key), &id));
 	if (r < 0)
 		return r;
 
 	total = intern_value(&tally->stacks, id);
 	total->samples += weight.samples;
-	total->nanoseconds += weight.nanoseconds;
+	total->value += weight.value;
 	return 0;
 }
 
@@ -76,33 +89,35 @@ struct weight tally_get(const struct tally *tally, uint32_t index, struct raw_st
 {
 	const struct stack_key *key = intern_key(&tally->stacks, index);
 
-	ret->process = key->process;
-	ret->thread = key->thread;
-	ret->flags = key->flags;
-	ret->python_status = key->python_status;
-	ret->native_status = key->native_status;
-	ret->kernel_count = JOIN(kernel);
-	ret->python_count = JOIN(python);
-	ret->native_count = JOIN(native);
+	ret->attributes = key->attributes;
+	ret->kernel_count = join(tally, key, PART_KERNEL, ret->kernel);
+	ret->python_count = join(tally, key, PART_PYTHON, ret->python);
+	ret->native_count = join(tally, key, PART_NATIVE, ret->native);
 	return *(const struct weight *)intern_value(&tally->stacks, index);
 }
 
 void tally_clear(struct tally *tally)
 {
-	intern_clear(&tally->kernel);
-	intern_clear(&tally->python);
-	intern_clear(&tally->native);
+	for (size_t part = 0; part < STACK_PARTS; part++)
+		intern_clear(&tally->callers[part]);
 	intern_clear(&tally->stacks);
+	label_sets_clear(&tally->labels);
 }
 
 size_t tally_bytes(const struct tally *tally)
 {
-	return tally->kernel.bytes + tally->python.bytes + tally->native.bytes + tally->stacks.bytes;
+	size_t bytes = tally->stacks.bytes + label_sets_memory(&tally->labels);
+
+	for (size_t part = 0; part < STACK_PARTS; part++)
+		bytes += tally->callers[part].bytes;
+	return bytes;
 }
 
-static int note_address(struct map *seen, address_set *out, uint64_t address)
+static int list_frame(struct map *seen, const void *frame, address_set *out)
 {
-	return map_get(seen, address) ? 0 : map_put(seen, address, seen) ?: array_push(out, address);
+	uint64_t code = *(const __u64 *)frame;
+
+	return map_get(seen, code) ? 0 : map_put(seen, code, seen) ?: array_push(out, code);
 }
 
 static int compare_addresses(const void *a, const void *b)
@@ -110,31 +125,23 @@ static int compare_addresses(const void *a, const void *b)
 	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
-static int gather(const struct tally *tally, bool kernel, address_set *out)
+int tally_list(const struct tally *tally, enum stack_part part, address_set *out)
 {
-	const struct intern *callers = kernel ? &tally->kernel : &tally->native;
+	const struct intern *callers = &tally->callers[part];
 	_cleanup_(map_clear) struct map seen = {};
 	int r = 0;
 
-	for (uint32_t id = 0; id < intern_count(callers); id++) {
-		const __u64 *frames = intern_key(callers, id);
-
-		for (size_t i = 0; i < intern_key_size(callers, id) / sizeof(*frames) && r == 0; i++)
-			r = note_address(&seen, out, frames[i]);
-	}
+	for (uint32_t id = 0; id < intern_count(callers); id++)
+		for (size_t at = 0; at < intern_key_size(callers, id) && r == 0; at += frame_sizes[part])
+			r = list_frame(&seen, (const char *)intern_key(callers, id) + at, out);
 
 	for (uint32_t id = 0; id < tally_count(tally) && r == 0; id++) {
 		const struct stack_key *key = intern_key(&tally->stacks, id);
 
-		if ((kernel ? key->kernel : key->native) != NO_STACK)
-			r = note_address(&seen, out, kernel ? key->kernel_leaf : key->native_leaf);
+		if (key->callers[part] != NO_STACK)
+			r = list_frame(&seen, leaf_of(key, part), out);
 	}
 
 	array_sort(out, compare_addresses);
 	return r;
-}
-
-int tally_addresses(const struct tally *tally, address_set *native, address_set *kernel)
-{
-	return gather(tally, false, native) ?: gather(tally, true, kernel);
 }

@@ -1,22 +1,29 @@
 /*
- * Counts samples by raw stack, so that each is named and merged only once. The leaf of each of a sample's
+ * Counts samples by raw stack and label set, so that each is named only once. The leaf of each of a sample's
  * three stacks changes far more often than its callers, so the callers are stored apart and shared. A zeroed
  * tally is empty.
  */
 #pragma once
 
-#include "base/intern.h"
+#include "profile/label_sets.h"
 #include "records.h"
+
+/* What tells samples apart, besides their frames. */
+struct stack_attributes {
+	uint32_t process, thread; /* in the batch */
+	uint32_t labels; /* in the tally's label sets */
+	uint16_t flags; /* enum sample_flags */
+	uint16_t source; /* enum sample_source */
+	uint8_t python_status, native_status; /* enum walk_status */
+	uint16_t lost; /* the sample's stack was, so it has no frames */
+};
 
 /*
  * Frames are leaf first. Unlike in a record, a Python frame's `anchor` is 0, ANCHOR_UNPLACED, or one more
  * than the index of the native frame that runs it.
  */
 struct raw_stack {
-	uint32_t process; /* in the profile */
-	uint32_t thread; /* in the thread table */
-	uint16_t flags; /* enum sample_flags */
-	uint8_t python_status, native_status; /* enum walk_status */
+	struct stack_attributes attributes;
 	uint16_t kernel_count, python_count, native_count;
 	__u64 kernel[MAX_KERNEL_FRAMES];
 	struct python_frame python[MAX_PYTHON_FRAMES];
@@ -25,13 +32,22 @@ struct raw_stack {
 
 #define ANCHOR_UNPLACED UINT32_MAX
 
+enum stack_part {
+	PART_KERNEL,
+	PART_PYTHON,
+	PART_NATIVE,
+	STACK_PARTS,
+};
+
 struct weight {
-	uint64_t samples, nanoseconds;
+	uint64_t samples;
+	uint64_t value; /* in the unit of the stack's source */
 };
 
 struct tally {
-	struct intern kernel, python, native;
+	struct intern callers[STACK_PARTS];
 	struct intern stacks;
+	struct label_sets labels;
 };
 
 int tally_add(struct tally *tally, const struct raw_stack *stack, struct weight weight);
@@ -47,5 +63,5 @@ struct weight tally_get(const struct tally *tally, uint32_t index, struct raw_st
 
 typedef ARRAY(uint64_t) address_set;
 
-/* The code addresses and the kernel addresses in all stacks, each sorted and distinct. */
-int tally_addresses(const struct tally *tally, address_set *native, address_set *kernel);
+/* The kernel addresses, code ids or code addresses in all stacks, sorted and distinct. */
+int tally_list(const struct tally *tally, enum stack_part part, address_set *out);

@@ -21,8 +21,9 @@ void thread_table_clear(struct thread_table *table)
 
 static int enqueue(struct thread_table *table, struct thread *thread)
 {
-	if (thread->python_name || !thread->ident || TAKE(thread->queued, true))
+	if (thread->python_name || !thread->ident || thread->queued)
 		return 0;
+	thread->queued = true;
 	return array_push(&table->queue, thread - table->threads.items);
 }
 

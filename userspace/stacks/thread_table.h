@@ -1,5 +1,5 @@
 /*
- * The threads that the tally's stacks belong to, and their names. A Python name can only be read while its
+ * The threads that a batch's stacks belong to, and their names. A Python name can only be read while its
  * thread lives, which may be briefly, so that is done soon after its first sample. A zeroed table is empty.
  */
 #pragma once

@@ -25,8 +25,8 @@ static int sample_self(const struct profiler_options *options, struct failure *f
 	_cleanup_(profiler_freep) struct profiler *profiler = NULL;
 	int r;
 
-	settings.pids = &self;
-	settings.pid_count = 1;
+	settings.selection.pids = &self;
+	settings.selection.pid_count = 1;
 	settings.notice = NULL;
 	r = profiler_new(&settings, &profiler, failure);
 	return r < 0 ? r : profiler_start(profiler, failure);

@@ -4,7 +4,6 @@
 
 #include "base/procfs.h"
 #include "daemon/commands/doctor/file_checks.h"
-#include "daemon/commands/take_snapshot.h"
 #include "process/proc_scan.h"
 
 /* Returns a thread through which to read the process, or a negative errno. */
@@ -90,59 +89,53 @@ static bool examine_interpreters(struct report *report, struct loaded_files *fil
 	return false;
 }
 
-struct census {
+struct thread_count {
 	size_t threads, in_python;
 	const char *marker; /* the first that took the place of a Python frame */
 };
 
-static struct census count_threads(const struct profile *profile)
+static void count_thread(struct thread_count *count, const struct snapshot_thread *thread)
 {
-	struct census census = { .threads = profile_sample_count(profile) };
-	struct sample_room room;
+	bool in_python = false;
 
-	for (size_t i = 0; i < census.threads; i++) {
-		const struct sample *sample = profile_sample(profile, i, &room);
-		bool in_python = false;
-
-		for (size_t level = 0; level < sample->depth; level++) {
-			const struct frame *frame = profile_frame(profile, sample->frames[level]);
-
-			in_python |= frame->kind == FRAME_PYTHON;
-			if (frame->kind == FRAME_MARKER && !census.marker &&
-			    (strcmp(frame->name, MARKER_PYTHON_FAILED) == 0 ||
-			     strcmp(frame->name, MARKER_UNREADABLE) == 0))
-				census.marker = frame->name;
-		}
-		census.in_python += in_python;
+	ARRAY_FOREACH(frame, &thread->frames) {
+		in_python |= frame->kind == FRAME_PYTHON;
+		if (frame->kind == FRAME_MARKER && !count->marker &&
+		    (strcmp(frame->name, MARKER_PYTHON_FAILED) == 0 ||
+		     strcmp(frame->name, MARKER_UNREADABLE) == 0))
+			count->marker = frame->name;
 	}
-	return census;
+	count->threads++;
+	count->in_python += in_python;
 }
 
 /* The proof: a sample of every thread, as `pyperfd dump` takes it. */
 static void examine_threads(struct report *report, const struct profiler_options *options, pid_t pid)
 {
 	struct profiler_options settings = *options;
-	_cleanup_(profile_freep) struct profile *profile = NULL;
+	_cleanup_(snapshot_clear) struct snapshot snapshot = {};
 	struct failure failure;
-	struct census census;
+	struct thread_count count = {};
 
-	settings.pids = &pid;
-	settings.pid_count = 1;
+	settings.selection.pids = &pid;
+	settings.selection.pid_count = 1;
 	settings.notice = NULL;
-	if (snapshot_take(&settings, &profile, &failure) < 0) {
+	if (profiler_snapshot(&settings, &snapshot, &failure) < 0) {
 		report_failure(report, "threads", &failure);
 		return;
 	}
 
-	census = count_threads(profile);
-	report_finding(report, census.in_python ? VERDICT_OK : VERDICT_FAIL, "threads",
-		       "%zu of %zu have Python frames now", census.in_python, census.threads);
-	if (census.marker)
+	ARRAY_FOREACH(process, &snapshot.processes)
+		ARRAY_FOREACH(thread, &process->threads)
+			count_thread(&count, thread);
+	report_finding(report, count.in_python ? VERDICT_OK : VERDICT_FAIL, "threads",
+		       "%zu of %zu have Python frames now", count.in_python, count.threads);
+	if (count.marker)
 		report_detail(report,
 			      "A stack shows %s: the interpreter's memory is swapped out, damaged, or not as "
 			      "the layout says.",
-			      census.marker);
-	else if (!census.in_python)
+			      count.marker);
+	else if (!count.in_python)
 		report_detail(report,
 			      "The interpreter has not started, has finished, or is not being called.");
 }

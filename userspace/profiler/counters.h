@@ -20,10 +20,12 @@
 	X(python_lines_missing, "Samples with a Python frame whose line table could not be read whole") \
 	X(merges_inexact, "Samples whose Python and native frames could not be paired exactly")         \
 	X(stacks_dropped, "Samples shown as [too many stacks]")                                         \
-	X(events_lost, "Process and mapping events that were lost and made good from /proc")            \
+	X(events_lost, "Process and mapping events that were lost, after which /proc was read")         \
 	X(processes_seen, "Processes selected")                                                         \
 	X(processes_refused, "Processes left out because the process table was full")                   \
-	X(wakeups, "Times that the profiler woke up")
+	X(wakeups, "Times that the profiler woke up")                                                   \
+	X(helper_user_ns, "CPU time of the helper processes in user mode")                              \
+	X(helper_system_ns, "CPU time of the helper processes in the kernel")
 
 /* X(name, description): present values. */
 #define PROFILER_GAUGES(X)                                                   \

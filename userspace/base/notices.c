@@ -1,4 +1,4 @@
-#include "api/notices.h"
+#include "base/notices.h"
 
 #include <stdarg.h>
 
@@ -7,7 +7,6 @@
 
 void notices_add(struct notices *notices, const char *format, ...)
 {
-	const struct profiler_options *options = notices->options;
 	char text[1024];
 	va_list arguments;
 	uint32_t id;
@@ -16,9 +15,9 @@ void notices_add(struct notices *notices, const char *format, ...)
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
 
-	if (options->notice && intern_count(&notices->said) < MAX_NOTICES &&
+	if (notices->callback && intern_count(&notices->said) < MAX_NOTICES &&
 	    intern_add_text(&notices->said, text, &id) > 0)
-		options->notice(options->context, text);
+		notices->callback(notices->context, text);
 }
 
 void notices_clear(struct notices *notices)

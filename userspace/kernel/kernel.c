@@ -1,0 +1,185 @@
+#include "kernel/kernel.h"
+
+#include <bpf/bpf.h>
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "kernel/rule_store.h"
+#include "kernel/stream.h"
+
+struct kernel {
+	struct programs *programs;
+	struct perf_events *events;
+	struct stream *stream;
+	struct rule_store rules;
+	int stats_fd;
+};
+
+DEFINE_CLEANUP(struct kernel *, kernel_free)
+
+int kernel_new(const struct kernel_options *options, struct kernel **ret, struct failure *failure)
+{
+	_cleanup_(kernel_freep) struct kernel *kernel = calloc(1, sizeof(*kernel));
+	uint64_t period = options->sources & SOURCE_BIT(SOURCE_TICK) ? NS_PER_SECOND / options->frequency : 0;
+	int r;
+
+	if (!kernel)
+		return failure_set(failure, -ENOMEM, "%m");
+	kernel->stats_fd = options->time_programs ? bpf_enable_stats(BPF_STATS_RUN_TIME) : -1;
+
+	r = IN_TURN(programs_load(options, &kernel->programs, failure),
+		    perf_events_new(kernel->programs->cpu_count, kernel->programs->tick, period,
+				    &kernel->events, failure));
+	if (r < 0)
+		return r;
+
+	kernel->rules.programs = kernel->programs;
+	r = stream_new(kernel->programs, kernel->events, &kernel->stream);
+	if (r < 0)
+		return failure_set(failure, r, "cannot map the ring buffer: %m");
+
+	*ret = TAKE_PTR(kernel);
+	return 0;
+}
+
+void kernel_free(struct kernel *kernel)
+{
+	if (!kernel)
+		return;
+
+	rule_store_clear(&kernel->rules);
+	stream_free(kernel->stream);
+	perf_events_free(kernel->events);
+	programs_free(kernel->programs);
+	closep(&kernel->stats_fd);
+	free(kernel);
+}
+
+int kernel_set_state(struct kernel *kernel, enum kernel_state state)
+{
+	__atomic_store_n(&kernel->programs->shared->sampling, state == KERNEL_SAMPLING, __ATOMIC_RELEASE);
+	/* Disabling an event interrupts its CPU, and so waits for the program there. */
+	return perf_events_enable(kernel->events, state != KERNEL_IDLE);
+}
+
+int kernel_fd(const struct kernel *kernel)
+{
+	return stream_fd(kernel->stream);
+}
+
+int kernel_drain(struct kernel *kernel, record_handler handler, void *context)
+{
+	return stream_drain(kernel->stream, handler, context);
+}
+
+int kernel_mute_mappings(struct kernel *kernel, bool allowed)
+{
+	return stream_mute_side_band(kernel->stream, allowed);
+}
+
+void kernel_check_cpus(struct kernel *kernel)
+{
+	perf_events_revive(kernel->events);
+}
+
+int kernel_add_process(struct kernel *kernel, pid_t pid, const struct process_entry *entry)
+{
+	return bpf_map_update_elem(kernel->programs->processes, &pid, entry, BPF_NOEXIST);
+}
+
+void kernel_remove_process(struct kernel *kernel, pid_t pid)
+{
+	bpf_map_delete_elem(kernel->programs->processes, &pid);
+}
+
+uint64_t kernel_process_image(const struct kernel *kernel, pid_t pid)
+{
+	struct process_entry entry;
+
+	return bpf_map_lookup_elem(kernel->programs->processes, &pid, &entry) == 0 ? entry.image : 0;
+}
+
+int kernel_list_processes(const struct kernel *kernel, pid_list *out)
+{
+	pid_t pid = 0;
+
+	for (size_t i = 0; i < MAX_SELECTED_PROCESSES; i++) {
+		if (bpf_map_get_next_key(kernel->programs->processes, i ? &pid : NULL, &pid) < 0)
+			break;
+		if (array_push(out, pid) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+int kernel_configure(struct kernel *kernel, uint64_t image, const struct process_config *config)
+{
+	int r;
+
+	if (!config)
+		return bpf_map_delete_elem(kernel->programs->configs, &image);
+
+	r = bpf_map_update_elem(kernel->programs->configs, &image, config, BPF_ANY);
+	kernel->programs->shared->selection_changed = hash_number(clock_now(CLOCK_MONOTONIC));
+	return r;
+}
+
+int kernel_add_rules(struct kernel *kernel, uint64_t code, const unwind_rows *rows)
+{
+	return rule_store_add(&kernel->rules, code, rows);
+}
+
+bool kernel_find_rule(const struct kernel *kernel, uint64_t code, struct unwind_rule *ret)
+{
+	return rule_store_find(&kernel->rules, code, ret);
+}
+
+void kernel_sweep_rules(struct kernel *kernel, bool (*is_gone)(void *context, uint64_t code), void *context)
+{
+	rule_store_sweep(&kernel->rules, is_gone, context);
+}
+
+void kernel_resend_code(struct kernel *kernel)
+{
+	kernel->programs->shared->code_generation++;
+}
+
+void kernel_set_long_wait(struct kernel *kernel, uint64_t nanoseconds)
+{
+	kernel->programs->shared->long_wait = nanoseconds;
+}
+
+int kernel_find_blocked(struct kernel *kernel, uint64_t all_since, struct buffer *out)
+{
+	return programs_find_blocked(kernel->programs, all_since, out);
+}
+
+bool kernel_wait_lasts(const struct kernel *kernel, const struct sample_record *sample)
+{
+	struct wait_entry wait;
+
+	return bpf_map_lookup_elem(kernel->programs->waits, &sample->task, &wait) == 0 &&
+	       wait.since == sample->header.time;
+}
+
+const char *kernel_name_address(void *kernel, uint64_t address)
+{
+	return programs_name_address(((struct kernel *)kernel)->programs, address);
+}
+
+int kernel_read_counters(const struct kernel *kernel, struct kernel_counters *ret)
+{
+	ret->side_band_lost = perf_events_lost(kernel->events);
+	return programs_read_counters(kernel->programs, &ret->programs);
+}
+
+struct kernel_usage kernel_read_usage(const struct kernel *kernel)
+{
+	struct kernel_usage usage = {
+		.unwind_pages = intern_count(&kernel->rules.pages),
+		.map_bytes = programs_map_bytes(kernel->programs),
+	};
+
+	programs_run_time(kernel->programs, &usage.runs, &usage.run_ns);
+	return usage;
+}

@@ -1,0 +1,96 @@
+/*
+ * The kernel's side of the profiler, and the only way to it: the BPF programs, their maps and ring, and the
+ * perf events. Records come out. Each process's configuration and the unwind rules go in.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/failure.h"
+#include "base/procfs.h"
+#include "kernel/record_view.h"
+#include "tables.h"
+#include "unwind/unwind_rules.h"
+
+/* The most processes that have a configuration. */
+#define MAX_SELECTED_PROCESSES 4096
+
+struct kernel_options {
+	struct settings settings; /* those that do not depend on the host */
+	unsigned sources; /* of SOURCE_BIT() */
+	unsigned frequency;
+	const char *btf_path;
+	bool time_programs; /* turn on BPF statistics, which costs a little */
+};
+
+enum kernel_state {
+	KERNEL_IDLE,
+	KERNEL_FOLLOWING, /* mappings are reported, but no samples are taken */
+	KERNEL_SAMPLING,
+};
+
+struct kernel;
+
+int kernel_new(const struct kernel_options *options, struct kernel **ret, struct failure *failure);
+void kernel_free(struct kernel *kernel);
+
+/* Going idle waits for any sample that is being taken. */
+int kernel_set_state(struct kernel *kernel, enum kernel_state state);
+
+/* Readable when the programs ask for attention, or any process on the host has mapped code. */
+int kernel_fd(const struct kernel *kernel);
+/* Hands over every record from before the call, in order of time. A negative result ends it. */
+int kernel_drain(struct kernel *kernel, record_handler handler, void *context);
+/*
+ * Stops the wake-ups for mappings if that is `allowed` and some have come since the last call, and otherwise
+ * restarts them. Returns whether they are stopped. Drain after a restart: one may have come unannounced.
+ */
+int kernel_mute_mappings(struct kernel *kernel, bool allowed);
+/* For about once a second: gives a perf event to each CPU that has come online. */
+void kernel_check_cpus(struct kernel *kernel);
+
+/* Adds an entry unless the PID has one (-EEXIST) or the table is full (-E2BIG). */
+int kernel_add_process(struct kernel *kernel, pid_t pid, const struct process_entry *entry);
+void kernel_remove_process(struct kernel *kernel, pid_t pid);
+/* 0 if the PID has no entry. */
+uint64_t kernel_process_image(const struct kernel *kernel, pid_t pid);
+/* Appends the PIDs that have an entry, up to MAX_SELECTED_PROCESSES. */
+int kernel_list_processes(const struct kernel *kernel, pid_list *out);
+/* Sets an image's configuration, or removes it if `config` is NULL. */
+int kernel_configure(struct kernel *kernel, uint64_t image, const struct process_config *config);
+
+/* Loads the rules for the page that holds a code address. That may evict all others. */
+int kernel_add_rules(struct kernel *kernel, uint64_t code, const unwind_rows *rows);
+bool kernel_find_rule(const struct kernel *kernel, uint64_t code, struct unwind_rule *ret);
+/* Evicts all rules if most of them are for code that `is_gone`. */
+void kernel_sweep_rules(struct kernel *kernel, bool (*is_gone)(void *context, uint64_t code), void *context);
+
+/* Has every code object sent again when it is next sampled. */
+void kernel_resend_code(struct kernel *kernel);
+
+/* Waits of this length or more are counted for certain. See bpf/sources/waits.h. */
+void kernel_set_long_wait(struct kernel *kernel, uint64_t nanoseconds);
+/*
+ * Appends a sample without user frames for each thread in a long wait that has not been reported. Unless
+ * `all_since` is 0, it does so for every thread off the CPU, and dates the waits that were not timed from
+ * then. -EOPNOTSUPP on a kernel that has no BTF of its own.
+ */
+int kernel_find_blocked(struct kernel *kernel, uint64_t all_since, struct buffer *out);
+/* Whether the thread is still in the wait that the sample began. */
+bool kernel_wait_lasts(const struct kernel *kernel, const struct sample_record *sample);
+
+/* A kernel_lookup, where host_names_addresses(). One thread may call it, beside the one that does the rest. */
+const char *kernel_name_address(void *kernel, uint64_t address);
+
+struct kernel_counters {
+	struct cpu_counters programs; /* the sums over all CPUs */
+	uint64_t side_band_lost;
+};
+
+int kernel_read_counters(const struct kernel *kernel, struct kernel_counters *ret);
+
+struct kernel_usage {
+	uint64_t unwind_pages, map_bytes;
+	uint64_t runs, run_ns; /* while BPF statistics are on */
+};
+
+struct kernel_usage kernel_read_usage(const struct kernel *kernel);

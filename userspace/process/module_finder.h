@@ -1,0 +1,36 @@
+/*
+ * Finds the module behind a mapping, by asking the helper to open its file. A file can be rewritten in place,
+ * so an answer serves only the mappings that were made before it was asked for. That is what `since` is: a
+ * time by which the mapping existed. Until the answer comes, these fail as backlog_no_answer() says.
+ */
+#pragma once
+
+#include "base/notices.h"
+#include "process/backlog.h"
+#include "process/module.h"
+
+/* Set the first three members. */
+struct module_finder {
+	struct module_table *modules;
+	struct backlog *backlog;
+	struct notices *notices;
+
+	struct map lookups;
+	bool timed_out; /* a file has gone without an answer, and is worth another try later */
+};
+
+/* The helper must have been freed. */
+void module_finder_clear(struct module_finder *finder);
+/* Forgets the answers that have had their use. */
+void module_finder_expire(struct module_finder *finder, uint64_t now);
+
+/* Whether a mapping is of a Python. It is asked about every program on the host, so others make no module. */
+int module_finder_is_python(struct module_finder *finder, const struct mapped_file *mapping, uint64_t since);
+/* Whether any mapping of a running process is. */
+int module_finder_runs_python(struct module_finder *finder, pid_t pid, uint64_t since);
+
+/* Takes no reference. `image` owns any generated code. `ret_code` is the code address of the mapping's start. */
+int module_finder_get(struct module_finder *finder, const struct mapped_file *mapping, uint64_t image,
+		      uint64_t since, struct module **ret, uint64_t *ret_code);
+/* Asks the question that module_finder_get() would. */
+void module_finder_prefetch(struct module_finder *finder, const struct mapped_file *mapping, uint64_t since);

@@ -1,0 +1,204 @@
+/* What the sampling thread does each time that it wakes. Only profiler_wait() blocks. */
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+
+#include "base/clock.h"
+#include "process/discovery.h"
+#include "profiler/profiler_state.h"
+
+#define TIDYING_INTERVAL NS_PER_SECOND
+/* Short threads must be asked for their names before they end. */
+#define THREADS_INTERVAL (100 * NS_PER_MS)
+/* How long the target counts as busy with loading code, and how often others' records are cleared away. */
+#define ATTENTION_SPAN NS_PER_SECOND
+#define MUTED_INTERVAL (200 * NS_PER_MS)
+/* How soon the files that did not answer are tried again. */
+#define TIMEOUT_RETRY_DELAY (15 * NS_PER_SECOND)
+
+/* NULL unless that source is in use, has work to do from time to time, and sampling goes on. */
+static struct source *periodic_source(const struct profiler *profiler, size_t index)
+{
+	struct source *source = profiler->recorder.sources[index];
+
+	return source && source->run && profiler->stopped == UINT64_MAX ? source : NULL;
+}
+
+int profiler_set_timer(struct profiler *profiler)
+{
+	uint64_t now = clock_now(CLOCK_MONOTONIC), due = MIN(profiler->next_tidying, cuts_due(profiler));
+
+	for (size_t i = 0; i < SAMPLE_SOURCES; i++)
+		if (periodic_source(profiler, i))
+			due = MIN(due, periodic_source(profiler, i)->due);
+	if (profiler->options->threads)
+		due = MIN(due, now + THREADS_INTERVAL);
+	if (profiler->muted)
+		due = MIN(due, now + MUTED_INTERVAL);
+	if (profiler->timer > now && profiler->timer <= due)
+		return 0;
+
+	profiler->timer = MAX(due, now);
+	if (timerfd_settime(profiler->timer_fd, TFD_TIMER_ABSTIME,
+			    &(struct itimerspec){ .it_value = clock_timespec(profiler->timer) }, NULL) < 0)
+		return -errno;
+	return 0;
+}
+
+int profiler_drain(struct profiler *profiler)
+{
+	struct recorder *recorder = &profiler->recorder;
+	struct tracker *tracker = &profiler->tracker;
+	int r = IN_TURN(backlog_retry(&tracker->backlog),
+			kernel_drain(profiler->kernel, tracker_submit, tracker),
+			tracker_resume_syncs(tracker), completer_read_codes(&recorder->completer));
+
+	completer_forget_memory(&recorder->completer);
+	tracker_publish(tracker);
+	return r ?: thread_table_name(&recorder->batch->threads, tracker, false);
+}
+
+int profiler_find_blocked(struct profiler *profiler, uint64_t all_since, struct buffer *samples)
+{
+	int r = kernel_find_blocked(profiler->kernel, all_since, samples);
+
+	if (r != -EOPNOTSUPP)
+		return r;
+	notices_add(&profiler->notices,
+		    "this kernel has no BTF of its own, so threads that are blocked already will be missing");
+	return 0;
+}
+
+int profiler_submit_blocked(struct profiler *profiler, const struct buffer *samples,
+			    bool (*wanted)(void *context, const struct sample_record *sample), void *context)
+{
+	struct sample_view view = {};
+	/* The ends of these threads' earlier waits are still in the ring. */
+	int r = samples->size ? profiler_drain(profiler) : 0;
+
+	for (size_t at = 0; at < samples->size && r == 0; at += view.size) {
+		r = sample_view_parse(samples->data + at, samples->size - at, &view);
+		if (r == 0 && wanted(context, view.sample))
+			r = tracker_submit(&profiler->tracker, &view.sample->header, view.size);
+	}
+	completer_forget_memory(&profiler->recorder.completer);
+	tracker_publish(&profiler->tracker);
+	return r;
+}
+
+/* Decides when /proc must be read to make up for records that were lost, or files that did not answer. */
+static int schedule_rescan(struct profiler *profiler, uint64_t now)
+{
+	struct kernel_counters counters;
+	int r = kernel_read_counters(profiler->kernel, &counters);
+
+	if (r < 0)
+		return r;
+
+	if (profiler->tracker.finder.timed_out)
+		profiler->next_rescan = MIN(profiler->next_rescan, now + TIMEOUT_RETRY_DELAY);
+	profiler->tracker.finder.timed_out = false;
+	if (update_count(&profiler->side_band_lost, counters.side_band_lost))
+		profiler->next_rescan = now;
+	if (!update_count(&profiler->events_lost, counters.programs.events_lost))
+		return 0;
+
+	profiler->next_rescan = now;
+	for (size_t i = 0; i < SAMPLE_SOURCES; i++) {
+		struct source *source = profiler->recorder.sources[i];
+
+		if (source && source->on_records_lost)
+			source->on_records_lost(source);
+	}
+	return 0;
+}
+
+static int tidy(struct profiler *profiler, uint64_t now)
+{
+	int r;
+
+	profiler->next_tidying = now + TIDYING_INTERVAL;
+	kernel_check_cpus(profiler->kernel);
+	completer_refill(&profiler->recorder.completer);
+
+	r = schedule_rescan(profiler, now);
+	if (r == 0 && now >= profiler->next_rescan)
+		r = discovery_rescan(&profiler->tracker);
+	if (r > 0)
+		profiler->next_rescan = UINT64_MAX;
+	if (r >= 0)
+		r = tracker_tidy(&profiler->tracker, now);
+	tracker_publish(&profiler->tracker);
+	return r;
+}
+
+static int run_sources(struct profiler *profiler, uint64_t now)
+{
+	int r = 0;
+
+	for (size_t i = 0; i < SAMPLE_SOURCES && r == 0; i++) {
+		struct source *source = periodic_source(profiler, i);
+
+		if (source && now >= source->due)
+			r = source->run(source, now);
+	}
+	return r;
+}
+
+/*
+ * Mappings are reported for the whole host. While only other processes make them they wake nobody: the
+ * target's execs still do, and so does its first sample in new code.
+ */
+static int mute_other_processes(struct profiler *profiler, uint64_t now)
+{
+	bool was_muted = profiler->muted;
+	int r = kernel_mute_mappings(profiler->kernel,
+				     now > profiler->tracker.last_activity + ATTENTION_SPAN);
+
+	profiler->muted = r > 0;
+	return r == 0 && was_muted ? profiler_drain(profiler) : MIN(r, 0);
+}
+
+int profiler_dispatch(struct profiler *profiler)
+{
+	struct epoll_event events[4];
+	int count = epoll_wait(profiler->epoll_fd, events, ARRAY_SIZE(events), 0), r = 0;
+	uint64_t now = clock_now(CLOCK_MONOTONIC);
+
+	profiler->recorder.counters.wakeups++;
+	for (int i = 0; i < count; i++)
+		if (events[i].data.fd == helper_fd(profiler->helper))
+			r = helper_dispatch(profiler->helper);
+
+	r = IN_TURN(r, profiler_drain(profiler), cuts_seal(profiler, now));
+	if (r == 0 && now >= profiler->next_tidying)
+		r = tidy(profiler, now);
+	return IN_TURN(r, run_sources(profiler, now), mute_other_processes(profiler, now),
+		       cuts_deliver(profiler), profiler_set_timer(profiler));
+}
+
+int profiler_readmit(struct profiler *profiler)
+{
+	int r = profiler_drain(profiler) ?: tracker_readmit(&profiler->tracker);
+
+	tracker_publish(&profiler->tracker);
+	return r;
+}
+
+int profiler_cut(struct profiler *profiler, profiles_callback callback, void *context)
+{
+	const struct cut cut = { callback, context, clock_now(CLOCK_MONOTONIC) };
+
+	return array_push(&profiler->cuts, cut) ?: profiler_set_timer(profiler);
+}
+
+int profiler_wait(struct profiler *profiler)
+{
+	int r = 0;
+
+	while (r == 0 && profiler->cuts.count) {
+		poll(&(struct pollfd){ profiler->epoll_fd, POLLIN, 0 }, 1, -1);
+		r = profiler_dispatch(profiler);
+	}
+	return r;
+}

@@ -1,0 +1,193 @@
+#include "profiler/naming_thread.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+
+STAILQ_HEAD(job_queue, naming_job);
+
+struct naming_thread {
+	pthread_t id;
+	bool started;
+	int finished_fd; /* counts the finished jobs */
+	size_t load;
+
+	pthread_mutex_t lock;
+	pthread_cond_t changed;
+	struct job_queue waiting, finished;
+	bool ending;
+
+	/* The thread's own. */
+	const struct name_sources *sources;
+	struct type_set types;
+	uint64_t period;
+	struct profile *profiles[PROFILE_TYPE_COUNT];
+};
+
+DEFINE_CLEANUP(struct naming_thread *, naming_thread_free)
+
+static void free_profiles(struct profile *profiles[PROFILE_TYPE_COUNT])
+{
+	for (size_t i = 0; i < PROFILE_TYPE_COUNT; i++)
+		profile_free(profiles[i]);
+}
+
+void naming_job_free(struct naming_job *job)
+{
+	if (!job)
+		return;
+
+	batch_free(job->batch);
+	free_profiles(job->profiles);
+	free(job);
+}
+
+static struct naming_job *pop(struct job_queue *queue)
+{
+	struct naming_job *job = STAILQ_FIRST(queue);
+
+	if (job)
+		STAILQ_REMOVE_HEAD(queue, link);
+	return job;
+}
+
+static int do_job(struct naming_thread *thread, struct naming_job *job)
+{
+	size_t count = thread->types.count;
+	int r = 0;
+
+	for (size_t i = 0; i < count && r == 0; i++)
+		if (!thread->profiles[i])
+			r = profile_new(
+				&(struct profile_info){ thread->types.items[i], .period = thread->period },
+				&thread->profiles[i]);
+	r = r ?: render_to_profiles(job->batch, thread->sources, thread->profiles, count, job->faults);
+	job->kernel_names_hidden = kernel_symbols_hidden(thread->sources->kernel_symbols);
+
+	for (size_t i = 0; i < count && r == 0 && job->ends_profiles; i++) {
+		job->profiles[i] = TAKE_PTR(thread->profiles[i]);
+		profile_set_time(job->profiles[i], job->start, job->duration);
+	}
+	return r;
+}
+
+static void *run(void *context)
+{
+	struct naming_thread *thread = context;
+
+	pthread_setname_np(pthread_self(), "pyperfd-naming");
+	pthread_mutex_lock(&thread->lock);
+	while (!thread->ending) {
+		struct naming_job *job = pop(&thread->waiting);
+
+		if (!job) {
+			pthread_cond_wait(&thread->changed, &thread->lock);
+			continue;
+		}
+
+		pthread_mutex_unlock(&thread->lock);
+		job->status = do_job(thread, job);
+		pthread_mutex_lock(&thread->lock);
+		STAILQ_INSERT_TAIL(&thread->finished, job, link);
+		eventfd_write(thread->finished_fd, 1);
+	}
+	pthread_mutex_unlock(&thread->lock);
+	return NULL;
+}
+
+/* The thread takes no signals, whichever the program chooses to catch later. */
+static int start(struct naming_thread *thread)
+{
+	sigset_t all, before;
+	int r;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	r = -pthread_create(&thread->id, NULL, run, thread);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	thread->started = r == 0;
+	return r;
+}
+
+int naming_thread_new(const struct name_sources *sources, const struct type_set *types, uint64_t period,
+		      struct naming_thread **ret)
+{
+	_cleanup_(naming_thread_freep) struct naming_thread *thread = malloc(sizeof(*thread));
+	int r;
+
+	if (!thread)
+		return -ENOMEM;
+
+	*thread = (struct naming_thread){
+		.finished_fd = eventfd(0, EFD_SEMAPHORE | EFD_NONBLOCK | EFD_CLOEXEC),
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.changed = PTHREAD_COND_INITIALIZER,
+		.waiting = STAILQ_HEAD_INITIALIZER(thread->waiting),
+		.finished = STAILQ_HEAD_INITIALIZER(thread->finished),
+		.sources = sources,
+		.types = *types,
+		.period = period,
+	};
+	r = thread->finished_fd < 0 ? -errno : start(thread);
+	if (r < 0)
+		return r;
+
+	*ret = TAKE_PTR(thread);
+	return 0;
+}
+
+void naming_thread_free(struct naming_thread *thread)
+{
+	struct naming_job *job;
+
+	if (!thread)
+		return;
+
+	if (thread->started) {
+		pthread_mutex_lock(&thread->lock);
+		thread->ending = true;
+		pthread_cond_signal(&thread->changed);
+		pthread_mutex_unlock(&thread->lock);
+		pthread_join(thread->id, NULL);
+	}
+
+	while ((job = pop(&thread->waiting) ?: pop(&thread->finished)))
+		naming_job_free(job);
+	free_profiles(thread->profiles);
+	closep(&thread->finished_fd);
+	free(thread);
+}
+
+void naming_thread_give(struct naming_thread *thread, struct naming_job *job)
+{
+	thread->load++;
+	pthread_mutex_lock(&thread->lock);
+	STAILQ_INSERT_TAIL(&thread->waiting, job, link);
+	pthread_cond_signal(&thread->changed);
+	pthread_mutex_unlock(&thread->lock);
+}
+
+int naming_thread_fd(const struct naming_thread *thread)
+{
+	return thread->finished_fd;
+}
+
+struct naming_job *naming_thread_take(struct naming_thread *thread)
+{
+	struct naming_job *job;
+	eventfd_t one;
+
+	if (!thread->load || eventfd_read(thread->finished_fd, &one) < 0)
+		return NULL;
+
+	pthread_mutex_lock(&thread->lock);
+	job = pop(&thread->finished);
+	pthread_mutex_unlock(&thread->lock);
+	thread->load--;
+	return job;
+}
+
+size_t naming_thread_load(const struct naming_thread *thread)
+{
+	return thread->load;
+}

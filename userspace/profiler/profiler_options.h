@@ -1,0 +1,26 @@
+/* What a caller asks of the profiler. */
+#pragma once
+
+#include "process/selection.h"
+#include "profile/type.h"
+#include "render/frame_view.h"
+
+struct profiler_options {
+	struct selection selection;
+
+	struct type_set types; /* at least one */
+	unsigned frequency;
+	enum frame_view frames;
+	bool frame_pointers; /* --unwind fp */
+	bool threads;
+	bool gil_only;
+	bool debuginfod;
+	bool ignore_kernel_bug; /* run on a kernel that the usercopy lock-up affects */
+	bool time_programs; /* turn on the kernel's BPF statistics, for `bpf_runs` and `bpf_run_ns` */
+	const char *btf_path;
+	const char *layout_directory;
+
+	/* Something that the user should know, said once. Optional. The text may quote a target. */
+	void (*notice)(void *context, const char *text);
+	void *context;
+};

@@ -1,0 +1,129 @@
+/*
+ * One stack of every thread. A search gives those off the CPU, and the clock or their next wait the rest. This
+ * takes the place of both those sources, and counts the first sample of each thread.
+ */
+#include "base/clock.h"
+#include "process/proc_scan.h"
+#include "profiler/profiler_state.h"
+#include "render/to_snapshot.h"
+
+#define PATIENCE (2 * NS_PER_SECOND)
+#define PAUSE_US 1000
+/* Stacks are not taken at one instant. A second holder of the GIL has this long to be seen without it. */
+#define GIL_PATIENCE (100 * NS_PER_MS)
+
+struct snapshot_source {
+	struct source source;
+	struct map threads, gil_holders; /* as sets of thread and process ids */
+	uint64_t elapsed; /* in pauses between searches */
+};
+
+static bool is_wanted(void *context, const struct sample_record *sample)
+{
+	return !map_get(&((struct snapshot_source *)context)->threads, sample->tid);
+}
+
+static int add_sample(struct source *source, struct process *process, const struct sample_view *view)
+{
+	struct snapshot_source *taken = (struct snapshot_source *)source;
+	const struct sample_record *sample = view->sample;
+	bool holds_gil = sample->flags & SAMPLE_GIL_HELD;
+
+	if (!is_wanted(taken, sample) ||
+	    (holds_gil && map_get(&taken->gil_holders, sample->header.pid) && taken->elapsed < GIL_PATIENCE))
+		return 0;
+	return IN_TURN(holds_gil ? map_put(&taken->gil_holders, sample->header.pid, taken) : 0,
+		       map_put(&taken->threads, sample->tid, taken),
+		       recorder_count(&source->profiler->recorder, process, view, 0, 1));
+}
+
+static bool has_every_thread(const struct snapshot_source *taken, const struct tracker *tracker)
+{
+	const struct process *process;
+
+	MAP_FOREACH(process, &tracker->by_pid) {
+		_cleanup_(array_clear) pid_list threads = {};
+
+		proc_list_threads(process->pid, &threads);
+		ARRAY_FOREACH(tid, &threads)
+			if (!map_get(&taken->threads, *tid) && proc_thread_alive(process->pid, *tid))
+				return false;
+	}
+	return true;
+}
+
+/* Nothing else goes on meanwhile, so this may wait for the helper. */
+static int search(struct profiler *profiler, struct snapshot_source *taken)
+{
+	_cleanup_(buffer_clear) struct buffer samples = {};
+	int r = IN_TURN(profiler_find_blocked(profiler, clock_now(CLOCK_MONOTONIC), &samples),
+			profiler_submit_blocked(profiler, &samples, is_wanted, taken),
+			profiler_drain(profiler), tracker_wait(&profiler->tracker));
+
+	completer_forget_memory(&profiler->recorder.completer);
+	return r;
+}
+
+static int gather(struct profiler *profiler, struct snapshot_source *taken)
+{
+	for (useconds_t pause = PAUSE_US;; pause += pause / 2) {
+		int r = search(profiler, taken);
+
+		if (r < 0 || has_every_thread(taken, &profiler->tracker) || taken->elapsed > PATIENCE)
+			return r;
+		usleep(pause);
+		taken->elapsed += pause * NS_PER_US;
+	}
+}
+
+static int finish_codes(struct profiler *profiler)
+{
+	struct completer *completer = &profiler->recorder.completer;
+	int r = 0;
+
+	while (r == 0 && completer->incomplete.count)
+		r = helper_wait(profiler->helper) ?: completer_read_codes(completer);
+	return r;
+}
+
+static int take(struct profiler *profiler, struct snapshot *snapshot)
+{
+	struct snapshot_source taken = { .source = { .add_sample = add_sample, .profiler = profiler } };
+	struct source **sources = profiler->recorder.sources;
+	_cleanup_(batch_freep) struct batch *batch = NULL;
+	int r;
+
+	sources[SOURCE_TICK] = sources[SOURCE_WAIT] = &taken.source;
+	r = kernel_set_state(profiler->kernel, KERNEL_SAMPLING) ?: gather(profiler, &taken);
+	profiler_stop(profiler);
+	sources[SOURCE_TICK] = sources[SOURCE_WAIT] = NULL;
+	map_clear(&taken.threads);
+	map_clear(&taken.gil_holders);
+
+	return IN_TURN(r, finish_codes(profiler), recorder_seal(&profiler->recorder, &batch),
+		       render_to_snapshot(batch, &profiler->names, snapshot));
+}
+
+int profiler_snapshot(const struct profiler_options *options, struct snapshot *ret, struct failure *failure)
+{
+	_cleanup_(snapshot_clear) struct snapshot snapshot = {};
+	struct profiler_options settings = *options;
+	_cleanup_(profiler_freep) struct profiler *profiler = NULL;
+	int r;
+
+	/* That type is the one with both sources. */
+	settings.types = type_set_of(profile_type_by_name("wall"));
+	settings.threads = true;
+	settings.selection.no_children = true;
+	r = profiler_new(&settings, &profiler, failure) ?: profiler_select(profiler, failure);
+	if (r < 0)
+		return r;
+
+	r = take(profiler, &snapshot);
+	if (r < 0)
+		return failure_set(failure, r, "cannot take the stacks: %m");
+
+	profiler_report_missing_names(profiler, kernel_symbols_hidden(profiler->names.kernel_symbols));
+	*ret = TAKE(snapshot, (struct snapshot){});
+	return 0;
+}

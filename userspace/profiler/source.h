@@ -1,0 +1,38 @@
+/*
+ * The user-space half of a sample source: it decides what each of its samples is worth, and when that is
+ * known. The kernel's half is in bpf/sources/. Private to this folder.
+ */
+#pragma once
+
+#include "process/process.h"
+
+struct profiler;
+
+/* Each module's struct starts with this. All functions but the first are optional. */
+struct source {
+	/* Gets each of its samples, with the stacks complete, and calls recorder_count() now or later. */
+	int (*add_sample)(struct source *source, struct process *process, const struct sample_view *view);
+
+	/* Gets the records of the type `record_type`. */
+	int (*add_record)(struct source *source, const struct record *record, size_t size);
+	uint32_t record_type;
+
+	/* Runs once the time is `due`, first as sampling starts, and sets that anew. */
+	int (*run)(struct source *source, uint64_t now);
+	uint64_t due;
+
+	/* The profiles end: counts what it still owes them, up to the time `until`. */
+	int (*settle)(struct source *source, uint64_t until);
+	/* Some records did not fit the ring. */
+	void (*on_records_lost)(struct source *source);
+	/* Calls code_table_keep() for the code objects of the samples that it has not counted yet. */
+	int (*keep_codes)(struct source *source);
+	/* Frees what the struct holds. */
+	void (*clear)(struct source *source);
+
+	struct profiler *profiler;
+};
+
+/* These return NULL for lack of memory. */
+struct source *tick_source_new(struct profiler *profiler);
+struct source *wait_source_new(struct profiler *profiler);

@@ -1,0 +1,144 @@
+#include "render/to_profiles.h"
+
+/* One profile, and its id for each frame of the namer: that plus one, or 0 if it has not been needed yet. */
+struct destination {
+	struct profile *profile;
+	ARRAY(uint32_t) frame_ids;
+};
+
+struct writer {
+	const struct batch *batch;
+	struct destination destinations[PROFILE_TYPE_COUNT];
+	size_t count;
+	uint64_t *faults;
+	ARRAY(struct label) labels;
+	ARRAY(uint32_t) frames;
+};
+
+static void writer_clear(struct writer *writer)
+{
+	for (size_t i = 0; i < writer->count; i++) {
+		profile_charge(writer->destinations[i].profile, PROFILE_NOBODY);
+		array_clear(&writer->destinations[i].frame_ids);
+	}
+	array_clear(&writer->labels);
+	array_clear(&writer->frames);
+}
+
+static int find_process(const struct batch *batch, struct profile *profile, uint32_t index, uint32_t *ret_id)
+{
+	struct profile_process process = { .name = "unknown" };
+
+	if (index != UNKNOWN_PROCESS) {
+		const struct batch_process *known = &batch->processes.items[index];
+
+		process = (struct profile_process){ known->pid, known->name,
+						    label_sets_get(&batch->tally.labels, known->labels) };
+	} else if (batch->only_one_process && profile_process_count(profile) == 1) {
+		*ret_id = 0;
+		return 0;
+	}
+	return profile_add_process(profile, &process, ret_id);
+}
+
+static int find_frame(struct destination *destination, const struct namer *namer, uint32_t id,
+		      uint32_t *ret_id)
+{
+	const struct frame *frame = &namer->frames.items[id];
+	int r;
+
+	while (destination->frame_ids.count <= id)
+		if (array_push(&destination->frame_ids, 0) < 0)
+			return -ENOMEM;
+	if (destination->frame_ids.items[id]) {
+		*ret_id = destination->frame_ids.items[id] - 1;
+		return 0;
+	}
+
+	/* A full profile gives a marker instead. That is not remembered, since the next process may have room. */
+	r = profile_add_frame(destination->profile, frame, ret_id);
+	if (r == 0 && profile_frame(destination->profile, *ret_id)->kind == frame->kind)
+		destination->frame_ids.items[id] = *ret_id + 1;
+	return r;
+}
+
+/* To the labels that the sample was counted with, this adds those that are known only now. */
+static int gather_labels(struct writer *writer, const struct rendered_stack *stack)
+{
+	const struct labels counted = label_sets_get(&writer->batch->tally.labels, stack->attributes.labels);
+	const struct thread_table *threads = &writer->batch->threads;
+	const struct thread *thread =
+		threads->threads.count ? &threads->threads.items[stack->attributes.thread] : NULL;
+	const struct label named[] = {
+		{ LABEL_TID, .number = thread ? thread->tid : 0 },
+		{ LABEL_THREAD, .value = thread ? thread_name(thread) : NULL },
+		{ LABEL_WAIT, .value = wait_reason_name(stack->wait) },
+	};
+	int r = 0;
+
+	writer->labels.count = 0;
+	for (size_t i = 0; i < counted.count && r == 0; i++)
+		r = array_push(&writer->labels, counted.items[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(named) && r == 0; i++)
+		r = array_push(&writer->labels, named[i]);
+	return r;
+}
+
+/* Returns as profile_add_sample() does. */
+static int add_to_profile(struct writer *writer, struct destination *destination, const struct namer *namer,
+			  const struct rendered_stack *stack)
+{
+	struct profile *profile = destination->profile;
+	struct sample sample = {
+		.labels = { writer->labels.items, writer->labels.count },
+		.frames = writer->frames.items,
+		.depth = stack->frames.count,
+		.value = stack->weight.value,
+	};
+	int r = find_process(writer->batch, profile, stack->attributes.process, &sample.process);
+
+	if (r < 0 || stack->attributes.lost)
+		return r ?: profile_add_lost(profile, sample.process, sample.value);
+
+	r = profile_charge(profile, sample.process);
+	for (size_t i = 0; i < sample.depth && r == 0; i++)
+		r = find_frame(destination, namer, stack->frames.items[i], &writer->frames.items[i]);
+	return r ?: profile_add_sample(profile, &sample);
+}
+
+static int add_wait_marker(struct namer *namer, struct rendered_stack *stack)
+{
+	uint32_t id;
+
+	return namer_marker(namer, wait_reason_marker(stack->wait), &id) ?: array_push(&stack->frames, id);
+}
+
+static int on_stack(void *context, struct namer *namer, struct rendered_stack *stack)
+{
+	struct writer *writer = context;
+	int r = IN_TURN(stack->wait == WAIT_NONE ? 0 : add_wait_marker(namer, stack),
+			array_reserve(&writer->frames, stack->frames.count),
+			stack->attributes.lost ? 0 : gather_labels(writer, stack));
+
+	for (size_t i = 0; i < writer->count && r >= 0; i++) {
+		struct destination *destination = &writer->destinations[i];
+
+		if (profile_type_uses(profile_info(destination->profile)->type, stack->attributes.source))
+			r = add_to_profile(writer, destination, namer, stack);
+		stack->faults[FAULT_DROPPED] |= r > 0;
+	}
+
+	for (size_t i = 0; i < STACK_FAULTS; i++)
+		writer->faults[i] += stack->faults[i] * stack->weight.samples;
+	return MIN(r, 0);
+}
+
+int render_to_profiles(const struct batch *batch, const struct name_sources *sources,
+		       struct profile *const *profiles, size_t count, uint64_t faults[STACK_FAULTS])
+{
+	_cleanup_(writer_clear) struct writer writer = { .batch = batch, .count = count, .faults = faults };
+
+	for (size_t i = 0; i < count; i++)
+		writer.destinations[i].profile = profiles[i];
+	return render_batch(batch, sources, on_stack, &writer);
+}

@@ -1,0 +1,8 @@
+/* Adds a sealed batch to the profiles that its sources feed. */
+#pragma once
+
+#include "render/render.h"
+
+/* There are at most PROFILE_TYPE_COUNT profiles. `faults` counts samples, each once. */
+int render_to_profiles(const struct batch *batch, const struct name_sources *sources,
+		       struct profile *const *profiles, size_t count, uint64_t faults[STACK_FAULTS]);

@@ -1,0 +1,174 @@
+#include "stacks/completer.h"
+
+#include "process/proc_scan.h"
+
+/* What may be read each second of code objects that the kernel could not send, and the least for one. */
+#define CODE_BYTES_PER_SECOND (8 << 20)
+#define CODE_OVERHEAD 4096
+/* The object, its name, its file's name and its line table may each lie across two pages. */
+#define MAX_PAGE_INS 8
+
+struct incomplete_code {
+	struct code_record record;
+	unsigned page_ins;
+	bool waiting; /* for the helper */
+};
+
+int completer_init(struct completer *completer, struct tracker *tracker, struct code_table *codes,
+		   uint64_t seed)
+{
+	*completer = (struct completer){ .tracker = tracker, .codes = codes };
+	completer_refill(completer);
+	return local_walker_new(seed, &completer->walker);
+}
+
+void completer_clear(struct completer *completer)
+{
+	struct incomplete_code *code;
+
+	MAP_FOREACH(code, &completer->incomplete)
+		free(code);
+	map_clear(&completer->incomplete);
+	completer_forget_memory(completer);
+	local_walker_free(completer->walker);
+}
+
+void completer_refill(struct completer *completer)
+{
+	completer->allowance = CODE_BYTES_PER_SECOND;
+}
+
+void completer_forget_memory(struct completer *completer)
+{
+	process_memory_close(&completer->memory);
+	completer->memory_image = 0;
+}
+
+int completer_add_code(struct completer *completer, const struct code_view *view)
+{
+	struct incomplete_code *code;
+	uint64_t id = view->code->id;
+	int r = code_table_add(completer->codes, view);
+
+	if (r < 0 || code_table_find(completer->codes, id)->whole || completer->allowance <= 0 ||
+	    map_get(&completer->incomplete, id))
+		return r;
+
+	code = malloc(sizeof(*code));
+	if (!code || map_put(&completer->incomplete, id, code) < 0) {
+		free(code);
+		return -ENOMEM;
+	}
+	*code = (struct incomplete_code){ .record = *view->code };
+	completer->allowance -= CODE_OVERHEAD;
+	return 0;
+}
+
+static int find_rule(void *context, uint64_t pc, uint64_t *ret_code, struct unwind_rule *ret_rule)
+{
+	struct completer *completer = context;
+	struct mapping *mapping = space_find(&completer->process->space, pc);
+	int r;
+
+	if (!mapping)
+		return 0;
+
+	*ret_code = mapping_code(mapping, pc);
+	*ret_rule = completer->process->target.guess;
+	r = tracker_want(completer->tracker, completer->process, mapping);
+	if (r == 0 && mapping->module->facts)
+		r = rule_loader_find(&completer->tracker->rules, mapping->module, *ret_code, ret_rule);
+	return r < 0 ? r : 1;
+}
+
+static bool has_code(void *context, uint64_t id)
+{
+	return map_get(&((struct completer *)context)->codes->current.by_id, id);
+}
+
+static int add_code(void *context, const struct code_view *view)
+{
+	return completer_add_code(context, view);
+}
+
+static struct memory_reader *memory_of(struct completer *completer, const struct sample_record *sample)
+{
+	if (completer->memory_image != sample->header.image) {
+		completer_forget_memory(completer);
+		process_memory_open(&completer->memory, (pid_t)sample->tid);
+		completer->memory_image = sample->header.image;
+	}
+	completer->memory.tid = (pid_t)sample->tid;
+	return &completer->memory.reader;
+}
+
+int completer_walk(struct completer *completer, struct process *process, struct sample_view *view)
+{
+	const struct walk_subject subject = { &process->target, completer, find_rule, has_code, add_code };
+	int r;
+
+	completer->process = process;
+	if (view->sample->flags & SAMPLE_UNWALKED)
+		r = local_walk_thread(completer->walker, &subject, memory_of(completer, view->sample), view);
+	else
+		r = local_walk_finish(completer->walker, &subject, view);
+
+	/* Only the first address is sure to be code, so only there does a miss mean an unknown mapping. */
+	if (r == 0 && !view->sample->native_count)
+		process->next_sync = 0;
+	return r;
+}
+
+static int add_reread_code(void *context, const struct code_view *view)
+{
+	struct completer *completer = context;
+
+	for (size_t part = 0; part < CODE_PARTS; part++)
+		completer->allowance -= view->code->parts[part].size;
+	return code_table_add(completer->codes, view);
+}
+
+static void on_page_in(void *context, int status)
+{
+	struct incomplete_code *code = context;
+
+	code->waiting = false;
+	code->page_ins = status < 0 ? MAX_PAGE_INS : code->page_ins + 1;
+}
+
+static int read_code(struct completer *completer, struct incomplete_code *code)
+{
+	const struct process *process = map_get(&completer->tracker->by_image, code->record.header.image);
+	pid_t tid = process && process->target.has_python ? proc_living_thread(process->pid) : 0;
+	_cleanup_(process_memory_close) struct process_memory memory = {};
+	struct walk_subject subject = { .context = completer, .add_code = add_reread_code };
+	int r;
+
+	if (tid <= 0 || completer->allowance < -CODE_BYTES_PER_SECOND)
+		return 0;
+
+	subject.target = &process->target;
+	process_memory_open(&memory, tid);
+	r = local_walk_read_code(completer->walker, &subject, &memory.reader, &code->record);
+	if (r == 0 && memory.absent && code->page_ins < MAX_PAGE_INS)
+		code->waiting = helper_page_in(completer->tracker->options.helper, tid, memory.absent,
+					       on_page_in, code) == 0;
+	return r;
+}
+
+int completer_read_codes(struct completer *completer)
+{
+	struct incomplete_code *code;
+
+	MAP_FOREACH(code, &completer->incomplete) {
+		int r = code->waiting ? 0 : read_code(completer, code);
+
+		if (r < 0)
+			return r;
+		if (!code->waiting)
+			free(map_remove(&completer->incomplete, code->record.id));
+	}
+	if (!completer->incomplete.count)
+		map_clear(&completer->incomplete);
+	return 0;
+}

@@ -1,0 +1,45 @@
+/*
+ * Completes in user space what the kernel could not: native stacks for which it lacked a rule, the stacks of
+ * blocked threads, and code objects that were too large or not resident. Each rule and mapping that a walk
+ * uses is given to the kernel, so that the next sample is complete.
+ */
+#pragma once
+
+#include "base/process_memory.h"
+#include "process/tracker.h"
+#include "stacks/code_table.h"
+#include "stacks/local_walk.h"
+
+struct completer {
+	struct tracker *tracker;
+	struct code_table *codes;
+	struct local_walker *walker;
+
+	struct process *process; /* of the walk in hand */
+	struct process_memory memory;
+	uint64_t memory_image;
+
+	struct map incomplete; /* code id -> what is known of reading it again */
+	int64_t allowance; /* for that, in bytes */
+};
+
+/* Borrows the tracker and the table. `seed` is that of the kernel's settings. */
+int completer_init(struct completer *completer, struct tracker *tracker, struct code_table *codes,
+		   uint64_t seed);
+/* The helper must have been freed. */
+void completer_clear(struct completer *completer);
+
+/* For a sample with WALK_NEEDS_RULE. The new view lasts until the next call. It may fail with -EINPROGRESS. */
+int completer_walk(struct completer *completer, struct process *process, struct sample_view *view);
+/*
+ * Walks of blocked threads share what they read, since each searches the same lists. Call this before walking
+ * a thread that may have run since the last walk.
+ */
+void completer_forget_memory(struct completer *completer);
+
+/* Adds a code object to the table, and notes it if it is incomplete. */
+int completer_add_code(struct completer *completer, const struct code_view *view);
+/* Reads the incomplete code objects again, except those whose pages the helper is still fetching. */
+int completer_read_codes(struct completer *completer);
+/* Gives another second's allowance for that. */
+void completer_refill(struct completer *completer);
