@@ -1,7 +1,7 @@
 /* A /tmp/perf-PID.map. */
 #include <assert.h>
-#include <fcntl.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "symbols/demangle.h"
 #include "symbols/perf_map.h"
@@ -19,19 +19,13 @@ static int check(_unused_ void *context, size_t index, const struct symbol *chai
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	_cleanup_close_ int folder_fd = perf_map_open_folder(getpid()), fd = -1;
-	char path[32];
+	_cleanup_close_ int fd = memfd_create("input", MFD_CLOEXEC);
 	int r;
 
-	snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
-	unlink(path);
-	fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (write(fd, data, size) != (ssize_t)size)
 		abort();
 
-	r = perf_map_resolve(folder_fd, getpid(), geteuid(), true, addresses, ARRAY_SIZE(addresses), check,
-			     NULL);
-	unlink(path);
+	r = perf_map_read(fd, true, addresses, ARRAY_SIZE(addresses), check, NULL);
 	assert(r == 0);
 	return 0;
 }

@@ -36,7 +36,6 @@ static void resolve(struct object_file *file)
 		assert(r == 0);
 	}
 
-	object_file_bias(file, &(struct mapped_file){ .start = 1 << 20, .end = 2 << 20 }, &address);
 	if (object_file_lookup(file, "work", &address, &size) == 0 ||
 	    object_file_section(file, ".text", &address, &size) == 0)
 		object_file_read(file, address, &byte, sizeof(byte));

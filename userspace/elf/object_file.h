@@ -1,7 +1,6 @@
 /*
- * An ELF file that some process maps. Files are shared through a cache by identity and counted by reference;
- * a reference keeps the file readable after its process has gone. The contents are untrusted and may change
- * underneath, so they are read, never mapped.
+ * An open ELF file. Files are shared through a cache and counted by reference. Their contents are untrusted and
+ * may change while they are read, so only the helper's parser opens them.
  */
 #pragma once
 
@@ -39,14 +38,8 @@ struct object_file *object_file_ref(struct object_file *file);
 void object_file_unref(struct object_file *file);
 DEFINE_CLEANUP(struct object_file *, object_file_unref)
 
-/* Nonzero, and never given to another file or to other contents of this one. */
-uint64_t object_file_id(const struct object_file *file);
 uint16_t object_file_machine(const struct object_file *file); /* EM_* */
 unsigned object_file_pointer_size(const struct object_file *file);
-const char *object_file_build_id(const struct object_file *file); /* lower-case hex, or "" */
-
-/* What to add to the file's addresses to get those of the process that has this executable mapping. */
-int object_file_bias(const struct object_file *file, const struct mapped_file *mapping, uint64_t *ret);
 
 /*
  * A symbol that the file itself defines, from .dynsym or else .symtab. -ENOENT if there is none. It reads

@@ -115,7 +115,7 @@ int helper_page_in(struct helper *helper, pid_t tid, uint64_t address, status_ca
 
 /*
  * These two wait for their answer, and are for a thread that may. They call back as symbols_resolve() and
- * perf_map_resolve() do. With `names_only`, DWARF is left unread.
+ * perf_map_read() do. With `names_only`, DWARF is left unread.
  */
 int helper_name(struct helper *helper, const struct held_file *file, bool names_only,
 		const uint64_t *addresses, size_t count, symbol_callback callback, void *context);

@@ -1,11 +1,9 @@
 #include "symbols/perf_map.h"
 
 #include <ctype.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/procfs.h"
 #include "elf/byte_reader.h"
 #include "symbols/address_list.h"
 #include "symbols/demangle.h"
@@ -19,30 +17,6 @@ struct entry {
 	const char *name;
 	char line[MAX_SYMBOL_SIZE + 64];
 };
-
-int perf_map_open_folder(pid_t tid)
-{
-	_cleanup_close_ int root_fd = procfs_open_root(tid);
-
-	return root_fd < 0 ? root_fd : procfs_find_in_root(root_fd, "/tmp", O_DIRECTORY);
-}
-
-/* Anyone may write to /tmp, so a link there is not followed. */
-static int open_map(int folder_fd, pid_t pid, uid_t owner)
-{
-	_cleanup_close_ int fd = -1;
-	struct stat status;
-	char name[32];
-
-	snprintf(name, sizeof(name), "perf-%d.map", pid);
-	fd = openat(folder_fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-	if (fd < 0 || fstat(fd, &status) < 0)
-		return -errno;
-	if (status.st_uid != owner && status.st_uid != 0)
-		return -EPERM;
-
-	return procfs_reopen_regular(fd);
-}
 
 static bool take_number(char **at, uint64_t *ret)
 {
@@ -130,12 +104,4 @@ int perf_map_read(int fd, bool keep_mangled, const uint64_t *addresses, size_t c
 		r = buffer_status(&name) ?: callback(context, i, &symbol, 1);
 	}
 	return MIN(r, 0);
-}
-
-int perf_map_resolve(int folder_fd, pid_t pid, uid_t owner, bool keep_mangled, const uint64_t *addresses,
-		     size_t count, symbol_callback callback, void *context)
-{
-	_cleanup_close_ int fd = open_map(folder_fd, pid, owner);
-
-	return perf_map_read(fd, keep_mangled, addresses, count, callback, context);
 }

@@ -91,10 +91,3 @@ int symbols_resolve(struct object_file *file, const struct symbol_options *optio
 	}
 	return MIN(r, 0);
 }
-
-bool symbols_find_debug_file(struct object_file *file, const struct debug_search *search)
-{
-	_cleanup_(object_file_unrefp) struct object_file *debug = debug_file_find(file, search);
-
-	return debug;
-}

@@ -31,9 +31,3 @@ struct symbol_options {
  */
 int symbols_resolve(struct object_file *file, const struct symbol_options *options, const uint64_t *addresses,
 		    size_t count, symbol_callback callback, void *context);
-
-/*
- * Whether a separate debug file that matches can be found. It is then held, so asking while the process lives
- * keeps it at hand after a container's mounts have gone.
- */
-bool symbols_find_debug_file(struct object_file *file, const struct debug_search *search);
