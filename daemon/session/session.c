@@ -105,17 +105,19 @@ int session_open(struct session *session, struct failure *failure)
 
 int session_start(struct session *session)
 {
+	uint64_t duration = session->options->duration, elapsed;
 	struct failure failure;
 	int r;
 
 	if (profiler_start(session->profiler, &failure) < 0)
 		return log_failure(&failure);
 
-	session->started = clock_now(CLOCK_MONOTONIC);
+	session->started = profiler_start_time(session->profiler);
+	elapsed = clock_now(CLOCK_MONOTONIC) - session->started;
 	r = loop_add_fd(session->loop, profiler_fd(session->profiler), EPOLLIN, on_samples, session,
 			&session->samples);
-	if (r == 0 && session->options->duration)
-		r = loop_start_timer(session->deadline, session->options->duration, 0);
+	if (r == 0 && duration)
+		r = loop_start_timer(session->deadline, duration - MIN(elapsed, duration), 0);
 	if (r < 0) {
 		failure_set(&failure, r, "cannot set up the event loop: %m");
 		return log_failure(&failure);

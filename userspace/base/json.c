@@ -33,12 +33,22 @@ cJSON *json_add(cJSON *parent, const char *key, cJSON *item)
 	return NULL;
 }
 
+/* cJSON lays text out with tabs. Those within strings are escaped, so each one that is left is layout. */
+static void append_with_spaces(struct buffer *out, char *text)
+{
+	for (const char *piece; (piece = strsep(&text, "\t"));) {
+		text_append_safe_json(out, piece);
+		if (text)
+			buffer_puts(out, text_ends_with(piece, ":") ? " " : "  ");
+	}
+}
+
 void json_print(struct buffer *out, const cJSON *root, enum json_style style)
 {
 	_cleanup_free_ char *text = style == JSON_INDENTED ? cJSON_Print(root) : cJSON_PrintUnformatted(root);
 
 	if (text)
-		text_append_safe_json(out, text);
+		append_with_spaces(out, text);
 	else
 		out->failed = true;
 }

@@ -1,4 +1,4 @@
-/* What the sampling thread does each time that it wakes. Only profiler_wait() blocks. */
+/* What the sampling thread does each time that it wakes. */
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
@@ -8,6 +8,7 @@
 #include "profiler/profiler_state.h"
 
 #define TIDYING_INTERVAL NS_PER_SECOND
+#define MAX_CATCH_UP NS_PER_SECOND
 /* Short threads must be asked for their names before they end. */
 #define THREADS_INTERVAL (100 * NS_PER_MS)
 /* How long the target counts as busy with loading code, and how often others' records are cleared away. */
@@ -24,7 +25,7 @@ static struct source *periodic_source(const struct profiler *profiler, size_t in
 	return source && source->run && profiler->stopped == UINT64_MAX ? source : NULL;
 }
 
-int profiler_set_timer(struct profiler *profiler)
+static int set_timer(struct profiler *profiler)
 {
 	uint64_t now = clock_now(CLOCK_MONOTONIC), due = MIN(profiler->next_tidying, cuts_due(profiler));
 
@@ -174,7 +175,7 @@ int profiler_dispatch(struct profiler *profiler)
 	if (r == 0 && now >= profiler->next_tidying)
 		r = tidy(profiler, now);
 	return IN_TURN(r, run_sources(profiler, now), mute_other_processes(profiler, now),
-		       cuts_deliver(profiler), profiler_set_timer(profiler));
+		       cuts_deliver(profiler), set_timer(profiler));
 }
 
 int profiler_readmit(struct profiler *profiler)
@@ -189,16 +190,30 @@ int profiler_cut(struct profiler *profiler, profiles_callback callback, void *co
 {
 	const struct cut cut = { callback, context, clock_now(CLOCK_MONOTONIC) };
 
-	return array_push(&profiler->cuts, cut) ?: profiler_set_timer(profiler);
+	return array_push(&profiler->cuts, cut) ?: set_timer(profiler);
+}
+
+static int dispatch_next(struct profiler *profiler)
+{
+	poll(&(struct pollfd){ profiler->epoll_fd, POLLIN, 0 }, 1, -1);
+	return profiler_dispatch(profiler);
+}
+
+int profiler_catch_up(struct profiler *profiler)
+{
+	int r = profiler_dispatch(profiler);
+
+	while (r == 0 && !backlog_is_empty(&profiler->tracker.backlog) &&
+	       clock_now(CLOCK_MONOTONIC) < profiler->started + MAX_CATCH_UP)
+		r = dispatch_next(profiler);
+	return r;
 }
 
 int profiler_wait(struct profiler *profiler)
 {
 	int r = 0;
 
-	while (r == 0 && profiler->cuts.count) {
-		poll(&(struct pollfd){ profiler->epoll_fd, POLLIN, 0 }, 1, -1);
-		r = profiler_dispatch(profiler);
-	}
+	while (r == 0 && profiler->cuts.count)
+		r = dispatch_next(profiler);
 	return r;
 }

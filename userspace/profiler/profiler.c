@@ -229,8 +229,13 @@ int profiler_start(struct profiler *profiler, struct failure *failure)
 		return r;
 
 	r = IN_TURN(make_sources(profiler), kernel_set_state(profiler->kernel, KERNEL_SAMPLING),
-		    profiler_set_timer(profiler));
+		    profiler_catch_up(profiler));
 	return r < 0 ? failure_set(failure, r, "cannot start sampling: %m") : 0;
+}
+
+uint64_t profiler_start_time(const struct profiler *profiler)
+{
+	return profiler->started;
 }
 
 void profiler_stop(struct profiler *profiler)

@@ -16,7 +16,10 @@ int profiler_new(const struct profiler_options *options, struct profiler **ret, 
 void profiler_free(struct profiler *profiler);
 DEFINE_CLEANUP(struct profiler *, profiler_free)
 
+/* It returns once the threads that were blocked already have been found. */
 int profiler_start(struct profiler *profiler, struct failure *failure);
+/* When sampling began, by CLOCK_MONOTONIC. */
+uint64_t profiler_start_time(const struct profiler *profiler);
 /* Takes no more samples, so that the next profile and the counters agree exactly. */
 void profiler_stop(struct profiler *profiler);
 

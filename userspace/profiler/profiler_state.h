@@ -39,7 +39,8 @@ struct profiler {
 
 /* Selects the processes that are there already. */
 int profiler_select(struct profiler *profiler, struct failure *failure);
-int profiler_set_timer(struct profiler *profiler);
+/* Dispatches until no record waits for the helper, or for a second at most. */
+int profiler_catch_up(struct profiler *profiler);
 /* Tells the user, after naming, if no Python was ever found or the kernel hides its names. */
 void profiler_report_missing_names(struct profiler *profiler, bool kernel_names_hidden);
 
