@@ -21,7 +21,7 @@ struct record_queue {
 	size_t bytes;
 	pid_list pids;
 	uint64_t awaited; /* the first record is tried again after this many answers */
-	unsigned attempts; /* at that record */
+	unsigned attempts; /* at that record, in which it asked something new */
 };
 
 static const struct record *first_of(const struct record_queue *queue)
@@ -58,20 +58,33 @@ void backlog_clear(struct backlog *backlog)
 	map_clear(&backlog->by_pid);
 }
 
+/*
+ * Answers come in any order, and some never do until they time out. So a record that has just asked `questions`
+ * is tried again after that many answers, whoever they are for, or after one if it waits for another's.
+ */
+static void await_answers(const struct backlog *backlog, struct record_queue *queue, uint64_t questions)
+{
+	queue->awaited = backlog->answered + MAX(questions, 1);
+	queue->attempts += questions > 0;
+}
+
 /* Handles records until one has to wait. None may while the backlog has more than `limit` bytes. */
 static int run_queue(struct backlog *backlog, struct record_queue *queue, size_t limit)
 {
 	int r = 0;
 
 	while (r >= 0 && !STAILQ_EMPTY(&queue->records)) {
-		backlog->must_not_wait = backlog->bytes > limit || ++queue->attempts > MAX_ATTEMPTS;
+		uint64_t asked = backlog->asked;
+
+		backlog->must_not_wait = backlog->bytes > limit || queue->attempts > MAX_ATTEMPTS;
 		r = backlog->handler(backlog->context, first_of(queue), STAILQ_FIRST(&queue->records)->size);
-		if (r != -EINPROGRESS)
+		if (r == -EINPROGRESS)
+			await_answers(backlog, queue, backlog->asked - asked);
+		else
 			drop_first(backlog, queue);
 	}
 
 	backlog->must_not_wait = false;
-	queue->awaited = backlog->asked;
 	if (STAILQ_EMPTY(&queue->records))
 		drop_queue(backlog, queue);
 	return r == -EINPROGRESS ? 0 : MIN(r, 0);
@@ -103,13 +116,44 @@ static int keep_budget(struct backlog *backlog)
 	return run_queue(backlog, largest, MAX_BACKLOG_BYTES / 4 * 3);
 }
 
+static int add_pid(struct backlog *backlog, struct record_queue *queue, pid_t pid)
+{
+	return array_push(&queue->pids, pid) ?: map_put(&backlog->by_pid, pid, queue);
+}
+
+/* Has a process's records wait in `queue`. If they wait in another, all of that one moves over. */
+static int join(struct backlog *backlog, struct record_queue *queue, pid_t pid)
+{
+	struct record_queue *other = map_get(&backlog->by_pid, pid);
+	int r = 0;
+
+	if (!other || other == queue)
+		return other ? 0 : add_pid(backlog, queue, pid);
+
+	STAILQ_CONCAT(&queue->records, &other->records);
+	queue->bytes += other->bytes;
+	ARRAY_FOREACH(moved, &other->pids)
+		r = r ?: add_pid(backlog, queue, *moved);
+	if (r == 0)
+		other->pids.count = 0;
+	drop_queue(backlog, other);
+	return r;
+}
+
+/* A child inherits what its parent has at the fork, so a fork is a record of both. */
+static pid_t second_pid(const struct record *record)
+{
+	const struct process_record *fork = (const struct process_record *)record;
+
+	return (pid_t)(record->type == RECORD_FORK ? image_pid(fork->parent_image) : record->pid);
+}
+
 static int keep(struct backlog *backlog, struct record_queue *queue, const struct record *record, size_t size)
 {
 	struct kept_record *kept = malloc(sizeof(*kept) + size);
-	pid_t pid = (pid_t)record->pid;
 
-	if (!kept || (!backlog_has(backlog, pid) &&
-		      (array_push(&queue->pids, pid) < 0 || map_put(&backlog->by_pid, pid, queue) < 0))) {
+	if (!kept || join(backlog, queue, (pid_t)record->pid) < 0 ||
+	    join(backlog, queue, second_pid(record)) < 0) {
 		free(kept);
 		drop_queue(backlog, queue);
 		return -ENOMEM;
@@ -123,19 +167,11 @@ static int keep(struct backlog *backlog, struct record_queue *queue, const struc
 	return keep_budget(backlog);
 }
 
-/* A child inherits what its parent has at the fork, so it waits in the parent's queue. */
-static struct record_queue *queue_of(const struct backlog *backlog, const struct record *record)
-{
-	struct record_queue *queue = map_get(&backlog->by_pid, record->pid);
-
-	if (queue || record->type != RECORD_FORK)
-		return queue;
-	return map_get(&backlog->by_pid, image_pid(((const struct process_record *)record)->parent_image));
-}
-
 int backlog_submit(struct backlog *backlog, const struct record *record, size_t size)
 {
-	struct record_queue *queue = queue_of(backlog, record);
+	struct record_queue *queue =
+		map_get(&backlog->by_pid, record->pid) ?: map_get(&backlog->by_pid, second_pid(record));
+	uint64_t asked = backlog->asked;
 	int r;
 
 	if (queue)
@@ -148,7 +184,7 @@ int backlog_submit(struct backlog *backlog, const struct record *record, size_t 
 	queue = calloc(1, sizeof(*queue));
 	if (!queue)
 		return -ENOMEM;
-	queue->awaited = backlog->asked;
+	await_answers(backlog, queue, backlog->asked - asked);
 	STAILQ_INIT(&queue->records);
 	LIST_INSERT_HEAD(&backlog->queues, queue, link);
 	return keep(backlog, queue, record, size);
