@@ -3,7 +3,7 @@
 from statistics import median
 
 import pytest
-from harness import TARGETS, WAITS, calls, first_of, has
+from harness import FREQUENCY, TARGETS, WAITS, calls, first_of, has
 
 REASONS = ["[gil wait]", "[lock wait]", "[sleep]", "[network wait]", "[disk wait]", "[run queue]", "[wait]"]
 RATE = 999
@@ -11,8 +11,8 @@ reason_of = first_of(REASONS)
 
 
 def record_waits(pyperfd, python, mode, unit):
-    """Short turns are sampled as if at random. A tenth of 3,000 samples has a standard error of 0.55%."""
-    command = [python, TARGETS / "waits.py", 3 if unit < 1 / RATE else 2, unit]
+    """Short waits are sampled and weighted. Their shares have a standard error of 0.6 points after 6 s."""
+    command = [python, TARGETS / "waits.py", 6 if unit < 1 / RATE else 2, unit]
     return pyperfd.record_work(command, "-F", RATE, "--mode", mode, "--no-children")
 
 
@@ -89,7 +89,7 @@ def test_waits_of_microseconds_are_not_inflated_by_taking_their_stacks(pyperfd, 
 def record_contention(pyperfd, python, resource):
     """The contending threads' samples, and the scheduler's account of their time."""
     profile = pyperfd.record_work(
-        [python, TARGETS / "contention.py", 1.5, resource], "-F", 999, "--mode", "wall"
+        [python, TARGETS / "contention.py", 1.5, resource], "-F", FREQUENCY, "--mode", "wall"
     )
     return profile.under("contend"), profile.facts
 
@@ -105,7 +105,7 @@ def test_contention_agrees_with_the_schedulers_account(pyperfd, system_python, r
 def test_three_busy_threads_wait_for_the_gil_two_thirds_of_the_time(pyperfd, debian_python):
     """On a busy machine the holder spends some of its third in the run queue."""
     profile, facts = record_contention(pyperfd, debian_python, "gil")
-    third = sum(facts.values()) / 3
+    third = facts["wall"] / 3
     truth = {"[gil wait]": 2 * third, None: facts["running"], "[run queue]": third - facts["running"]}
     profile.expect_split(truth, reason_of, points=3)
 

@@ -54,11 +54,11 @@ class Process:
         lines = (self.proc / "status").read_text(errors="replace").split("\n")
         return next(line.split(":", 1)[1].strip() for line in lines if line.startswith(key + ":"))
 
-    def favour(self):
-        """Gives the group a CPU whenever it wants one. A kernel may share CPUs among sessions first."""
+    def favour(self, nice):
+        """Raises the group's priority, and its session's, since a kernel may share CPUs among those first."""
         with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-            os.setpriority(os.PRIO_PGRP, self.popen.pid, -20)
-            (self.proc / "autogroup").write_text("-20")
+            os.setpriority(os.PRIO_PGRP, self.popen.pid, nice)
+            (self.proc / "autogroup").write_text(str(nice))
         return self
 
     @property

@@ -10,6 +10,8 @@ from .notifications import Notifications
 
 # Hz. Until unwind rules are loaded each sample needs a copy of its stack, and the budget allows so many.
 FREQUENCY = 2999
+# The profiler must not fall behind its targets, and whatever else the machine runs must not disturb those.
+PROFILER_NICE, TARGET_NICE = -20, -10
 
 
 class Recording:
@@ -60,8 +62,8 @@ class Pyperfd:
         return Pyperfd(self.path, self.launcher, self.common_arguments, ["prlimit", *caps])
 
     def launch(self, *arguments, **options):
-        """The process. It is favoured, so that a busy machine cannot make it fall behind its targets."""
-        return self.launcher.start([*self.command, *arguments], **options).favour()
+        """The process, at once."""
+        return self.launcher.start([*self.command, *arguments], **options).favour(PROFILER_NICE)
 
     def run(self, *arguments, status=0, **options):
         """The finished process, with `stdout`, `stderr` and `returncode`. status=None accepts any."""
@@ -99,7 +101,7 @@ class Pyperfd:
 
     def record_work(self, command, *arguments, **options):
         """Starts a target, and records with --pid what it does between support.ready() and support.done()."""
-        target = self.launcher.start_ready(command, **options)
+        target = self.launcher.start_ready(command, **options).favour(TARGET_NICE)
         recording = self.start_recording("--pid", target.pid, *arguments)
         target.release()
         target.wait_for_line("done")

@@ -10,12 +10,18 @@ from support import burn, cpu_time, done, load_helper, ready, report, seconds_ar
 
 stacks = load_helper("stacks")
 seconds = seconds_argument()
-accounts = []
+accounts, reads = [], []
 
 
 def clocks():
     with open("/proc/thread-self/schedstat") as schedstat:
         return time.monotonic(), cpu_time(), int(schedstat.read().split()[1]) / 1e9
+
+
+def account_of(work, *arguments):
+    before = clocks()
+    work(*arguments)
+    return [after - start for after, start in zip(clocks(), before)]
 
 
 def for_gil():
@@ -34,14 +40,12 @@ def for_disk():
     file = os.open(sys.executable, os.O_RDONLY | os.O_DIRECT)
     buffers = [mmap.mmap(-1, 1 << 20)]
     while time.monotonic() < end:
-        os.preadv(file, buffers, 0)
+        reads.append(account_of(os.preadv, file, buffers, 0))
         burn(0.002)  # few enough waits for each to be captured, so that chance plays no part
 
 
 def contend():
-    before = clocks()
-    globals()["for_" + sys.argv[2]]()
-    accounts.append([after - start for after, start in zip(clocks(), before)])
+    accounts.append(account_of(globals()["for_" + sys.argv[2]]))
 
 
 def run():
@@ -59,4 +63,5 @@ for thread in threads:
     thread.join()
 done()
 wall, running, queued = map(sum, zip(*accounts))
-report(running=running, queued=queued, blocked=wall - running - queued)
+# Outside the reads, what is missing from the wall time was taken by a hypervisor.
+report(wall=wall, running=running, queued=queued, blocked=sum(read[0] - read[1] - read[2] for read in reads))
