@@ -2,14 +2,25 @@
 
 #include "base/clock.h"
 #include "process/proc_scan.h"
-
-/* No interpreter starts up faster. */
-#define PROMPT_SELECTION (3 * NS_PER_MS)
+#include "process/tracker_private.h"
 
 /* Only /proc shows what was unmapped. It is read soon after a change, then ever more rarely. */
 #define FIRST_SYNC_INTERVAL (5 * NS_PER_SECOND)
 #define LAST_SYNC_INTERVAL (3600 * NS_PER_SECOND)
 #define MAX_SYNCS_AT_ONCE 32
+
+void tracker_init(struct tracker *tracker, const struct tracker_options *options)
+{
+	*tracker = (struct tracker){
+		.options = *options,
+		.backlog = { .handler = tracker_handle_record, .context = tracker },
+		.finder = { .modules = &tracker->modules,
+			    .backlog = &tracker->backlog,
+			    .notices = options->notices },
+		.rules = { .kernel = options->kernel, .backlog = &tracker->backlog },
+	};
+	module_table_init(&tracker->modules, options->helper);
+}
 
 void tracker_clear(struct tracker *tracker)
 {
@@ -25,11 +36,6 @@ void tracker_clear(struct tracker *tracker)
 	rule_loader_clear(&tracker->rules);
 	module_finder_clear(&tracker->finder);
 	module_table_clear(&tracker->modules);
-}
-
-static bool follows_host(const struct tracker *tracker)
-{
-	return is_host_wide(tracker->options.selection);
 }
 
 static int mark_changed(struct tracker *tracker, struct process *process)
@@ -70,7 +76,7 @@ void tracker_publish(struct tracker *tracker)
 	tracker->changed.count = 0;
 }
 
-static int retire(struct tracker *tracker, struct process *process)
+int tracker_retire(struct tracker *tracker, struct process *process)
 {
 	if (!process || process->retired)
 		return 0;
@@ -81,8 +87,7 @@ static int retire(struct tracker *tracker, struct process *process)
 	return mark_changed(tracker, process);
 }
 
-/* Takes the process over. It succeeds whatever had its PID, unless that is known to be later. */
-static int add(struct tracker *tracker, struct process *process)
+int tracker_add(struct tracker *tracker, struct process *process)
 {
 	struct process *other = map_get(&tracker->by_pid, process->pid);
 	int r = map_put(&tracker->by_image, process->image, process);
@@ -92,8 +97,8 @@ static int add(struct tracker *tracker, struct process *process)
 		return r;
 	}
 	if (other && other->since > process->since)
-		return retire(tracker, process);
-	return IN_TURN(retire(tracker, other), map_put(&tracker->by_pid, process->pid, process),
+		return tracker_retire(tracker, process);
+	return IN_TURN(tracker_retire(tracker, other), map_put(&tracker->by_pid, process->pid, process),
 		       mark_changed(tracker, process));
 }
 
@@ -116,8 +121,7 @@ static int admit(struct tracker *tracker, struct process *process)
 	return process_set_labels(process, admission.labels);
 }
 
-/* Like add(), for a process that is not a fork. Much may be queued behind it, so the kernel hears at once. */
-static int add_selected(struct tracker *tracker, struct process *process)
+int tracker_select(struct tracker *tracker, struct process *process)
 {
 	int r = admit(tracker, process);
 
@@ -128,10 +132,10 @@ static int add_selected(struct tracker *tracker, struct process *process)
 
 	tracker->seen += !process->ignored;
 	publish(tracker, process);
-	return add(tracker, process);
+	return tracker_add(tracker, process);
 }
 
-static bool kernel_has(const struct tracker *tracker, pid_t pid, uint64_t image)
+bool tracker_kernel_has(const struct tracker *tracker, pid_t pid, uint64_t image)
 {
 	return kernel_process_image(tracker->options.kernel, pid) == image;
 }
@@ -142,8 +146,7 @@ static void schedule_sync(struct process *process, uint64_t now, uint64_t interv
 	process->next_sync = MIN(process->next_sync, now + process->sync_interval);
 }
 
-/* Leaves the process as it was if /proc no longer shows this image. */
-static int sync_space(struct tracker *tracker, struct process *process, uint64_t since)
+int tracker_sync_space(struct tracker *tracker, struct process *process, uint64_t since)
 {
 	_cleanup_(space_clear) struct space space = {};
 	pid_t tid = proc_living_thread(process->pid);
@@ -155,167 +158,13 @@ static int sync_space(struct tracker *tracker, struct process *process, uint64_t
 		return r;
 	/* The file ends early, with no error, if the thread exits while it is read. */
 	if (r == 0 && proc_thread_alive(process->pid, tid) &&
-	    kernel_has(tracker, process->pid, process->image))
+	    tracker_kernel_has(tracker, process->pid, process->image))
 		process_set_space(process, &space, executable);
 	return 0;
 }
 
-/* The kernel's image of a living process, after adding an entry if need be. Otherwise 0. */
-static uint64_t enter_in_kernel(struct tracker *tracker, pid_t pid, uint32_t flags)
-{
-	struct kernel *kernel = tracker->options.kernel;
-	const struct process_entry entry = { .image = image_id(pid, clock_now(CLOCK_MONOTONIC)),
-					     .flags = flags };
-	int r = kernel_add_process(kernel, pid, &entry);
-
-	tracker->refused += r == -E2BIG;
-	if (r < 0)
-		return kernel_process_image(kernel, pid);
-	if (proc_living_thread(pid) > 0)
-		return entry.image;
-
-	/* It may have exited before the entry was there to be deleted. */
-	kernel_remove_process(kernel, pid);
-	return 0;
-}
-
-/* Takes up the running process that a record is about, if the target covers it. */
-static int adopt(struct tracker *tracker, const struct record *record)
-{
-	const struct selection *selection = tracker->options.selection;
-	_cleanup_(process_freep) struct process *process = NULL;
-	pid_t pid = (pid_t)record->pid;
-	bool dormant = selection->from_exec && pid == selection->pids[0];
-	uint32_t flags = follows_host(tracker) ? 0 : PROCESS_FOLLOWED | (dormant ? PROCESS_DORMANT : 0);
-	uint64_t now = clock_now(CLOCK_MONOTONIC), image = enter_in_kernel(tracker, pid, flags);
-	struct task_status status;
-	int r;
-
-	if (!image || map_get(&tracker->by_image, image) || proc_task_status(pid, pid, &status) < 0)
-		return 0;
-
-	r = process_new(pid, image, now, status.name, &process);
-	if (r < 0)
-		return r;
-	if (dormant && !tracker->seen)
-		return add(tracker, TAKE_PTR(process));
-
-	r = sync_space(tracker, process, record->time);
-	if (r < 0 || (follows_host(tracker) && !process->python_module))
-		return r;
-
-	schedule_sync(process, now, LAST_SYNC_INTERVAL / 16);
-	tracker->selected_late = true;
-	return add_selected(tracker, TAKE_PTR(process));
-}
-
-int tracker_process_of(struct tracker *tracker, const struct record *record, struct process **ret)
-{
-	struct process *process = map_get(&tracker->by_image, record->image);
-	int r = 0;
-
-	if (!process && kernel_has(tracker, (pid_t)record->pid, record->image)) {
-		r = adopt(tracker, record);
-		process = map_get(&tracker->by_image, record->image);
-	}
-	if (r == 0 && !process)
-		r = IN_TURN(process_new((pid_t)record->pid, record->image, 0, "unknown", &process),
-			    add(tracker, process), retire(tracker, process));
-	if (r < 0)
-		return r;
-
-	*ret = process;
-	return 0;
-}
-
-static int on_scan(struct tracker *tracker, const struct record *record)
-{
-	int r = 1;
-
-	if (map_get(&tracker->by_pid, record->pid))
-		return 0;
-	if (follows_host(tracker))
-		r = module_finder_runs_python(&tracker->finder, (pid_t)record->pid, record->time);
-	return r > 0 ? adopt(tracker, record) : r;
-}
-
-static int on_fork(struct tracker *tracker, const struct process_record *record)
-{
-	const struct process *parent = map_get(&tracker->by_image, record->parent_image);
-	_cleanup_(process_freep) struct process *process = NULL;
-	const struct record *header = &record->header;
-	int r;
-
-	if (!parent)
-		return follows_host(tracker) ? 0 : adopt(tracker, header);
-
-	r = IN_TURN(process_new((pid_t)header->pid, header->image, header->time, parent->name, &process),
-		    process_inherit(process, parent));
-	if (r < 0)
-		return r;
-
-	tracker->seen += !process->ignored;
-	return add(tracker, TAKE_PTR(process));
-}
-
-static int select_exec(struct tracker *tracker, const struct process_record *record, const struct exec *exec)
-{
-	_cleanup_(process_freep) struct process *process = NULL;
-	const struct record *header = &record->header;
-	size_t count = exec ? exec->count : 0;
-	int r = process_new((pid_t)header->pid, header->image, header->time, record->name, &process);
-
-	for (size_t i = 0; i < count; i++)
-		module_finder_prefetch(&tracker->finder, &exec->mappings[i], header->time);
-	for (size_t i = 0; i < count && r == 0; i++)
-		r = process_map(process, &tracker->finder, &exec->mappings[i], header->time);
-	if (r == 0 && !process->executable)
-		r = sync_space(tracker, process, header->time);
-	if (r < 0)
-		return r;
-
-	tracker->selected_late |=
-		follows_host(tracker) && clock_now(CLOCK_MONOTONIC) > header->time + PROMPT_SELECTION;
-	return add_selected(tracker, TAKE_PTR(process));
-}
-
-static int on_exec(struct tracker *tracker, const struct process_record *record)
-{
-	const struct record *header = &record->header;
-	const struct exec *exec = exec_table_find(&tracker->execs, (pid_t)header->pid);
-	struct process *before = map_get(&tracker->by_pid, header->pid);
-	int r = before && before->since <= header->time ? retire(tracker, before) : 0;
-
-	if (r < 0 || !follows_host(tracker))
-		return r ?: select_exec(tracker, record, exec);
-
-	/* A program that links to libpython is adopted when its loader maps that. */
-	if (exec && exec->count)
-		r = module_finder_is_python(&tracker->finder, &exec->mappings[0], header->time);
-	return r > 0 ? select_exec(tracker, record, exec) : r;
-}
-
-static int on_process_record(struct tracker *tracker, const struct process_record *record)
-{
-	const struct record *header = &record->header;
-	struct process *known = map_get(&tracker->by_image, header->image);
-	int r = 0;
-
-	if (header->type == RECORD_EXIT) {
-		r = retire(tracker, known);
-	} else {
-		tracker->last_activity = MAX(tracker->last_activity, (uint64_t)header->time);
-		if (!known)
-			r = header->type == RECORD_FORK ? on_fork(tracker, record) : on_exec(tracker, record);
-	}
-
-	if (r != -EINPROGRESS)
-		exec_table_end(&tracker->execs, (pid_t)header->pid);
-	return r;
-}
-
-static int on_mapping(struct tracker *tracker, struct process *process, const struct mapped_file *mapping,
-		      uint64_t time)
+int tracker_add_mapping(struct tracker *tracker, struct process *process, const struct mapped_file *mapping,
+			uint64_t time)
 {
 	const struct module *python = process->python_module;
 	int r = process_map(process, &tracker->finder, mapping, time);
@@ -328,75 +177,6 @@ static int on_mapping(struct tracker *tracker, struct process *process, const st
 	return r ?: mark_changed(tracker, process);
 }
 
-static int on_side_band(struct tracker *tracker, const struct record *record)
-{
-	const struct mapped_file mapping = side_band_mapping(record);
-	struct process *process = map_get(&tracker->by_pid, record->pid);
-	int r;
-
-	if (!process && !follows_host(tracker))
-		return 0;
-	tracker->last_activity = MAX(tracker->last_activity, (uint64_t)record->time);
-	if (record->type == RECORD_EXEC_BEGIN)
-		return exec_table_begin(&tracker->execs, (pid_t)record->pid, record->time);
-	r = exec_table_add_mapping(&tracker->execs, (pid_t)record->pid, &mapping);
-	if (r != 0)
-		return r;
-
-	/* What /proc showed at adoption takes in everything before it. */
-	if (process)
-		return record->time < process->since ? 0 :
-						       on_mapping(tracker, process, &mapping, record->time);
-	r = module_finder_is_python(&tracker->finder, &mapping, record->time);
-	return r > 0 ? adopt(tracker, record) : r;
-}
-
-static int handle_record(void *context, const struct record *record, size_t size)
-{
-	struct tracker *tracker = context;
-
-	switch (record->type) {
-	case RECORD_FORK:
-	case RECORD_EXEC:
-	case RECORD_EXIT:
-		return on_process_record(tracker, (const struct process_record *)record);
-	case RECORD_EXEC_BEGIN:
-	case RECORD_MAPPING:
-		return on_side_band(tracker, record);
-	case RECORD_SCAN:
-		return on_scan(tracker, record);
-	default:
-		return tracker->options.on_other_record(tracker->options.context, record, size);
-	}
-}
-
-void tracker_init(struct tracker *tracker, const struct tracker_options *options)
-{
-	*tracker = (struct tracker){
-		.options = *options,
-		.backlog = { .handler = handle_record, .context = tracker },
-		.finder = { .modules = &tracker->modules,
-			    .backlog = &tracker->backlog,
-			    .notices = options->notices },
-		.rules = { .kernel = options->kernel, .backlog = &tracker->backlog },
-	};
-	module_table_init(&tracker->modules, options->helper);
-}
-
-int tracker_submit(void *context, const struct record *record, size_t size)
-{
-	struct tracker *tracker = context;
-
-	/* The file is opened while its record waits, since it may be deleted or its process may exit. */
-	if (record->type == RECORD_MAPPING && backlog_has(&tracker->backlog, (pid_t)record->pid) &&
-	    (!follows_host(tracker) || map_get(&tracker->by_pid, record->pid))) {
-		const struct mapped_file mapping = side_band_mapping(record);
-
-		module_finder_prefetch(&tracker->finder, &mapping, record->time);
-	}
-	return backlog_submit(&tracker->backlog, record, size);
-}
-
 int tracker_want(struct tracker *tracker, struct process *process, struct mapping *mapping)
 {
 	module_mark_sampled(mapping->module);
@@ -407,7 +187,8 @@ int tracker_want(struct tracker *tracker, struct process *process, struct mappin
 int tracker_recheck(struct tracker *tracker, struct process *process)
 {
 	process->next_sync = 0;
-	return kernel_has(tracker, process->pid, process->image) ? 0 : retire(tracker, process);
+	return tracker_kernel_has(tracker, process->pid, process->image) ? 0 :
+									   tracker_retire(tracker, process);
 }
 
 int tracker_readmit(struct tracker *tracker)
@@ -430,7 +211,7 @@ static int refresh(struct tracker *tracker, struct process *process, uint64_t no
 	int r;
 
 	process->sync_began = process->sync_began ?: now;
-	r = sync_space(tracker, process, process->sync_began);
+	r = tracker_sync_space(tracker, process, process->sync_began);
 	if (r == -EINPROGRESS) {
 		tracker->syncs_waiting = true;
 		return 0;

@@ -45,8 +45,8 @@ void tracker_init(struct tracker *tracker, const struct tracker_options *options
 /* The helper must have been freed. */
 void tracker_clear(struct tracker *tracker);
 
-/* Every record passes here, so that those of one process are handled in order. It is a record_handler. */
-int tracker_submit(void *tracker, const struct record *record, size_t size);
+/* Every record passes here, so that those of one process are handled in order. `context` is the tracker. */
+int tracker_submit(void *context, const struct record *record, size_t size);
 /* Goes on with the comparisons with /proc whose answers have come. Submit all records first. */
 int tracker_resume_syncs(struct tracker *tracker);
 /* Blocks until no record waits, which is for when nothing is being sampled. */

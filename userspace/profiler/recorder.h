@@ -27,8 +27,8 @@ int recorder_init(struct recorder *recorder, const struct profiler_options *opti
 /* The helper must have been freed. */
 void recorder_clear(struct recorder *recorder);
 
-/* A sample, a code object, or a source's own record. It is a handler as in backlog.h. */
-int recorder_add(void *recorder, const struct record *record, size_t size);
+/* A sample, a code object, or a source's own record. It is a handler as in backlog.h, with the recorder as its context. */
+int recorder_add(void *context, const struct record *record, size_t size);
 
 /* For sources. `flags` are added to the sample's. A lost sample's process is NULL if it is not known. */
 int recorder_count(struct recorder *recorder, struct process *process, const struct sample_view *view,

@@ -66,11 +66,12 @@ static bool examine_interpreters(struct report *report, struct loaded_files *fil
 
 		if (!loaded->interpreter.supported) {
 			refused = loaded;
-		} else if (TAKE(found, true)) {
+		} else if (found) {
 			report_finding(report, VERDICT_NOTE, "also loaded", "CPython %s, in %s",
 				       loaded->interpreter.version, loaded->path);
 			report_detail(report, "Only one is followed: the program's own, if it is one.");
 		} else {
+			found = true;
 			describe_interpreter(report, &loaded->interpreter, loaded->path);
 		}
 	}
