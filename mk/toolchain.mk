@@ -39,7 +39,7 @@ ALL_CPPFLAGS = $(TARGET_FLAGS) -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DPYPERFD_VE
 	-Iinclude -Iuserspace -I. -isystem $(BUILD)/generated $(CPPFLAGS)
 ALL_CFLAGS = -std=gnu11 -Wall -Wextra -Wshadow -Wmissing-prototypes -fstack-protector-strong -pthread $(CFLAGS)
 ALL_LDFLAGS = $(TARGET_FLAGS) $(TARGET_LDFLAGS) -Wl,--as-needed,-z,relro,-z,now $(LDFLAGS)
-LDLIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty -lm
+LDLIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty -lresolv -lm
 
 # SANITIZE=1 builds everything with AddressSanitizer and UndefinedBehaviorSanitizer.
 ifdef SANITIZE

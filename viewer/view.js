@@ -16,7 +16,6 @@ const MATCH_COLOUR = "#f58ae6";
 const CROWD_COLOUR = "#8c96a340";
 const INK = "#14181d";
 const FAINT_INK = "#14181d9c";
-const MODES = { cpu: "CPU time", wall: "wall-clock time", "off-cpu": "off-CPU time" };
 
 const element = (id) => document.getElementById(id);
 const data = JSON.parse(element("profile").textContent);
@@ -139,7 +138,7 @@ function draw() {
 function describe(node) {
   if (!view.tree.root.time) return ["No samples"];
   let amount = `${formatTime(node.time)}, ${formatShare(node.time)}`;
-  if (data.mode === "cpu") amount += `, ${Math.round(node.time / data.period).toLocaleString("en")} samples`;
+  if (data.counted) amount += `, ${Math.round(node.time / data.period).toLocaleString("en")} samples`;
   const own = view.tree.children(node).reduce((rest, child) => rest - child.time, node.time);
   if (own > 0 && !element("inverted").checked) amount += `; own ${formatTime(own)}`;
   return [node.frame.name, node.frame.place, amount].filter(Boolean);
@@ -220,7 +219,7 @@ function fillInPage() {
 
   const total = busiestFirst.reduce((sum, [, time]) => sum + time, 0);
   const start = new Date(data.start / 1e6).toLocaleString("sv");
-  const amount = `${formatTime(total)} of ${MODES[data.mode]} in ${formatTime(data.duration)}`;
+  const amount = `${formatTime(total)} of ${data.title} in ${formatTime(data.duration)}`;
   element("about").textContent = `${amount} · ${start}`;
   if (busiestFirst.length) document.title = `${busiestFirst[0][0]} · pyperfd`;
 }

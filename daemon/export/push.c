@@ -1,5 +1,5 @@
 /* Pyroscope's Push and Parca's WriteRaw. Each wraps one gzipped pprof in its labels. */
-#include "base/text.h"
+#include "base/json.h"
 #include "daemon/export/base64.h"
 #include "daemon/export/protocol.h"
 #include "format/pprof.h"
@@ -53,8 +53,8 @@ static int encode_push(const struct series *series, size_t *cursor, struct buffe
 	put_label(out, "__name__", profile_info(series->profile)->type->series_name);
 	/* Asks the server not to subtract one profile from the next. */
 	put_label(out, "__delta__", "false");
-	for (size_t i = 0; i < series->labels.count; i++)
-		put_label(out, series->labels.items[i].key, series->labels.items[i].value);
+	ARRAY_FOREACH(label, &series->labels)
+		put_label(out, label->key, label->value);
 
 	raw_sample = protobuf_begin(out, SERIES_SAMPLES);
 	protobuf_put_bytes(out, SAMPLE_RAW_PROFILE, pprof.data, pprof.size);
@@ -63,26 +63,41 @@ static int encode_push(const struct series *series, size_t *cursor, struct buffe
 	return buffer_status(out);
 }
 
+static void add_label(cJSON *list, const char *name, const char *value)
+{
+	cJSON *label = json_add(list, NULL, cJSON_CreateObject());
+
+	json_add(label, "name", json_text(name));
+	json_add(label, "value", json_text(value));
+}
+
+/* Adds `"key": [{}]`, and returns the inner object. */
+static cJSON *add_list_of_one(cJSON *parent, const char *key)
+{
+	return json_add(json_add(parent, key, cJSON_CreateArray()), NULL, cJSON_CreateObject());
+}
+
 /* Parca's JSON gateway answers with plain HTTP statuses, and passes any proxy, unlike its gRPC service. */
 static int encode_write_raw(const struct series *series, size_t *cursor, struct buffer *out)
 {
-	_cleanup_(buffer_clear) struct buffer pprof = {};
+	_cleanup_(cJSON_Deletep) cJSON *request = cJSON_CreateObject();
+	_cleanup_(buffer_clear) struct buffer pprof = {}, base64 = {};
+	cJSON *raw_series = add_list_of_one(request, "series");
+	cJSON *labels =
+		json_add(json_add(raw_series, "labels", cJSON_CreateObject()), "labels", cJSON_CreateArray());
 	int r = encode_pprof(series, cursor, &pprof);
 
 	if (r < 0)
 		return r;
 
-	buffer_printf(out, "{\"series\":[{\"labels\":{\"labels\":[{\"name\":\"__name__\",\"value\":\"%s\"}",
-		      profile_info(series->profile)->type->series_name);
-	for (size_t i = 0; i < series->labels.count; i++) {
-		buffer_printf(out, ",{\"name\":\"%s\",\"value\":", series->labels.items[i].key);
-		text_append_json(out, series->labels.items[i].value);
-		buffer_puts(out, "}");
-	}
-	buffer_puts(out, "]},\"samples\":[{\"rawProfile\":\"");
-	base64_append(out, pprof.data, pprof.size);
-	buffer_puts(out, "\"}]}]}");
-	return buffer_status(out);
+	add_label(labels, "__name__", profile_info(series->profile)->type->series_name);
+	ARRAY_FOREACH(label, &series->labels)
+		add_label(labels, label->key, label->value);
+	base64_append(&base64, pprof.data, pprof.size);
+	json_add(add_list_of_one(raw_series, "samples"), "rawProfile",
+		 cJSON_CreateStringReference(buffer_text(&base64)));
+	json_print(out, request, JSON_COMPACT);
+	return buffer_status(&base64) ?: buffer_status(out);
 }
 
 /* Both servers turn gRPC codes into statuses, and give 500 for a profile that they cannot decode. */

@@ -5,19 +5,21 @@
  * give exactly. It then stops the exporter, and prints the backend's counters as JSON. PROFILE is JSON too:
  *
  *   {"mode": 0, "period": N,
- *    "processes": [{"labels": {...}, "samples": [[NANOSECONDS, "root", ..., "leaf"]]}]}
+ *    "processes": [{"labels": {...}, "sample_labels": {...}, "samples": [[NANOSECONDS, "root", ..., "leaf"]]}]}
+ *
+ * With "stored": true, the profile is first written as pprof, read back and merged, as the history's are.
  */
-#include <cjson/cJSON.h>
 #include <inttypes.h>
 #include <string.h>
 
 #include "base/file.h"
+#include "base/json.h"
 #include "daemon/export/exporter.h"
 #include "daemon/runtime/log.h"
+#include "format/pprof.h"
+#include "profile/merge.h"
 
 #define MAX_LABELS 64
-
-DEFINE_CLEANUP(cJSON *, cJSON_Delete)
 
 static void check(int r)
 {
@@ -27,12 +29,12 @@ static void check(int r)
 	}
 }
 
-static void add_sample(struct profile *profile, uint32_t process, const cJSON *items)
+static void add_sample(struct profile *profile, uint32_t process, struct labels labels, const cJSON *items)
 {
 	static uint32_t frames[PROFILE_MAX_DEPTH];
-	struct sample sample = { .process = process,
-				 .frames = frames,
-				 .value = (uint64_t)items->valuedouble };
+	struct sample sample = {
+		.process = process, .labels = labels, .frames = frames, .value = (uint64_t)items->valuedouble
+	};
 
 	for (const cJSON *name = items->next; name && sample.depth < PROFILE_MAX_DEPTH; name = name->next) {
 		struct frame frame = {
@@ -44,22 +46,44 @@ static void add_sample(struct profile *profile, uint32_t process, const cJSON *i
 	check(profile_add_sample(profile, &sample));
 }
 
+static struct labels read_labels(const cJSON *object, struct label room[MAX_LABELS])
+{
+	const cJSON *item;
+	size_t count = 0;
+
+	cJSON_ArrayForEach(item, object)
+		if (count < MAX_LABELS)
+			room[count++] = (struct label){ item->string, item->valuestring, item->valueint };
+	return (struct labels){ room, count };
+}
+
 static void add_process(struct profile *profile, const cJSON *description)
 {
-	struct label labels[MAX_LABELS];
-	struct profile_process process = { .pid = (pid_t)profile_process_count(profile) + 1,
-					   .labels.items = labels };
+	struct label process_room[MAX_LABELS], sample_room[MAX_LABELS];
+	const struct profile_process process = {
+		.pid = (pid_t)profile_process_count(profile) + 1,
+		.labels = read_labels(cJSON_GetObjectItem(description, "labels"), process_room),
+	};
+	struct labels labels = read_labels(cJSON_GetObjectItem(description, "sample_labels"), sample_room);
 	const cJSON *item;
 	uint32_t id;
 
-	cJSON_ArrayForEach(item, cJSON_GetObjectItem(description, "labels"))
-		if (process.labels.count < MAX_LABELS)
-			labels[process.labels.count++] =
-				(struct label){ item->string, .value = item->valuestring };
 	check(profile_add_process(profile, &process, &id));
-
 	cJSON_ArrayForEach(item, cJSON_GetObjectItem(description, "samples"))
-		add_sample(profile, id, item->child);
+		add_sample(profile, id, labels, item->child);
+}
+
+static struct profile *store_and_merge(struct profile *profile)
+{
+	_cleanup_(profile_freep) struct profile *read = NULL;
+	_cleanup_(buffer_clear) struct buffer file = {};
+	struct profile *sum = NULL;
+
+	check(pprof_encode(profile, NULL, NULL, &file));
+	check(pprof_read(file.data, file.size, &read));
+	check(profile_accumulate(&sum, read, NULL));
+	profile_free(profile);
+	return sum;
 }
 
 static struct profile *read_profile(void)
@@ -80,7 +104,7 @@ static struct profile *read_profile(void)
 	check(profile_new(&info, &profile));
 	cJSON_ArrayForEach(process, cJSON_GetObjectItem(root, "processes"))
 		add_process(profile, process);
-	return profile;
+	return cJSON_IsTrue(cJSON_GetObjectItem(root, "stored")) ? store_and_merge(profile) : profile;
 }
 
 int main(int argc, char **argv)

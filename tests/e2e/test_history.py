@@ -101,7 +101,9 @@ def test_an_empty_answer_says_what_there_is(daemon, tmp_path):
     [
         (lambda data: data[:100], "its file is damaged"),
         (
-            lambda data: gzip.decompress(data).replace(b"pyperfd format 1", b"pyperfd format 2"),
+            lambda data: gzip.compress(
+                gzip.decompress(data).replace(b"pyperfd format 1", b"pyperfd format 2")
+            ),
             "a later pyperfd",
         ),
     ],

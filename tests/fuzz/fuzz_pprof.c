@@ -10,7 +10,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	_cleanup_(profile_freep) struct profile *profile = NULL, *again = NULL;
 	_cleanup_(buffer_clear) struct buffer encoded = {};
 
-	if (pprof_read(data, size, &profile) < 0)
+	if (pprof_read(data, size, &profile) < 0 && pprof_decode(data, size, &profile) < 0)
 		return 0;
 
 	for (const struct format *format = formats; format->name; format++) {

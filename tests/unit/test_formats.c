@@ -5,20 +5,20 @@
 
 #include <cmocka.h>
 
-#include <cjson/cJSON.h>
 #include <string.h>
 
 #include "base/intern.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "format/format.h"
 #include "format/gzip.h"
 #include "format/pprof.h"
+#include "format/pprof_schema.h"
+#include "format/protobuf.h"
 #include "profile/merge.h"
 #include "tests/unit/sample_profiles.h"
 
 #define SEEDS 100
-
-DEFINE_CLEANUP(cJSON *, cJSON_Delete)
 
 static char *write_text(const char *format, const struct profile *profile)
 {
@@ -165,7 +165,7 @@ static uint64_t check_piece(const struct buffer *file, const struct pprof_option
 	struct sample_room room;
 
 	assert_int_equal(gzip_expand(file->data, file->size, limits->max_bytes, &plain), 0);
-	assert_int_equal(pprof_read(plain.data, plain.size, &piece), 0);
+	assert_int_equal(pprof_decode(plain.data, plain.size, &piece), 0);
 	assert_in_range(profile_sample_count(piece), 0, limits->max_samples);
 	for (size_t i = 0; i < profile_sample_count(piece); i++) {
 		const struct sample *sample = profile_sample(piece, i, &room);
@@ -208,10 +208,69 @@ static void test_pprof_refuses_damage_and_later_versions(_unused_ void **state)
 	assert_int_equal(gzip_expand(file.data, file.size, 100, &plain), -EFBIG);
 	assert_int_equal(gzip_expand(file.data, file.size, SIZE_MAX, &plain), 0);
 	((char *)memmem(plain.data, plain.size, "pyperfd format 1", 16))[15] = '2';
-	assert_int_equal(pprof_read(plain.data, plain.size, &read), -EPROTONOSUPPORT);
+	assert_int_equal(pprof_decode(plain.data, plain.size, &read), -EPROTONOSUPPORT);
 
 	file.data[file.size - 5] ^= 1; /* the checksum */
 	assert_int_equal(pprof_read(file.data, file.size, &read), -EBADMSG);
+}
+
+/* Both have the key "team", which only the mark tells apart. */
+static void test_a_label_stays_with_its_sample_or_its_process(_unused_ void **state)
+{
+	const struct label labels[] = { { "team", .value = "of the sample" }, { "size", .number = 7 } };
+	_cleanup_(profile_freep) struct profile *profile = empty_profile("cpu"), *read = NULL, *sum = NULL;
+	_cleanup_(buffer_clear) struct buffer file = {};
+	struct sample_room room;
+
+	add_process(profile,
+		    (struct profile_process){ 1, "a", ONE_LABEL("team", .value = "of the process") });
+	add_sample(profile, (struct sample){ .labels = LABELS_OF(labels), .value = SAMPLE_PERIOD });
+	add_sample(profile, (struct sample){ .value = SAMPLE_PERIOD });
+	assert_int_equal(pprof_encode(profile, NULL, NULL, &file), 0);
+	assert_int_equal(pprof_read(file.data, file.size, &read), 0);
+	assert_int_equal(profile_accumulate(&sum, read, NULL) ?: profile_accumulate(&sum, read, NULL), 0);
+
+	assert_int_equal(profile_process_count(sum), 1);
+	assert_int_equal(profile_process(sum, 0)->labels.count, 1);
+	assert_string_equal(labels_text(profile_process(sum, 0)->labels, "team"), "of the process");
+	assert_int_equal(profile_sample_count(sum), 2);
+	assert_int_equal(profile_sample(sum, 1, &room)->labels.count, 0);
+	assert_string_equal(labels_text(profile_sample(sum, 0, &room)->labels, "team"), "of the sample");
+	assert_int_equal(labels_number(room.sample.labels, "size"), 7);
+	assert_int_equal(room.sample.value, 2 * SAMPLE_PERIOD);
+}
+
+static void put_value_type(struct buffer *out, uint32_t field, uint32_t name, uint32_t unit)
+{
+	size_t start = protobuf_begin(out, field);
+
+	protobuf_put_number(out, TYPE_NAME, name);
+	protobuf_put_number(out, TYPE_UNIT, unit);
+	protobuf_end(out, start);
+}
+
+static void test_pprof_finds_the_value_by_its_type(_unused_ void **state)
+{
+	const char *const strings[] = { "", PPROF_CONVENTIONS, "wall", "nanoseconds", "switches", "count" };
+	_cleanup_(profile_freep) struct profile *read = NULL;
+	_cleanup_(buffer_clear) struct buffer file = {};
+	size_t sample;
+
+	for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
+		protobuf_put_text(&file, PPROF_STRING, strings[i]);
+	protobuf_put_number(&file, PPROF_COMMENT, 1);
+	protobuf_put_number(&file, PPROF_PERIOD, 1);
+	put_value_type(&file, PPROF_PERIOD_TYPE, 2, 3);
+	put_value_type(&file, PPROF_SAMPLE_TYPE, 4, 5);
+	put_value_type(&file, PPROF_SAMPLE_TYPE, 2, 3);
+	put_value_type(&file, PPROF_SAMPLE_TYPE, 4, 3);
+	sample = protobuf_begin(&file, PPROF_SAMPLE);
+	protobuf_put_bytes(&file, SAMPLE_VALUES, (uint8_t[]){ 11, 22, 33 }, 3);
+	protobuf_end(&file, sample);
+
+	assert_int_equal(pprof_decode(file.data, file.size, &read), 0);
+	assert_string_equal(profile_info(read)->type->name, "wall");
+	assert_int_equal(profile_total(read), 22);
 }
 
 int main(void)
@@ -224,6 +283,8 @@ int main(void)
 		cmocka_unit_test(test_pprof_reads_back_whole),
 		cmocka_unit_test(test_pprof_pieces_keep_limits_and_the_total),
 		cmocka_unit_test(test_pprof_refuses_damage_and_later_versions),
+		cmocka_unit_test(test_a_label_stays_with_its_sample_or_its_process),
+		cmocka_unit_test(test_pprof_finds_the_value_by_its_type),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "profile/label_sets.h"
 #include "profile/merge.h"
 #include "profile/ranking.h"
 #include "tests/unit/sample_profiles.h"
@@ -253,6 +254,84 @@ static void test_types_do_not_merge(_unused_ void **state)
 	assert_int_equal(profile_merge(cpu, wall, NULL), -EINVAL);
 }
 
+/* Combines three seconds in this order, in which two stacks have these values. */
+static void expect_combined(enum combination over_time, const size_t order[3], uint64_t first,
+			    uint64_t second)
+{
+	static const uint64_t values[3][2] = { { 90, 1 }, { 50, 60 }, { 2, 3 } };
+	const struct profile_type type = { .over_time = over_time };
+	_cleanup_(profile_freep) struct profile *all = NULL;
+	struct sample_room room;
+
+	for (size_t i = 0; i < 3; i++) {
+		const struct profile_info info = { &type, 1, SAMPLE_START + order[i] * NS_PER_SECOND,
+						   NS_PER_SECOND };
+		_cleanup_(profile_freep) struct profile *part = NULL;
+
+		assert_int_equal(profile_new(&info, &part), 0);
+		add_process(part, (struct profile_process){});
+		for (uint32_t line = 0; line < 2; line++) {
+			uint32_t frame = add_frame(part, (struct frame){ .line = line });
+
+			add_sample(part, (struct sample){ .frames = &frame,
+							  .depth = 1,
+							  .value = values[order[i]][line] });
+		}
+		assert_int_equal(profile_accumulate(&all, part, NULL), 0);
+	}
+
+	assert_int_equal(profile_sample(all, 0, &room)->value, first);
+	assert_int_equal(profile_sample(all, 1, &room)->value, second);
+	assert_int_equal(profile_total(all), first + second);
+	assert_int_equal(profile_info(all)->start, SAMPLE_START);
+	assert_int_equal(profile_info(all)->duration, 3 * NS_PER_SECOND);
+}
+
+static void test_values_combine_as_their_type_says_in_any_order(_unused_ void **state)
+{
+	static const size_t orders[][3] = { { 0, 1, 2 }, { 2, 1, 0 }, { 1, 2, 0 }, { 0, 2, 1 } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(orders); i++) {
+		expect_combined(COMBINE_SUM, orders[i], 142, 64);
+		expect_combined(COMBINE_LATEST, orders[i], 2, 3);
+		expect_combined(COMBINE_PEAK, orders[i], 50, 60);
+	}
+}
+
+static void test_equal_label_sets_have_one_id(_unused_ void **state)
+{
+	const struct label plain[] = { { "a", .value = "x" }, { "b", .number = 2 } };
+	const struct label untidy[] = { { "b", "", 2 }, { "c", "", 0 }, { "a", "x", 0 }, { "a", "y", 0 } };
+	_cleanup_(label_sets_clear) struct label_sets sets = {};
+	uint32_t id, other;
+
+	assert_int_equal(label_sets_find(&sets, LABELS_OF(plain), &id), -ENOSPC);
+	assert_int_equal(label_sets_add(&sets, LABELS_OF(untidy), &id), 0);
+	assert_int_equal(label_sets_find(&sets, LABELS_OF(plain), &other), 0);
+	assert_int_equal(other, id);
+	assert_int_equal(label_sets_get(&sets, id).count, 2);
+	assert_string_equal(label_sets_get(&sets, id).items[0].value, "x");
+	assert_int_equal(label_sets_get(&sets, id).items[1].number, 2);
+
+	assert_int_equal(label_sets_add(&sets, ONE_LABEL("a", .value = "caf\xe9"), &other), 0);
+	assert_string_equal(labels_text(label_sets_get(&sets, other), "a"), "caf\\xe9");
+	assert_int_equal(label_sets_add(&sets, ONE_LABEL("a", .value = NULL), &other), 0);
+	assert_int_equal(other, NO_LABELS);
+}
+
+static void test_a_label_list_owns_its_text(_unused_ void **state)
+{
+	_cleanup_(label_list_clear) struct label_list list = {};
+	char text[] = "first";
+
+	assert_int_equal(label_list_copy(&list, ONE_LABEL("a", .value = text)), 0);
+	text[0] = 'w';
+	assert_int_equal(label_list_set(&list, "b", labels_text(list.view, "a")), 0);
+	assert_int_equal(label_list_set(&list, "a", NULL), 0);
+	assert_int_equal(list.view.count, 1);
+	assert_string_equal(labels_text(list.view, "b"), "first");
+}
+
 static void expect_rank(const struct ranking *ranking, size_t rank, const char *name, uint64_t own,
 			uint64_t total)
 {
@@ -317,6 +396,9 @@ int main(void)
 		cmocka_unit_test(test_limits_are_marked),
 		cmocka_unit_test(test_merge_picks_and_drops_identity),
 		cmocka_unit_test(test_types_do_not_merge),
+		cmocka_unit_test(test_values_combine_as_their_type_says_in_any_order),
+		cmocka_unit_test(test_equal_label_sets_have_one_id),
+		cmocka_unit_test(test_a_label_list_owns_its_text),
 		cmocka_unit_test(test_ranking),
 	};
 

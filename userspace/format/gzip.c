@@ -1,7 +1,5 @@
 #include "format/gzip.h"
 
-#include <string.h>
-
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16) /* zlib's way to ask for a gzip header */
 #define MEMORY_LEVEL 8
 #define CHUNK_SIZE 16384
@@ -34,11 +32,6 @@ void gzip_clear(struct gzip *gzip)
 	if (gzip->started)
 		deflateEnd(&gzip->stream);
 	*gzip = (struct gzip){};
-}
-
-bool gzip_detect(const void *data, size_t size)
-{
-	return size >= 2 && memcmp(data, "\x1f\x8b", 2) == 0;
 }
 
 int gzip_expand(const void *data, size_t size, size_t limit, struct buffer *out)

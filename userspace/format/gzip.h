@@ -16,6 +16,5 @@ int gzip_add(struct gzip *gzip, const void *data, size_t size, bool last, struct
 /* Suits _cleanup_(). */
 void gzip_clear(struct gzip *gzip);
 
-bool gzip_detect(const void *data, size_t size);
 /* Appends the contents. Fails with -EBADMSG, or -EFBIG if they are larger than `limit`. */
 int gzip_expand(const void *data, size_t size, size_t limit, struct buffer *out);

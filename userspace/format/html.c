@@ -1,9 +1,9 @@
 /* The flame graph: the page in viewer/, with the profile as JSON between its markup and its script. */
 #include <inttypes.h>
 
+#include "base/json.h"
 #include "format/flat.h"
 #include "format/format.h"
-#include "format/json.h"
 #include "profile/names.h"
 #include "profile/thread_labels.h"
 
@@ -27,77 +27,92 @@ static const unsigned char page_script[] = {
 	"<meta name=\"viewport\" content=\"width=device-width\">\n<title>pyperfd</title>\n"
 
 /* [kind, name, file or library, line] */
-static int write_frame(const struct frame *frame, bool first, FILE *out)
+static cJSON *describe_frame(const struct frame *frame)
 {
 	_cleanup_(buffer_clear) struct buffer name = {};
 	bool python = frame->kind == FRAME_PYTHON;
-	int r;
+	cJSON *list = cJSON_CreateArray();
 
 	frame_append_name(&name, frame);
-	r = IN_TURN(buffer_status(&name),
-		    json_write_text(out, first ? "[" : ",\n[", frame_kind_name(frame->kind)),
-		    json_write_text(out, ",", name.data),
-		    json_write_text(out, ",", python ? frame->file : frame->module));
-	fprintf(out, ",%" PRIu32 "]", python ? frame->line : 0);
-	return r;
+	json_add(list, NULL, json_text(frame_kind_name(frame->kind)));
+	json_add(list, NULL, name.failed ? NULL : json_text(name.data));
+	json_add(list, NULL, json_text(python ? frame->file : frame->module));
+	json_add(list, NULL, json_integer(python ? frame->line : 0));
+	return list;
 }
 
-/* The stack tree's cells, with a branch from position N as -1 - N; then owner, stack and time in turn. */
-static void write_stacks(const struct flat *flat, FILE *out)
+/* There may be millions of numbers, and a node for each would take twenty times the memory of their text. */
+static void append_number(struct buffer *list, int64_t number)
 {
-	fputs("\"cells\":[", out);
-	for (size_t i = 0; i < flat->stacks.cells.count; i++) {
-		uint32_t cell = flat->stacks.cells.items[i];
-		int32_t number = (int32_t)(cell & ~STACK_BRANCH);
-
-		fprintf(out, "%s%" PRId32, i ? "," : "", cell & STACK_BRANCH ? -1 - number : number);
-	}
-
-	fputs("],\n\"samples\":[", out);
-	for (size_t i = 0; i < flat->samples.entries.count; i++) {
-		const struct sample_entry *entry = &flat->samples.entries.items[i];
-
-		fprintf(out, "%s%" PRIu32 ",%" PRIu32 ",%" PRIu64, i ? "," : "", entry->owner, entry->stack,
-			entry->value);
-	}
-	fputs("]", out);
+	buffer_printf(list, "%c%" PRId64, list->size ? ',' : '[', number);
 }
 
-static int write_data(const struct profile *profile, FILE *out)
+static cJSON *close_numbers(struct buffer *list)
 {
-	const struct profile_info *info = profile_info(profile);
-	_cleanup_(flat_clear) struct flat flat = {};
-	int r = flat_build(&flat, profile);
+	buffer_puts(list, list->size ? "]" : "[]");
+	return list->failed ? NULL : cJSON_CreateRaw(list->data);
+}
 
-	fprintf(out, "{\"mode\":\"%s\",\"period\":%" PRIu64 ",\"start\":%" PRIu64 ",\"duration\":%" PRIu64,
-		info->type->name, info->period, info->start, info->duration);
-	fputs(",\n\"waits\":[", out);
-	for (enum wait_reason wait = WAIT_GIL; wait <= WAIT_OTHER && r == 0; wait++)
-		r = json_write_text(out, wait > WAIT_GIL ? "," : "", wait_reason_marker(wait));
-	fputs("],\n\"owners\":[", out);
-	for (uint32_t id = 0; id < intern_count(&flat.owners) && r == 0; id++)
-		r = json_write_text(out, id ? "," : "", intern_key(&flat.owners, id));
-	fputs("],\n\"frames\":[", out);
-	for (uint32_t id = 0; id < intern_count(&flat.frames) && r == 0; id++)
-		r = write_frame(flat_frame(&flat, id), id == 0, out);
-	fputs("],\n", out);
-	write_stacks(&flat, out);
-	fputs("}", out);
-	return r;
+/* The stack tree's cells, with a branch from position N as -1 - N; then owner, stack and value in turn. */
+static void add_stacks(cJSON *root, const struct flat *flat)
+{
+	_cleanup_(buffer_clear) struct buffer cells = {}, samples = {};
+
+	ARRAY_FOREACH(cell, &flat->stacks.cells)
+		append_number(&cells, *cell & STACK_BRANCH ? -1 - (int64_t)(*cell & ~STACK_BRANCH) : *cell);
+	ARRAY_FOREACH(entry, &flat->samples.entries) {
+		append_number(&samples, entry->owner);
+		append_number(&samples, entry->stack);
+		append_number(&samples, (int64_t)entry->value);
+	}
+	json_add(root, "cells", close_numbers(&cells));
+	json_add(root, "samples", close_numbers(&samples));
+}
+
+static int print_data(const struct profile_info *info, const struct flat *flat, struct buffer *out)
+{
+	_cleanup_(cJSON_Deletep) cJSON *root = cJSON_CreateObject();
+	cJSON *list;
+
+	json_add(root, "mode", json_text(info->type->name));
+	json_add(root, "title", json_text(info->type->title));
+	json_add(root, "counted", cJSON_CreateBool(info->type->counted));
+	json_add(root, "period", json_integer((int64_t)info->period));
+	json_add(root, "start", json_integer((int64_t)info->start));
+	json_add(root, "duration", json_integer((int64_t)info->duration));
+
+	list = json_add(root, "waits", cJSON_CreateArray());
+	for (enum wait_reason wait = WAIT_GIL; wait <= WAIT_OTHER; wait++)
+		json_add(list, NULL, json_text(wait_reason_marker(wait)));
+	list = json_add(root, "owners", cJSON_CreateArray());
+	for (uint32_t id = 0; id < intern_count(&flat->owners); id++)
+		json_add(list, NULL, json_text(intern_key(&flat->owners, id)));
+	list = json_add(root, "frames", cJSON_CreateArray());
+	for (uint32_t id = 0; id < intern_count(&flat->frames); id++)
+		json_add(list, NULL, describe_frame(flat_frame(flat, id)));
+	add_stacks(root, flat);
+
+	json_print(out, root, JSON_COMPACT);
+	return buffer_status(out);
 }
 
 int html_write(const struct profile *profile, FILE *out)
 {
-	int r;
+	_cleanup_(buffer_clear) struct buffer data = {};
+	_cleanup_(flat_clear) struct flat flat = {};
+	int r = flat_build(&flat, profile) ?: print_data(profile_info(profile), &flat, &data);
+
+	if (r < 0)
+		return r;
 
 	fputs(PAGE_START "<style>\n", out);
 	fwrite(page_style, sizeof(page_style), 1, out);
 	fputs("</style>\n", out);
 	fwrite(page_body, sizeof(page_body), 1, out);
 	fputs("<script id=\"profile\" type=\"application/json\">", out);
-	r = write_data(profile, out);
+	fputs(data.data, out);
 	fputs("</script>\n<script>\n", out);
 	fwrite(page_script, sizeof(page_script), 1, out);
 	fputs("</script>\n</html>\n", out);
-	return r;
+	return 0;
 }

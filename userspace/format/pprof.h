@@ -32,7 +32,9 @@ int pprof_write(const struct profile *profile, FILE *out);
 #define PPROF_MAX_READ_BYTES ((size_t)128 << 20) /* after decompression */
 
 /*
- * Reads what pyperfd wrote, gzipped or not. Fails with -EBADMSG if it is damaged, -EPROTONOSUPPORT if another
+ * Reads what pyperfd wrote. Fails with -EBADMSG if it is damaged, -EPROTONOSUPPORT if another
  * program or a later version of the conventions wrote it, and -EFBIG if it is too large.
  */
 int pprof_read(const void *data, size_t size, struct profile **ret);
+/* The same, for what is inside the gzip stream. */
+int pprof_decode(const void *data, size_t size, struct profile **ret);

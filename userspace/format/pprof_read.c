@@ -327,24 +327,20 @@ static int read_profile(struct reader *reader, struct protobuf_reader file)
 	return reader->damaged ? -EBADMSG : r;
 }
 
-int pprof_read(const void *data, size_t size, struct profile **ret)
+int pprof_decode(const void *data, size_t size, struct profile **ret)
 {
-	_cleanup_(buffer_clear) struct buffer expanded = {};
 	_cleanup_(reader_clear) struct reader reader = {};
-	int r;
+	int r = read_profile(&reader, (struct protobuf_reader){ data, size });
 
-	if (gzip_detect(data, size)) {
-		r = gzip_expand(data, size, PPROF_MAX_READ_BYTES, &expanded);
-		if (r < 0)
-			return r;
-		data = expanded.data;
-		size = expanded.size;
-	}
-	if (size > PPROF_MAX_READ_BYTES)
-		return -EFBIG;
-
-	r = read_profile(&reader, (struct protobuf_reader){ data, size });
 	if (r == 0)
 		*ret = TAKE_PTR(reader.profile);
 	return r;
+}
+
+int pprof_read(const void *data, size_t size, struct profile **ret)
+{
+	_cleanup_(buffer_clear) struct buffer plain = {};
+
+	return gzip_expand(data, size, PPROF_MAX_READ_BYTES, &plain) ?:
+		       pprof_decode(plain.data, plain.size, ret);
 }

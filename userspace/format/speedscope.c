@@ -1,99 +1,139 @@
 /* speedscope's own format: shared frames, and a "sampled" profile for each process or thread. */
 #include <inttypes.h>
+#include <string.h>
 
+#include "base/json.h"
 #include "format/flat.h"
 #include "format/format.h"
-#include "format/json.h"
 
-#define PROFILE_START "{\"type\":\"sampled\",\"unit\":\"nanoseconds\",\"startValue\":0,\"name\":"
+/*
+ * Written out in full, the stacks can be a thousand times the size of the profile. So the document has this
+ * character, which printed JSON has nowhere else, in the place of each list of stacks, and they are streamed.
+ */
+#define STACKS_GO_HERE "\1"
 
-static int write_frame(const struct flat *flat, uint32_t id, FILE *out)
+/* The samples of one owner. */
+struct run {
+	const struct sample_entry *items;
+	size_t count;
+};
+
+/* Moves on to the next owner's, starting from a zeroed run. */
+static bool next_run(const struct flat *flat, struct run *run)
 {
-	const struct frame *frame = flat_frame(flat, id);
-	int r = json_write_text(out, id ? ",\n{\"name\":" : "{\"name\":", intern_key(&flat->frames, id));
+	size_t start = run->items ? run->items + run->count - flat->samples.entries.items : 0, end = start;
+	const struct sample_entry *entries = flat->samples.entries.items;
 
-	/* speedscope shows these, and colours by the file. */
-	if (r == 0 && frame->kind == FRAME_PYTHON) {
-		r = json_write_text(out, ",\"file\":", frame->file);
-		fprintf(out, ",\"line\":%" PRIu32, frame->line);
-	} else if (r == 0 && *frame->module) {
-		r = json_write_text(out, ",\"file\":", frame->module);
-	}
-	fputs("}", out);
-	return r;
+	while (end < flat->samples.entries.count && entries[end].owner == entries[start].owner)
+		end++;
+	*run = end > start ? (struct run){ &entries[start], end - start } : (struct run){};
+	return run->count;
 }
 
-static int write_profile(const struct flat *flat, const char *name, const struct sample_entry *entries,
-			 size_t count, FILE *out)
+static void add_frame(cJSON *frames, const struct flat *flat, uint32_t id)
 {
-	uint32_t frames[PROFILE_MAX_DEPTH], *end = frames + PROFILE_MAX_DEPTH;
-	int r = json_write_text(out, PROFILE_START, name);
+	cJSON *object = json_add(frames, NULL, cJSON_CreateObject());
+	const struct frame *frame = flat_frame(flat, id);
+
+	json_add(object, "name", json_text(intern_key(&flat->frames, id)));
+	/* speedscope shows these, and colours by the file. */
+	if (frame->kind == FRAME_PYTHON) {
+		json_add(object, "file", json_text(frame->file));
+		json_add(object, "line", json_integer(frame->line));
+	} else if (*frame->module) {
+		json_add(object, "file", json_text(frame->module));
+	}
+}
+
+/* Returns its total. */
+static uint64_t add_profile(cJSON *profiles, const char *name, const struct profile_type *type,
+			    struct run run)
+{
+	cJSON *object = json_add(profiles, NULL, cJSON_CreateObject()), *weights;
 	uint64_t total = 0;
 
-	fputs(",\"samples\":[", out);
-	for (size_t i = 0; i < count; i++) {
-		const uint32_t *id = stack_tree_frames(&flat->stacks, entries[i].stack, end);
+	json_add(object, "type", json_text("sampled"));
+	json_add(object, "unit", json_text(type->value.unit));
+	json_add(object, "startValue", json_integer(0));
+	json_add(object, "name", json_text(name));
+	json_add(object, "samples",
+		 run.count ? cJSON_CreateRaw("[" STACKS_GO_HERE "]") : cJSON_CreateArray());
+	weights = json_add(object, "weights", cJSON_CreateArray());
+	ARRAY_FOREACH(entry, &run) {
+		json_add(weights, NULL, json_integer((int64_t)entry->value));
+		total += entry->value;
+	}
+	json_add(object, "endValue", json_integer((int64_t)total));
+	return total;
+}
 
-		fprintf(out, "%s[%" PRIu32, i ? ",\n" : "", *id);
+/* speedscope opens on the active profile, and refuses a file that has none. */
+static void add_profiles(cJSON *root, const struct flat *flat, const struct profile_type *type)
+{
+	cJSON *profiles = json_add(root, "profiles", cJSON_CreateArray());
+	uint32_t busiest = 0;
+	uint64_t most = 0;
+
+	if (!flat->samples.entries.count)
+		add_profile(profiles, "no samples", type, (struct run){});
+	for (struct run run = {}; next_run(flat, &run);) {
+		uint64_t total =
+			add_profile(profiles, intern_key(&flat->owners, run.items->owner), type, run);
+
+		if (total > most) {
+			most = total;
+			busiest = run.items->owner;
+		}
+	}
+	json_add(root, "activeProfileIndex", json_integer(busiest));
+}
+
+static int print_document(const struct flat *flat, const struct profile_type *type, struct buffer *out)
+{
+	_cleanup_(cJSON_Deletep) cJSON *root = cJSON_CreateObject();
+	char name[64];
+	cJSON *frames;
+
+	snprintf(name, sizeof(name), "pyperfd %s profile", type->name);
+	json_add(root, "$schema", json_text("https://www.speedscope.app/file-format-schema.json"));
+	json_add(root, "exporter", json_text("pyperfd@" PYPERFD_VERSION));
+	json_add(root, "name", json_text(name));
+	frames = json_add(json_add(root, "shared", cJSON_CreateObject()), "frames", cJSON_CreateArray());
+	for (uint32_t id = 0; id < intern_count(&flat->frames); id++)
+		add_frame(frames, flat, id);
+	add_profiles(root, flat, type);
+
+	json_print(out, root, JSON_COMPACT);
+	return buffer_status(out);
+}
+
+static void write_stacks(const struct flat *flat, struct run run, FILE *out)
+{
+	uint32_t frames[PROFILE_MAX_DEPTH], *end = frames + PROFILE_MAX_DEPTH;
+
+	ARRAY_FOREACH(entry, &run) {
+		const uint32_t *id = stack_tree_frames(&flat->stacks, entry->stack, end);
+
+		fprintf(out, "%s[%" PRIu32, entry > run.items ? ",\n" : "", *id);
 		while (++id < end)
 			fprintf(out, ",%" PRIu32, *id);
 		fputs("]", out);
 	}
-
-	fputs("],\"weights\":[", out);
-	for (size_t i = 0; i < count; i++) {
-		fprintf(out, "%s%" PRIu64, i ? "," : "", entries[i].value);
-		total += entries[i].value;
-	}
-	fprintf(out, "],\"endValue\":%" PRIu64 "}", total);
-	return r;
-}
-
-/* speedscope opens on the profile that this names, and refuses a file that has none. */
-static int write_profiles(const struct flat *flat, size_t *ret_busiest, FILE *out)
-{
-	const struct sample_entry *entries = flat->samples.entries.items;
-	size_t count = flat->samples.entries.count, end = 0;
-	uint64_t most = 0;
-	int r = count ? 0 : write_profile(flat, "no samples", NULL, 0, out);
-
-	for (size_t start = 0; start < count && r == 0; start = end) {
-		uint32_t owner = entries[start].owner;
-		uint64_t total = 0;
-
-		for (; end < count && entries[end].owner == owner; end++)
-			total += entries[end].value;
-		if (total > most) {
-			most = total;
-			*ret_busiest = owner;
-		}
-
-		fputs(start ? ",\n" : "", out);
-		r = write_profile(flat, intern_key(&flat->owners, owner), &entries[start], end - start, out);
-	}
-	return r;
 }
 
 int speedscope_write(const struct profile *profile, FILE *out)
 {
+	_cleanup_(buffer_clear) struct buffer document = {};
 	_cleanup_(flat_clear) struct flat flat = {};
-	int r = flat_build(&flat, profile);
-	size_t busiest = 0;
+	int r = flat_build(&flat, profile) ?: print_document(&flat, profile_info(profile)->type, &document);
+	char *rest = document.data;
 
 	if (r < 0)
 		return r;
 
-	fprintf(out,
-		"{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\","
-		"\"exporter\":\"pyperfd@" PYPERFD_VERSION "\",\"name\":\"pyperfd %s profile\",\n"
-		"\"shared\":{\"frames\":[",
-		profile_info(profile)->type->name);
-	for (uint32_t id = 0; id < intern_count(&flat.frames) && r == 0; id++)
-		r = write_frame(&flat, id, out);
-
-	fputs("]},\n\"profiles\":[", out);
-	if (r == 0)
-		r = write_profiles(&flat, &busiest, out);
-	fprintf(out, "],\"activeProfileIndex\":%zu}\n", busiest);
-	return r;
+	for (struct run run = {}; next_run(&flat, &run);) {
+		fputs(strsep(&rest, STACKS_GO_HERE), out);
+		write_stacks(&flat, run, out);
+	}
+	return fprintf(out, "%s\n", rest) < 0 ? -errno : 0;
 }
