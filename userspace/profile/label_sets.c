@@ -5,24 +5,26 @@
 #include "profile/text_pool.h"
 
 /* Returns the new count. */
-static size_t insert_sorted(struct label *items, size_t count, const struct label *label)
+static size_t insert(struct label *items, size_t count, const struct label *label, bool at_end)
 {
 	size_t at = count;
 
-	while (at > 0 && strcmp(items[at - 1].key, label->key) > 0)
-		at--;
-	if (at > 0 && items[at - 1].key == label->key)
-		return count;
+	for (size_t i = count; i-- > 0;) {
+		if (items[i].key == label->key)
+			return count;
+		if (!at_end && strcmp(items[i].key, label->key) > 0)
+			at = i;
+	}
 
 	memmove(&items[at + 1], &items[at], (count - at) * sizeof(*items));
 	items[at] = *label;
 	return count + 1;
 }
 
-/* Equal texts have equal addresses, so a sorted array of labels serves as a key. */
+/* Equal texts have equal addresses, so an array of labels serves as a key. */
 static int keep_set(struct label_sets *sets, struct labels labels, bool may_grow, uint32_t *ret_id)
 {
-	struct label sorted[LABEL_SET_MAX];
+	struct label items[LABEL_SET_MAX];
 	size_t count = 0;
 	uint32_t index;
 	int r;
@@ -40,14 +42,14 @@ static int keep_set(struct label_sets *sets, struct labels labels, bool may_grow
 			    text_pool_keep(&sets->texts, label->value, may_grow, &kept.value));
 		if (r < 0)
 			return r;
-		count = insert_sorted(sorted, count, &kept);
+		count = insert(items, count, &kept, sets->ordered);
 	}
 	if (!count) {
 		*ret_id = NO_LABELS;
 		return 0;
 	}
 
-	r = intern_keep(&sets->sets, sorted, count * sizeof(*sorted), may_grow, &index);
+	r = intern_keep(&sets->sets, items, count * sizeof(*items), may_grow, &index);
 	if (r == 0)
 		*ret_id = index + 1;
 	return r;

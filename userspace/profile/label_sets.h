@@ -12,6 +12,7 @@
 #define LABEL_SET_MAX 256
 
 struct label_sets {
+	bool ordered; /* set it first for lists, whose order counts and is kept */
 	struct intern texts;
 	struct intern sets; /* of struct label[] */
 };
@@ -20,7 +21,7 @@ struct label_sets {
 int label_sets_add(struct label_sets *sets, struct labels labels, uint32_t *ret_id);
 /* The same, but fails with -ENOSPC rather than add a set. */
 int label_sets_find(struct label_sets *sets, struct labels labels, uint32_t *ret_id);
-/* Sorted by key, and no value is NULL. They last until the sets are cleared. */
+/* Sorted by key unless `ordered`, and no value is NULL. They last until the sets are cleared. */
 struct labels label_sets_get(const struct label_sets *sets, uint32_t id);
 
 size_t label_sets_memory(const struct label_sets *sets);

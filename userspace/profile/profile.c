@@ -22,7 +22,8 @@ struct profile {
 	atomic_uint shares; /* owners beyond the first */
 	struct profile_info info;
 	struct intern texts;
-	struct label_sets label_sets;
+	struct label_sets sample_labels;
+	struct label_sets process_labels; /* the most important first */
 	struct intern processes; /* of struct profile_process */
 	struct intern frames; /* of struct frame */
 	struct intern owners; /* of struct owner */
@@ -49,6 +50,7 @@ int profile_new(const struct profile_info *info, struct profile **ret)
 		return -ENOMEM;
 
 	profile->info = *info;
+	profile->process_labels.ordered = true;
 	profile->limit = PROFILE_MAX_BYTES;
 	*ret = profile;
 	return 0;
@@ -67,7 +69,8 @@ void profile_free(struct profile *profile)
 
 	array_clear(&profile->charges);
 	intern_clear(&profile->texts);
-	label_sets_clear(&profile->label_sets);
+	label_sets_clear(&profile->sample_labels);
+	label_sets_clear(&profile->process_labels);
 	intern_clear(&profile->processes);
 	intern_clear(&profile->frames);
 	intern_clear(&profile->owners);
@@ -94,7 +97,8 @@ void profile_swap(struct profile *first, struct profile *second)
 
 size_t profile_memory(const struct profile *profile)
 {
-	return profile->texts.bytes + label_sets_memory(&profile->label_sets) + profile->processes.bytes +
+	return profile->texts.bytes + label_sets_memory(&profile->sample_labels) +
+	       label_sets_memory(&profile->process_labels) + profile->processes.bytes +
 	       profile->frames.bytes + profile->owners.bytes + stack_tree_memory(&profile->stacks) +
 	       sample_table_memory(&profile->samples);
 }
@@ -111,11 +115,12 @@ static int keep_text(struct profile *profile, size_t limit, const char *text, co
 	return text_pool_keep(&profile->texts, text, profile_memory(profile) < limit, ret);
 }
 
-static int keep_labels(struct profile *profile, size_t limit, struct labels labels, uint32_t *ret_id)
+static int keep_labels(struct profile *profile, size_t limit, struct label_sets *sets, struct labels labels,
+		       uint32_t *ret_id)
 {
 	if (profile_memory(profile) < limit)
-		return label_sets_add(&profile->label_sets, labels, ret_id);
-	return label_sets_find(&profile->label_sets, labels, ret_id);
+		return label_sets_add(sets, labels, ret_id);
+	return label_sets_find(sets, labels, ret_id);
 }
 
 static int keep_process(struct profile *profile, size_t limit, const struct profile_process *process,
@@ -123,14 +128,14 @@ static int keep_process(struct profile *profile, size_t limit, const struct prof
 {
 	struct profile_process key;
 	uint32_t id;
-	int r = keep_labels(profile, limit, process->labels, &id);
+	int r = keep_labels(profile, limit, &profile->process_labels, process->labels, &id);
 
 	if (r < 0)
 		return r;
 
 	memset(&key, 0, sizeof(key));
 	key.pid = process->pid;
-	key.labels = label_sets_get(&profile->label_sets, id);
+	key.labels = label_sets_get(&profile->process_labels, id);
 	return IN_TURN(keep_text(profile, limit, process->name, &key.name),
 		       keep(profile, limit, &profile->processes, &key, sizeof(key), ret_id));
 }
@@ -195,7 +200,7 @@ int profile_add_frame(struct profile *profile, const struct frame *frame, uint32
 static int keep_owner(struct profile *profile, size_t limit, const struct sample *sample, uint32_t *ret_id)
 {
 	struct owner key = { .process = sample->process };
-	int r = keep_labels(profile, limit, sample->labels, &key.labels);
+	int r = keep_labels(profile, limit, &profile->sample_labels, sample->labels, &key.labels);
 
 	return r < 0 ? r : keep(profile, limit, &profile->owners, &key, sizeof(key), ret_id);
 }
@@ -311,7 +316,7 @@ const struct sample *profile_sample(const struct profile *profile, size_t index,
 
 	room->sample = (struct sample){
 		.process = owner->process,
-		.labels = label_sets_get(&profile->label_sets, owner->labels),
+		.labels = label_sets_get(&profile->sample_labels, owner->labels),
 		.frames = frames,
 		.depth = end - frames,
 		.value = entry->value,
