@@ -199,7 +199,6 @@ static void parser_is_confined_and_has_no_file_open_between_questions(_unused_ v
 					    "CapEff:\t0000000000000000\n"));
 	assert_int_equal(procfs_number(parser, "status", "NoNewPrivs"), 1);
 	assert_int_equal(procfs_number(parser, "status", "Seccomp"), 2);
-	assert_int_not_equal(procfs_number(parser, "status", "Uid"), 0);
 	assert_int_not_equal(procfs_read(parser, "fdinfo/3", 1, &status), 0);
 }
 
@@ -218,8 +217,14 @@ static void endless_demangling_costs_only_demangling_and_only_once(_unused_ void
 	uint64_t spent[2];
 	char name[32];
 
-	assert_int_equal(
-		file_read(AT_FDCWD, "tests/fuzz/corpus/demangle/conversion-endless", SIZE_MAX, &symbol), 0);
+	/* A conversion operator, whose nested template arguments libiberty reads twice at each level. */
+	buffer_puts(&symbol, "_ZN1acv");
+	for (int i = 0; i < 60; i++)
+		buffer_puts(&symbol, "T_I");
+	buffer_puts(&symbol, "i");
+	for (int i = 0; i < 61; i++)
+		buffer_puts(&symbol, "E");
+	buffer_puts(&symbol, "v");
 	buffer_printf(&map, "10 10 %s\n20 10 plain\n", symbol.data);
 	buffer_printf(&expected, "0 %s 10\n1 plain 20\n", symbol.data);
 	snprintf(name, sizeof(name), "perf-%d.map", getpid());

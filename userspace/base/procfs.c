@@ -78,13 +78,6 @@ int procfs_find_in_root(int root_fd, const char *path, int flags)
 	return fd < 0 ? -errno : fd;
 }
 
-int procfs_open_in_root(int root_fd, const char *path)
-{
-	_cleanup_close_ int fd = procfs_find_in_root(root_fd, path, 0);
-
-	return fd < 0 ? fd : procfs_reopen_regular(fd);
-}
-
 int procfs_reopen_regular(int path_fd)
 {
 	struct stat status;

@@ -23,13 +23,11 @@ int64_t procfs_number(pid_t pid, const char *name, const char *key);
 /* Reads all of `size` bytes or fails. The process is not stopped, so they may be changing. */
 int procfs_read_memory(pid_t pid, uint64_t address, void *out, size_t size);
 
-/* A descriptor of the process's root directory, for procfs_open_in_root(). It outlives the process. */
+/* A descriptor of the process's root directory, for procfs_find_in_root(). It outlives the process. */
 int procfs_open_root(pid_t pid);
 
 /* An O_PATH descriptor of what a process with that root would find at `path`. Links cannot lead outside. */
 int procfs_find_in_root(int root_fd, const char *path, int flags);
-/* The same, open for reading. A FIFO or a device is refused without being opened. */
-int procfs_open_in_root(int root_fd, const char *path);
 
 /* Turns an O_PATH descriptor into a readable one, if it names a regular file. */
 int procfs_reopen_regular(int path_fd);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <zlib.h>
 
 #include "base/procfs.h"
@@ -258,8 +259,9 @@ struct object_file *debug_file_embedded(struct object_file *file)
 	if (!found)
 		return NULL;
 
-	if (!unpack_must_wait(file->cache) && !TAKE(found->unpacked, true) && object_file_intact(file) &&
+	if (!unpack_must_wait(file->cache) && !found->unpacked &&
 	    elf_image_has_data(&file->image, ".gnu_debugdata")) {
+		found->unpacked = true;
 		found->embedded = adopt(file, unpack_xz_section(file, ".gnu_debugdata"), "");
 		found->memo.bytes = found->embedded ? found->embedded->image.size : 0;
 	}

@@ -1,25 +1,12 @@
 #include "elf/object_cache.h"
 
-#include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/hash.h"
 
 #define MEMO_BUDGET ((size_t)3 << 20)
-
-uint64_t file_key(uint64_t device, uint64_t inode)
-{
-	uint64_t pair[] = { device, inode };
-
-	return hash_bytes(pair, sizeof(pair));
-}
-
-static void forget_key(struct map *map, uint64_t key, const struct object_file *file)
-{
-	if (map_get(map, key) == file)
-		map_remove(map, key);
-}
 
 static void drop_memos(struct object_file *file)
 {
@@ -49,7 +36,6 @@ void object_cache_close_files(struct object_cache *cache)
 			continue;
 
 		elf_image_clear(&file->image);
-		forget_key(&cache->by_alias, file->alias, file);
 		if (!has_memos(file))
 			free(map_remove(&cache->files, file->id));
 	}
@@ -74,12 +60,10 @@ void object_cache_free(struct object_cache *cache)
 	if (!cache)
 		return;
 
-	object_file_unref(cache->foreign_vdso);
 	MAP_FOREACH(file, &cache->files)
 		drop_memos(file);
 	object_cache_close_files(cache);
 	map_clear(&cache->files);
-	map_clear(&cache->by_alias);
 	free(cache);
 }
 
@@ -148,37 +132,6 @@ void *object_file_memo(struct object_file *file, const struct memo_type *type)
 	return *memo;
 }
 
-static bool has_same_build_id(const struct object_file *file)
-{
-	_cleanup_(elf_image_clear) struct elf_image now = { .fd = -1 };
-
-	return file->image.build_id[0] &&
-	       elf_image_open(&now, fcntl(file->image.fd, F_DUPFD_CLOEXEC, 0)) == 0 &&
-	       strcmp(now.build_id, file->image.build_id) == 0;
-}
-
-/* The change time says nothing here, since deleting a file moves it. */
-static bool is_unchanged(struct object_file *file, const struct stat *status)
-{
-	if ((uint64_t)status->st_size != file->image.size)
-		return false;
-	if (status->st_mtim.tv_sec == file->modified.tv_sec &&
-	    status->st_mtim.tv_nsec == file->modified.tv_nsec)
-		return true;
-	if (!has_same_build_id(file))
-		return false;
-
-	file->modified = status->st_mtim; /* merely touched */
-	return true;
-}
-
-bool object_file_intact(struct object_file *file)
-{
-	struct stat status;
-
-	return fstat(file->image.fd, &status) == 0 && is_unchanged(file, &status);
-}
-
 /* A file with a build id may be touched. The change time says nothing, since deleting a file moves it. */
 static uint64_t make_id(const struct elf_image *image, const struct stat *status)
 {
@@ -222,17 +175,8 @@ int object_cache_adopt(struct object_cache *cache, int fd, struct object_file **
 
 	if (file->image.fd < 0)
 		file->image = TAKE(image, file->image);
-	file->modified = status.st_mtim;
 	*ret = object_file_ref(file);
 	return 0;
-}
-
-int object_cache_set_alias(struct object_file *file, uint64_t alias)
-{
-	if (file->alias != alias)
-		forget_key(&file->cache->by_alias, file->alias, file);
-	file->alias = alias;
-	return map_put(&file->cache->by_alias, alias, file);
 }
 
 struct object_file *object_file_ref(struct object_file *file)

@@ -1,8 +1,6 @@
 /* The inside of object files and of their cache, for the modules in this folder. */
 #pragma once
 
-#include <sys/stat.h>
-
 #include "base/map.h"
 #include "elf/debug_file.h"
 #include "elf/elf_image.h"
@@ -35,18 +33,14 @@ struct memo_type {
 struct object_file {
 	struct object_cache *cache;
 	struct elf_image image;
-	uint64_t id;
+	uint64_t id; /* nonzero, and the same for the same contents of the same file */
 	size_t references;
-	uint64_t alias; /* the key in `by_alias` */
-	struct timespec modified;
 	uint64_t last_use;
 	struct memo *memos[MEMO_SLOTS];
 };
 
 struct object_cache {
 	struct map files; /* by id */
-	struct map by_alias; /* by what a mapping says, which differs on btrfs and overlayfs */
-	struct object_file *foreign_vdso; /* the last one seen of an ABI other than our own */
 	/* Returns a descriptor for reading. It is debug_candidate_open() unless the owner says otherwise. */
 	int (*open_candidate)(const struct debug_search *search, enum debug_place place, const char *name);
 	uint64_t clock;
@@ -55,16 +49,10 @@ struct object_cache {
 	uint64_t dwarf_time, unpacked, checksummed;
 };
 
-uint64_t file_key(uint64_t device, uint64_t inode);
-
 /* Takes `fd`, also when it fails, and returns a reference. */
 int object_cache_adopt(struct object_cache *cache, int fd, struct object_file **ret);
 /* Closes the files that nothing refers to. Their memos stay, for when the same contents are adopted again. */
 void object_cache_close_files(struct object_cache *cache);
-int object_cache_set_alias(struct object_file *file, uint64_t alias);
-
-/* False once the file has been truncated or rewritten in place: what it holds now is not what was mapped. */
-bool object_file_intact(struct object_file *file);
 
 /* The file's memo of this type, zeroed at first. NULL when out of memory. */
 void *object_file_memo(struct object_file *file, const struct memo_type *type);

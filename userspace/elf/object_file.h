@@ -25,15 +25,9 @@ int object_cache_new(struct object_cache **ret);
 void object_cache_free(struct object_cache *cache);
 DEFINE_CLEANUP(struct object_cache *, object_cache_free)
 
-/* Closes the files that nothing refers to and brings what was learnt about the rest back under its budget. */
+/* Closes the files that nothing refers to, and brings what was learnt back under its budget. */
 void object_cache_trim(struct object_cache *cache);
 
-/*
- * Returns a reference to the mapped file itself, even if it was deleted or replaced since. Cheap, since it
- * runs for every mapping: nothing but the headers is read. If the process has gone already, a cached file or
- * one at that path serves, provided that it is the same file. -ENOEXEC if it is not ELF.
- */
-int object_file_open(struct object_cache *cache, const struct mapped_file *mapping, struct object_file **ret);
 struct object_file *object_file_ref(struct object_file *file);
 void object_file_unref(struct object_file *file);
 DEFINE_CLEANUP(struct object_file *, object_file_unref)

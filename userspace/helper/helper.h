@@ -91,7 +91,7 @@ typedef void (*status_callback)(void *context, int status);
 /* For `debug_fd`. Asking while the process lives finds it before a container's mounts have gone. */
 int helper_find_debug_file(struct helper *helper, const struct held_file *file, status_callback callback,
 			   void *context);
-/* The /tmp of a process, for helper_name_generated(). */
+/* The /tmp of a process, for helper_name_generated(). Unlike its root, this outlasts its mounts. */
 int helper_find_perf_map_folder(struct helper *helper, pid_t tid, status_callback callback, void *context);
 
 /* What a file offers to unwinding and naming. The first traits are the sections in `trait_sections`. */
@@ -115,7 +115,8 @@ int helper_page_in(struct helper *helper, pid_t tid, uint64_t address, status_ca
 
 /*
  * These two wait for their answer, and are for a thread that may. They call back as symbols_resolve() and
- * perf_map_read() do. With `names_only`, DWARF is left unread.
+ * perf_map_read() do. With `names_only`, DWARF is left unread. `pid` is the id in the process's own
+ * namespace, and its perf map must be a regular file that belongs to `owner` or to root.
  */
 int helper_name(struct helper *helper, const struct held_file *file, bool names_only,
 		const uint64_t *addresses, size_t count, symbol_callback callback, void *context);

@@ -140,8 +140,8 @@ static int answer_question(struct parser *parser, struct message *message, struc
 	if (!parser->layouts)
 		return start(parser, question);
 	if (message->header.type == ASK_GENERATED_NAMES)
-		return perf_map_read(message->fds[FD_FILE], options.keep_mangled, addresses, count,
-				     pack_chain, out);
+		return perf_map_resolve(message->fds[FD_FILE], options.keep_mangled, addresses, count,
+					pack_chain, out);
 
 	r = object_cache_adopt(parser->cache, TAKE_FD(message->fds[FD_FILE]), &file);
 	if (message->header.type == ASK_OPEN)

@@ -1,11 +1,9 @@
 #include "helper/sandbox.h"
 
-#include <grp.h>
 #include <linux/audit.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -13,8 +11,6 @@
 
 #include "base/procfs.h"
 
-/* Debian and systemd give this id to no account. As `nobody`, the process could be signalled by its targets. */
-#define UNUSED_ID 65533
 #define MAX_DESCRIPTORS 1024
 
 #if defined(__x86_64__)
@@ -90,11 +86,9 @@ static int restrict_resources(size_t memory)
 		       restrict_to(RLIMIT_NOFILE, MAX_DESCRIPTORS), restrict_to(RLIMIT_CORE, 0));
 }
 
-/* Nothing is tried that is bound to fail, since the filter of a systemd unit may kill for it. */
-static int drop_privileges(void)
+/* The user stays the same: FUSE refuses even fstat() of an open file to any user but the one who mounted it. */
+static int drop_capabilities(void)
 {
-	/* The parent has the same capabilities, and must still be able to kill this process. */
-	const uint32_t to_change_user = 1u << CAP_SETUID | 1u << CAP_SETGID | 1u << CAP_KILL;
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3], none[_LINUX_CAPABILITY_U32S_3] = {};
 
@@ -105,19 +99,13 @@ static int drop_privileges(void)
 		for (unsigned long capability = 0; prctl(PR_CAPBSET_DROP, capability) == 0; capability++)
 			continue;
 
-	/* A user namespace may lack the id. */
-	if ((held[0].effective & to_change_user) == to_change_user &&
-	    (setresgid(UNUSED_ID, UNUSED_ID, UNUSED_ID) < 0 || setgroups(0, NULL) < 0 ||
-	     setresuid(UNUSED_ID, UNUSED_ID, UNUSED_ID) < 0) &&
-	    errno != EINVAL)
-		return -errno;
 	return syscall(SYS_capset, &header, none) < 0 ? -errno : 0;
 }
 
 int sandbox_enter(size_t memory)
 {
 	const struct sock_fprog program = { ARRAY_SIZE(filter), (struct sock_filter *)filter };
-	int r = restrict_resources(memory) ?: drop_privileges();
+	int r = restrict_resources(memory) ?: drop_capabilities();
 
 	if (r < 0)
 		return r;
@@ -126,9 +114,7 @@ int sandbox_enter(size_t memory)
 	for (char **variable = environ; *variable; variable++)
 		explicit_bzero(*variable, strlen(*variable));
 
-	/* A change of user clears the signal. */
-	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0 ||
-	    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
+	if (prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
 	    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) < 0)
 		return -errno;
 	return 0;

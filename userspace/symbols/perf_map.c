@@ -68,8 +68,8 @@ static void find_lines(struct reader *reader, const uint64_t *addresses, size_t 
 	}
 }
 
-int perf_map_read(int fd, bool keep_mangled, const uint64_t *addresses, size_t count,
-		  symbol_callback callback, void *context)
+int perf_map_resolve(int fd, bool keep_mangled, const uint64_t *addresses, size_t count,
+		     symbol_callback callback, void *context)
 {
 	_cleanup_free_ uint64_t *lines = calloc(count + 1, sizeof(*lines));
 	_cleanup_(buffer_clear) struct buffer name = {};

@@ -147,7 +147,7 @@ int source_lines_learn(struct object_file *file, const struct symbol_options *op
 		    array_push(&unknown, addresses[i]) < 0)
 			return -ENOMEM;
 
-	if (unknown.count && has_room(lines, file->cache, 0) && object_file_intact(file) &&
+	if (unknown.count && has_room(lines, file->cache, 0) &&
 	    learn(lines, file, options, unknown.items, unknown.count) < 0)
 		return -ENOMEM;
 	return intern_count(&lines->addresses) > 0;

@@ -22,7 +22,7 @@ static int name_functions(struct object_file *file, struct object_file *debug,
 	int r = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(sources) && r == 0 && !all_named(symbols, count); i++)
-		if (sources[i] && object_file_intact(sources[i]))
+		if (sources[i])
 			r = function_symbols_find(&sources[i]->image, demangling, addresses, count, symbols,
 						  names);
 	return r;

@@ -153,7 +153,7 @@ static int paint_debug_frame(struct code_page *page)
 	_cleanup_(object_file_unrefp) struct object_file *debug =
 		debug_file_find(page->file, &(struct debug_search){ .root_fd = -1 });
 
-	return cfi_paint(page, debug && object_file_intact(debug) ? debug : page->file, CFI_DEBUG_FRAME);
+	return cfi_paint(page, debug ?: page->file, CFI_DEBUG_FRAME);
 }
 
 static int paint_page(struct code_page *page)
@@ -188,8 +188,7 @@ static int compile_page(struct object_file *file, uint64_t address, struct code_
 	page->start = address;
 	page->end = address + CODE_PAGE_SIZE;
 	if (machine && machine->pointer_size == file->image.pointer_size &&
-	    address < UINT64_MAX - 2 * (uint64_t)CODE_PAGE_SIZE && object_file_intact(file) &&
-	    paint_page(page) < 0)
+	    address < UINT64_MAX - 2 * (uint64_t)CODE_PAGE_SIZE && paint_page(page) < 0)
 		return -ENOMEM;
 
 	*ret = TAKE_PTR(page);
@@ -216,13 +215,12 @@ int unwind_rules_find_starts(struct object_file *file, const uint64_t *addresses
 {
 	const struct machine *machine = machine_find(file->image.machine);
 	_cleanup_free_ struct code_page *page = NULL;
-	bool intact = object_file_intact(file);
 	struct fde function = {};
 
 	for (size_t i = 0; i < count; i++) {
 		uint64_t address = addresses[i], offset = address % CODE_PAGE_SIZE;
 
-		if (address < function.end || (intact && cfi_find_function(file, address, &function))) {
+		if (address < function.end || cfi_find_function(file, address, &function)) {
 			starts[i] = function.start;
 			continue;
 		}
