@@ -29,6 +29,22 @@ property() { systemctl show --value --property "$1" pyperfd; }
 logged() { journalctl --quiet -u pyperfd --priority "$1..$1" | grep -e "$2" >/dev/null; }
 stacks_have() { pyperfd history --service "$1" -f folded -o - 2>/dev/null | grep -E -e "$2" >/dev/null; }
 
+# The unit has a filter of its own, so a parser must have one more than the daemon.
+status() { sed -n "s/^$2:\t//p" "/proc/$1/status"; }
+parsers_are_confined() {
+	parsers=0
+	while read -r each; do
+		[ "$(status "$each" Name)" = pyperfd-parser ] || continue
+		for set in CapInh CapPrm CapEff CapAmb; do
+			[ "$(status "$each" $set)" = 0000000000000000 ] || return
+		done
+		[ "$(status "$each" NoNewPrivs)" = 1 ] && [ "$(status "$each" Seccomp)" = 2 ] || return
+		[ "$(status "$each" Seccomp_filters)" -gt "$(status "$1" Seccomp_filters)" ] || return
+		parsers=$((parsers + 1))
+	done </sys/fs/cgroup/system.slice/pyperfd.service/cgroup.procs
+	[ $parsers = 2 ]
+}
+
 dpkg --force-depends --install "$1" >/dev/null 2>&1
 check "the shipped configuration is valid" pyperfd daemon --check
 check "systemd finds no fault in the unit" test -z "$(systemd-analyze verify --man=no pyperfd.service 2>&1)"
@@ -66,6 +82,7 @@ pid=$(property MainPID)
 check "Python and native frames of another user's service" eventually stacks_have shop 'handle \(/home/shop/serve.py:3\);.*deflate \(libz'
 check "kernel frames have names" eventually stacks_have shop 'handle .*getrandom_\[k\]'
 check "the service's perf map is read" eventually stacks_have shop 'handle .*;count_down'
+check "files are parsed without capabilities, under a filter" parsers_are_confined "$pid"
 check "homes are in view" test -e "/proc/$pid/root/home/shop/python3"
 check "the watchdog is fed" test "$(property WatchdogTimestampMonotonic)" -gt "$(property ActiveEnterTimestampMonotonic)"
 check "the history is private" denied_to_nobody /var/lib/pyperfd/profiles

@@ -1,10 +1,14 @@
 /* Questions about the files of a process that has gone. Living ones, and stalls, are in tests/e2e. */
 #include <inttypes.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/file.h"
@@ -243,6 +247,26 @@ static void endless_demangling_costs_only_demangling_and_only_once(_unused_ void
 	unlinkat(folder_fd, name, 0);
 }
 
+/* The filter stays, so this test comes last. */
+static void parser_that_cannot_confine_itself_parses_nothing(_unused_ void **state)
+{
+	struct sock_filter refuse_capset[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_capset, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EACCES),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog program = { ARRAY_SIZE(refuse_capset), refuse_capset };
+
+	assert_int_equal(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ?:
+				 prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program),
+			 0);
+	assert_int_equal(id_of_mapping(), 0);
+	assert_int_equal(helper_start_error(helper), -EACCES);
+	while (wait(NULL) > 0)
+		continue;
+}
+
 #define TEST(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
 
 int main(_unused_ int argc, char **argv)
@@ -257,6 +281,7 @@ int main(_unused_ int argc, char **argv)
 		TEST(questions_outlive_a_process_that_is_killed),
 		TEST(parser_is_confined_and_has_no_file_open_between_questions),
 		TEST(endless_demangling_costs_only_demangling_and_only_once),
+		TEST(parser_that_cannot_confine_itself_parses_nothing),
 	};
 
 	helper_main(argv);
