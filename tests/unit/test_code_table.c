@@ -137,6 +137,22 @@ static void only_the_current_generation_counts_against_the_budget(_unused_ void 
 	assert_string_equal(code_table_find(&table, 1000)->name, name);
 }
 
+static void copy_outlives_its_source(_unused_ void **state)
+{
+	_cleanup_(code_table_clear) struct code_table table = {}, copy = {};
+
+	add(&table, 1, WHOLE);
+	code_table_renew(&table);
+	add(&table, 2, UNNAMED);
+	for (uint64_t id = 1; id <= 3; id++)
+		assert_int_equal(code_table_copy(&copy, &table, id), 0);
+
+	code_table_clear(&table);
+	expect(&copy, 1, WHOLE);
+	expect(&copy, 2, UNNAMED);
+	expect(&copy, 3, UNKNOWN);
+}
+
 #define IDS 24
 
 static void run_model(uint64_t seed)
@@ -182,6 +198,7 @@ int main(void)
 		cmocka_unit_test(long_name_is_cut_just_past_what_a_profile_keeps),
 		cmocka_unit_test(equal_code_is_stored_once),
 		cmocka_unit_test(only_the_current_generation_counts_against_the_budget),
+		cmocka_unit_test(copy_outlives_its_source),
 		cmocka_unit_test(the_best_of_two_generations_is_found),
 	};
 

@@ -86,7 +86,8 @@ static int set_up(_unused_ void **state)
 	host_start(ROOT, SHELL);
 	selection = (struct selection){ .pids = &root, .pid_count = 1, .admit = admit };
 	notices = (struct notices){ .callback = on_notice };
-	sample_count = admissions = notice[0] = 0;
+	sample_count = admissions = 0;
+	notice[0] = '\0';
 	unwanted = NULL;
 	tracker_init(&tracker, &options);
 	return 0;
