@@ -327,7 +327,8 @@ static inline void host_answer(size_t index)
 	if (question.on_opened)
 		question.on_opened(question.context, status, status ? NULL : &facts, status ? NULL : &file);
 	else
-		question.on_rules(question.context, status, status ? NULL : &(unwind_rows){});
+		question.on_rules(question.context, status,
+				  status ? NULL : (unwind_rows[MAX_PAGES_PER_QUESTION]){});
 }
 
 int helper_open(_unused_ struct helper *helper, const struct mapped_file *mapping, opened_callback callback,
@@ -337,7 +338,8 @@ int helper_open(_unused_ struct helper *helper, const struct mapped_file *mappin
 }
 
 int helper_compile_rules(_unused_ struct helper *helper, const struct held_file *file,
-			 _unused_ uint64_t address, rules_callback callback, void *context)
+			 _unused_ const uint64_t *addresses, _unused_ size_t count, rules_callback callback,
+			 void *context)
 {
 	return array_push(&host.questions,
 			  (struct fake_question){ file->id % FILES, NULL, callback, context });

@@ -184,7 +184,9 @@ static void questions_outlive_a_process_that_is_killed(_unused_ void **state)
 
 		assert_int_not_equal(id_of_mapping(), 0);
 		for (int j = 0; j < 100; j++)
-			assert_int_equal(helper_compile_rules(helper, &held, 0, count_rules, &answers), 0);
+			assert_int_equal(helper_compile_rules(helper, &held, &(uint64_t){ 0 }, 1, count_rules,
+							      &answers),
+					 0);
 		assert_int_equal(kill(find_child(names[i]), SIGKILL), 0);
 		assert_int_equal(helper_wait(helper), 0);
 		assert_int_equal(answers, 100);

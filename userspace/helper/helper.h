@@ -81,10 +81,12 @@ int helper_open(struct helper *helper, const struct mapped_file *mapping, opened
 
 /* In the questions below, a file's descriptors must stay open until the callback has run. */
 
-/* The rules for the page at `address`, as from unwind_rules_compile(). They last until the callback returns. */
-typedef void (*rules_callback)(void *context, int status, const unwind_rows *rows);
-int helper_compile_rules(struct helper *helper, const struct held_file *file, uint64_t address,
-			 rules_callback callback, void *context);
+#define MAX_PAGES_PER_QUESTION 32
+
+/* The rules for each page in `addresses`, as from unwind_rules_compile(). They last until the callback returns. */
+typedef void (*rules_callback)(void *context, int status, const unwind_rows *pages);
+int helper_compile_rules(struct helper *helper, const struct held_file *file, const uint64_t *addresses,
+			 size_t count, rules_callback callback, void *context);
 
 /* Here a `status` that is not negative is an O_PATH descriptor, which the callback takes. */
 typedef void (*status_callback)(void *context, int status);

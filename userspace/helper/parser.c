@@ -64,12 +64,16 @@ static int describe(const struct parser *parser, struct object_file *file, struc
 	return 0;
 }
 
-static int compile_rules(struct object_file *file, uint64_t address, struct buffer *out)
+static int compile_rules(struct object_file *file, const uint64_t *addresses, size_t count,
+			 struct buffer *out)
 {
 	_cleanup_(array_clear) unwind_rows rows = {};
-	int r = unwind_rules_compile(file, address, &rows);
+	int r = 0;
 
-	buffer_append(out, rows.items, rows.count * sizeof(*rows.items));
+	for (size_t i = 0; i < count && r == 0; i++) {
+		r = unwind_rules_compile(file, addresses[i], &rows);
+		buffer_append(out, rows.items, rows.count * sizeof(*rows.items));
+	}
 	return r;
 }
 
@@ -151,7 +155,7 @@ static int answer_question(struct parser *parser, struct message *message, struc
 
 	switch (message->header.type) {
 	case ASK_RULES:
-		return compile_rules(file, question->address, out);
+		return compile_rules(file, addresses, count, out);
 	case ASK_DEBUG_FILE:
 		return has_debug_file(file, &options.search) ? 0 : -ENOENT;
 	case ASK_TRAITS:

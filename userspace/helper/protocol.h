@@ -20,7 +20,7 @@
 enum message_type {
 	ASK_START, /* the first question; the data is the layouts */
 	ASK_OPEN, /* answered by a struct file_facts */
-	ASK_RULES, /* answered by an array of struct unwind_row */
+	ASK_RULES, /* the data is addresses; answered by each page's struct unwind_row, in turn */
 	ASK_DEBUG_FILE,
 	ASK_TRAITS,
 	ASK_PERF_MAP_FOLDER,

@@ -87,37 +87,48 @@ int helper_open(struct helper *helper, const struct mapped_file *mapping, opened
 					      .inode = mapping->inode });
 }
 
-static bool are_sound_rows(const unwind_rows *rows)
+/* Each page's rows start at 0 and go up from there. */
+static bool split_pages(const struct buffer *body, unwind_rows *pages, size_t count)
 {
-	for (size_t i = 0; i < rows->count; i++) {
-		const struct unwind_row *row = &rows->items[i];
+	struct unwind_row *rows = (void *)body->data;
+	size_t found = 0;
 
-		if (row->start >= CODE_PAGE_SIZE || (i ? row->start <= row[-1].start : row->start != 0) ||
-		    row->rule.base > UNWIND_AUX)
+	for (size_t i = 0; i < body->size / sizeof(*rows); i++) {
+		if (rows[i].start == 0 && found < count)
+			pages[found++] = (unwind_rows){ .items = &rows[i] };
+		else if (!found || rows[i].start <= rows[i - 1].start)
 			return false;
+		if (rows[i].start >= CODE_PAGE_SIZE || rows[i].rule.base > UNWIND_AUX)
+			return false;
+		pages[found - 1].count++;
 	}
-	return rows->count;
+	return found == count;
 }
 
-static void deliver_rules(const struct request *request, _unused_ const struct question *question,
+static void deliver_rules(const struct request *request, const struct question *question,
 			  struct message *answer)
 {
-	unwind_rows rows = { (void *)answer->body.data, answer->body.size / sizeof(struct unwind_row), 0 };
-	int r = error_of(answer) ?: are_sound_rows(&rows) ? 0 : -EBADMSG;
+	unwind_rows pages[MAX_PAGES_PER_QUESTION];
+	int r = error_of(answer);
 
-	request->callback.rules(request->context, r, r == 0 ? &rows : NULL);
+	if (r == 0 && !split_pages(&answer->body, pages, question->data_size / sizeof(uint64_t)))
+		r = -EBADMSG;
+	request->callback.rules(request->context, r, r == 0 ? pages : NULL);
 }
 
-int helper_compile_rules(struct helper *helper, const struct held_file *file, uint64_t address,
-			 rules_callback callback, void *context)
+int helper_compile_rules(struct helper *helper, const struct held_file *file, const uint64_t *addresses,
+			 size_t count, rules_callback callback, void *context)
 {
+	const struct question question = { .id = file->id,
+					   .device = file->device,
+					   .data_size = count * sizeof(*addresses) };
 	struct request request = about_file(ASK_RULES, file, context);
 
 	request.fds[FD_ROOT] = request.fds[FD_DEBUG] = -1;
+	request.data = addresses;
 	request.deliver = deliver_rules;
 	request.callback.rules = callback;
-	return helper_ask(helper, &request,
-			  &(struct question){ .id = file->id, .device = file->device, .address = address });
+	return count <= MAX_PAGES_PER_QUESTION ? helper_ask(helper, &request, &question) : -E2BIG;
 }
 
 static void deliver_status(const struct request *request, _unused_ const struct question *question,

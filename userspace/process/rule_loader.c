@@ -4,81 +4,110 @@
 
 /* After a failure, such as a file that does not answer, a module's stacks end there for this long. */
 #define RETRY_DELAY (5 * NS_PER_SECOND)
+/* With so many pages on their way, no more are loaded on a guess. */
+#define MAX_PREFETCHED 256
 
-struct page_request {
-	struct rule_loader *loader;
-	struct module *module; /* a reference */
-	uint64_t code; /* of the page's start */
-};
-
-static void request_free(struct page_request *request)
-{
-	map_remove(&request->loader->pending, request->code);
-	module_unref(request->module);
-	free(request);
-}
+static void ask_next(struct rule_loader *loader);
 
 void rule_loader_clear(struct rule_loader *loader)
 {
-	struct page_request *request;
+	struct module *module;
 
-	MAP_FOREACH(request, &loader->pending)
-		request_free(request);
-	map_clear(&loader->pending);
+	MAP_FOREACH(module, &loader->modules)
+		module_unref(module);
+	map_clear(&loader->modules);
+	array_clear(&loader->wanted);
 }
 
-static void on_rules(void *context, int status, const unwind_rows *rows)
+static void end_question(struct rule_loader *loader, int status, const unwind_rows *pages)
 {
 	const unwind_rows none = { .items = &(struct unwind_row){ .rule.base = UNWIND_STOP }, .count = 1 };
-	struct page_request *request = context;
 
-	/* A file that was rewritten will never have rules again, and the kernel need not go on asking. */
-	if (status == 0 || status == -ESTALE)
-		status = kernel_add_rules(request->loader->kernel, request->code, status == 0 ? rows : &none);
-	if (status < 0)
-		request->module->no_rules_until = clock_now(CLOCK_MONOTONIC) + RETRY_DELAY;
+	for (size_t i = 0; i < loader->asked_count; i++) {
+		struct module *module = map_remove(&loader->modules, loader->asked[i]);
+		int r = status;
 
-	request->loader->backlog->answered++;
-	request_free(request);
+		/* A file that was rewritten will never have rules again, and the kernel need not go on asking. */
+		if (status == 0 || status == -ESTALE)
+			r = kernel_add_rules(loader->kernel, loader->asked[i],
+					     status == 0 ? &pages[i] : &none);
+		if (r < 0)
+			module->no_rules_until = clock_now(CLOCK_MONOTONIC) + RETRY_DELAY;
+		module_unref(module);
+	}
+	loader->backlog->answered += loader->asked_count;
+	loader->asked_count = 0;
 }
 
-static int ask(struct rule_loader *loader, struct module *module, uint64_t page)
+static void on_rules(void *loader, int status, const unwind_rows *pages)
 {
-	struct page_request *request;
-	int r;
+	end_question(loader, status, pages);
+	ask_next(loader);
+}
 
-	if (map_get(&loader->pending, page))
-		return backlog_no_answer(loader->backlog);
+static void ask_next(struct rule_loader *loader)
+{
+	while (!loader->asked_count && loader->wanted.count) {
+		const struct module *module = map_get(&loader->modules, loader->wanted.items[0]);
+		uint64_t addresses[MAX_PAGES_PER_QUESTION];
+		size_t left = 0;
+		int r;
 
-	request = malloc(sizeof(*request));
-	if (!request)
-		return -ENOMEM;
-	*request = (struct page_request){ loader, module_ref(module), page };
+		ARRAY_FOREACH(page, &loader->wanted) {
+			if (*page >> 32 != module->number || loader->asked_count == MAX_PAGES_PER_QUESTION) {
+				loader->wanted.items[left++] = *page;
+				continue;
+			}
+			addresses[loader->asked_count] = (uint32_t)*page;
+			loader->asked[loader->asked_count++] = *page;
+		}
+		loader->wanted.count = left;
 
-	r = IN_TURN(map_put(&loader->pending, page, request),
-		    helper_compile_rules(module->table->helper, &module->file, (uint32_t)page, on_rules,
-					 request));
-	if (r < 0) {
-		request_free(request);
-		return r;
+		r = helper_compile_rules(module->table->helper, &module->file, addresses, loader->asked_count,
+					 on_rules, loader);
+		if (r < 0)
+			end_question(loader, r, NULL);
 	}
+}
+
+/* Returns whether the page is on its way. */
+static bool want(struct rule_loader *loader, struct module *module, uint64_t code)
+{
+	uint64_t page = code - code % CODE_PAGE_SIZE;
+
+	if (map_get(&loader->modules, page))
+		return true;
+	if (loader->modules.count >= MAX_UNWIND_PAGES ||
+	    clock_now(CLOCK_MONOTONIC) < module->no_rules_until ||
+	    array_reserve(&loader->wanted, loader->wanted.count + 1) < 0 ||
+	    map_put(&loader->modules, page, module) < 0)
+		return false;
+
+	module_ref(module);
+	loader->wanted.items[loader->wanted.count++] = page;
 	loader->backlog->asked++;
-	return backlog_no_answer(loader->backlog);
+	ask_next(loader);
+	return map_get(&loader->modules, page);
 }
 
 int rule_loader_find(struct rule_loader *loader, struct module *module, uint64_t code,
 		     struct unwind_rule *ret)
 {
-	int r = 0;
-
 	if (kernel_find_rule(loader->kernel, code, ret))
 		return 0;
-
-	if (clock_now(CLOCK_MONOTONIC) >= module->no_rules_until)
-		r = ask(loader, module, code - code % CODE_PAGE_SIZE);
-	if (r == -EINPROGRESS || r == -ENOMEM)
-		return r;
+	if (want(loader, module, code) && backlog_no_answer(loader->backlog) == -EINPROGRESS)
+		return -EINPROGRESS;
 
 	*ret = (struct unwind_rule){ .base = UNWIND_STOP };
 	return 0;
+}
+
+void rule_loader_prefetch(struct rule_loader *loader, const struct space *space, uint64_t address)
+{
+	const struct mapping *mapping = space_find(space, address);
+	struct unwind_rule rule;
+
+	if (mapping && mapping->module->facts && loader->modules.count < MAX_PREFETCHED &&
+	    !kernel_find_rule(loader->kernel, mapping_code(mapping, address), &rule))
+		want(loader, mapping->module, mapping_code(mapping, address));
 }

@@ -211,16 +211,34 @@ int tracker_handle_record(void *context, const struct record *record, size_t siz
 	}
 }
 
+/*
+ * Asks now what a record will need when its turn comes. Questions are cheaper together, and a file may be
+ * deleted or its process may exit meanwhile.
+ */
+static void prefetch(struct tracker *tracker, const struct record *record, size_t size)
+{
+	const struct process *process = map_get(&tracker->by_pid, record->pid);
+	struct sample_view view;
+
+	if (record->type == RECORD_MAPPING && (process || !follows_host(tracker))) {
+		const struct mapped_file mapping = side_band_mapping(record);
+
+		module_finder_prefetch(&tracker->finder, &mapping, record->time);
+	} else if (record->type == RECORD_SAMPLE && process && process->image == record->image &&
+		   sample_view_parse(record, size, &view) == 0 &&
+		   view.sample->native_status == WALK_NEEDS_RULE) {
+		rule_loader_prefetch(&tracker->rules, &process->space, view.sample->registers.pc);
+	}
+}
+
 int tracker_submit(void *context, const struct record *record, size_t size)
 {
 	struct tracker *tracker = context;
 
-	/* The file is opened while its record waits, since it may be deleted or its process may exit. */
-	if (record->type == RECORD_MAPPING && backlog_has(&tracker->backlog, (pid_t)record->pid) &&
-	    (!follows_host(tracker) || map_get(&tracker->by_pid, record->pid))) {
-		const struct mapped_file mapping = side_band_mapping(record);
-
-		module_finder_prefetch(&tracker->finder, &mapping, record->time);
-	}
+	/* A code object depends on no other record, and may have to be read while its process lives. */
+	if (record->type == RECORD_CODE)
+		return tracker_handle_record(tracker, record, size);
+	if (backlog_has(&tracker->backlog, (pid_t)record->pid))
+		prefetch(tracker, record, size);
 	return backlog_submit(&tracker->backlog, record, size);
 }

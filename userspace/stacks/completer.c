@@ -1,5 +1,7 @@
 #include "stacks/completer.h"
 
+#include <string.h>
+
 #include "process/proc_scan.h"
 
 /* What may be read each second of code objects that the kernel could not send, and the least for one. */
@@ -102,6 +104,24 @@ static struct memory_reader *memory_of(struct completer *completer, const struct
 	return &completer->memory.reader;
 }
 
+/*
+ * A walk finds out only one missing rule at a time, and each answer takes a turn of the scheduler. The words
+ * on the stack that point into code include all its return addresses, so their rules are asked for together.
+ */
+static void prefetch_callers(struct completer *completer, const struct sample_view *view)
+{
+	const struct process *process = completer->process;
+	size_t word_size = process->target.word_size;
+
+	for (size_t at = 0; at + word_size <= view->sample->stack_size; at += word_size) {
+		uint64_t word = 0;
+
+		memcpy(&word, (const char *)view->stack + at, word_size);
+		rule_loader_prefetch(&completer->tracker->rules, &process->space,
+				     word & process->target.return_mask);
+	}
+}
+
 int completer_walk(struct completer *completer, struct process *process, struct sample_view *view)
 {
 	const struct walk_subject subject = { &process->target, completer, find_rule, has_code, add_code };
@@ -113,6 +133,8 @@ int completer_walk(struct completer *completer, struct process *process, struct 
 	else
 		r = local_walk_finish(completer->walker, &subject, view);
 
+	if (r == -EINPROGRESS)
+		prefetch_callers(completer, view);
 	/* Only the first address is sure to be code, so only there does a miss mean an unknown mapping. */
 	if (r == 0 && !view->sample->native_count)
 		process->next_sync = 0;
@@ -136,9 +158,8 @@ static void on_page_in(void *context, int status)
 	code->page_ins = status < 0 ? MAX_PAGE_INS : code->page_ins + 1;
 }
 
-static int read_code(struct completer *completer, struct incomplete_code *code)
+static int read_code(struct completer *completer, const struct process *process, struct incomplete_code *code)
 {
-	const struct process *process = map_get(&completer->tracker->by_image, code->record.header.image);
 	pid_t tid = process && process->target.has_python ? proc_living_thread(process->pid) : 0;
 	_cleanup_(process_memory_close) struct process_memory memory = {};
 	struct walk_subject subject = { .context = completer, .add_code = add_reread_code };
@@ -158,11 +179,18 @@ static int read_code(struct completer *completer, struct incomplete_code *code)
 
 int completer_read_codes(struct completer *completer)
 {
+	const struct tracker *tracker = completer->tracker;
 	struct incomplete_code *code;
 
 	MAP_FOREACH(code, &completer->incomplete) {
-		int r = code->waiting ? 0 : read_code(completer, code);
+		const struct process *process = map_get(&tracker->by_image, code->record.header.image);
+		int r;
 
+		/* A process that is not known may be about to be. */
+		if (code->waiting ||
+		    (!process && backlog_has(&tracker->backlog, (pid_t)code->record.header.pid)))
+			continue;
+		r = read_code(completer, process, code);
 		if (r < 0)
 			return r;
 		if (!code->waiting)

@@ -39,7 +39,7 @@ void completer_forget_memory(struct completer *completer);
 
 /* Adds a code object to the table, and notes it if it is incomplete. */
 int completer_add_code(struct completer *completer, const struct code_view *view);
-/* Reads the incomplete code objects again, except those whose pages the helper is still fetching. */
+/* Reads the incomplete code objects again, except those that must wait for the helper. */
 int completer_read_codes(struct completer *completer);
 /* Gives another second's allowance for that. */
 void completer_refill(struct completer *completer);
