@@ -69,7 +69,7 @@ static int parse_spool_size(const char *text, void *field, struct failure *failu
 
 static const struct option_spec specs[] = {
 	OPTION("config", "FILE", option_parse_text, config,
-	       "options and rules (default " DEFAULT_CONFIG_PATH ")"),
+	       "options and process rules (default " DEFAULT_CONFIG_PATH ")"),
 	OPTION("check", NULL, option_parse_flag, check, "check the configuration and exit"),
 	OPTION("interval", "T", parse_interval, interval, "length of each profile (default 10s)"),
 	OPTION("state-dir", "DIR", option_parse_text, state_directory,

@@ -1,4 +1,4 @@
-/* The exporter's counters, and the rule that a trouble is logged once. Any thread may call these. */
+/* The exporter's counters, which also see that a trouble is logged once. Any thread may call these. */
 #pragma once
 
 #include <pthread.h>

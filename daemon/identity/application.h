@@ -1,6 +1,6 @@
 /*
  * Names the application that a Python command line runs. Arguments hold secrets, so the name is only ever a
- * script, a module or a server's application, and anything doubtful gives no name.
+ * script, a module or a server's application, and anything unclear gives no name.
  */
 #pragma once
 

@@ -48,7 +48,7 @@ static void times_are_read(_unused_ void **state)
 	}
 }
 
-static void what_is_doubtful_is_refused(_unused_ void **state)
+static void what_is_unclear_is_refused(_unused_ void **state)
 {
 	static const char *const texts[] = { "",	   "3",		 "25:00",    "03:10pm",
 					     "01/02/2026", "2026-02-30", "26-03-01", "9999-01-01",
@@ -64,7 +64,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(times_are_read),
-		cmocka_unit_test(what_is_doubtful_is_refused),
+		cmocka_unit_test(what_is_unclear_is_refused),
 	};
 
 	setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3", 1);

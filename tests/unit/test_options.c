@@ -45,7 +45,7 @@ static void test_durations(_unused_ void **state)
 	}
 }
 
-static void test_every_spelling(_unused_ void **state)
+static void test_every_form(_unused_ void **state)
 {
 	static const struct command commands[] = { { "record", .id = COMMAND_RECORD }, {} };
 	char *argv[] = { "pyperfd", "-p1,2",	   "--pid=3", "--pid",	 "2",  "-ar",	  "500",    "-o",
@@ -71,7 +71,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_durations),
-		cmocka_unit_test(test_every_spelling),
+		cmocka_unit_test(test_every_form),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -180,7 +180,7 @@ static void test_a_kill_while_writing_leaves_no_part_of_a_file(_unused_ void **s
 	assert_int_equal(glob(pattern, GLOB_PERIOD, NULL, &files), GLOB_NOMATCH);
 }
 
-static void test_strangers_are_left_alone(_unused_ void **state)
+static void test_other_files_are_left_alone(_unused_ void **state)
 {
 	_cleanup_close_ int fd = open(directory, O_RDONLY | O_CLOEXEC);
 	static const char *const names[] = { "notes.txt", "1-1.parca", "00000000000000000001-000001.parca",
@@ -218,7 +218,7 @@ int main(void)
 		TEST(test_new_limits_apply_to_what_was_left),
 		TEST(test_memory_stands_in_for_the_disk_within_its_budget),
 		TEST(test_a_kill_while_writing_leaves_no_part_of_a_file),
-		TEST(test_strangers_are_left_alone),
+		TEST(test_other_files_are_left_alone),
 		TEST(test_a_second_daemon_is_refused),
 	};
 

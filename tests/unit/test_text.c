@@ -61,12 +61,6 @@ static void test_printable_text_has_no_controls(_unused_ void **state)
 	check(text_append_printable, "é\xe2\x80\xa8", "é\\u2028");
 }
 
-static void test_json_cannot_end_a_script(_unused_ void **state)
-{
-	check(text_append_json, "</script><!--", "\"\\u003c/script>\\u003c!--\"");
-	check(text_append_json, "\"\\\n\xff", "\"\\u0022\\u005c\\u000a\\\\xff\"");
-}
-
 static void test_prefix_splits_no_character(_unused_ void **state)
 {
 	static const size_t expected[] = { 0, 1, 1, 1, 1, 5, 5, 7, 7 };
@@ -81,7 +75,6 @@ int main(void)
 		cmocka_unit_test(test_bad_bytes_stay_distinct),
 		cmocka_unit_test(test_validity_agrees_with_libc),
 		cmocka_unit_test(test_printable_text_has_no_controls),
-		cmocka_unit_test(test_json_cannot_end_a_script),
 		cmocka_unit_test(test_prefix_splits_no_character),
 	};
 

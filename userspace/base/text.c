@@ -54,11 +54,6 @@ static bool upsets_terminal(uint32_t code)
 	       code == 0x200f || (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
 }
 
-static bool upsets_json(uint32_t code)
-{
-	return upsets_terminal(code) || code == '"' || code == '\\' || code == '<';
-}
-
 /* cJSON has escaped the C0 controls in strings, so any that are left are indentation. */
 static bool upsets_printed_json(uint32_t code)
 {
@@ -67,7 +62,7 @@ static bool upsets_printed_json(uint32_t code)
 
 static void append_escaped(struct buffer *out, const char *text, size_t size, bool (*upsets)(uint32_t))
 {
-	bool json = upsets == upsets_json || upsets == upsets_printed_json;
+	bool json = upsets == upsets_printed_json;
 	size_t plain = 0, length;
 	uint32_t code;
 
@@ -96,13 +91,6 @@ void text_append_utf8(struct buffer *out, const char *text, size_t size)
 void text_append_printable(struct buffer *out, const char *text)
 {
 	append_escaped(out, text, strlen(text), upsets_terminal);
-}
-
-void text_append_json(struct buffer *out, const char *text)
-{
-	buffer_puts(out, "\"");
-	append_escaped(out, text, strlen(text), upsets_json);
-	buffer_puts(out, "\"");
 }
 
 void text_append_safe_json(struct buffer *out, const char *json)

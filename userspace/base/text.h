@@ -14,9 +14,6 @@ void text_append_utf8(struct buffer *out, const char *text, size_t size);
  */
 void text_append_printable(struct buffer *out, const char *text);
 
-/* Appends a JSON string with its quotes. It is also safe inside an HTML <script> element. */
-void text_append_json(struct buffer *out, const char *text);
-
 /* Appends printed JSON, with "\uNNNN" for what a terminal or an HTML <script> element would act on. */
 void text_append_safe_json(struct buffer *out, const char *json);
 
