@@ -4,6 +4,7 @@ import pytest
 from harness import FREQUENCY, TARGETS, calls, has, leaf_is
 
 CROSSING = TARGETS / "crossing.py"
+AFFORDABLE = 999  # Hz, at which the budget allows a copy of every one of its stacks
 TRUE_ORDER = "<module> main cross_first first between cross_second second cross_third third bottom".split()
 TRUE_ORDER.append("spin_native")
 PYTHON_ORDER = [name for name in TRUE_ORDER if not name.startswith(("cross_", "spin_"))]
@@ -32,8 +33,9 @@ def is_marked_gap_in_libffi(stack):
 
 
 @pytest.mark.portable
-def test_three_crossings_come_out_in_true_order_from_the_first_sample(pyperfd, python, rate, seconds_for):
-    profile = pyperfd.record_work([python, CROSSING, seconds_for(1600, at_most=1.2), "steady"], "-F", rate)
+def test_three_crossings_come_out_in_true_order_from_the_first_sample(pyperfd, python, rate):
+    profile = pyperfd.record_work([python, CROSSING, 1.2, "steady"], "-F", min(rate, AFFORDABLE))
+    assert profile.over_budget == 0
     if python.whole_native_stacks:
         profile.expect(lambda stack: own_functions(stack) == TRUE_ORDER, 0.99)
     else:
@@ -51,9 +53,9 @@ def test_order_holds_while_calls_cross_all_the_time(pyperfd, python, rate, secon
 
 
 def test_a_command_without_symbols_is_merged_from_its_first_second(pyperfd, stripped_python):
-    profile = pyperfd.record_command([stripped_python, CROSSING, 0.5, "steady"], "-F", FREQUENCY)
+    profile = pyperfd.record_command([stripped_python, CROSSING, 1.2, "steady"], "-F", AFFORDABLE)
     spinning = profile.where(lambda stack: has("spin_native")(stack) or has("bottom")(stack))
-    spinning.expect(lambda stack: own_functions(stack) == TRUE_ORDER, 0.99, samples=1200)
+    spinning.expect(lambda stack: own_functions(stack) == TRUE_ORDER, 0.99, samples=1000)
 
 
 def record_view(pyperfd, python, *arguments):

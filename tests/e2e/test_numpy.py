@@ -34,11 +34,15 @@ def everything(module_pyperfd, stripped_python):
 @pytest.mark.sanitize
 def test_native_stacks_reach_the_threads_root(everything):
     def reaches_root(stack):
-        if not stack.frames or any(frame.name != "[gc]" for frame in stack.of_kind("marker")):
+        frames = stack.frames
+        # The interpreter may start before the profiler has recognised it, which costs only Python frames.
+        if stack.functions[:1] == ["[python walk failed]"] and has("Py_InitializeFromConfig")(stack):
+            frames = frames[1:]
+        if not frames or any(frame.kind == "marker" and frame.name != "[gc]" for frame in frames):
             return False
         if stack.tid != stack.pid:
-            return [frame.file for frame in stack.frames[:2]] == ["libc.so.6"] * 2  # clone, start_thread
-        return stack.functions[0] == "_start" or (stack.frames[0].file or "").startswith("ld-linux")
+            return [frame.file for frame in frames[:2]] == ["libc.so.6"] * 2  # clone, start_thread
+        return frames[0].name == "_start" or (frames[0].file or "").startswith("ld-linux")
 
     # A thread that is exiting has given up its user stack.
     everything.without(has("do_exit")).expect(reaches_root, 0.99, samples=1000)

@@ -97,7 +97,7 @@ def test_no_children_leaves_descendants_out(pyperfd, python):
 
 @pytest.mark.parametrize("arguments, followed", [([], True), (["--no-children"], False)])
 def test_children_older_than_the_recording(pyperfd, python, launcher, arguments, followed):
-    shell = launcher.start_ready(["/bin/sh", "-c", '"$@"; exit', "sh", python, SPIN, 0.2])
+    shell = launcher.start_ready(["/bin/sh", "-c", '"$@"; exit', "sh", python, SPIN, 0.4])
     profile = pyperfd.record_target(shell, "-F", FREQUENCY, *arguments)
     if followed:
         profile.where(lambda stack: stack.pid != shell.pid).expect(calls("outer", "inner"), 0.9)

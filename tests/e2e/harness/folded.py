@@ -102,7 +102,8 @@ def leaf_is(function):
 class Profile:
     """Stacks with their counts. A recording also has `stats`, `stderr`, and its target's `facts`."""
 
-    def __init__(self, stacks):
+    def __init__(self, stacks, over_budget=0):
+        self.over_budget = over_budget  # how many samples had neither unwind rules nor a copy of their stack
         self.stacks = list(stacks)
         self.total = sum(stack.count for stack in self.stacks)
 
@@ -121,7 +122,7 @@ class Profile:
         return {stack.pid for stack in self.stacks}
 
     def where(self, condition):
-        return Profile(filter(condition, self.stacks))
+        return Profile(filter(condition, self.stacks), self.over_budget)
 
     def without(self, condition):
         return self.where(lambda stack: not condition(stack))
@@ -138,10 +139,16 @@ class Profile:
         return self.count(condition) / self.total
 
     def expect(self, condition, at_least, samples=20):
-        """Asserts a share of at least that many samples, and shows the stacks that count against it."""
-        assert self.total >= samples, f"too few samples: {self.describe()}"
-        share = self.share(condition)
-        assert share >= at_least, f"{share:.2%} of {self.total}; others: {self.without(condition).describe()}"
+        """
+        Asserts a share of at least that many samples, and shows the stacks that count against it. How many
+        go over the budget for stack copies depends on how soon unwind rules are loaded. So that many marked
+        gaps count neither way, unless the condition must hold for every sample.
+        """
+        others = self.without(condition)
+        gaps = min(others.count(has("[unwind failed]")), self.over_budget) if at_least < 1 else 0
+        assert self.total >= samples and self.total - gaps >= min(samples, 20), f"too few: {self.describe()}"
+        share = (self.total - others.total) / (self.total - gaps)
+        assert share >= at_least, f"{share:.2%} of {self.total - gaps}; others: {others.describe()}"
 
     def expect_split(self, truth, key, points):
         """

@@ -8,7 +8,7 @@ from pathlib import Path
 from .folded import Profile
 from .notifications import Notifications
 
-# Hz. Until unwind rules are loaded each sample needs a copy of its stack, and the budget allows so many.
+# Hz. Until unwind rules are loaded each sample needs a copy of its stack, which rules out much more.
 FREQUENCY = 2999
 # The profiler must not fall behind its targets, and whatever else the machine runs must not disturb those.
 PROFILER_NICE, TARGET_NICE = -20, -10
@@ -27,6 +27,7 @@ class Recording:
         self.process.wait(status)
         profile = Profile.read(self.output)
         profile.stats = json.loads(self.stats.read_text())
+        profile.over_budget = profile.stats["samples_over_budget"]
         profile.stderr = self.process.stderr
         profile.facts = self.process.facts
         print(profile.stderr, profile.stats, profile.describe(), sep="\n")  # shown if the test fails
