@@ -12,6 +12,13 @@
 #include "base/procfs.h"
 #include "helper/protocol.h"
 
+/* A sanitizer's report must be seen. Otherwise a stuck process would keep the reader of that pipe waiting. */
+#ifdef __SANITIZE_ADDRESS__
+#define ERROR_FD STDERR_FILENO
+#else
+#define ERROR_FD STDOUT_FILENO
+#endif
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 /* Those that are running when the limit is reached may yet join the list. */
 static pid_t lingering[2 * MAX_LINGERING];
@@ -36,7 +43,7 @@ static int plan_descriptors(posix_spawn_file_actions_t *actions, int socket)
 {
 	return IN_TURN(posix_spawn_file_actions_adddup2(actions, socket, STDIN_FILENO),
 		       posix_spawn_file_actions_addopen(actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0),
-		       posix_spawn_file_actions_adddup2(actions, STDOUT_FILENO, STDERR_FILENO));
+		       posix_spawn_file_actions_adddup2(actions, ERROR_FD, STDERR_FILENO));
 }
 
 /* A terminal and systemd signal every process, and the last profile still needs its names after that. */
