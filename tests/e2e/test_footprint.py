@@ -1,7 +1,6 @@
 """What the daemon holds for the libraries of its targets, and what it gives back."""
 
 import re
-import shutil
 
 from backends import Daemon
 from harness import TARGETS, has, run
@@ -9,7 +8,8 @@ from harness.service import MEMORY_BUDGET_KIB
 
 
 def test_libllvm_and_1000_deleted_libraries_stay_in_budget_and_are_let_go(pyperfd, host, system_python):
-    llvm = re.search(r"/\S+/libLLVM\S+", run("ldd", shutil.which("clang")))[0]
+    clang = run("clang", "-print-prog-name=clang").strip()  # the one on the PATH may be a compiler cache
+    llvm = re.search(r"/\S+/libLLVM\S+", run("ldd", clang))[0]
     target = host.start_ready([system_python, TARGETS / "many_libraries.py", llvm, 1000])
     daemon = Daemon(pyperfd.inside(host)).start()
     before = daemon.usage
