@@ -13,8 +13,16 @@ TYPED_FILES = $(filter-out tests/e2e/%,$(foreach file,$(PYTHON_FILES), \
 # Runs a command on a list of files, unless that is empty.
 on_files = $(if $(strip $(2)),@echo '$(1)' && $(1) $(2))
 
-.PHONY: lint lint-format lint-tidy lint-shell lint-python format
-lint: lint-format lint-shell lint-python lint-tidy ## formatters and linters, on everything or on FILES
+.PHONY: lint lint-includes lint-words lint-format lint-tidy lint-shell lint-python format
+lint: lint-includes lint-words lint-format lint-shell lint-python lint-tidy ## formatters and linters, on everything or on FILES
+
+lint-includes:
+	$(PYTHON) mk/check_includes.py
+
+# The product uses the field's plain words in place of these.
+PRIVATE_WORDS := strangers?|doubt(s|ful)?|heat|welcome|census|misled|ma[kd]e.good|handicaps?|ledgers?|spell
+lint-words:
+	! grep -rniE '(^|[^a-z])($(PRIVATE_WORDS))([^a-z]|$$)' bpf daemon include userspace walk
 
 lint-format:
 	$(call on_files,clang-format --dry-run --Werror,$(C_FILES))
