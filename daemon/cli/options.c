@@ -201,27 +201,29 @@ void options_clear(struct options *options)
 	array_clear(&options->given);
 }
 
-static int refuse(struct failure *failure, const char *message, const char *remedy)
+static int refuse(struct options *options, const char *names, struct failure *failure, const char *message,
+		  const char *remedy)
 {
+	options->conflict = names;
 	failure_set(failure, -EINVAL, "%s", message);
 	failure_advise(failure, "%s", remedy);
 	return -EINVAL;
 }
 
-static int check_target(const struct options *options, struct failure *failure)
+static int check_target(struct options *options, struct failure *failure)
 {
 	int count = !!options->pids.count + !!options->program + !!options->profiler.selection.cgroup +
 		    options->all;
 	const char *remedy = "Give one of --pid N, -- COMMAND, --cgroup PATH and --all.";
 
 	if (options->command == COMMAND_DUMP && count == 0)
-		return refuse(failure, "no process to dump", "Give --pid N.");
+		return refuse(options, "pid", failure, "no process to dump", "Give --pid N.");
 	if (options->command & (COMMAND_RECORD | COMMAND_TOP) && count == 0)
-		return refuse(failure, "nothing to profile", remedy);
+		return refuse(options, "pid cgroup all", failure, "nothing to profile", remedy);
 	if (count > 1)
-		return refuse(failure, "more than one kind of target", remedy);
+		return refuse(options, "pid cgroup all", failure, "more than one kind of target", remedy);
 	if (options->profiler.selection.no_children && !options->pids.count && !options->program)
-		return refuse(failure, "--no-children has no process to apply to",
+		return refuse(options, "no-children", failure, "--no-children has no process to apply to",
 			      "Use it with --pid or -- COMMAND.");
 	return 0;
 }
@@ -234,7 +236,7 @@ int options_finish(struct options *options, struct failure *failure)
 		return r;
 	if (options->profiler.gil_only &&
 	    type_set_has(&options->profiler.types, profile_type_by_name("off-cpu")))
-		return refuse(failure, "--gil does not go with --mode off-cpu",
+		return refuse(options, "gil mode", failure, "--gil does not go with --mode off-cpu",
 			      "--gil shows who holds the GIL; --mode off-cpu alone shows who waits for it.");
 
 	options->all |= options->command == COMMAND_DAEMON && !options->pids.count && !options->program &&

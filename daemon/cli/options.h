@@ -33,6 +33,7 @@ struct options {
 
 	/* The command line in its order, with the options of the command's own table. */
 	ARRAY(struct option_use) given;
+	const char *conflict; /* the names of the options for which options_finish() failed */
 };
 
 /* Fills a struct options. */

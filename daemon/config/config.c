@@ -166,18 +166,14 @@ static int apply_document(struct config *config, struct failure *failure)
 	return 0;
 }
 
-/* Options that do not go together are refused at the last key that the failure names. */
+/* Options that do not go together are refused at the last of their keys. */
 static int blame_conflict(const struct config *config, struct failure *failure)
 {
 	const cJSON *node, *culprit = NULL;
 
-	cJSON_ArrayForEach(node, config->document.root) {
-		char option[64];
-
-		snprintf(option, sizeof(option), "--%s", node->string);
-		if (strstr(failure->message, option) || strstr(failure->remedy, option))
+	cJSON_ArrayForEach(node, config->document.root)
+		if (is_one_of(config->options.conflict, node->string))
 			culprit = node;
-	}
 	return blame(config, culprit ? culprit : config->document.root, failure);
 }
 

@@ -11,7 +11,6 @@
 #define BLANKS " \t\r\n"
 #define UTF8_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
-#define MAX_DEPTH 16
 
 /* Where a node is: its path from the root, and how many nodes are written before it. */
 struct trail {
@@ -36,7 +35,7 @@ static int refuse_at(const struct document *document, const char *position, cons
 	return failure_set(failure, -EINVAL, "%s:%u:%u: %s", document->path, line, column, why);
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): document_parse() has bounded the depth. */
+/* NOLINTNEXTLINE(misc-no-recursion): cJSON has bounded the depth. */
 static bool follow(const cJSON *parent, const cJSON *node, struct trail *trail)
 {
 	size_t length = trail->path.size;
@@ -59,32 +58,18 @@ static bool follow(const cJSON *parent, const cJSON *node, struct trail *trail)
 	return false;
 }
 
-/* The next bracket or comma that is outside a string, or the end of the text. */
-static const char *next_punctuation(const char *text)
-{
-	bool quoted = false;
-
-	for (; *text && (quoted || !strchr("[]{},", *text)); text++) {
-		if (*text == '"')
-			quoted = !quoted;
-		else if (*text == '\\' && text[1])
-			text++;
-	}
-	return text;
-}
-
 /* cJSON keeps no positions, but every node except the root starts after a '[', a '{' or a ','. */
 static const char *find_node(const char *text, size_t ordinal)
 {
-	text += strspn(text, BLANKS);
-	while (ordinal && *(text = next_punctuation(text))) {
-		bool opens = strchr("[{,", *text);
-
-		text += 1 + strspn(text + 1, BLANKS);
-		if (opens && *text != ']' && *text != '}')
+	for (bool quoted = false; ordinal && *text; text++) {
+		if (*text == '"')
+			quoted = !quoted;
+		else if (*text == '\\')
+			text++;
+		else if (!quoted && strchr("[{,", *text) && !strchr("]}", text[1 + strspn(text + 1, BLANKS)]))
 			ordinal--;
 	}
-	return text;
+	return text + strspn(text, BLANKS);
 }
 
 int document_refuse(const struct document *document, const cJSON *node, struct failure *failure,
@@ -139,24 +124,18 @@ static int decode(struct document *document, const char *data, size_t size, stru
 	return -EINVAL;
 }
 
-/* What cJSON would take, but must not: deep nesting, and a NUL that would cut a string short. */
-static int check_text(const struct document *document, struct failure *failure)
+/* cJSON would cut a string short at a NUL. */
+static int check_escapes(const struct document *document, struct failure *failure)
 {
 	const char *text = buffer_text(&document->text);
-	int depth = 0;
 
-	for (const char *at = text; *(at = next_punctuation(at)); at++) {
-		depth += (*at == '[' || *at == '{') - (*at == ']' || *at == '}');
-		if (depth > MAX_DEPTH)
-			return refuse_at(document, at, "nested too deeply", failure);
-	}
 	for (const char *at = text; (at = strchr(at, '\\')) && at[1]; at += 2)
 		if (text_starts_with(at + 1, "u0000"))
 			return refuse_at(document, at, "a string cannot hold \\u0000", failure);
 	return 0;
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): check_text() has bounded the depth. */
+/* NOLINTNEXTLINE(misc-no-recursion): cJSON has bounded the depth. */
 static int check_keys(const struct document *document, const cJSON *parent, struct failure *failure)
 {
 	_cleanup_(intern_clear) struct intern keys = { 0 };
@@ -182,7 +161,7 @@ int document_parse(struct document *document, const char *path, const char *data
 	int r;
 
 	document->path = path;
-	r = decode(document, data, size, failure) ?: check_text(document, failure);
+	r = decode(document, data, size, failure) ?: check_escapes(document, failure);
 	if (r < 0)
 		return r;
 
