@@ -5,9 +5,8 @@
 
 #include <cmocka.h>
 
-#include <locale.h>
+#include <regex.h>
 #include <string.h>
-#include <wchar.h>
 
 #include "base/text.h"
 #include "tests/unit/random.h"
@@ -35,23 +34,27 @@ static void test_bad_bytes_stay_distinct(_unused_ void **state)
 	check(append_utf8, "\xe5\x87", "\\xe5\\x87");
 }
 
-static void test_validity_agrees_with_libc(_unused_ void **state)
+static void test_validity_agrees_with_the_standard(_unused_ void **state)
 {
-	/*
-	 * The bytes at the edges of the encoding's ranges. glibc allows code points past U+10FFFF, from 0xf4.
-	 */
+	/* The well-formed byte sequences of Unicode, and the bytes at the edges of their ranges. */
+	static const char grammar[] =
+		"^([\x01-\x7f]|([\xc2-\xdf]|\xe0[\xa0-\xbf]|\xed[\x80-\x9f]|"
+		"([\xe1-\xec\xee\xef]|\xf0[\x90-\xbf]|[\xf1-\xf3][\x80-\xbf]|\xf4[\x80-\x8f])[\x80-\xbf])"
+		"[\x80-\xbf])*$";
 	static const char edges[] =
-		"a\x7f\x80\x8f\x90\x9f\xa0\xbf\xc0\xc1\xc2\xdf\xe0\xec\xed\xef\xf0\xf3\xff";
+		"a\x7f\x80\x8f\x90\x9f\xa0\xbf\xc0\xc1\xc2\xdf\xe0\xec\xed\xef\xf0\xf3\xf4\xf5\xf8\xff";
+	regex_t valid;
 	uint64_t seed = 1;
 
-	assert_non_null(setlocale(LC_CTYPE, "C.UTF-8"));
+	assert_int_equal(regcomp(&valid, grammar, REG_EXTENDED | REG_NOSUB), 0);
 	for (int i = 0; i < 100000; i++) {
 		char text[6] = "";
 
 		for (uint32_t size = 1 + random_below(&seed, 5); size-- > 0;)
 			text[size] = edges[random_below(&seed, sizeof(edges) - 1)];
-		assert_int_equal(text_is_utf8(text, strlen(text)), mbstowcs(NULL, text, 0) != (size_t)-1);
+		assert_int_equal(text_is_utf8(text, strlen(text)), regexec(&valid, text, 0, NULL, 0) == 0);
 	}
+	regfree(&valid);
 }
 
 static void test_printable_text_has_no_controls(_unused_ void **state)
@@ -73,7 +76,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_bad_bytes_stay_distinct),
-		cmocka_unit_test(test_validity_agrees_with_libc),
+		cmocka_unit_test(test_validity_agrees_with_the_standard),
 		cmocka_unit_test(test_printable_text_has_no_controls),
 		cmocka_unit_test(test_prefix_splits_no_character),
 	};

@@ -1,7 +1,9 @@
 #include "base/text.h"
 
+#include <iconv.h>
 #include <string.h>
 
+#define LAST_CHARACTER 0x10ffff
 #define NOT_A_CHARACTER UINT32_MAX
 
 static bool is_continuation(char byte)
@@ -9,28 +11,44 @@ static bool is_continuation(char byte)
 	return (byte & 0xc0) == 0x80;
 }
 
+/*
+ * Converts as much as fits into `out`, and returns how much of `in` that took. The C library has UTF-8 and
+ * WCHAR_T built in, so this needs neither a locale nor a module on disk.
+ */
+static size_t convert(const char *from, const void *in, size_t size, const char *to, void *out, size_t room)
+{
+	iconv_t converter = iconv_open(to, from);
+	char *source = (char *)in, *target = out;
+	size_t left = size;
+
+	if ((intptr_t)converter == -1)
+		return 0;
+	iconv(converter, &source, &left, &target, &room);
+	iconv_close(converter);
+	return size - left;
+}
+
 /* Returns the size of the first character, or 1 with NOT_A_CHARACTER for a byte that starts none. */
 static size_t decode(const char *text, size_t size, uint32_t *ret)
 {
-	static const uint32_t lowest[] = { [2] = 0x80, [3] = 0x800, [4] = 0x10000 };
-	uint32_t first = (unsigned char)text[0], code;
-	size_t length = 2 + (first >= 0xe0) + (first >= 0xf0);
+	uint32_t code = (unsigned char)text[0];
+	size_t length = code < 0x80 ? 1 : convert("UTF-8", text, size, "WCHAR_T", &code, sizeof(code));
+	bool valid = length && code <= LAST_CHARACTER;
 
-	*ret = first < 0x80 ? first : NOT_A_CHARACTER;
-	if (first < 0xc0 || first > 0xf4 || length > size)
-		return 1;
+	*ret = valid ? code : NOT_A_CHARACTER;
+	return valid ? length : 1;
+}
 
-	code = first & (0x7f >> length);
-	for (size_t i = 1; i < length; i++) {
-		if (!is_continuation(text[i]))
-			return 1;
-		code = code << 6 | (text[i] & 0x3f);
-	}
-	if (code < lowest[length] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
-		return 1;
+void text_append_character(struct buffer *out, uint32_t code)
+{
+	char bytes[5] = { (char)code };
 
-	*ret = code;
-	return length;
+	if (code < 0x80)
+		buffer_append(out, bytes, 1);
+	else if (code <= LAST_CHARACTER && convert("WCHAR_T", &code, sizeof(code), "UTF-8", bytes, 4))
+		buffer_puts(out, bytes);
+	else
+		buffer_puts(out, "\ufffd");
 }
 
 bool text_is_utf8(const char *text, size_t size)

@@ -5,6 +5,9 @@
 
 bool text_is_utf8(const char *text, size_t size);
 
+/* Appends a code point as UTF-8, or U+FFFD if it is no character. */
+void text_append_character(struct buffer *out, uint32_t code);
+
 /* Appends valid UTF-8. Each byte that is not part of a character becomes "\xNN", so names stay distinct. */
 void text_append_utf8(struct buffer *out, const char *text, size_t size);
 
