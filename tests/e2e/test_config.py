@@ -69,6 +69,11 @@ def test_a_password_in_a_url_is_not_repeated(check):
     assert "hunter2" not in check('{"pyroscope": "http://user:hunter2@127.0.0.1:1"}', 2)
 
 
+def test_the_depth_is_limited(check):
+    assert "c.json:1:1001: this is not valid JSON" in check("[" * 100_000 + "]" * 100_000, 2)
+    assert "c.json:1:1007: [0][0]" in check("[" * 999 + '{"a":1,"a":2}' + "]" * 999, 2)
+
+
 def test_the_size_is_limited(check, pyperfd):
     check("{}".ljust(2**20), 0)
     assert "larger than the limit of 1 MiB" in check("{}".ljust(2**20 + 1), 2)

@@ -89,7 +89,6 @@ static void faults_are_placed(_unused_ void **state)
 		{ "[\n{'rename': 'a\\u0000b'}]", "f:2:14: a string cannot" },
 		{ "[\n'caf\xe9']", "f:2:5: this is not UTF-8" },
 		{ "[]\n[]", "f:2:1: this is not valid JSON" },
-		{ "[[[[[[[[[[[[[[[[[]]]]]]]]]]]]]]]]]", "f:1:17: nested too deeply" },
 		{ "\xef\xbb\xbf \n", "f:1:1: the file is empty" },
 		{ "", "f:1:1: the file is empty" },
 	};
