@@ -34,7 +34,7 @@ static void test_indentation_is_not_escaped(_unused_ void **state)
 	cJSON *root = cJSON_CreateObject();
 
 	json_add(json_add(root, "a", cJSON_CreateArray()), NULL, json_text("\t"));
-	check(root, JSON_INDENTED, "{\n\t\"a\":\t[\"\\t\"]\n}");
+	check(root, JSON_INDENTED, "{\n  \"a\": [\"\\t\"]\n}");
 }
 
 static void test_a_missing_item_fails_the_whole(_unused_ void **state)

@@ -65,7 +65,7 @@ static void later_rules_see_what_earlier_ones_did(_unused_ void **state)
 	assert_string_equal(labels_get(&identity.labels, "service_name"), "eu-shop");
 	assert_string_equal(labels_get(&identity.labels, "replica"), "shop-1");
 	assert_string_equal(labels_get(&identity.labels, "user"), "$33");
-	assert_int_equal(identity.labels.count, 3);
+	assert_int_equal(identity.labels.view.count, 3);
 }
 
 static void faults_are_placed(_unused_ void **state)
