@@ -1,4 +1,4 @@
-"""Checks the direction of the product's includes, and that its file names are distinct. Run it from the top."""
+"""Checks the direction of the product's includes, and that its file names differ. Run it from the top."""
 
 import os
 import re
@@ -16,7 +16,7 @@ USERSPACE = "base profile format elf unwind symbols python helper kernel process
 DAEMON = "runtime cli output identity history export http config session service commands main.c"
 
 # Each group in order, and what it may use of the others. A folder may also use those before it in its group.
-GROUPS = [
+GROUPS: list[tuple[list[str], list[str]]] = [
     (SHARED, []),
     (["bpf"], [*SHARED, "libbpf"]),
     (folders("userspace", USERSPACE), SHARED),

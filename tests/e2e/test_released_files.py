@@ -1,4 +1,4 @@
-"""What a released pyperfd wrote or accepted still means the same. tests/fixtures/README.md lists the files."""
+"""What a release wrote or accepted still means the same. tests/fixtures/README.md lists the files."""
 
 import collections
 import contextlib
@@ -8,6 +8,7 @@ import shutil
 import signal
 import struct
 import time
+from types import NoneType
 
 import pytest
 from backends import BACKENDS, CONTENT_TYPES, NO_PROXY, PATHS, Daemon, StandIn, opener
@@ -192,8 +193,8 @@ def expect_shape_of(name, text):
     for path, kind in shape(old):
         if isinstance(kind, frozenset):
             assert all(kind <= keys for keys in found[path] - {dict}), path
-        elif kind is not type(None):
-            assert {each for each in found[path] if isinstance(each, type)} - {type(None)} == {kind}, path
+        elif kind is not NoneType:
+            assert {each for each in found[path] if isinstance(each, type)} - {NoneType} == {kind}, path
 
 
 def test_stats_keep_their_keys_and_types(pyperfd, system_python, launcher):
