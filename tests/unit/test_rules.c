@@ -28,7 +28,8 @@ static bool admits(const char *rules, const char *service)
 {
 	_cleanup_(document_clear) struct document document = { 0 };
 
-	identity = (struct identity){ 0 };
+	label_list_clear(&identity.labels);
+	label_list_clear(&identity.facts);
 	labels_set(&identity.labels, "service_name", service);
 	labels_set(&identity.labels, "pod", "shop-1");
 	labels_set(&identity.facts, "uid", "33");
@@ -62,9 +63,9 @@ static void later_rules_see_what_earlier_ones_did(_unused_ void **state)
 		" {'match': {'service_name': 'eu-*', 'replica': '*-1'}, 'labels': {'user': '$${uid}'}},"
 		" {'rename': '${namespace}', 'labels': {'empty': '${namespace}'}}]",
 		"shop"));
-	assert_string_equal(labels_get(&identity.labels, "service_name"), "eu-shop");
-	assert_string_equal(labels_get(&identity.labels, "replica"), "shop-1");
-	assert_string_equal(labels_get(&identity.labels, "user"), "$33");
+	assert_string_equal(labels_text(identity.labels.view, "service_name"), "eu-shop");
+	assert_string_equal(labels_text(identity.labels.view, "replica"), "shop-1");
+	assert_string_equal(labels_text(identity.labels.view, "user"), "$33");
 	assert_int_equal(identity.labels.view.count, 3);
 }
 
