@@ -3,9 +3,9 @@
 
 #include "walk_host.h"
 
-/* Stack copies may take 16 MB a second on each CPU, and an eighth of a second's worth at once. */
+/* Stack copies may take 16 MB a second on each CPU, and a quarter of a second's worth at once. */
 #define COPY_NS_PER_BYTE 64
-#define COPY_BURST_NS 125000000
+#define COPY_BURST_NS 250000000
 
 /* Appends a stretch of the stack that ends with a page. */
 WALK_ROUTINE int copy_stack_page(__u32 slot)

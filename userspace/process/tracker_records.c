@@ -1,4 +1,6 @@
 /* What each kind of record means for the selected processes. */
+#include <string.h>
+
 #include "base/clock.h"
 #include "process/proc_scan.h"
 #include "process/tracker_private.h"
@@ -211,6 +213,21 @@ int tracker_handle_record(void *context, const struct record *record, size_t siz
 	}
 }
 
+/* The words on a stack that point into code include all its return addresses, which a walk finds one by one. */
+static void prefetch_rules(struct tracker *tracker, const struct process *process,
+			   const struct sample_view *view)
+{
+	size_t word_size = process->target.word_size;
+
+	rule_loader_prefetch(&tracker->rules, &process->space, view->sample->registers.pc);
+	for (size_t at = 0; word_size && at + word_size <= view->sample->stack_size; at += word_size) {
+		uint64_t word = 0;
+
+		memcpy(&word, (const char *)view->stack + at, word_size);
+		rule_loader_prefetch(&tracker->rules, &process->space, word & process->target.return_mask);
+	}
+}
+
 /*
  * Asks now what a record will need when its turn comes. Questions are cheaper together, and a file may be
  * deleted or its process may exit meanwhile.
@@ -227,18 +244,21 @@ static void prefetch(struct tracker *tracker, const struct record *record, size_
 	} else if (record->type == RECORD_SAMPLE && process && process->image == record->image &&
 		   sample_view_parse(record, size, &view) == 0 &&
 		   view.sample->native_status == WALK_NEEDS_RULE) {
-		rule_loader_prefetch(&tracker->rules, &process->space, view.sample->registers.pc);
+		prefetch_rules(tracker, process, &view);
 	}
 }
 
 int tracker_submit(void *context, const struct record *record, size_t size)
 {
 	struct tracker *tracker = context;
+	int r;
 
 	/* A code object depends on no other record, and may have to be read while its process lives. */
 	if (record->type == RECORD_CODE)
 		return tracker_handle_record(tracker, record, size);
+
+	r = backlog_submit(&tracker->backlog, record, size);
 	if (backlog_has(&tracker->backlog, (pid_t)record->pid))
 		prefetch(tracker, record, size);
-	return backlog_submit(&tracker->backlog, record, size);
+	return r;
 }

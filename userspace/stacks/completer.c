@@ -1,7 +1,5 @@
 #include "stacks/completer.h"
 
-#include <string.h>
-
 #include "process/proc_scan.h"
 
 /* What may be read each second of code objects that the kernel could not send, and the least for one. */
@@ -104,24 +102,6 @@ static struct memory_reader *memory_of(struct completer *completer, const struct
 	return &completer->memory.reader;
 }
 
-/*
- * A walk finds out only one missing rule at a time, and each answer takes a turn of the scheduler. The words
- * on the stack that point into code include all its return addresses, so their rules are asked for together.
- */
-static void prefetch_callers(struct completer *completer, const struct sample_view *view)
-{
-	const struct process *process = completer->process;
-	size_t word_size = process->target.word_size;
-
-	for (size_t at = 0; at + word_size <= view->sample->stack_size; at += word_size) {
-		uint64_t word = 0;
-
-		memcpy(&word, (const char *)view->stack + at, word_size);
-		rule_loader_prefetch(&completer->tracker->rules, &process->space,
-				     word & process->target.return_mask);
-	}
-}
-
 int completer_walk(struct completer *completer, struct process *process, struct sample_view *view)
 {
 	const struct walk_subject subject = { &process->target, completer, find_rule, has_code, add_code };
@@ -133,8 +113,6 @@ int completer_walk(struct completer *completer, struct process *process, struct 
 	else
 		r = local_walk_finish(completer->walker, &subject, view);
 
-	if (r == -EINPROGRESS)
-		prefetch_callers(completer, view);
 	/* Only the first address is sure to be code, so only there does a miss mean an unknown mapping. */
 	if (r == 0 && !view->sample->native_count)
 		process->next_sync = 0;
