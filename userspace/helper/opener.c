@@ -11,7 +11,7 @@
 #include "base/hash.h"
 #include "base/map.h"
 #include "base/procfs.h"
-#include "helper/protocol.h"
+#include "helper/helper_protocol.h"
 #include "helper/reach.h"
 #include "helper/vdso.h"
 

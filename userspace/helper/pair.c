@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 
-#include "helper/protocol.h"
+#include "helper/helper_protocol.h"
 #include "helper/worker.h"
 
 #define MAX_CPU_TIME (4 * NS_PER_SECOND)

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "elf/object_cache.h"
-#include "helper/protocol.h"
+#include "helper/helper_protocol.h"
 #include "helper/sandbox.h"
 #include "symbols/perf_map.h"
 

@@ -1,7 +1,7 @@
 /* A helper's unanswered questions. Private to this folder. */
 #pragma once
 
-#include "helper/protocol.h"
+#include "helper/helper_protocol.h"
 
 struct request {
 	/* What is asked. The descriptors and these two pointers are borrowed. */

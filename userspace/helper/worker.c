@@ -10,7 +10,7 @@
 
 #include "base/clock.h"
 #include "base/procfs.h"
-#include "helper/protocol.h"
+#include "helper/helper_protocol.h"
 
 /* A sanitizer's report must be seen. Otherwise a stuck process would keep the reader of that pipe waiting. */
 #ifdef __SANITIZE_ADDRESS__
