@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <iconv.h>
+#include <pthread.h>
 #include <string.h>
 
 #define LAST_CHARACTER 0x10ffff
@@ -11,20 +12,25 @@ static bool is_continuation(char byte)
 	return (byte & 0xc0) == 0x80;
 }
 
-/*
- * Converts as much as fits into `out`, and returns how much of `in` that took. The C library has UTF-8 and
- * WCHAR_T built in, so this needs neither a locale nor a module on disk.
- */
-static size_t convert(const char *from, const void *in, size_t size, const char *to, void *out, size_t room)
+/* The C library has UTF-8 and WCHAR_T built in, so these need neither a locale nor a module on disk. */
+static iconv_t decoder, encoder;
+
+__attribute__((constructor)) static void open_converters(void)
 {
-	iconv_t converter = iconv_open(to, from);
+	decoder = iconv_open("WCHAR_T", "UTF-8");
+	encoder = iconv_open("UTF-8", "WCHAR_T");
+}
+
+/* Converts as much as fits into `out`, and returns how much of `in` that took. */
+static size_t convert(iconv_t converter, const void *in, size_t size, void *out, size_t room)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 	char *source = (char *)in, *target = out;
 	size_t left = size;
 
-	if ((intptr_t)converter == -1)
-		return 0;
+	pthread_mutex_lock(&lock);
 	iconv(converter, &source, &left, &target, &room);
-	iconv_close(converter);
+	pthread_mutex_unlock(&lock);
 	return size - left;
 }
 
@@ -32,7 +38,7 @@ static size_t convert(const char *from, const void *in, size_t size, const char 
 static size_t decode(const char *text, size_t size, uint32_t *ret)
 {
 	uint32_t code = (unsigned char)text[0];
-	size_t length = code < 0x80 ? 1 : convert("UTF-8", text, size, "WCHAR_T", &code, sizeof(code));
+	size_t length = code < 0x80 ? 1 : convert(decoder, text, size, &code, sizeof(code));
 	bool valid = length && code <= LAST_CHARACTER;
 
 	*ret = valid ? code : NOT_A_CHARACTER;
@@ -45,7 +51,7 @@ void text_append_character(struct buffer *out, uint32_t code)
 
 	if (code < 0x80)
 		buffer_append(out, bytes, 1);
-	else if (code <= LAST_CHARACTER && convert("WCHAR_T", &code, sizeof(code), "UTF-8", bytes, 4))
+	else if (code <= LAST_CHARACTER && convert(encoder, &code, sizeof(code), bytes, 4))
 		buffer_puts(out, bytes);
 	else
 		buffer_puts(out, "\ufffd");
