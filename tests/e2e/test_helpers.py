@@ -1,5 +1,6 @@
 """The processes that open and parse files: what a stalled file system costs, and how they live and end."""
 
+import errno
 import os
 import shutil
 import signal
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 from backends import Daemon
 from elf_files import build
-from harness import TARGETS, calls, has, wait_until
+from harness import SPIN, TARGETS, Pyperfd, calls, has, wait_until
 
 NAMED = calls("work", "hidden")
 
@@ -120,6 +121,33 @@ def test_a_stalled_mount_costs_only_its_own_names(pyperfd, host, mount, work, li
     expect_to_carry_on(daemon.start(), mount)
     assert daemon.port == port
     daemon.stop()
+
+
+@pytest.mark.parametrize("error", [errno.EINPROGRESS, errno.ENOMEM, errno.EIO])
+def test_a_file_that_fails_costs_only_its_own_names(pyperfd, host, mount, work, library, error):
+    work("stalled", mount.add(library, "remote.so")).release()
+    (mount.served / "error").write_text(str(error))
+
+    daemon = Daemon(pyperfd.inside(host)).start()
+    wait_for_samples(daemon, "stalled", lacks_names)
+    daemon.stop()
+
+
+def test_a_slow_mount_is_not_taken_for_a_stalled_one(pyperfd, host, mount, work, library):
+    target = work("slow", mount.add(library, "remote.so"))
+    (mount.served / "delay").write_text("0.3")
+
+    report = pyperfd.inside(host).run("doctor", "--pid", target.pid).stdout
+    assert "remote.so" in report and "does not answer" not in report
+
+
+def test_a_unit_that_refuses_capset_gets_a_warning(pyperfd, system_python, helpers):
+    """As the unit of the first release does."""
+    confined = Pyperfd(pyperfd.path, pyperfd.launcher, wrapper=[helpers / "refuse_capset"])
+    profile = confined.record_command([system_python, SPIN, 0.3], "--frames", "full")
+
+    assert "SystemCallFilter=capset" in profile.stderr
+    assert profile.count(calls("Py_RunMain", "outer", "inner")) > 0
 
 
 def test_names_come_back_with_the_mount(pyperfd, host, mount, work, library):

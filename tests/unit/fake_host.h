@@ -331,8 +331,8 @@ static inline void host_answer(size_t index)
 				  status ? NULL : (unwind_rows[MAX_PAGES_PER_QUESTION]){});
 }
 
-int helper_open(_unused_ struct helper *helper, const struct mapped_file *mapping, opened_callback callback,
-		void *context)
+int helper_open(_unused_ struct helper *helper, const struct mapped_file *mapping, _unused_ int earlier_fd,
+		opened_callback callback, void *context)
 {
 	return array_push(&host.questions, (struct fake_question){ mapping->inode, callback, NULL, context });
 }
@@ -343,6 +343,11 @@ int helper_compile_rules(_unused_ struct helper *helper, const struct held_file 
 {
 	return array_push(&host.questions,
 			  (struct fake_question){ file->id % FILES, NULL, callback, context });
+}
+
+int helper_start_error(_unused_ const struct helper *helper)
+{
+	return 0;
 }
 
 int helper_wait(_unused_ struct helper *helper)

@@ -70,7 +70,7 @@ static void hold(_unused_ void *context, int status, _unused_ const struct file_
 /* 0 if it cannot be opened. */
 static uint64_t id_of_mapping(void)
 {
-	assert_int_equal(helper_open(helper, &mapping, hold, NULL) ?: helper_wait(helper), 0);
+	assert_int_equal(helper_open(helper, &mapping, -1, hold, NULL) ?: helper_wait(helper), 0);
 	return held.id;
 }
 

@@ -15,9 +15,9 @@
 
 #define MEMORY ((size_t)64 << 20)
 
-static bool can_allocate(size_t size)
+static bool can_allocate(size_t size, int sharing)
 {
-	void *room = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	void *room = mmap(NULL, size, PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS, -1, 0);
 
 	return room != MAP_FAILED && munmap(room, size) == 0;
 }
@@ -34,11 +34,13 @@ static const char *abilities(bool confined)
 		pid = getpid();
 		if (!confined || sandbox_enter(MEMORY) == 0)
 			snprintf(text, 256,
-				 "read %d, open %d, socket %d, signal %d, peek %d, little %d, much %d",
+				 "read %d, open %d, socket %d, signal %d, peek %d, little %d, much %d, "
+				 "shared %d",
 				 pread(held, &byte, 1, 0) == 1, open("/", O_RDONLY | O_CLOEXEC) >= 0,
 				 socket(AF_UNIX, SOCK_STREAM, 0) >= 0, kill(pid, 0) == 0,
 				 process_vm_readv(pid, &memory, 1, &memory, 1, 0) == 1,
-				 can_allocate(MEMORY / 4), can_allocate(2 * MEMORY));
+				 can_allocate(MEMORY / 4, MAP_PRIVATE), can_allocate(2 * MEMORY, MAP_PRIVATE),
+				 can_allocate(2 * MEMORY, MAP_SHARED));
 		syscall(SYS_exit_group, 0);
 	}
 	assert_int_equal(waitpid(pid, NULL, 0), pid);
@@ -47,8 +49,10 @@ static const char *abilities(bool confined)
 
 static void confined_process_has_its_descriptors_and_little_else(_unused_ void **state)
 {
-	assert_string_equal(abilities(false), "read 1, open 1, socket 1, signal 1, peek 1, little 1, much 1");
-	assert_string_equal(abilities(true), "read 1, open 0, socket 0, signal 0, peek 0, little 1, much 0");
+	assert_string_equal(abilities(false),
+			    "read 1, open 1, socket 1, signal 1, peek 1, little 1, much 1, shared 1");
+	assert_string_equal(abilities(true),
+			    "read 1, open 0, socket 0, signal 0, peek 0, little 1, much 0, shared 0");
 }
 
 int main(void)

@@ -340,6 +340,25 @@ static void wait_whose_end_was_lost_gives_way_to_the_next(void **state)
 	EXPECT(fixture, 1, 2, 50, 0);
 }
 
+static bool is_first_thread(_unused_ void *context, const struct sample_record *sample)
+{
+	return sample->tid == 1;
+}
+
+static void wait_whose_end_may_be_on_its_way_is_not_settled(void **state)
+{
+	struct fixture *fixture = *state;
+
+	fixture->table.is_behind = is_first_thread;
+	begin(fixture, 1, 100, 1, 0);
+	begin(fixture, 2, 100, 1, 0);
+	settle(fixture, 1000, 0);
+	EXPECT(fixture, 1, 1, 0, 0);
+	EXPECT(fixture, 2, 1, 900, 0);
+	end(fixture, 1, 100, 0, 400, 1);
+	EXPECT(fixture, 1, 1, 300, 0);
+}
+
 #define TEST(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
 
 int main(void)
@@ -353,6 +372,7 @@ int main(void)
 		TEST(waits_beyond_the_budget_lose_their_stacks_but_not_their_time),
 		TEST(pruned_waits_count_no_more),
 		TEST(errors_are_passed_on),
+		TEST(wait_whose_end_may_be_on_its_way_is_not_settled),
 		TEST(each_nanosecond_is_counted_once),
 		TEST(wait_whose_end_was_lost_gives_way_to_the_next),
 	};

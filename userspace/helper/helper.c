@@ -16,6 +16,8 @@
 /* Descriptors in flight count against RLIMIT_NOFILE. */
 #define MAX_IN_FLIGHT 8
 #define MAX_COSTLY_FILES 1024
+/* A file may have failed only because the machine was short of memory or slow, so it is tried again. */
+#define EFFORT_LIFETIME (600 * NS_PER_SECOND)
 #define MAX_STALLS_PER_QUESTION 8
 
 struct pending {
@@ -34,6 +36,8 @@ struct helper {
 	bool ticking;
 	struct stalls *stalls;
 	struct intern efforts; /* an enum effort for each file that the parser could not finish */
+	uint64_t efforts_expire;
+	bool keeps_capabilities;
 	int start_error;
 	uint64_t next_start;
 
@@ -126,6 +130,8 @@ static bool lower_effort(struct helper *helper, const struct pending *pending)
 
 	if (intern_count(&helper->efforts) >= MAX_COSTLY_FILES)
 		intern_clear(&helper->efforts);
+	if (!intern_count(&helper->efforts))
+		helper->efforts_expire = clock_now(CLOCK_MONOTONIC) + EFFORT_LIFETIME;
 	if (intern_add(&helper->efforts, &subject, sizeof(subject), &id) < 0)
 		return false;
 	*(enum effort *)intern_value(&helper->efforts, id) = effort;
@@ -236,8 +242,11 @@ int helper_ask(struct helper *helper, const struct request *request, const struc
 	if (!pending)
 		return -ENOMEM;
 
-	if (TAILQ_EMPTY(&helper->queue))
+	if (TAILQ_EMPTY(&helper->queue)) {
 		stalls_expire(helper->stalls);
+		if (clock_now(CLOCK_MONOTONIC) >= helper->efforts_expire)
+			intern_clear(&helper->efforts);
+	}
 	TAILQ_INSERT_TAIL(&helper->queue, pending, link);
 	helper->unsent = helper->unsent ?: pending;
 	set_ticking(helper, true);
@@ -288,9 +297,12 @@ static void receive_answers(struct helper *helper)
 		}
 
 		answer = TAKE(helper->answer, EMPTY_MESSAGE);
-		if (TAILQ_FIRST(&helper->queue)->request.type == ASK_START && answer.header.status < 0) {
-			fail_to_start(helper, answer.header.status);
-			return;
+		if (TAILQ_FIRST(&helper->queue)->request.type == ASK_START) {
+			if (answer.header.status < 0) {
+				fail_to_start(helper, answer.header.status);
+				return;
+			}
+			helper->keeps_capabilities = answer.header.status > 0;
 		}
 		helper->in_flight--;
 		helper->pair.progress = (struct progress){};
@@ -344,6 +356,11 @@ int helper_fd(const struct helper *helper)
 int helper_start_error(const struct helper *helper)
 {
 	return helper->start_error;
+}
+
+bool helper_keeps_capabilities(const struct helper *helper)
+{
+	return helper->keeps_capabilities;
 }
 
 void helper_add_usage(const struct helper *helper, struct helper_usage *sum)

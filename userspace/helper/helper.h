@@ -38,6 +38,8 @@ int helper_dispatch(struct helper *helper);
 int helper_wait(struct helper *helper);
 /* Why the processes could not start or confine themselves, or 0. Meanwhile every question fails with this. */
 int helper_start_error(const struct helper *helper);
+/* Whether the parser was not allowed to give up its capabilities. Its seccomp filter confines it even so. */
+bool helper_keeps_capabilities(const struct helper *helper);
 
 #define MAX_LOADED_SEGMENTS 16
 
@@ -72,12 +74,13 @@ void held_file_clear(struct held_file *file);
 
 /*
  * Opens the file behind a mapping, or the vDSO; -ENOEXEC if it is not ELF. On success the callback may take
- * the descriptors, and those that it leaves are closed.
+ * the descriptors, and those that it leaves are closed. `earlier_fd` is -1, or the `fd` of a file that was
+ * opened for the same device and inode. It serves if the process has gone, and must stay open meanwhile.
  */
 typedef void (*opened_callback)(void *context, int status, const struct file_facts *facts,
 				struct held_file *file);
-int helper_open(struct helper *helper, const struct mapped_file *mapping, opened_callback callback,
-		void *context);
+int helper_open(struct helper *helper, const struct mapped_file *mapping, int earlier_fd,
+		opened_callback callback, void *context);
 
 /* In the questions below, a file's descriptors must stay open until the callback has run. */
 

@@ -18,7 +18,7 @@
 #define PARSER_NAME "pyperfd-parser"
 
 enum message_type {
-	ASK_START, /* the first question; the data is the layouts */
+	ASK_START, /* the first question; the data is the layouts, and the status as from sandbox_enter() */
 	ASK_OPEN, /* answered by a struct file_facts */
 	ASK_RULES, /* the data is addresses; answered by each page's struct unwind_row, in turn */
 	ASK_DEBUG_FILE,
@@ -52,7 +52,8 @@ enum effort {
 
 /* A question's body is this, the data, and a path. The opener appends the path as its root sees it. */
 struct question {
-	uint64_t id; /* of a file; for ASK_START, the seed of hashes */
+	uint64_t
+		id; /* of a file; or a number for the folder of a perf map; or for ASK_START, the seed of hashes */
 	uint64_t device, inode;
 	uint64_t address, end;
 	pid_t pid;

@@ -227,8 +227,8 @@ static int open_mapping(struct opener *opener, struct job *job)
 
 	fds[FD_ROOT] = procfs_open_root(mapping.pid);
 	if (mapping.inode)
-		fds[FD_FILE] =
-			reach_mapped_file(opener->stalls, &mapping, fds[FD_ROOT], known ? known->fd : -1);
+		fds[FD_FILE] = reach_mapped_file(opener->stalls, &mapping, fds[FD_ROOT],
+						 known ? known->fd : job->asked.fds[FD_FILE]);
 	else
 		fds[FD_FILE] =
 			stalls_enter(opener->stalls, PLACE_MEMORY, mapping.pid, 0) ?: vdso_find(&mapping);

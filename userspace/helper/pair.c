@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 
+#include "base/procfs.h"
 #include "helper/helper_protocol.h"
 #include "helper/worker.h"
 
@@ -15,7 +16,7 @@
  * client makes a stall.
  */
 static const struct {
-	unsigned idle_checks; /* in a row, with no CPU time used between them */
+	unsigned idle_checks; /* in a row, without waking between them */
 	unsigned asleep_checks; /* in all */
 } deadlines[] = {
 	[PATIENCE_SHORT] = { 5, 80 },
@@ -84,6 +85,12 @@ void pair_stop_and_reap(struct pair *pair)
 	}
 }
 
+/* Work that is mostly waiting takes too little CPU time to show, but each reply from a file system wakes it. */
+static uint64_t count_sleeps(pid_t pid)
+{
+	return procfs_number(pid, "status", "voluntary_ctxt_switches");
+}
+
 int pair_check(struct pair *pair, enum patience patience)
 {
 	struct progress *progress = &pair->progress;
@@ -92,15 +99,15 @@ int pair_check(struct pair *pair, enum patience patience)
 	bool parser_runs = worker_inspect(pair->parser, &usage) == 'R';
 	bool asleep = !opener_runs && !parser_runs;
 	uint64_t cpu_time = usage.user_ns + usage.system_ns;
+	bool woke = update_count(&progress->sleeps, count_sleeps(pair->opener) + count_sleeps(pair->parser));
 
 	if (progress->checks++ == 0 || patience == PATIENCE_DOWNLOAD)
-		progress->first_cpu_time = progress->last_cpu_time = cpu_time;
+		progress->first_cpu_time = cpu_time;
 	if (patience == PATIENCE_DOWNLOAD)
 		return progress->checks > MAX_DOWNLOAD_CHECKS ? -ETIMEDOUT : 0;
 
-	progress->idle_checks = asleep && cpu_time == progress->last_cpu_time ? progress->idle_checks + 1 : 0;
+	progress->idle_checks = asleep && !woke ? progress->idle_checks + 1 : 0;
 	progress->asleep_checks += asleep;
-	progress->last_cpu_time = cpu_time;
 
 	if (progress->idle_checks > deadlines[patience].idle_checks ||
 	    progress->asleep_checks > deadlines[patience].asleep_checks)

@@ -17,7 +17,7 @@ struct pair {
 	/* How the present question has fared. Zero it for the next one. */
 	struct progress {
 		unsigned checks, asleep_checks, idle_checks;
-		uint64_t first_cpu_time, last_cpu_time;
+		uint64_t first_cpu_time, sleeps;
 	} progress;
 
 	pthread_mutex_t lock; /* for writing what follows, and for reading it from another thread */

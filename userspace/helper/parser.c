@@ -35,14 +35,17 @@ static int ask_for_candidate(_unused_ const struct debug_search *search, enum de
 
 static int start(struct parser *parser, const struct question *question)
 {
-	int r;
+	int confinement, r;
 
 	hash_reseed(question->id);
-	r = IN_TURN(sandbox_enter(MEMORY_LIMIT), object_cache_new(&parser->cache),
+	confinement = sandbox_enter(MEMORY_LIMIT);
+	r = IN_TURN(MIN(confinement, 0), object_cache_new(&parser->cache),
 		    layout_set_unpack(question->data, question->data_size, &parser->layouts));
-	if (r == 0)
-		parser->cache->open_candidate = ask_for_candidate;
-	return r;
+	if (r < 0)
+		return r;
+
+	parser->cache->open_candidate = ask_for_candidate;
+	return confinement;
 }
 
 static int describe(const struct parser *parser, struct object_file *file, struct buffer *out)

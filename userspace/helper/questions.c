@@ -16,9 +16,14 @@ void held_file_clear(struct held_file *file)
 	file->fd = file->root_fd = file->debug_fd = -1;
 }
 
+/* A file system can give any error, which must not pass for the caller's lack of memory or for a wait. */
 static int error_of(const struct message *answer)
 {
-	return answer->header.status < -MAX_ERRNO ? -EBADMSG : MIN(answer->header.status, 0);
+	int status = answer->header.status;
+
+	if (status == -ENOMEM || status == -EINPROGRESS)
+		return -EIO;
+	return status < -MAX_ERRNO ? -EBADMSG : MIN(status, 0);
 }
 
 static struct request about_file(enum message_type type, const struct held_file *file, void *context)
@@ -71,11 +76,12 @@ static void deliver_facts(const struct request *request, const struct question *
 	request->callback.opened(request->context, r, r == 0 ? facts : NULL, &file);
 }
 
-int helper_open(struct helper *helper, const struct mapped_file *mapping, opened_callback callback,
-		void *context)
+int helper_open(struct helper *helper, const struct mapped_file *mapping, int earlier_fd,
+		opened_callback callback, void *context)
 {
 	struct request request = about_process(ASK_OPEN, context);
 
+	request.fds[FD_FILE] = earlier_fd;
 	request.path = mapping->path;
 	request.deliver = deliver_facts;
 	request.callback.opened = callback;
@@ -266,7 +272,7 @@ int helper_name(struct helper *helper, const struct held_file *file, bool names_
 int helper_name_generated(struct helper *helper, int folder_fd, pid_t pid, uid_t owner,
 			  const uint64_t *addresses, size_t count, symbol_callback callback, void *context)
 {
-	struct question question = { .pid = pid, .owner = owner, .names_only = true };
+	struct question question = { .id = folder_fd, .pid = pid, .owner = owner, .names_only = true };
 	struct request request = about_process(ASK_GENERATED_NAMES, context);
 
 	request.fds[FD_FILE] = folder_fd;

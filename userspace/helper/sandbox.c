@@ -5,6 +5,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -21,6 +22,12 @@
 #define OWN_ARCHITECTURE AUDIT_ARCH_RISCV64
 #elif defined(__arm__)
 #define OWN_ARCHITECTURE AUDIT_ARCH_ARM
+#endif
+
+#ifdef __arm__
+#define SYS_MAP SYS_mmap2
+#else
+#define SYS_MAP SYS_mmap
 #endif
 
 #define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
@@ -46,21 +53,26 @@ static const struct sock_filter filter[] = {
 	ALLOW(munmap),
 	ALLOW(mprotect),
 	ALLOW(madvise),
+	ALLOW(futex), /* pthread_once() in any library */
 	ALLOW(getrusage),
 	ALLOW(clock_gettime),
 	ALLOW(restart_syscall),
 	ALLOW(exit_group),
 #ifdef __arm__
-	ALLOW(mmap2),
+	ALLOW(futex_time64),
 	ALLOW(fstat64),
 	ALLOW(statx),
 	ALLOW(ppoll_time64),
 	ALLOW(clock_gettime64),
 #else
-	ALLOW(mmap),
 	ALLOW(fstat),
 	ALLOW(newfstatat), /* glibc's fstat(), from 2.33 to 2.38 */
 #endif
+	/* Shared memory would not count against the limit. */
+	IF_EQUAL(SYS_MAP, 3),
+	LOAD(args[3]),
+	BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, MAP_SHARED, 1, 0),
+	RETURN(SECCOMP_RET_ALLOW),
 	RETURN(SECCOMP_RET_ERRNO | EPERM),
 };
 
@@ -99,7 +111,10 @@ static int drop_capabilities(void)
 		for (unsigned long capability = 0; prctl(PR_CAPBSET_DROP, capability) == 0; capability++)
 			continue;
 
-	return syscall(SYS_capset, &header, none) < 0 ? -errno : 0;
+	/* The unit of an earlier release refuses this call. */
+	if (syscall(SYS_capset, &header, none) < 0)
+		return errno == EPERM ? SANDBOX_KEEPS_CAPABILITIES : -errno;
+	return 0;
 }
 
 int sandbox_enter(size_t memory)
@@ -117,5 +132,5 @@ int sandbox_enter(size_t memory)
 	if (prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
 	    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) < 0)
 		return -errno;
-	return 0;
+	return r;
 }

@@ -35,6 +35,8 @@ static void module_free(struct module *module)
 {
 	map_remove(&module->table->by_key, module->key);
 	map_remove(&module->table->by_number, module->number);
+	if (map_get(&module->table->by_mapping, module->mapping_key) == module)
+		map_remove(&module->table->by_mapping, module->mapping_key);
 	module->table->idle -= !module->references;
 	held_file_clear(&module->file);
 	free(module->facts);
@@ -48,10 +50,10 @@ void module_table_sweep(struct module_table *table, bool all)
 	MAP_FOREACH(module, &table->by_number) {
 		if (module->references)
 			continue;
-		if (module->stale || all)
+		if (module->unused || all)
 			module_free(module);
 		else
-			module->stale = true;
+			module->unused = true;
 	}
 }
 
@@ -63,12 +65,13 @@ void module_table_clear(struct module_table *table)
 		module_free(module);
 	map_clear(&table->by_key);
 	map_clear(&table->by_number);
+	map_clear(&table->by_mapping);
 }
 
 struct module *module_ref(struct module *module)
 {
 	module->table->idle -= !module->references++;
-	module->stale = false;
+	module->unused = false;
 	return module;
 }
 
@@ -163,15 +166,15 @@ int module_table_add_file(struct module_table *table, uint64_t mapping_key, cons
 	if (r < 0)
 		return r;
 	if (r > 0) {
+		module->mapping_key = mapping_key;
 		module->facts = malloc(sizeof(*facts));
-		if (!module->facts) {
+		if (!module->facts || map_put(&table->by_mapping, mapping_key, module) < 0) {
 			module_free(module);
 			return -ENOMEM;
 		}
 		*module->facts = *facts;
 		module->file = TAKE(*file, no_file);
 		module->file.path = module->path;
-		module->mapping_key = mapping_key;
 	}
 	*ret = module;
 	return 0;

@@ -14,7 +14,7 @@ struct module {
 	uint64_t key;
 	uint32_t number;
 	unsigned references;
-	bool stale; /* the last sweep found it unused, and it still is */
+	bool unused; /* the last sweep found it unused, and it still is */
 	bool sampled; /* a stack has passed through it */
 	uint64_t
 		no_rules_until; /* the helper is not asked for rules before this time, since it has just failed */
@@ -35,6 +35,7 @@ struct module {
 struct module_table {
 	struct helper *helper; /* borrowed */
 	struct map by_key, by_number;
+	struct map by_mapping; /* the latest module of each file */
 	uint32_t last_number;
 	size_t room; /* beyond so many modules, new files are not kept open */
 	size_t idle; /* modules without references */

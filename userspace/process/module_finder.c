@@ -19,6 +19,7 @@ struct lookup {
 		pid_t pid;
 		bool wants_module; /* even if the file holds no Python */
 	} pending, answered;
+	struct module *earlier; /* a reference, while the pending question has its descriptor */
 
 	uint64_t answer_time;
 	int status;
@@ -29,6 +30,7 @@ struct lookup {
 static void lookup_free(struct lookup *lookup)
 {
 	map_remove(&lookup->finder->lookups, lookup->key);
+	module_unref(lookup->earlier);
 	module_unref(lookup->module);
 	free(lookup);
 }
@@ -58,13 +60,16 @@ static void on_opened(void *context, int status, const struct file_facts *facts,
 	struct module *module = NULL;
 
 	finder->backlog->answered++;
+	/* While the helper cannot start, no file answers. */
+	if (status < 0 && helper_start_error(finder->modules->helper))
+		status = -ETIMEDOUT;
 	if (status == 0 && (lookup->pending.wants_module || facts->has_interpreter))
 		status = module_table_add_file(finder->modules, lookup->mapping_key, lookup->path, facts,
 					       file, &module);
 	if (status == -ETIMEDOUT)
-		notices_add(finder->notices, "%s does not answer, so its code has no names for now",
-			    lookup->path);
+		notices_add(finder->notices, NOTICE_NO_ANSWER, lookup->path);
 
+	module_unref(TAKE_PTR(lookup->earlier));
 	module_unref(lookup->module);
 	lookup->module = module ? module_ref(module) : NULL;
 	lookup->status = status;
@@ -78,10 +83,12 @@ static int ask(struct lookup *lookup, const struct mapped_file *mapping, bool wa
 
 	if (!lookup->pending.time) {
 		uint64_t now = clock_now(CLOCK_MONOTONIC);
-		int r = helper_open(finder->modules->helper, mapping, on_opened, lookup);
+		struct module *earlier = map_get(&finder->modules->by_mapping, lookup->mapping_key);
 
-		if (r < 0)
-			return r;
+		if (helper_open(finder->modules->helper, mapping, earlier ? earlier->file.fd : -1, on_opened,
+				lookup) < 0)
+			return -ETIMEDOUT;
+		lookup->earlier = earlier ? module_ref(earlier) : NULL;
 		lookup->pending = (struct question){ now, mapping->pid, false };
 		finder->backlog->asked++;
 	}
@@ -145,7 +152,7 @@ static int find_file(struct module_finder *finder, const struct mapped_file *map
 	else
 		r = ask(lookup, mapping, wants_module);
 
-	finder->timed_out |= r == -ETIMEDOUT;
+	finder->wants_retry |= r == -ETIMEDOUT;
 	if (r == 0)
 		*ret = lookup->module;
 	return r;

@@ -9,6 +9,8 @@
 #include "process/backlog.h"
 #include "process/module.h"
 
+#define NOTICE_NO_ANSWER "%s does not answer, so its code has no names for now"
+
 /* Set the first three members. */
 struct module_finder {
 	struct module_table *modules;
@@ -16,7 +18,7 @@ struct module_finder {
 	struct notices *notices;
 
 	struct map lookups;
-	bool timed_out; /* a file has gone without an answer, and is worth another try later */
+	bool wants_retry; /* a file has gone without an answer, and is worth another try later */
 };
 
 /* The helper must have been freed. */

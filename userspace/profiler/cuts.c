@@ -20,7 +20,7 @@ static int hand_over(struct profiler *profiler, struct naming_job settings)
 		return -ENOMEM;
 
 	*job = settings;
-	r = recorder_seal(&profiler->recorder, &job->batch);
+	r = recorder_seal(&profiler->recorder, job->ends_profiles, &job->batch);
 	if (r == 0)
 		naming_thread_give(profiler->naming, TAKE_PTR(job));
 	return r;
@@ -55,8 +55,7 @@ static int end_profiles(struct profiler *profiler, uint64_t now)
 	profiler->wall_start = job.start + job.duration;
 	profiler->profile_start = end;
 
-	return IN_TURN(settle_sources(profiler, MIN(end, backlog_oldest(&profiler->tracker.backlog))),
-		       hand_over(profiler, job), recorder_sweep(&profiler->recorder));
+	return settle_sources(profiler, end) ?: hand_over(profiler, job);
 }
 
 uint64_t cuts_due(const struct profiler *profiler)
@@ -76,17 +75,19 @@ uint64_t cuts_due(const struct profiler *profiler)
 
 int cuts_seal(struct profiler *profiler, uint64_t now)
 {
+	bool over_budget;
 	int r = 0;
 
 	while (r == 0 && cuts_due(profiler) <= now) {
 		r = end_profiles(profiler, now);
 		profiler->cuts_sealed += r == 0;
 	}
-	if (r < 0 || !recorder_over_budget(&profiler->recorder))
-		return r;
 
-	profiler->recorder.full = naming_thread_load(profiler->naming) >= MAX_NAMING_LOAD;
-	return profiler->recorder.full ? 0 : hand_over(profiler, (struct naming_job){});
+	over_budget = recorder_over_budget(&profiler->recorder);
+	profiler->recorder.full = over_budget && naming_thread_load(profiler->naming) >= MAX_NAMING_LOAD;
+	return r == 0 && over_budget && !profiler->recorder.full ?
+		       hand_over(profiler, (struct naming_job){}) :
+		       r;
 }
 
 static void count_faults(struct profiler_counters *counters, const uint64_t faults[STACK_FAULTS])
@@ -107,7 +108,9 @@ static int deliver(struct profiler *profiler, struct naming_job *job)
 
 	batch_free(TAKE_PTR(job->batch));
 	count_faults(&profiler->recorder.counters, job->faults);
-	profiler_report_missing_names(profiler, job->kernel_names_hidden);
+	for (size_t at = 0; at < job->notices.size; at += strlen(job->notices.data + at) + 1)
+		notices_add(&profiler->notices, "%s", job->notices.data + at);
+	profiler_report_missing_python(profiler);
 	if (!job->ends_profiles)
 		return job->status;
 

@@ -96,9 +96,9 @@ static int schedule_rescan(struct profiler *profiler, uint64_t now)
 	if (r < 0)
 		return r;
 
-	if (profiler->tracker.finder.timed_out)
+	if (profiler->tracker.finder.wants_retry)
 		profiler->next_rescan = MIN(profiler->next_rescan, now + TIMEOUT_RETRY_DELAY);
-	profiler->tracker.finder.timed_out = false;
+	profiler->tracker.finder.wants_retry = false;
 	if (update_count(&profiler->side_band_lost, counters.side_band_lost))
 		profiler->next_rescan = now;
 	if (!update_count(&profiler->events_lost, counters.programs.events_lost))

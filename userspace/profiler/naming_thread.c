@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/eventfd.h>
 
 STAILQ_HEAD(job_queue, naming_job);
@@ -18,7 +19,8 @@ struct naming_thread {
 	bool ending;
 
 	/* The thread's own. */
-	const struct name_sources *sources;
+	struct name_sources sources;
+	struct notices notices;
 	struct type_set types;
 	uint64_t period;
 	struct profile *profiles[PROFILE_TYPE_COUNT];
@@ -38,6 +40,7 @@ void naming_job_free(struct naming_job *job)
 		return;
 
 	batch_free(job->batch);
+	buffer_clear(&job->notices);
 	free_profiles(job->profiles);
 	free(job);
 }
@@ -51,18 +54,24 @@ static struct naming_job *pop(struct job_queue *queue)
 	return job;
 }
 
+/* The caller of the profiler gets it in the sampling thread. */
+static void keep_notice(void *job, const char *text)
+{
+	buffer_append(&((struct naming_job *)job)->notices, text, strlen(text) + 1);
+}
+
 static int do_job(struct naming_thread *thread, struct naming_job *job)
 {
 	size_t count = thread->types.count;
 	int r = 0;
 
+	thread->notices.context = job;
 	for (size_t i = 0; i < count && r == 0; i++)
 		if (!thread->profiles[i])
 			r = profile_new(
 				&(struct profile_info){ thread->types.items[i], .period = thread->period },
 				&thread->profiles[i]);
-	r = r ?: render_to_profiles(job->batch, thread->sources, thread->profiles, count, job->faults);
-	job->kernel_names_hidden = kernel_symbols_hidden(thread->sources->kernel_symbols);
+	r = r ?: render_to_profiles(job->batch, &thread->sources, thread->profiles, count, job->faults);
 
 	for (size_t i = 0; i < count && r == 0 && job->ends_profiles; i++) {
 		job->profiles[i] = TAKE_PTR(thread->profiles[i]);
@@ -124,10 +133,12 @@ int naming_thread_new(const struct name_sources *sources, const struct type_set 
 		.changed = PTHREAD_COND_INITIALIZER,
 		.waiting = STAILQ_HEAD_INITIALIZER(thread->waiting),
 		.finished = STAILQ_HEAD_INITIALIZER(thread->finished),
-		.sources = sources,
+		.sources = *sources,
+		.notices.callback = keep_notice,
 		.types = *types,
 		.period = period,
 	};
+	thread->sources.notices = &thread->notices;
 	r = thread->finished_fd < 0 ? -errno : start(thread);
 	if (r < 0)
 		return r;
@@ -154,6 +165,7 @@ void naming_thread_free(struct naming_thread *thread)
 	while ((job = pop(&thread->waiting) ?: pop(&thread->finished)))
 		naming_job_free(job);
 	free_profiles(thread->profiles);
+	notices_clear(&thread->notices);
 	closep(&thread->finished_fd);
 	free(thread);
 }

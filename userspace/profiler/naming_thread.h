@@ -14,7 +14,7 @@ struct naming_job {
 	/* The thread sets the rest. */
 	int status;
 	uint64_t faults[STACK_FAULTS];
-	bool kernel_names_hidden;
+	struct buffer notices; /* each with its NUL */
 	struct profile *profiles[PROFILE_TYPE_COUNT]; /* one for each type, if the job ends them */
 };
 
@@ -23,7 +23,7 @@ DEFINE_CLEANUP(struct naming_job *, naming_job_free)
 
 struct naming_thread;
 
-/* Borrows the sources, which only this thread may use while it has a job. */
+/* Borrows what the sources point to, which only this thread may use while it has a job. */
 int naming_thread_new(const struct name_sources *sources, const struct type_set *types, uint64_t period,
 		      struct naming_thread **ret);
 /* Waits for the job in hand, and drops the others. */

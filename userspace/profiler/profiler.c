@@ -38,14 +38,10 @@ static void report_host_limits(struct profiler *profiler)
 			    "without CAP_DAC_READ_SEARCH, other users' processes may be missed");
 }
 
-void profiler_report_missing_names(struct profiler *profiler, bool kernel_names_hidden)
+void profiler_report_missing_python(struct profiler *profiler)
 {
 	const struct tracker *tracker = &profiler->tracker;
 
-	if (kernel_names_hidden)
-		notices_add(&profiler->notices,
-			    "kernel frames are shown as [kernel]: on this kernel their names need "
-			    "CAP_SYSLOG, and kernel.kptr_restrict below 2");
 	if (profiler->stopped != UINT64_MAX && !is_host_wide(&profiler->options->selection) &&
 	    tracker->seen && !tracker->found_python)
 		notices_add(&profiler->notices,
@@ -141,7 +137,7 @@ int profiler_new(const struct profiler_options *options, struct profiler **ret, 
 	profiler->period = NS_PER_SECOND / options->frequency;
 	profiler->notices = (struct notices){ .callback = options->notice, .context = options->context };
 	profiler->epoll_fd = profiler->timer_fd = -1;
-	profiler->names.view = options->frames;
+	profiler->names = (struct name_sources){ .notices = &profiler->notices, .view = options->frames };
 	profiler->stopped = profiler->next_rescan = UINT64_MAX;
 
 	r = IN_TURN(options->debuginfod ? debuginfod_check(failure) : 0, check_host(options, failure),
@@ -201,6 +197,10 @@ int profiler_select(struct profiler *profiler, struct failure *failure)
 			       "A sandbox around pyperfd must allow that.");
 		return r;
 	}
+	if (helper_keeps_capabilities(profiler->helper))
+		notices_add(&profiler->notices,
+			    "the process that parses files keeps its capabilities, because capset(2) is "
+			    "refused; in a systemd unit, add SystemCallFilter=capset");
 
 	/* With mappings reported before the scan, none falls between the two. */
 	r = kernel_set_state(profiler->kernel, KERNEL_FOLLOWING) ?: discovery_scan(&profiler->tracker);

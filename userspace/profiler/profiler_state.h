@@ -41,8 +41,8 @@ struct profiler {
 int profiler_select(struct profiler *profiler, struct failure *failure);
 /* Dispatches until no record waits for the helper, or for a second at most. */
 int profiler_catch_up(struct profiler *profiler);
-/* Tells the user, after naming, if no Python was ever found or the kernel hides its names. */
-void profiler_report_missing_names(struct profiler *profiler, bool kernel_names_hidden);
+/* Once sampling has stopped, tells the user if no Python was ever found. */
+void profiler_report_missing_python(struct profiler *profiler);
 
 /* Handles everything that has happened, and tells the kernel what came of it. */
 int profiler_drain(struct profiler *profiler);

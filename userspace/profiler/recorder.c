@@ -185,47 +185,45 @@ static int keep_sources_codes(struct recorder *recorder)
 	return r;
 }
 
-static int renew_codes(struct recorder *recorder)
-{
-	code_table_renew(&recorder->codes);
-	kernel_resend_code(recorder->tracker->options.kernel);
-	return keep_sources_codes(recorder);
-}
-
-int recorder_seal(struct recorder *recorder, struct batch **ret)
-{
-	_cleanup_(batch_freep) struct batch *next = NULL;
-	int r = IN_TURN(batch_new(recorder->batch->number + 1, &next),
-			batch_seal(recorder->batch, recorder->tracker, &recorder->codes),
-			has_too_much_code(recorder) ? renew_codes(recorder) : 0);
-
-	if (r < 0)
-		return r;
-	if (has_too_many_modules(recorder))
-		module_table_sweep(&recorder->tracker->modules, true);
-
-	*ret = recorder->batch;
-	recorder->batch = TAKE_PTR(next);
-	recorder->full = false;
-	return 0;
-}
-
 static bool module_is_gone(void *modules, uint64_t code)
 {
 	return !module_of(modules, code);
 }
 
-int recorder_sweep(struct recorder *recorder)
+static int make_room(struct recorder *recorder, bool sweep)
 {
 	struct tracker *tracker = recorder->tracker;
-	int r = keep_sources_codes(recorder);
+	bool renew = has_too_much_code(recorder);
+	int r;
 
-	/* Samples that are waiting may name anything. */
-	if (r < 0 || !backlog_is_empty(&tracker->backlog))
+	if (renew) {
+		code_table_renew(&recorder->codes);
+		kernel_resend_code(tracker->options.kernel);
+	}
+	r = keep_sources_codes(recorder);
+
+	/* Samples that are waiting may name anything, and those in the ring name the generation just ended. */
+	sweep &= backlog_is_empty(&tracker->backlog);
+	if (sweep && !renew)
+		code_table_drop_old(&recorder->codes);
+	if (sweep || has_too_many_modules(recorder))
+		module_table_sweep(&tracker->modules, has_too_many_modules(recorder));
+	if (sweep)
+		kernel_sweep_rules(tracker->options.kernel, module_is_gone, &tracker->modules);
+	return r;
+}
+
+int recorder_seal(struct recorder *recorder, bool sweep, struct batch **ret)
+{
+	_cleanup_(batch_freep) struct batch *next = NULL;
+	int r = IN_TURN(batch_new(recorder->batch->number + 1, &next),
+			batch_seal(recorder->batch, recorder->tracker, &recorder->codes),
+			make_room(recorder, sweep));
+
+	if (r < 0)
 		return r;
 
-	code_table_drop_old(&recorder->codes);
-	module_table_sweep(&tracker->modules, false);
-	kernel_sweep_rules(tracker->options.kernel, module_is_gone, &tracker->modules);
+	*ret = recorder->batch;
+	recorder->batch = TAKE_PTR(next);
 	return 0;
 }

@@ -39,7 +39,8 @@ int recorder_count_lost(struct recorder *recorder, struct process *process, enum
 int recorder_note_thread(struct recorder *recorder, const struct sample_record *sample);
 
 bool recorder_over_budget(const struct recorder *recorder);
-/* Hands over the batch, sealed, and opens the next. It also drops what has outgrown its budget. */
-int recorder_seal(struct recorder *recorder, struct batch **ret);
-/* For the end of a profile: drops the code objects, modules and rules that have gone unused. */
-int recorder_sweep(struct recorder *recorder);
+/*
+ * Hands over the batch, sealed, and opens the next. It drops what has outgrown its budget and, with `sweep`,
+ * the code objects, modules and rules that have gone unused.
+ */
+int recorder_seal(struct recorder *recorder, bool sweep, struct batch **ret);

@@ -100,7 +100,7 @@ static int take(struct profiler *profiler, struct snapshot *snapshot)
 	map_clear(&taken.threads);
 	map_clear(&taken.gil_holders);
 
-	return IN_TURN(r, finish_codes(profiler), recorder_seal(&profiler->recorder, &batch),
+	return IN_TURN(r, finish_codes(profiler), recorder_seal(&profiler->recorder, false, &batch),
 		       render_to_snapshot(batch, &profiler->names, snapshot));
 }
 
@@ -123,7 +123,7 @@ int profiler_snapshot(const struct profiler_options *options, struct snapshot *r
 	if (r < 0)
 		return failure_set(failure, r, "cannot take the stacks: %m");
 
-	profiler_report_missing_names(profiler, kernel_symbols_hidden(profiler->names.kernel_symbols));
+	profiler_report_missing_python(profiler);
 	*ret = TAKE(snapshot, (struct snapshot){});
 	return 0;
 }

@@ -123,21 +123,28 @@ static int search_as_needed(struct source *source, uint64_t now)
 	return r;
 }
 
+static bool is_behind(void *context, const struct sample_record *sample)
+{
+	return backlog_has(&((struct source *)context)->profiler->tracker.backlog, (pid_t)sample->header.pid);
+}
+
 static int settle(struct source *source, uint64_t until)
 {
 	struct wait_source *waits = waits_of(source);
-
+	const struct profiler *profiler = source->profiler;
+	/* Waits that begin in the backlog must still count in full. */
+	uint64_t floor = MAX(waits->table.floor, MIN(until, backlog_oldest(&profiler->tracker.backlog)));
 	/* A wait that may yet turn out short is left whole to the next profile, if there is one. */
-	return wait_table_settle(&waits->table, MAX(until, waits->table.floor),
-				 until == source->profiler->stopped ? 0 : waits->long_wait);
+	int r = wait_table_settle(&waits->table, until, until == profiler->stopped ? 0 : waits->long_wait);
+
+	waits->table.floor = floor;
+	return r;
 }
 
 static bool wait_lasts(void *context, const struct sample_record *sample)
 {
-	const struct profiler *profiler = ((struct source *)context)->profiler;
-
-	return backlog_has(&profiler->tracker.backlog, (pid_t)sample->header.pid) ||
-	       kernel_wait_lasts(profiler->kernel, sample);
+	return is_behind(context, sample) ||
+	       kernel_wait_lasts(((struct source *)context)->profiler->kernel, sample);
 }
 
 static void on_records_lost(struct source *source)
@@ -182,8 +189,9 @@ struct source *wait_source_new(struct profiler *profiler)
 		.clear = clear,
 		.profiler = profiler,
 	};
-	waits->table =
-		(struct wait_table){ .account = account, .context = waits, .floor = profiler->started };
+	waits->table = (struct wait_table){
+		.account = account, .is_behind = is_behind, .context = waits, .floor = profiler->started
+	};
 	set_long_wait(waits, LONG_WAIT);
 	return &waits->source;
 }

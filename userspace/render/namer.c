@@ -118,6 +118,20 @@ static int ask_helper(struct module_addresses *run, const struct held_file *file
 	return 0;
 }
 
+static void report_failure(const struct namer *namer, const struct module *module, int error)
+{
+	const struct name_sources *sources = namer->sources;
+
+	if (error < 0 && helper_start_error(sources->helper))
+		notices_add(sources->notices,
+			    "native code has no names: the process that reads them cannot start");
+	else if (error == -ETIMEDOUT)
+		notices_add(sources->notices, NOTICE_NO_ANSWER, module->path);
+	else if (error == -ECANCELED)
+		notices_add(sources->notices, "%s has no names: reading them crashed or took too long",
+			    module->path);
+}
+
 static int name_module(struct namer *namer, const uint64_t *codes, struct place *places, size_t count)
 {
 	_cleanup_free_ uint64_t *addresses = calloc(count, sizeof(*addresses));
@@ -133,7 +147,7 @@ static int name_module(struct namer *namer, const uint64_t *codes, struct place 
 
 	/* A file that cannot be read any more, or does not answer, costs only its names. */
 	if (held)
-		ask_helper(&run, &held->file, count);
+		report_failure(namer, module, ask_helper(&run, &held->file, count));
 
 	for (size_t i = 0; i < count && r == 0; i++) {
 		if (places[i].count)
@@ -175,6 +189,11 @@ static int name_kernel(struct namer *namer, const address_set *addresses)
 	if (addresses->count && kernel_symbols_resolve(namer->sources->kernel_symbols, addresses->items,
 						       addresses->count, on_kernel_symbol, namer) == -ENOMEM)
 		return -ENOMEM;
+
+	if (kernel_symbols_hidden(namer->sources->kernel_symbols))
+		notices_add(namer->sources->notices,
+			    "kernel frames are shown as [kernel]: on this kernel their names need "
+			    "CAP_SYSLOG, and kernel.kptr_restrict below 2");
 	return 0;
 }
 

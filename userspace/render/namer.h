@@ -10,6 +10,7 @@
 struct name_sources {
 	struct helper *helper;
 	struct kernel_symbols *kernel_symbols;
+	struct notices *notices; /* of what has no names */
 	enum frame_view view;
 };
 

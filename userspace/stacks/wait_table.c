@@ -90,6 +90,8 @@ int wait_table_settle(struct wait_table *table, uint64_t now, uint64_t at_least)
 
 		if (header->time + at_least > now && !(wait->view.sample->flags & SAMPLE_UNWALKED))
 			continue;
+		if (table->is_behind && table->is_behind(table->context, wait->view.sample))
+			continue;
 		r = account(table, header, wait, false, wait->counted_until, now, 1);
 		wait->counted_until = MAX(wait->counted_until, now);
 		if (r < 0)

@@ -9,6 +9,8 @@ struct wait_table {
 	/* Gets a stretch of a wait, spent `runnable` or not. `view` is NULL if the stack was lost. */
 	int (*account)(void *context, const struct record *who, const struct sample_view *view, bool runnable,
 		       uint64_t nanoseconds);
+	/* Optional: whether the wait may have ended in a record that is yet to come. Then it is not settled. */
+	bool (*is_behind)(void *context, const struct sample_record *sample);
 	void *context;
 
 	struct map by_tid;

@@ -1,13 +1,16 @@
 """
 stalling_mount.py FOLDER MOUNT_POINT: serves FOLDER through FUSE. Each line of input stops the answers, or
-lets them go on. A request is read before it is held back, and so no signal ends its wait.
+lets them go on. A request is read before it is held back, and so no signal ends its wait. While FOLDER has a file
+named "error" or "delay", each request fails with that errno or takes that many seconds.
 """
 
 import os
 import sys
 import threading
+import time
+from pathlib import Path
 
-from fusepy import FUSE, Operations
+from fusepy import FUSE, FuseOSError, Operations
 
 answering = threading.Event()
 
@@ -26,11 +29,19 @@ def follow_input():
     os._exit(0)  # which aborts the mount, also if the test was killed
 
 
+def setting(name):
+    file = Path(sys.argv[1], name)
+    return file.read_text() if file.exists() else "0"
+
+
 class Mirror(Operations):
     def __call__(self, operation, path, *arguments):
         if not answering.is_set():
             say("held back")
         answering.wait()
+        time.sleep(float(setting("delay")))
+        if error := int(setting("error")):
+            raise FuseOSError(error)
         return super().__call__(operation, sys.argv[1] + path, *arguments)
 
     def init(self, path):
