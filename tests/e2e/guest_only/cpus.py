@@ -29,19 +29,14 @@ def test_a_process_that_has_never_left_its_cpu_has_python_frames(
     setting("/proc/sys/kernel/sched_rt_runtime_us", -1)
     for name in ("spin.py", "support.py"):
         shutil.copy(TARGETS / name, tmp_path)
-    alone = [
-        "taskset",
-        "--cpu-list",
-        1,
-        "chrt",
-        "--fifo",
-        99,
-        system_python,
-        "-B",
-        "-S",
-        tmp_path / "spin.py",
-    ]
-    pyperfd.launcher.run([*alone, 0])
+    spin = ["-B", "-S", tmp_path / "spin.py"]
+    pyperfd.launcher.run([system_python, *spin, 0])
 
-    profile = pyperfd.record_command([*alone, 2], "-F", rate, preexec_fn=lambda: os.sched_setaffinity(0, {0}))
-    assert profile.count(calls("<module>", "outer", "inner")) > 0.9 * 2 * rate
+    # The emulator gives the other CPU little time, so pyperfd has read the interpreter's files beforehand.
+    target = pyperfd.launcher.start_ready([system_python, TARGETS / "exec_alone.py", 1, *spin, 2])
+    recording = pyperfd.start_recording(
+        "--pid", target.pid, "-F", rate, preexec_fn=lambda: os.sched_setaffinity(0, {0})
+    )
+    target.release()
+    target.wait()
+    assert recording.wait().count(calls("<module>", "outer", "inner")) > 0.9 * 2 * rate
