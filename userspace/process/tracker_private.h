@@ -4,7 +4,7 @@
 #include "process/tracker.h"
 
 /* The backlog's handler. */
-int tracker_handle_record(void *context, const struct record *record, size_t size);
+int tracker_handle_record(void *tracker, const struct record *record, size_t size);
 
 /* Takes the process over. It succeeds whatever had its PID, unless that is known to be later. */
 int tracker_add(struct tracker *tracker, struct process *process);

@@ -194,10 +194,8 @@ static int on_side_band(struct tracker *tracker, const struct record *record)
 	return r > 0 ? adopt(tracker, record) : r;
 }
 
-int tracker_handle_record(void *context, const struct record *record, size_t size)
+static int handle(struct tracker *tracker, const struct record *record, size_t size)
 {
-	struct tracker *tracker = context;
-
 	switch (record->type) {
 	case RECORD_FORK:
 	case RECORD_EXEC:
@@ -248,17 +246,25 @@ static void prefetch(struct tracker *tracker, const struct record *record, size_
 	}
 }
 
+int tracker_handle_record(void *tracker, const struct record *record, size_t size)
+{
+	int r = handle(tracker, record, size);
+
+	/* It may have come before its process was known, when nothing could be asked for it. */
+	if (r == -EINPROGRESS)
+		prefetch(tracker, record, size);
+	return r;
+}
+
 int tracker_submit(void *context, const struct record *record, size_t size)
 {
 	struct tracker *tracker = context;
-	int r;
 
 	/* A code object depends on no other record, and may have to be read while its process lives. */
 	if (record->type == RECORD_CODE)
-		return tracker_handle_record(tracker, record, size);
+		return handle(tracker, record, size);
 
-	r = backlog_submit(&tracker->backlog, record, size);
 	if (backlog_has(&tracker->backlog, (pid_t)record->pid))
 		prefetch(tracker, record, size);
-	return r;
+	return backlog_submit(&tracker->backlog, record, size);
 }
