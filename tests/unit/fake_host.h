@@ -350,11 +350,10 @@ int helper_start_error(_unused_ const struct helper *helper)
 	return 0;
 }
 
-int helper_wait(_unused_ struct helper *helper)
+void helper_wait(_unused_ struct helper *helper)
 {
 	while (host.questions.count)
 		host_answer(0);
-	return 0;
 }
 
 int helper_find_debug_file(_unused_ struct helper *helper, _unused_ const struct held_file *file,

@@ -70,7 +70,8 @@ static void hold(_unused_ void *context, int status, _unused_ const struct file_
 /* 0 if it cannot be opened. */
 static uint64_t id_of_mapping(void)
 {
-	assert_int_equal(helper_open(helper, &mapping, -1, hold, NULL) ?: helper_wait(helper), 0);
+	assert_int_equal(helper_open(helper, &mapping, -1, hold, NULL), 0);
+	helper_wait(helper);
 	return held.id;
 }
 
@@ -188,7 +189,7 @@ static void questions_outlive_a_process_that_is_killed(_unused_ void **state)
 							      &answers),
 					 0);
 		assert_int_equal(kill(find_child(names[i]), SIGKILL), 0);
-		assert_int_equal(helper_wait(helper), 0);
+		helper_wait(helper);
 		assert_int_equal(answers, 100);
 	}
 }

@@ -49,7 +49,7 @@ static void build(struct example *example, const char *text, bool anchors)
 	}
 }
 
-static const char *spell(const struct example *example, enum frame_view view)
+static const char *merged_text(const struct example *example, enum frame_view view)
 {
 	static struct merged_stack merged;
 	static char text[ARRAY_SIZE(merged.frames) + 1];
@@ -96,8 +96,8 @@ static void views_hide_what_they_should(_unused_ void **state)
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		build(&example, cases[i].truth, cases[i].anchors);
-		assert_string_equal(spell(&example, FRAMES_MERGED), cases[i].merged);
-		assert_string_equal(spell(&example, FRAMES_PYTHON), cases[i].python);
+		assert_string_equal(merged_text(&example, FRAMES_MERGED), cases[i].merged);
+		assert_string_equal(merged_text(&example, FRAMES_PYTHON), cases[i].python);
 	}
 }
 
@@ -108,11 +108,11 @@ static void markers_stand_where_frames_are_missing(_unused_ void **state)
 	build(&example, "fccme12w", true);
 	example.stack.attributes.python_status = WALK_TRUNCATED;
 	example.stack.python[1].anchor = ANCHOR_UNPLACED;
-	assert_string_equal(spell(&example, FRAMES_FULL), "fccmeT12w");
+	assert_string_equal(merged_text(&example, FRAMES_FULL), "fccmeT12w");
 
 	example.stack.attributes.python_status = WALK_FAILED;
 	example.stack.attributes.flags = SAMPLE_COLLECTING;
-	assert_string_equal(spell(&example, FRAMES_MERGED), "P12Gw");
+	assert_string_equal(merged_text(&example, FRAMES_MERGED), "P12Gw");
 }
 
 static void whole_stacks_come_out_as_they_were(_unused_ void **state)
@@ -133,7 +133,7 @@ static void whole_stacks_come_out_as_they_were(_unused_ void **state)
 			}
 		}
 		build(&example, truth, anchors);
-		assert_string_equal(spell(&example, FRAMES_FULL), truth);
+		assert_string_equal(merged_text(&example, FRAMES_FULL), truth);
 	}
 }
 

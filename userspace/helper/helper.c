@@ -323,7 +323,7 @@ static void tick(struct helper *helper)
 	set_ticking(helper, !TAILQ_EMPTY(&helper->queue) || workers_reap());
 }
 
-int helper_dispatch(struct helper *helper)
+void helper_dispatch(struct helper *helper)
 {
 	uint64_t ticks;
 
@@ -336,16 +336,14 @@ int helper_dispatch(struct helper *helper)
 		helper->unsent = TAILQ_NEXT(TAILQ_FIRST(&helper->queue), link);
 		fail_first(&helper->queue, helper->start_error);
 	}
-	return 0;
 }
 
-int helper_wait(struct helper *helper)
+void helper_wait(struct helper *helper)
 {
 	while (!TAILQ_EMPTY(&helper->queue)) {
 		poll(&(struct pollfd){ helper->epoll_fd, POLLIN, 0 }, 1, CHECK_PERIOD / NS_PER_MS);
 		helper_dispatch(helper);
 	}
-	return 0;
 }
 
 int helper_fd(const struct helper *helper)

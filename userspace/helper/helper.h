@@ -33,9 +33,9 @@ DEFINE_CLEANUP(struct helper *, helper_free)
 
 /* Call helper_dispatch() whenever this descriptor is readable. It has its own timer. */
 int helper_fd(const struct helper *helper);
-int helper_dispatch(struct helper *helper);
+void helper_dispatch(struct helper *helper);
 /* Dispatches until no question is left. */
-int helper_wait(struct helper *helper);
+void helper_wait(struct helper *helper);
 /* Why the processes could not start or confine themselves, or 0. Meanwhile every question fails with this. */
 int helper_start_error(const struct helper *helper);
 /* Whether the parser was not allowed to give up its capabilities. Its seccomp filter confines it even so. */

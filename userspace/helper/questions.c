@@ -244,8 +244,10 @@ static int ask_for_names(struct helper *helper, struct request request, struct q
 	request.deliver = keep_answer;
 	question->data_size = count * sizeof(uint64_t);
 	/* Processes that have ended since the last question are not this one's fault. */
-	r = IN_TURN(helper_dispatch(helper), helper_ask(helper, &request, question), helper_wait(helper),
-		    error_of(&answer));
+	helper_dispatch(helper);
+	r = helper_ask(helper, &request, question);
+	helper_wait(helper);
+	r = r ?: error_of(&answer);
 
 	cursor = (struct cursor){ buffer_text(&answer.body), buffer_text(&answer.body) + answer.body.size };
 	for (size_t i = 0; i < count && r >= 0; i++) {

@@ -274,7 +274,9 @@ int tracker_wait(struct tracker *tracker)
 {
 	int r = 0;
 
-	while (r == 0 && !backlog_is_empty(&tracker->backlog))
-		r = helper_wait(tracker->options.helper) ?: backlog_retry(&tracker->backlog);
+	while (r == 0 && !backlog_is_empty(&tracker->backlog)) {
+		helper_wait(tracker->options.helper);
+		r = backlog_retry(&tracker->backlog);
+	}
 	return r;
 }

@@ -163,15 +163,15 @@ static int mute_other_processes(struct profiler *profiler, uint64_t now)
 int profiler_dispatch(struct profiler *profiler)
 {
 	struct epoll_event events[4];
-	int count = epoll_wait(profiler->epoll_fd, events, ARRAY_SIZE(events), 0), r = 0;
+	int count = epoll_wait(profiler->epoll_fd, events, ARRAY_SIZE(events), 0), r;
 	uint64_t now = clock_now(CLOCK_MONOTONIC);
 
 	profiler->recorder.counters.wakeups++;
 	for (int i = 0; i < count; i++)
 		if (events[i].data.fd == helper_fd(profiler->helper))
-			r = helper_dispatch(profiler->helper);
+			helper_dispatch(profiler->helper);
 
-	r = IN_TURN(r, profiler_drain(profiler), cuts_seal(profiler, now));
+	r = profiler_drain(profiler) ?: cuts_seal(profiler, now);
 	if (r == 0 && now >= profiler->next_tidying)
 		r = tidy(profiler, now);
 	return IN_TURN(r, run_sources(profiler, now), mute_other_processes(profiler, now),

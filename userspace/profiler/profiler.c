@@ -188,8 +188,10 @@ void profiler_free(struct profiler *profiler)
 
 int profiler_select(struct profiler *profiler, struct failure *failure)
 {
-	int r = helper_wait(profiler->helper) ?: helper_start_error(profiler->helper);
+	int r;
 
+	helper_wait(profiler->helper);
+	r = helper_start_error(profiler->helper);
 	if (r < 0) {
 		failure_set(failure, r, "cannot start the process that reads the target's files: %m");
 		failure_advise(failure,

@@ -81,8 +81,10 @@ static int finish_codes(struct profiler *profiler)
 	struct completer *completer = &profiler->recorder.completer;
 	int r = 0;
 
-	while (r == 0 && completer->incomplete.count)
-		r = helper_wait(profiler->helper) ?: completer_read_codes(completer);
+	while (r == 0 && completer->incomplete.count) {
+		helper_wait(profiler->helper);
+		r = completer_read_codes(completer);
+	}
 	return r;
 }
 

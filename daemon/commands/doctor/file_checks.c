@@ -34,12 +34,13 @@ static void take_traits(void *context, int status)
 static struct loaded_file read_file(struct helper *helper, const struct mapped_file *mapping)
 {
 	struct visit visit = { .file = { .fd = -1, .root_fd = -1, .debug_fd = -1 } };
-	int r = helper_open(helper, mapping, -1, take_file, &visit) ?:
-			helper_wait(helper)			    ?:
-								      visit.loaded.error;
+	int r = helper_open(helper, mapping, -1, take_file, &visit);
 
+	helper_wait(helper);
 	visit.file.path = mapping->path;
-	r = r ?: helper_find_traits(helper, &visit.file, take_traits, &visit.loaded) ?: helper_wait(helper);
+	r = IN_TURN(r, visit.loaded.error,
+		    helper_find_traits(helper, &visit.file, take_traits, &visit.loaded));
+	helper_wait(helper);
 	visit.loaded.error = r ?: visit.loaded.error;
 	held_file_clear(&visit.file);
 	return visit.loaded;
