@@ -183,7 +183,7 @@ static enum MHD_Result start_scrape(struct http_server *server, struct MHD_Conne
 		return respond_text(connection, MHD_HTTP_SERVICE_UNAVAILABLE,
 				    "the profile could not be started");
 
-	*slot = (struct slot){ .state = SLOT_STARTING, .connection = connection, .scrape = scrape };
+	*slot = (struct slot){ SLOT_STARTING, connection, scrape, .cut_due = clock_now(CLOCK_MONOTONIC) };
 	*state = slot;
 	mhd.suspend_connection(connection);
 	return MHD_YES;

@@ -44,9 +44,9 @@ def scrape(daemon, query):
     return series
 
 
-def begin_scrape(daemon):
+def begin_scrape(daemon, seconds=300):
     connection = socket.create_connection(("127.0.0.1", daemon.port), timeout=TIMEOUT)
-    connection.sendall(f"GET {PROFILE}?seconds=300 HTTP/1.1\r\nHost: test\r\n\r\n".encode())
+    connection.sendall(f"GET {PROFILE}?seconds={seconds} HTTP/1.1\r\nHost: test\r\n\r\n".encode())
     return connection
 
 
@@ -197,6 +197,19 @@ def test_scrapes_that_need_too_much_memory_are_ended_and_the_others_go_on(pyperf
         answered, _, _ = select.select(connections, [], [], TIMEOUT)
         assert read_answer(answered[0]) == (503, b"the profiles being taken need too much memory\n")
         assert 0 < daemon.metric("pyperfd_scrapes") < 32
+    daemon.stop()
+
+
+def test_a_burst_of_scrapes_is_answered_with_no_other_request(pyperfd, launcher, system_python):
+    """Each asks for a cut of its own, and more of those than may be undelivered while the first is named."""
+    target = launcher.start_working([system_python, TARGETS / "crossing.py", 1000, "busy"])
+    daemon = Daemon(pyperfd, frequency=999, interval="1h").start("--pid", target.pid)
+    with contextlib.ExitStack() as stack:
+        connections = []
+        for _ in range(24):
+            time.sleep(0.003)
+            connections.append(stack.enter_context(begin_scrape(daemon, seconds=1)))
+        assert {read_answer(connection)[0] for connection in connections} == {200}
     daemon.stop()
 
 
