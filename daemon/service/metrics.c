@@ -86,18 +86,20 @@ static void put_exporter(struct buffer *out, const struct exporter_counters *cou
 }
 
 /* Under the names that every Prometheus client library gives them. */
-static void put_own_cost(struct buffer *out)
+static void put_own_cost(struct buffer *out, const struct profiler_counters *counters)
 {
-	uint64_t cpu = clock_now(CLOCK_PROCESS_CPUTIME_ID);
+	uint64_t cpu =
+		clock_now(CLOCK_PROCESS_CPUTIME_ID) + counters->helper_user_ns + counters->helper_system_ns;
 	int64_t resident_kib = procfs_number(getpid(), "status", "VmRSS");
 
-	put_heading(out, "process_cpu_seconds_total", "counter", "User and system CPU time of the daemon");
+	put_heading(out, "process_cpu_seconds_total", "counter",
+		    "User and system CPU time of the daemon and its helpers");
 	buffer_printf(out, "process_cpu_seconds_total %" PRIu64 ".%09" PRIu64 "\n", cpu / NS_PER_SECOND,
 		      cpu % NS_PER_SECOND);
 
 	if (resident_kib >= 0)
-		put_metric(out, "process_resident_memory_bytes", "gauge", "Resident memory of the daemon",
-			   resident_kib * 1024);
+		put_metric(out, "process_resident_memory_bytes", "gauge",
+			   "Resident memory of the daemon, without its helpers", resident_kib * 1024);
 }
 
 void metrics_write(const struct metrics *metrics, struct buffer *out)
@@ -108,5 +110,5 @@ void metrics_write(const struct metrics *metrics, struct buffer *out)
 	put_exporter(out, &metrics->exporter);
 	put_metric(out, "pyperfd_scrapes", "gauge", "Requests for a profile that are under way",
 		   metrics->scrapes);
-	put_own_cost(out);
+	put_own_cost(out, &metrics->profiler);
 }
