@@ -90,6 +90,19 @@ static const char *describe_unreadable(int error)
 	return strerror(-error);
 }
 
+/* Whether the interval has a further file, of the type that is being merged. */
+static bool has_chosen_type(const struct history *history, const struct stored_profile *interval)
+{
+	const struct stored_profile *first = history->store.profiles.items, *stored = interval;
+
+	while (stored > first && stored[-1].start == interval->start)
+		stored--;
+	for (; stored < first + history->store.profiles.count && stored->start == interval->start; stored++)
+		if (stored->type && stored->type == history->type)
+			return true;
+	return false;
+}
+
 static int add_interval(struct history *history, const struct stored_profile *stored)
 {
 	static const char *const thread_keys[] = { LABEL_TID, LABEL_THREAD, NULL };
@@ -110,7 +123,7 @@ static int add_interval(struct history *history, const struct stored_profile *st
 
 	if (profile_info(profile)->type != history->type) {
 		type_set_add(&history->other_types, profile_info(profile)->type);
-		history->of_other_modes++;
+		history->of_other_modes += !has_chosen_type(history, stored);
 		return 0;
 	}
 	history->intervals++;
@@ -180,7 +193,12 @@ static int explain_nothing(const struct history *history, struct failure *failur
 		    history->merged || history->other_types.count ? "such " : "",
 		    moment_format(history->query.since, since), moment_format(history->query.until, until));
 
-	if (history->merged) {
+	if (history->merged && history->other_types.count) {
+		failure_advise(failure,
+			       "'pyperfd history --list --mode %s' names the services that have %s. Other "
+			       "samples of that time are under %s.",
+			       history->type->name, history->type->title, list_other_modes(history, &modes));
+	} else if (history->merged) {
 		failure_advise(failure, "'pyperfd history --list' names the services that ran.");
 	} else if (history->other_types.count) {
 		failure_advise(failure, "It has samples of that time for %s.",

@@ -72,6 +72,22 @@ def test_without_a_mode_the_history_gives_the_first_and_names_the_rest(both):
     remedy = both.run_history("--list", "--mode", "off-cpu", status=1).stderr
     assert "--mode cpu" in remedy and "--mode wall" in remedy
 
+    remedy = both.run_history("--service", "absent", "--mode", "wall", status=1).stderr
+    assert "history --list --mode wall" in remedy and "--mode cpu" in remedy
+
+
+def test_a_new_order_of_the_modes_leaves_no_interval_out(pyperfd, launcher, system_python):
+    target = launcher.start_working([system_python, TARGETS / "trickle.py"])
+    daemon = Daemon(pyperfd, mode="cpu,wall", interval="100ms").start("--pid", target.pid)
+    daemon.process.wait_for(lambda: files(daemon, "ms.v1.pb.gz"), "a CPU profile")
+    daemon.configure(mode="wall,cpu")
+    daemon.reload()
+    daemon.process.wait_for(lambda: files(daemon, ".cpu.v1.pb.gz"), "a CPU profile as the second")
+    daemon.stop()
+
+    assert "left out" not in daemon.run_history("--list").stderr
+    assert daemon.history().total == daemon.history("--mode", "wall").total
+
 
 @pytest.mark.parametrize("kind", BACKENDS)
 def test_each_backend_gets_what_the_history_has(both, kind):
