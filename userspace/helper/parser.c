@@ -10,7 +10,11 @@
 #include "helper/sandbox.h"
 #include "symbols/perf_map.h"
 
+#ifdef __SANITIZE_ADDRESS__
+#define MEMORY_LIMIT ((size_t)1 << 30) /* the sanitizer holds on to freed memory */
+#else
 #define MEMORY_LIMIT ((size_t)192 << 20)
+#endif
 /* The cache is trimmed at the first pause in the questions, or after this much time without one. */
 #define PAUSE (500 * NS_PER_MS)
 #define MAX_TIME_BETWEEN_TRIMS (5 * NS_PER_SECOND)
