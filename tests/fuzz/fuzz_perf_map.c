@@ -25,7 +25,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (write(fd, data, size) != (ssize_t)size)
 		abort();
 
-	r = perf_map_read(fd, true, addresses, ARRAY_SIZE(addresses), check, NULL);
+	r = perf_map_resolve(fd, true, addresses, ARRAY_SIZE(addresses), check, NULL);
 	assert(r == 0);
 	return 0;
 }

@@ -21,7 +21,10 @@ cJSON *json_integer(int64_t value);
  */
 cJSON *json_add(cJSON *parent, const char *key, cJSON *item);
 
-enum json_style { JSON_COMPACT, JSON_INDENTED };
+enum json_style {
+	JSON_COMPACT,
+	JSON_INDENTED
+};
 
 /* Appends JSON that is also safe on a terminal and inside an HTML <script> element. */
 void json_print(struct buffer *out, const cJSON *root, enum json_style style);

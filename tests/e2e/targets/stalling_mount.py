@@ -1,7 +1,7 @@
 """
 stalling_mount.py FOLDER MOUNT_POINT: serves FOLDER through FUSE. Each line of input stops the answers, or
-lets them go on. A request is read before it is held back, and so no signal ends its wait. While FOLDER has a file
-named "error" or "delay", each request fails with that errno or takes that many seconds.
+lets them go on. A request is read before it is held back, and so no signal ends its wait. While FOLDER has
+a file named "error" or "delay", each request fails with that errno or takes that many seconds.
 """
 
 import os
