@@ -30,13 +30,15 @@ lint-format:
 lint-shell:
 	$(call on_files,shellcheck --external-sources,$(SHELL_FILES))
 
-# Each folder of scripts stands alone, and two may hold a module of the same name.
+# Each folder of scripts stands alone, and two may hold a module of the same name. mypy does not follow the
+# benchmark's imports into the tests' harness, so the benchmark is loaded.
 lint-python:
 	$(call on_files,$(PYTHON) -m black --quiet --check --diff --line-length 110,$(PYTHON_FILES))
 	$(call on_files,$(PYTHON) -m flake8,$(PYTHON_FILES))
 	@set -e; $(foreach folder,$(sort $(dir $(TYPED_FILES))),echo mypy $(folder); \
 		$(PYTHON) -m mypy --strict --scripts-are-modules --no-error-summary --cache-dir $(BUILD)/mypy \
 		$(foreach file,$(TYPED_FILES),$(if $(filter $(folder),$(dir $(file))),$(file)));)
+	PYTHONPATH=tests/e2e $(PYTHON) tests/bench/bench.py --help >/dev/null
 
 # One stamp for each file, so that a second run checks only what has changed.
 TIDY_FLAGS = $(ALL_CPPFLAGS) -include mk/analyzer.h -std=gnu11 -Wall -Wextra -Wshadow

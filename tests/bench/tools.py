@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Callable, ContextManager, Iterator
 
 from harness import Profile
-from harness.profiler import is_sampling
+from harness.notifications import Notifications
 from meters import Usage, bpf_map_bytes, fields, peak_rss
 from setting import Setting
 
@@ -39,8 +39,9 @@ class Tool:
     def __init__(self, setting: Setting, launcher: Any, rate: int, *target: object) -> None:
         self.setting, self.launcher, self.rate = setting, launcher, rate
         self.output: Path = launcher.directory / "profile"
+        self.notifications = Notifications()
         self.launched = time.monotonic()
-        self.process = launcher.start(self.command(*target))
+        self.process = launcher.start(self.command(*target), env=self.notifications.environment)
         self.process.wait_for(self.has_begun, "sampling to begin")
         self.begun = time.monotonic()
 
@@ -93,7 +94,11 @@ class EventTool(Tool):
     pairs = 30
 
     def has_begun(self) -> bool:
-        return bool(is_sampling(self.process))
+        return bool(self.event_descriptors() and self.process.status("State").startswith("S"))
+
+    def event_descriptors(self) -> list[int]:
+        paths = (self.process.proc / "fd").iterdir()
+        return [int(path.name) for path in paths if os.path.realpath(path).endswith("[perf_event]")]
 
     @contextlib.contextmanager
     def switchable(self, pid: int) -> Iterator[Switch]:
@@ -102,11 +107,7 @@ class EventTool(Tool):
                 fcntl.ioctl(event, PERF_EVENT_IOC_ENABLE if on else PERF_EVENT_IOC_DISABLE)
 
         owner = os.pidfd_open(self.process.popen.pid)
-        events = [
-            ctypes.CDLL(None).syscall(SYS_PIDFD_GETFD, owner, int(path.name), 0)
-            for path in (self.process.proc / "fd").iterdir()
-            if os.path.realpath(path).endswith("[perf_event]")
-        ]
+        events = [ctypes.CDLL(None).syscall(SYS_PIDFD_GETFD, owner, fd, 0) for fd in self.event_descriptors()]
         try:
             yield switch
         finally:
@@ -149,6 +150,9 @@ class Pyperfd(EventTool):
         options = ["--pid", *target] if isinstance(target[0], int) else list(target)
         self.output.unlink(missing_ok=True)
         return [self.setting.pyperfd, "-F", self.rate, "-f", "folded", "-o", self.output, *options]
+
+    def has_begun(self) -> bool:
+        return "READY=1" in self.notifications
 
     def report(self) -> None:
         self.process.wait()
