@@ -58,13 +58,14 @@ FRAME unsigned step_sized(unsigned value)
 	return locals[0];
 }
 
+/* It seldom reads the clock, whose code cannot be unwound on 32-bit ARM. */
 FRAME unsigned step_outer(int microseconds)
 {
 	long end = cpu_microseconds() + microseconds;
 	unsigned value = 1;
 
 	while (cpu_microseconds() < end)
-		for (int i = 0; i < 20000; i++)
+		for (int i = 0; i < 200000; i++)
 			value += step_sized(value);
 	return value;
 }

@@ -33,6 +33,9 @@ def system_calls():
         os.readv(zero, buffers)
 
 
+# A first call looks the function up and binds it, which is time in none of the shapes.
+stacks.step_outer(0)
+stacks.call_inlined(0)
 ready()
 short_calls()
 inlined_call()
