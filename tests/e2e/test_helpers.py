@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from backends import Daemon
 from elf_files import build
-from harness import SPIN, TARGETS, Pyperfd, calls, has, wait_until
+from harness import FREQUENCY, SPIN, TARGETS, Pyperfd, calls, has, wait_until
 
 NAMED = calls("work", "hidden")
 
@@ -121,6 +121,20 @@ def test_a_stalled_mount_costs_only_its_own_names(pyperfd, host, mount, work, li
     expect_to_carry_on(daemon.start(), mount)
     assert daemon.port == port
     daemon.stop()
+
+
+def test_a_thread_that_ends_while_its_samples_wait_keeps_its_name(
+    pyperfd, host, mount, library, system_python
+):
+    script = TARGETS / "passing_thread.py"
+    target = host.start_ready([system_python, script, mount.add(library, "remote.so")])
+    recording = pyperfd.inside(host).start_recording("--all", "-F", FREQUENCY, "--threads")
+    mount.stall()
+    target.release()
+    mount.server.wait_for_line("held back")
+    target.wait_for_line("done")
+    mount.recover()
+    recording.stop().under("burn").expect(lambda stack: stack.thread == "passing", 1)
 
 
 @pytest.mark.parametrize("error", [errno.EINPROGRESS, errno.ENOMEM, errno.EIO])

@@ -46,12 +46,25 @@ static int set_timer(struct profiler *profiler)
 	return 0;
 }
 
+/* A sample that waits for the helper may outlast its thread, so the thread's name is read meanwhile. */
+static int submit(void *context, const struct record *record, size_t size)
+{
+	struct profiler *profiler = context;
+	struct sample_view view;
+	int r = tracker_submit(&profiler->tracker, record, size);
+
+	if (r < 0 || record->type != RECORD_SAMPLE ||
+	    !backlog_has(&profiler->tracker.backlog, (pid_t)record->pid))
+		return r;
+	r = sample_view_parse(record, size, &view);
+	return r ?: recorder_note_thread(&profiler->recorder, view.sample);
+}
+
 int profiler_drain(struct profiler *profiler)
 {
 	struct recorder *recorder = &profiler->recorder;
 	struct tracker *tracker = &profiler->tracker;
-	int r = IN_TURN(backlog_retry(&tracker->backlog),
-			kernel_drain(profiler->kernel, tracker_submit, tracker),
+	int r = IN_TURN(backlog_retry(&tracker->backlog), kernel_drain(profiler->kernel, submit, profiler),
 			tracker_resume_syncs(tracker), completer_read_codes(&recorder->completer));
 
 	completer_forget_memory(&recorder->completer);
@@ -80,7 +93,7 @@ int profiler_submit_blocked(struct profiler *profiler, const struct buffer *samp
 	for (size_t at = 0; at < samples->size && r == 0; at += view.size) {
 		r = sample_view_parse(samples->data + at, samples->size - at, &view);
 		if (r == 0 && wanted(context, view.sample))
-			r = tracker_submit(&profiler->tracker, &view.sample->header, view.size);
+			r = submit(profiler, &view.sample->header, view.size);
 	}
 	completer_forget_memory(&profiler->recorder.completer);
 	tracker_publish(&profiler->tracker);

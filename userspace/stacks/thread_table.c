@@ -27,6 +27,14 @@ static int enqueue(struct thread_table *table, struct thread *thread)
 	return array_push(&table->queue, thread - table->threads.items);
 }
 
+/* Among the threads that have had one id, of which `index` is the latest. */
+static uint32_t thread_at(const struct thread *threads, uint32_t index, uint64_t time)
+{
+	while (threads[index].previous != index && time <= threads[threads[index].previous].last_seen)
+		index = threads[index].previous;
+	return index;
+}
+
 int thread_table_add(struct thread_table *table, const struct sample_record *sample, uint32_t *ret_index)
 {
 	const uint64_t key[] = { sample->header.image, sample->tid };
@@ -42,14 +50,17 @@ int thread_table_add(struct thread_table *table, const struct sample_record *sam
 
 	index = intern_value(&table->latest, id);
 	if (r > 0 || sample->header.time > table->threads.items[*index].last_seen + SAME_THREAD_GAP) {
+		uint32_t previous = r > 0 ? table->threads.count : *index;
+
 		*index = table->threads.count++;
-		table->threads.items[*index] = (struct thread){ .image = key[0], .tid = (pid_t)sample->tid };
+		table->threads.items[*index] =
+			(struct thread){ .image = key[0], .tid = (pid_t)sample->tid, .previous = previous };
 	}
 
-	thread = &table->threads.items[*index];
-	thread->last_seen = sample->header.time;
+	*ret_index = thread_at(table->threads.items, *index, sample->header.time);
+	thread = &table->threads.items[*ret_index];
+	thread->last_seen = MAX(thread->last_seen, (uint64_t)sample->header.time);
 	memcpy(thread->kernel_name, sample->name, sizeof(thread->kernel_name) - 1);
-	*ret_index = *index;
 	if (!sample->thread_ident)
 		return 0;
 

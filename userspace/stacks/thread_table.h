@@ -11,6 +11,7 @@ struct thread {
 	pid_t tid;
 	uint64_t ident; /* threading.get_ident(), once known */
 	uint64_t last_seen;
+	uint32_t previous; /* the index of the thread that had this id before, or its own */
 	uint32_t samples;
 	bool queued;
 	char *python_name;
@@ -23,6 +24,7 @@ struct thread_table {
 	ARRAY(uint32_t) queue; /* of threads whose names are to be read */
 };
 
+/* A sample may be added again after later ones, and then finds the same thread. */
 int thread_table_add(struct thread_table *table, const struct sample_record *sample, uint32_t *ret_index);
 /* Reads the names of the queued threads, or of `all` that have none. */
 int thread_table_name(struct thread_table *table, const struct tracker *tracker, bool all);

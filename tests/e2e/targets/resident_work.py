@@ -11,13 +11,18 @@ def call_work(work):
         work(ctypes.c_long(1000000))
 
 
-if __name__ == "__main__":
-    library = ctypes.CDLL(sys.argv[1])
+def load_resident(path):
+    library = ctypes.CDLL(path)
     mlock = ctypes.CDLL(None).mlock
     with open("/proc/self/maps") as maps:
         for line in maps:
-            if line.endswith(sys.argv[1] + "\n") and " r" in line:
+            if line.endswith(path + "\n") and " r" in line:
                 start, end = (int(each, 16) for each in line.split()[0].split("-"))
                 assert mlock(ctypes.c_size_t(start), ctypes.c_size_t(end - start)) == 0
+    return library
+
+
+if __name__ == "__main__":
+    library = load_resident(sys.argv[1])
     ready()
     call_work(library.work)
