@@ -32,10 +32,11 @@ def test_a_process_that_has_never_left_its_cpu_has_python_frames(
     spin = ["-B", "-S", tmp_path / "spin.py"]
     pyperfd.launcher.run([system_python, *spin, 0])
 
-    # The emulator gives the other CPU little time, so pyperfd has read the interpreter's files beforehand.
+    # The emulator gives the other CPU too little time for the helper to answer anything. So pyperfd has read
+    # the interpreter's files beforehand, and needs no unwind rules, behind which the exec would wait.
     target = pyperfd.launcher.start_ready([system_python, TARGETS / "exec_alone.py", 1, *spin, 2])
     recording = pyperfd.start_recording(
-        "--pid", target.pid, "-F", rate, preexec_fn=lambda: os.sched_setaffinity(0, {0})
+        "--pid", target.pid, "-F", rate, "--unwind", "fp", preexec_fn=lambda: os.sched_setaffinity(0, {0})
     )
     target.release()
     target.wait()
