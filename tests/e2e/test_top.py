@@ -132,12 +132,14 @@ def test_it_leaves_the_terminal_clean_with_a_summary(terminal, spinner, ending):
 
 
 def test_a_command_keeps_off_the_screen_and_ends_with_it(pyperfd, python, launcher):
-    terminal = Terminal(launcher, [pyperfd, "top", "-F", 999, "--", python, SPIN, 1000])
+    # No function on the screen can have in its name what this prints.
+    script = launcher.directory / "noisy.py"
+    script.write_text("def inner():\n    while True: pass\nprint('!?!', flush=True)\ninner()\n")
+    terminal = Terminal(launcher, [pyperfd, "top", "-F", 999, "--", python, script])
     screen = terminal.wait_for(lambda screen: row(screen, "inner"), "samples")
     pid = PROCESS_ROW.search(screen)[1]
     terminal.press("q")
-    # The command prints that word; a row for its function of the same name goes on with a file.
-    assert not re.search(r"ready(?! \()", screen + terminal.wait_for_clean_exit())
+    assert "!?!" not in screen + terminal.wait_for_clean_exit()
     assert not Path("/proc", pid).exists()
 
 
