@@ -10,6 +10,8 @@
 #define MAX_STACK_COPY (64 * 1024)
 /* A copy starts this far below the stack pointer: an epilogue's rules still name slots that it has popped. */
 #define STACK_RED_ZONE 128
+/* Below that it has this many of the thread's registers, by DWARF's numbers, in words of 8 bytes. */
+#define COPIED_REGISTERS 32
 
 /* Mappings of one process that the kernel knows at a time: those most recently asked for. */
 #define MAX_KERNEL_MAPPINGS 48

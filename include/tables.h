@@ -2,6 +2,7 @@
 #pragma once
 
 #include "budgets.h"
+#include "learned_rules.h"
 #include "python_layout.h"
 #include "sources.h"
 #include "unwind_rule.h"
@@ -82,7 +83,7 @@ struct target {
 	__u64 return_mask; /* removes pointer authentication and the Thumb bit from return addresses */
 	__u64 word_mask;
 	__u64 space_digest; /* equal for processes that have the same code at the same addresses */
-	struct unwind_rule guess; /* for generated code */
+	struct unwind_rule guess; /* for generated code that is not understood */
 	__u32 word_size;
 	__u32 has_python;
 	struct python_globals globals;
@@ -126,6 +127,7 @@ struct shared {
 	__u64 code_generation; /* a new value has every code object sent again */
 	struct unwind_rule rules[MAX_UNWIND_RULES];
 	struct packed_row rows[MAX_UNWIND_ROWS];
+	struct learned_rules learned;
 
 	char symbol[256]; /* where the kernel writes the answer of name_address() */
 };

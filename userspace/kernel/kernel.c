@@ -134,6 +134,11 @@ bool kernel_find_rule(const struct kernel *kernel, uint64_t code, struct unwind_
 	return rule_store_find(&kernel->rules, code, ret);
 }
 
+struct learned_rules *kernel_learned_rules(struct kernel *kernel)
+{
+	return &kernel->programs->shared->learned;
+}
+
 void kernel_sweep_rules(struct kernel *kernel, bool (*is_gone)(void *context, uint64_t code), void *context)
 {
 	rule_store_sweep(&kernel->rules, is_gone, context);

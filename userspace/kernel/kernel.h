@@ -61,6 +61,8 @@ int kernel_configure(struct kernel *kernel, uint64_t image, const struct process
 /* Loads the rules for the page that holds a code address. That may evict all others. */
 int kernel_add_rules(struct kernel *kernel, uint64_t code, const unwind_rows *rows);
 bool kernel_find_rule(const struct kernel *kernel, uint64_t code, struct unwind_rule *ret);
+/* The kernel's own table, which the caller may write. */
+struct learned_rules *kernel_learned_rules(struct kernel *kernel);
 /* Evicts all rules if most of them are for code that `is_gone`. */
 void kernel_sweep_rules(struct kernel *kernel, bool (*is_gone)(void *context, uint64_t code), void *context);
 

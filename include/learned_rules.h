@@ -1,0 +1,76 @@
+/*
+ * Rules that no file gives, and that user space has learned from a running process: those of generated code,
+ * and the one that leads from an anchor to the caller of the evaluation loop.
+ *
+ * Generated code is replaced without notice, so its key covers the bytes around it as well as their address.
+ * The table has no lock. An entry's check covers the key and all of the entry, so a torn one matches nothing.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "unwind_rule.h"
+
+#define LEARNED_BUCKETS 1024
+#define LEARNED_WAYS 4
+/* One entry serves any of the instructions in an aligned block of this many bytes. */
+#define CODE_BLOCK_SIZE 64
+
+/* The code address of a native frame that stands for those between a failure and an anchor. */
+#define CODE_GAP (~0ULL)
+
+struct learned_rule {
+	__u64 check;
+	__u64 offsets; /* a bit for each byte of the block at which the rule holds */
+	__u64 rule[2]; /* a struct unwind_rule */
+};
+
+struct learned_rules {
+	struct learned_rule buckets[LEARNED_BUCKETS][LEARNED_WAYS];
+};
+
+#define LEARNED_INLINE static inline __attribute__((always_inline))
+
+LEARNED_INLINE __u64 learned_mix(__u64 digest, __u64 value)
+{
+	digest = (digest ^ value) * 0x2545f4914f6cdd1dULL;
+	return digest ^ digest >> 31;
+}
+
+/* `block` has the bytes of the block that holds the code address. */
+LEARNED_INLINE __u64 generated_code_key(__u64 code, const __u64 *block)
+{
+	__u64 key = learned_mix(1, code / CODE_BLOCK_SIZE);
+
+	for (int i = 0; i < CODE_BLOCK_SIZE / 8; i++)
+		key = learned_mix(key, block[i]);
+	return key;
+}
+
+/* `code` is where the evaluation loop starts. Its rule is at offset 0, and takes the anchor for sp. */
+LEARNED_INLINE __u64 anchor_key(__u64 code)
+{
+	return learned_mix(2, code);
+}
+
+LEARNED_INLINE __u64 learned_check(__u64 key, __u64 offsets, __u64 first, __u64 second)
+{
+	return learned_mix(learned_mix(learned_mix(key, offsets), first), second);
+}
+
+/* Overwrites `out` even if it finds nothing. */
+LEARNED_INLINE bool learned_rule_find(const struct learned_rules *rules, __u64 key, __u64 offset,
+				      struct unwind_rule *out)
+{
+	const volatile struct learned_rule *entry = rules->buckets[key % LEARNED_BUCKETS];
+
+	for (int way = 0; way < LEARNED_WAYS; way++, entry++) {
+		__u64 offsets = entry->offsets, rule[] = { entry->rule[0], entry->rule[1] };
+
+		__builtin_memcpy(out, rule, sizeof(*out));
+		if (offsets >> offset % CODE_BLOCK_SIZE & 1 &&
+		    entry->check == learned_check(key, offsets, rule[0], rule[1]))
+			return true;
+	}
+	return false;
+}
