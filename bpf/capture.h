@@ -69,8 +69,10 @@ WALK_ROUTINE int capture(__u32 slot)
 	if (sample->tid == sample->header.pid &&
 	    (__u32)sample->thread_pointer == scratch->selection.stale_thread_pointer)
 		sample->thread_pointer = 0;
-	if (settings.report_threads)
+	if (settings.report_threads) {
 		bpf_get_current_comm(sample->name, sizeof(sample->name));
+		sample->thread_start = kernel_read(current_task(), start_time);
+	}
 	scratch->walker.used = sample->kernel_count;
 	scratch->urgent = false;
 

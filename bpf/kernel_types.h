@@ -73,6 +73,7 @@ struct task_struct {
 	unsigned int flags;
 	int on_cpu;
 	int pid, tgid;
+	__u64 start_time;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	struct signal_struct *signal;

@@ -87,6 +87,7 @@ struct sample_record {
 	struct registers registers;
 	__u64 thread_pointer;
 	__u64 thread_ident; /* threading.get_ident(), or 0 for a thread without Python state */
+	__u64 thread_start; /* tells apart the threads that have had this id; 0 unless threads are reported */
 	__u64 argument; /* the first of the system call that a waiting thread is in */
 	__u64 task; /* of a waiting thread: its key among the waits */
 	char name[TASK_NAME_SIZE];

@@ -250,6 +250,7 @@ int find_blocked(struct bpf_iter__task *context)
 	blocked->sample.flags |= SAMPLE_UNWALKED;
 	arch_user_state(task, &blocked->saved, &blocked->sample);
 	bpf_probe_read_kernel_str(blocked->sample.name, sizeof(blocked->sample.name), task->comm);
+	blocked->sample.thread_start = kernel_read(task, start_time);
 
 	size = bpf_get_task_stack(task, blocked->kernel_frames, sizeof(blocked->kernel_frames), 0);
 	pin(size);

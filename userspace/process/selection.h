@@ -11,6 +11,7 @@ struct candidate {
 	const char *name;
 	const char *executable;
 	const char *python_version; /* NULL if it has no interpreter, or none yet */
+	const struct process *process; /* for profiler/launch.h */
 };
 
 /* What the caller decides about a candidate. The profiler copies the labels. */

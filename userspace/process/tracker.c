@@ -110,6 +110,7 @@ static int admit(struct tracker *tracker, struct process *process)
 		.name = process->name,
 		.executable = process->executable ? process->executable->path : "",
 		.python_version = process->python_module ? process->python.version : NULL,
+		.process = process,
 	};
 	struct admission admission = {};
 

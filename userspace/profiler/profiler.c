@@ -262,6 +262,16 @@ bool profiler_target_gone(const struct profiler *profiler)
 	       backlog_is_empty(&tracker->backlog);
 }
 
+int profiler_list_processes(const struct profiler *profiler, pid_list *out)
+{
+	const struct process *process;
+
+	MAP_FOREACH(process, &profiler->tracker.by_pid)
+		if (!process->ignored && array_push(out, process->pid) < 0)
+			return -ENOMEM;
+	return 0;
+}
+
 void profiler_counters(const struct profiler *profiler, struct profiler_counters *ret)
 {
 	const struct kernel_usage usage = kernel_read_usage(profiler->kernel);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/failure.h"
+#include "base/procfs.h"
 #include "profile/snapshot.h"
 #include "profiler/counters.h"
 #include "profiler/profiler_options.h"
@@ -29,6 +30,8 @@ int profiler_dispatch(struct profiler *profiler);
 
 /* Whether the target is `pids`, and they and their descendants have all exited. */
 bool profiler_target_gone(const struct profiler *profiler);
+/* Appends the selected processes that are alive, as of the last dispatch. */
+int profiler_list_processes(const struct profiler *profiler, pid_list *out);
 
 /* Asks `admit` about every living candidate again, as after a change of rules. */
 int profiler_readmit(struct profiler *profiler);
