@@ -168,6 +168,8 @@ static const struct option_spec specs[] = {
 	{ "format", 'f', "F", "pprof, folded, html or speedscope (default: by file name)", WRITING,
 	  parse_format, FIELD(format) },
 	{ "json", 'j', NULL, "print JSON", COMMAND_DUMP, option_parse_flag, FIELD(json) },
+	{ "verbose", 'v', NULL, "list each file's unwind data and symbols", COMMAND_DOCTOR, option_parse_flag,
+	  FIELD(verbose) },
 	{ "stats", 0, "FILE", "write counters and pyperfd's own cost, as JSON",
 	  COMMAND_RECORD | COMMAND_DAEMON, option_parse_text, FIELD(stats) },
 

@@ -28,6 +28,7 @@ struct options {
 	const struct format *format; /* NULL if not given */
 	const char *stats;
 	bool json;
+	bool verbose;
 	bool help;
 	bool version;
 
