@@ -12,6 +12,7 @@
 #include <string.h>
 
 #include "daemon/export/sender.h"
+#include "daemon/export/timeline.h"
 #include "daemon/runtime/log.h"
 
 /* The queue holds this many profiles, and takes no more once they fill this much memory. */
@@ -47,6 +48,7 @@ struct exporter {
 	struct spool *spool;
 	struct sender *sender;
 	bool series_per_process;
+	struct timeline timelines[PROFILE_TYPE_COUNT];
 };
 
 static void settings_free(struct settings *settings)
@@ -104,14 +106,27 @@ static void drop_profile(struct exporter *exporter, const char *detail)
 			tally_dropped(&exporter->tally, kind, DROP_overload, detail);
 }
 
+static struct timeline *timeline_of(struct exporter *exporter, const struct profile *profile)
+{
+	return &exporter->timelines[profile_info(profile)->type - profile_types];
+}
+
 static void spool_pieces(struct exporter *exporter, enum backend_kind kind, const struct series *series)
 {
-	const struct profile_info *info = profile_info(series->profile);
+	const struct protocol *protocol = protocol_of(kind);
+	struct timeline *timeline = timeline_of(exporter, series->profile);
+	const struct profile_info *info = &timeline->interval;
 
-	for (size_t cursor = 0; cursor < profile_sample_count(series->profile);) {
+	for (size_t cursor = 0, piece = 0; cursor < profile_sample_count(series->profile); piece++) {
 		_cleanup_(buffer_clear) struct buffer body = {};
-		int r = protocol_of(kind)->encode(series, &cursor, &body);
+		int r;
 
+		if (protocol->adds_up_equal_times)
+			profile_set_time(series->profile, info->start, info->duration);
+		else
+			timeline_place(timeline, piece, series->profile);
+
+		r = protocol->encode(series, &cursor, &body);
 		if (r < 0) {
 			tally_dropped(&exporter->tally, kind, DROP_overload, strerror(-r));
 			return;
@@ -145,8 +160,10 @@ static uint64_t empty_mailbox(struct exporter *exporter)
 	settings_free(mail.settings);
 
 	for (size_t i = 0; i < mail.queued; i++) {
-		int r = series_for_each(mail.queue[i], exporter->series_per_process, spool_series, exporter);
+		int r;
 
+		timeline_begin(timeline_of(exporter, mail.queue[i]), profile_info(mail.queue[i]));
+		r = series_for_each(mail.queue[i], exporter->series_per_process, spool_series, exporter);
 		if (r < 0)
 			drop_profile(exporter, strerror(-r));
 		profile_free(mail.queue[i]);

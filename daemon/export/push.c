@@ -126,6 +126,7 @@ const struct protocol parca_protocol = {
 	.name = "parca",
 	.path = "/api/profiles/writeraw",
 	.headers = { "Content-Type: application/json" },
+	.adds_up_equal_times = true,
 	.encode = encode_write_raw,
 	.judge = judge,
 };

@@ -12,7 +12,7 @@
 #define SERIES_OVERFLOW_NAME "[other]"
 
 struct series {
-	const struct profile *profile; /* one nameless process, with at least one sample */
+	struct profile *profile; /* a copy, with one nameless process and at least one sample */
 	struct labels labels; /* sorted; each has text, and `pid` its number too */
 };
 

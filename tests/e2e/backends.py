@@ -105,6 +105,9 @@ class StandIn(http.server.ThreadingHTTPServer):
     Stores what keeps the backend's rules, and fails the test over anything else. For faults, set `fault` to
     a function from a Request to an Answer, or to None to let it pass; or set `unread_connections`, so that
     so many are accepted and never read. With `listening=False` they are refused until listen().
+
+    Like Pyroscope, which receives OTLP too, it keeps the first profile of each series and millisecond. The
+    samples of the others go to `duplicates`, and fail the test unless it takes them out.
     """
 
     def __init__(self, kind, certificate=None, listening=True, prefix=""):
@@ -114,6 +117,7 @@ class StandIn(http.server.ThreadingHTTPServer):
         self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.server_address[1]}{prefix}"
         self.arguments = [f"--{kind}", self.url]
         self.requests, self.accepted, self.decoded = [], collections.deque(), []
+        self.places, self.duplicates = set(), []
         self.fault = self.thread = None
         self.unread_connections = 0
         self.closed = threading.Event()
@@ -144,7 +148,20 @@ class StandIn(http.server.ThreadingHTTPServer):
             assert path == self.prefix + PATHS[self.kind]
             assert request.headers["Content-Type"] == CONTENT_TYPES[self.kind]
             assert request.headers.get("Content-Encoding") == ("gzip" if self.kind == "otlp" else None)
-            self.decoded += decode(self.kind, request.body)
+            for series in decode(self.kind, request.body):
+                if self.kind == "parca" or self.drop_duplicates(series):
+                    self.decoded.append(series)
+
+    def drop_duplicates(self, series):
+        """Returns whether anything is left. The labels of a sample join those of its series."""
+        samples, series.samples, places = series.samples, [], set()
+        for sample in samples:
+            labels = frozenset({**sample["labels"], **series.labels}.items())
+            place = (labels, series.type, series.start // 1_000_000)
+            (self.duplicates if place in self.places else series.samples).append(sample)
+            places.add(place)
+        self.places |= places
+        return series.samples or not samples
 
     @property
     def stored(self):
@@ -160,6 +177,8 @@ class StandIn(http.server.ThreadingHTTPServer):
             self.shutdown()
         self.server_close()
         self.decode_accepted()
+        dropped = len(self.duplicates)
+        assert dropped == 0, "samples came for a series and millisecond that had a profile"
 
 
 class Daemon(service.Daemon):

@@ -4,7 +4,7 @@ import collections
 import json
 
 import pytest
-from backends import BACKENDS, NO_PROXY, Answer, StandIn
+from backends import BACKENDS, NO_PROXY, PATHS, Answer, StandIn
 
 PERIOD = 10_000_000
 CPU, WALL, OFF_CPU = range(3)
@@ -50,7 +50,30 @@ def test_100000_stacks_are_split_and_keep_their_counts(push, backend):
     stacks = {(f"outer{i // 316}", f"inner{i % 316}"): 1 + i % 3 for i in range(100_000)}
     assert push(backend, process(stacks)).facts == {"sent": 7, "waiting": 0, "refused": 0}
     assert stored_stacks(backend) == stacks
-    assert len({(series.start, series.duration) for series in backend.stored}) == 1
+    assert len({series.end for series in backend.stored}) == 1
+    first, *others = sorted(series.start for series in backend.stored)
+    step = 0 if backend.kind == "parca" else 1_000_000
+    assert others == [first + step * piece for piece in range(1, 7)]
+
+
+@pytest.mark.parametrize("kind", ["pyroscope", "otlp"])
+def test_pieces_keep_their_counts_through_the_spool_and_count_once_if_sent_twice(push, kind):
+    stacks = {("main", f"{i}{'x' * 3000}"): 1 for i in range(1500)}
+    with StandIn(kind) as backend:
+
+        def lose_the_answer(request):
+            backend.accepted.append((PATHS[kind], request))
+            return Answer(503)
+
+        backend.fault = lose_the_answer
+        assert push(backend, process(stacks)).facts == {"sent": 0, "waiting": 3, "refused": 0}
+        stored_early = backend.count()
+        backend.fault = None
+        assert push(backend).facts == {"sent": 3, "waiting": 0, "refused": 0}
+
+        assert stored_stacks(backend) == stacks
+        assert len(backend.duplicates) >= stored_early > 0
+        backend.duplicates.clear()
 
 
 @pytest.mark.sanitize
