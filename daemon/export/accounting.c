@@ -1,24 +1,7 @@
 #include "daemon/export/accounting.h"
 
-#include "base/clock.h"
 #include "daemon/runtime/log.h"
-
-#define QUIET_TIME (600 * NS_PER_SECOND)
-
-static const char *const drop_descriptions[] = {
-#define DESCRIPTION(name, description) description,
-	EXPORT_DROP_REASONS(DESCRIPTION)
-#undef DESCRIPTION
-};
-
-bool trouble_is_news(uint64_t *last_time)
-{
-	uint64_t now = clock_now(CLOCK_MONOTONIC);
-	bool news = !*last_time || now - *last_time > QUIET_TIME;
-
-	*last_time = now;
-	return news;
-}
+#include "daemon/runtime/trouble.h"
 
 void tally_use(struct tally *tally, enum backend_kind kind, bool used)
 {
@@ -50,6 +33,13 @@ void tally_spooled(struct tally *tally, enum backend_kind kind, int change, size
 	pthread_mutex_unlock(&tally->lock);
 }
 
+void tally_shortfall(struct tally *tally, enum backend_kind kind, int64_t bytes)
+{
+	pthread_mutex_lock(&tally->lock);
+	tally->counters.backends[kind].spool_shortfall_bytes += bytes;
+	pthread_mutex_unlock(&tally->lock);
+}
+
 void tally_dropped(struct tally *tally, enum backend_kind kind, enum drop_reason reason, const char *detail)
 {
 	bool news;
@@ -61,7 +51,7 @@ void tally_dropped(struct tally *tally, enum backend_kind kind, enum drop_reason
 
 	if (news)
 		log_warning("%s: dropping uploads because %s%s%s", backend_name(kind),
-			    drop_descriptions[reason], detail ? ": " : "", detail ? detail : "");
+			    drop_description(reason), detail ? ": " : "", detail ? detail : "");
 }
 
 void tally_read(struct tally *tally, struct exporter_counters *ret)

@@ -17,10 +17,9 @@ void tally_sent(struct tally *tally, enum backend_kind kind, size_t bytes);
 void tally_retried(struct tally *tally, enum backend_kind kind);
 /* One upload entered the spool (+1) or left it (-1). */
 void tally_spooled(struct tally *tally, enum backend_kind kind, int change, size_t bytes);
+/* The uploads in memory need so much more disk space, or less. */
+void tally_shortfall(struct tally *tally, enum backend_kind kind, int64_t bytes);
 /* Counts, and logs if this is news. `detail` may be NULL. */
 void tally_dropped(struct tally *tally, enum backend_kind kind, enum drop_reason reason, const char *detail);
 
 void tally_read(struct tally *tally, struct exporter_counters *ret);
-
-/* Notes that a trouble has happened now. Returns true the first time, and after ten minutes without it. */
-bool trouble_is_news(uint64_t *last_time);

@@ -22,9 +22,11 @@
 	X(overload, "profiles arrive faster than they can be encoded")
 
 /* X(name, description): present values. */
-#define EXPORT_GAUGES(X)                                      \
-	X(spool_uploads, "Uploads that wait to be delivered") \
-	X(spool_bytes, "Bytes of the uploads that wait to be delivered")
+#define EXPORT_GAUGES(X)                                                 \
+	X(spool_uploads, "Uploads that wait to be delivered")            \
+	X(spool_bytes, "Bytes of the uploads that wait to be delivered") \
+	X(spool_shortfall_bytes,                                         \
+	  "Disk space for the uploads that wait in memory because they could not be written")
 
 enum drop_reason {
 #define ENUMERATOR(name, description) DROP_##name,
@@ -32,6 +34,17 @@ enum drop_reason {
 #undef ENUMERATOR
 	DROP_REASONS,
 };
+
+static inline const char *drop_description(enum drop_reason reason)
+{
+	static const char *const descriptions[] = {
+#define DESCRIPTION(name, description) description,
+		EXPORT_DROP_REASONS(DESCRIPTION)
+#undef DESCRIPTION
+	};
+
+	return descriptions[reason];
+}
 
 struct backend_counters {
 	bool used;
@@ -45,3 +58,12 @@ struct backend_counters {
 struct exporter_counters {
 	struct backend_counters backends[BACKEND_KINDS];
 };
+
+static inline uint64_t exporter_shortfall(const struct exporter_counters *counters)
+{
+	uint64_t bytes = 0;
+
+	for (enum backend_kind kind = 0; kind < BACKEND_KINDS; kind++)
+		bytes += counters->backends[kind].spool_shortfall_bytes;
+	return bytes;
+}

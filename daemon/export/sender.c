@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "daemon/export/request.h"
 #include "daemon/runtime/log.h"
+#include "daemon/runtime/trouble.h"
 
 #define MAX_PARALLEL 4
 #define MAX_STRIKES 10

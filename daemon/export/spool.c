@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "daemon/runtime/log.h"
 #include "daemon/runtime/state_files.h"
+#include "daemon/runtime/trouble.h"
 
 #define ATTEMPTS_PER_TURN 3
 
@@ -40,13 +41,27 @@ static struct upload *track(struct spool *spool, const struct upload_id *id, siz
 	return upload;
 }
 
+static void keep_in_memory(struct spool *spool, struct upload *upload, char *contents)
+{
+	upload->memory = contents;
+	spool->memory_bytes += upload->size;
+	tally_shortfall(spool->tally, upload->id.backend, (int64_t)state_file_footprint(upload->size));
+}
+
+static void release_memory(struct spool *spool, struct upload *upload)
+{
+	free(TAKE_PTR(upload->memory));
+	spool->memory_bytes -= upload->size;
+	tally_shortfall(spool->tally, upload->id.backend, -(int64_t)state_file_footprint(upload->size));
+}
+
 static void remove_at(struct spool *spool, size_t index)
 {
 	struct upload **slot = &spool->uploads.items[index];
 	struct upload *upload = *slot;
 
 	if (upload->memory)
-		spool->memory_bytes -= upload->size;
+		release_memory(spool, upload);
 	else
 		unlinkat(dirfd(spool->directory), spool_name(&upload->id).text, 0);
 	spool->bytes -= state_file_footprint(upload->size);
@@ -54,7 +69,6 @@ static void remove_at(struct spool *spool, size_t index)
 
 	spool->uploads.count--;
 	memmove(slot, slot + 1, (spool->uploads.count - index) * sizeof(struct upload *));
-	free(upload->memory);
 	free(upload);
 }
 
@@ -165,7 +179,8 @@ void spool_close(struct spool *spool)
 			tally_dropped(spool->tally, upload->id.backend, DROP_disk, NULL);
 			tally_spooled(spool->tally, upload->id.backend, -1, upload->size);
 		}
-		free(upload->memory);
+		if (upload->memory)
+			release_memory(spool, upload);
 		free(upload);
 	}
 	array_clear(&spool->uploads);
@@ -196,13 +211,37 @@ static void make_room(struct spool *spool, uint64_t bytes, size_t uploads)
 	}
 }
 
-static void trim_memory(struct spool *spool)
+/* Moves uploads from memory to the disk, oldest first, until one fails. */
+static int write_out(struct spool *spool)
+{
+	for (size_t i = 0; i < spool->uploads.count && spool->memory_bytes; i++) {
+		struct upload *upload = spool->uploads.items[i];
+		int r;
+
+		if (!upload->memory)
+			continue;
+		r = write_file(spool, upload, upload->memory);
+		if (r < 0)
+			return r;
+		release_memory(spool, upload);
+	}
+	return 0;
+}
+
+/* The oldest go. Up to `file_bytes` of them may be files, whose room the uploads in memory then take. */
+static void trim_memory(struct spool *spool, uint64_t file_bytes)
 {
 	for (size_t i = 0; i < spool->uploads.count && spool->memory_bytes > SPOOL_MAX_MEMORY;) {
-		if (spool->uploads.items[i]->sending || !spool->uploads.items[i]->memory)
+		const struct upload *upload = spool->uploads.items[i];
+		uint64_t freed = upload->memory ? 0 : state_file_footprint(upload->size);
+
+		if (upload->sending || (freed && !file_bytes)) {
 			i++;
-		else
-			drop_at(spool, i, DROP_disk);
+			continue;
+		}
+		drop_at(spool, i, DROP_disk);
+		file_bytes -= MIN(freed, file_bytes);
+		write_out(spool);
 	}
 }
 
@@ -244,14 +283,13 @@ void spool_add(struct spool *spool, enum backend_kind backend, uint64_t time, co
 		return;
 	}
 
-	r = write_file(spool, upload, contents.data);
+	r = write_out(spool) ?: write_file(spool, upload, contents.data);
 	if (r < 0) {
 		errno = -r;
 		if (trouble_is_news(&spool->last_write_failure))
 			log_warning("cannot write to the spool: %m; keeping the newest uploads in memory");
-		upload->memory = TAKE_PTR(contents.data);
-		spool->memory_bytes += upload->size;
-		trim_memory(spool);
+		keep_in_memory(spool, upload, TAKE_PTR(contents.data));
+		trim_memory(spool, state_file_lacks_room(r) ? STATE_FILE_MAX_EVICTION * needed : 0);
 	}
 }
 

@@ -1,7 +1,7 @@
 /*
  * The uploads that have not been delivered, oldest first. Each is written to a file before it is sent, so
- * that a kill loses none. While the disk takes no more, a few wait in memory instead. Whatever the spool
- * gives up, it reports to the tally. It is not thread-safe.
+ * that a kill loses none. While the disk takes no more, a few wait in memory instead, and are written
+ * with the next one that is added. Whatever the spool gives up, it reports to the tally. It is not thread-safe.
  */
 #pragma once
 

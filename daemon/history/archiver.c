@@ -8,11 +8,16 @@
 #include "daemon/history/store.h"
 #include "daemon/runtime/job.h"
 #include "daemon/runtime/log.h"
+#include "daemon/runtime/state_files.h"
+#include "daemon/runtime/trouble.h"
 #include "format/pprof.h"
 
 struct archiver {
 	int lock_fd;
 	struct job job;
+
+	pthread_mutex_t lock; /* over `published` */
+	struct history_counters published;
 
 	/* The job's, while it runs. */
 	struct store store;
@@ -21,6 +26,9 @@ struct archiver {
 	size_t count;
 	uint64_t lost_profiles; /* since the last one that was stored */
 	uint64_t lost_samples;
+	uint64_t room_wanted;
+	uint64_t last_eviction;
+	struct history_counters counters;
 };
 
 /* Like `mkdir -p`, with the last directory private. */
@@ -62,7 +70,7 @@ int archiver_new(const char *state_directory, struct archiver **ret, struct fail
 
 	if (!archiver)
 		return failure_set(failure, -ENOMEM, "cannot open the history: %m");
-	archiver->lock_fd = -1;
+	*archiver = (struct archiver){ .lock_fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER };
 
 	r = lock_directory(archiver, state_directory, failure);
 	if (r < 0)
@@ -103,6 +111,8 @@ bool archiver_busy(const struct archiver *archiver)
 
 static void note_loss(struct archiver *archiver, uint64_t samples, int error)
 {
+	archiver->counters.profiles_lost++;
+	archiver->counters.samples_lost += samples;
 	archiver->lost_samples += samples;
 	if (archiver->lost_profiles++)
 		return;
@@ -114,17 +124,82 @@ static void note_loss(struct archiver *archiver, uint64_t samples, int error)
 		log_warning("cannot store a profile in %s: %m", archiver->store.path);
 }
 
+static uint64_t sample_count(const struct profile *profile)
+{
+	return profile_total(profile) / MAX(profile_info(profile)->period, 1);
+}
+
+/* Deletes the oldest profiles until they have given up that much, or none is left. */
+static void evict(struct archiver *archiver, uint64_t bytes)
+{
+	struct store *store = &archiver->store;
+	uint64_t goal = store->bytes - MIN(bytes, store->bytes);
+
+	while (store->bytes > goal) {
+		_cleanup_(profile_freep) struct profile *profile = NULL;
+		int r = store_read(store, store->profiles.items, &profile);
+
+		store_delete_oldest(store);
+		if (r == -ENOENT)
+			continue;
+
+		archiver->counters.profiles_evicted++;
+		archiver->counters.samples_evicted += r < 0 ? 0 : sample_count(profile);
+		if (trouble_is_news(&archiver->last_eviction))
+			log_warning("the disk of %s is full: deleting the oldest history to make room",
+				    store->path);
+	}
+}
+
+static int write_making_room(struct archiver *archiver, const struct profile_info *info, bool first,
+			     const struct buffer *pprof)
+{
+	struct store *store = &archiver->store;
+	uint64_t needed = state_file_footprint(pprof->size);
+
+	for (unsigned evictions = 0;; evictions++) {
+		int r = store_write(store, info, first, pprof, archiver->caps.bytes);
+		uint64_t free_space;
+
+		if (!state_file_lacks_room(r) || evictions == STATE_FILE_MAX_EVICTION)
+			return r;
+
+		/* What could never fit pushes nothing out. */
+		free_space = store_free_space(store);
+		if (store->bytes < needed - MIN(free_space, needed))
+			return r;
+		/* With space left, it is a quota or the inodes that have run out. */
+		evict(archiver, free_space < needed ? needed - free_space : needed);
+	}
+}
+
 /* Returns whether the profile was lost. */
 static bool store_profile(struct archiver *archiver, const struct profile *profile, bool first)
 {
-	const struct profile_info *info = profile_info(profile);
 	_cleanup_(buffer_clear) struct buffer pprof = {};
 	int r = IN_TURN(pprof_encode(profile, NULL, NULL, &pprof),
-			store_write(&archiver->store, info, first, &pprof, archiver->caps.bytes));
+			write_making_room(archiver, profile_info(profile), first, &pprof));
 
 	if (r < 0)
-		note_loss(archiver, profile_total(profile) / info->period, r);
+		note_loss(archiver, sample_count(profile), r);
+	else
+		archiver->counters.profiles_stored++;
 	return r < 0;
+}
+
+/* Stops as soon as deleting is of no use. */
+static void leave_room(struct archiver *archiver, uint64_t bytes)
+{
+	uint64_t free_space = store_free_space(&archiver->store);
+
+	while (free_space < bytes) {
+		uint64_t before = free_space;
+
+		evict(archiver, 1);
+		free_space = store_free_space(&archiver->store);
+		if (free_space <= before)
+			break;
+	}
 }
 
 static void archive(void *context)
@@ -143,15 +218,29 @@ static void archive(void *context)
 	}
 	if (tried && !lost)
 		report_losses(archiver);
+	if (archiver->room_wanted)
+		leave_room(archiver, archiver->room_wanted);
+
+	pthread_mutex_lock(&archiver->lock);
+	archiver->published = archiver->counters;
+	pthread_mutex_unlock(&archiver->lock);
 }
 
 void archiver_submit(struct archiver *archiver, struct profile *const *profiles, size_t count,
-		     const struct history_caps *caps)
+		     const struct history_caps *caps, uint64_t room_wanted)
 {
 	job_join(&archiver->job);
 	archiver->caps = *caps;
+	archiver->room_wanted = room_wanted;
 	archiver->count = count;
 	for (size_t i = 0; i < count; i++)
 		archiver->profiles[i] = profile_share(profiles[i]);
 	job_start(&archiver->job, archive, archiver, -1);
+}
+
+void archiver_counters(struct archiver *archiver, struct history_counters *ret)
+{
+	pthread_mutex_lock(&archiver->lock);
+	*ret = archiver->published;
+	pthread_mutex_unlock(&archiver->lock);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/failure.h"
+#include "daemon/history/history_counters.h"
 #include "profile/profile.h"
 
 struct history_caps {
@@ -22,7 +23,10 @@ bool archiver_busy(const struct archiver *archiver);
 
 /*
  * Shares an interval's profiles, one for each type, stores those that are not empty, and applies the caps. Of
- * failures in a row, the first is logged.
+ * failures in a row, the first is logged. On a full disk the oldest profiles give way to the new ones, and to
+ * the `room_wanted` bytes that others in the state directory lack.
  */
 void archiver_submit(struct archiver *archiver, struct profile *const *profiles, size_t count,
-		     const struct history_caps *caps);
+		     const struct history_caps *caps, uint64_t room_wanted);
+
+void archiver_counters(struct archiver *archiver, struct history_counters *ret);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -111,24 +112,34 @@ int store_read(const struct store *store, const struct stored_profile *stored, s
 	return r < 0 ? r : pprof_read(data.data, data.size, ret);
 }
 
-static void delete_oldest(struct store *store, uint64_t max_bytes, uint64_t ended_before)
+static void delete_first(struct store *store, size_t count)
 {
-	size_t count = 0;
-
-	ARRAY_FOREACH(stored, &store->profiles) {
-		char name[NAME_SIZE];
-
-		if (store->bytes <= max_bytes && stored->start + stored->duration >= ended_before)
-			break;
-		unlinkat(dirfd(store->directory), format_name(stored, name), 0);
-		store->bytes -= stored->bytes;
-		count++;
-	}
 	if (count == 0)
 		return;
+
+	for (size_t i = 0; i < count; i++) {
+		char name[NAME_SIZE];
+
+		unlinkat(dirfd(store->directory), format_name(&store->profiles.items[i], name), 0);
+		store->bytes -= store->profiles.items[i].bytes;
+	}
 	store->profiles.count -= count;
 	memmove(store->profiles.items, store->profiles.items + count,
 		store->profiles.count * sizeof(*store->profiles.items));
+}
+
+static void delete_oldest(struct store *store, uint64_t max_bytes, uint64_t ended_before)
+{
+	uint64_t bytes = store->bytes;
+	size_t count = 0;
+
+	ARRAY_FOREACH(stored, &store->profiles) {
+		if (bytes <= max_bytes && stored->start + stored->duration >= ended_before)
+			break;
+		bytes -= stored->bytes;
+		count++;
+	}
+	delete_first(store, count);
 }
 
 void store_trim(struct store *store, uint64_t max_bytes, uint64_t max_age)
@@ -136,6 +147,20 @@ void store_trim(struct store *store, uint64_t max_bytes, uint64_t max_age)
 	uint64_t now = clock_now(CLOCK_REALTIME);
 
 	delete_oldest(store, max_bytes, now - MIN(max_age, now));
+}
+
+void store_delete_oldest(struct store *store)
+{
+	delete_first(store, 1);
+}
+
+uint64_t store_free_space(const struct store *store)
+{
+	struct statvfs disk;
+
+	if (fstatvfs(dirfd(store->directory), &disk) < 0 || disk.f_blocks == 0)
+		return UINT64_MAX;
+	return (uint64_t)disk.f_bavail * disk.f_frsize;
 }
 
 /* Someone who wants the disk space back may have removed the whole directory. */

@@ -42,5 +42,9 @@ int store_write(struct store *store, const struct profile_info *info, bool first
 		uint64_t max_bytes);
 /* Deletes the oldest profiles until both caps hold. */
 void store_trim(struct store *store, uint64_t max_bytes, uint64_t max_age);
+/* Deletes the oldest profile. There must be one. */
+void store_delete_oldest(struct store *store);
+/* The bytes that are free on its disk, or UINT64_MAX if that does not tell. */
+uint64_t store_free_space(const struct store *store);
 
 bool store_parse_name(const char *name, struct stored_profile *ret);

@@ -26,6 +26,7 @@
 #define CONNECTION_MEMORY ((size_t)16 << 10) /* bounds the request line and the headers */
 #define IDLE_SECONDS 10U
 #define NEVER UINT64_MAX
+#define TEXT_CONTENT_TYPE "text/plain; charset=utf-8"
 #define METRICS_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
 /* The connection is suspended in all but the first and the last. */
@@ -97,7 +98,7 @@ static enum MHD_Result respond_text(struct MHD_Connection *connection, unsigned 
 	struct buffer body = {};
 
 	buffer_printf(&body, "%s\n", text);
-	return respond(connection, status, "text/plain; charset=utf-8", &body);
+	return respond(connection, status, TEXT_CONTENT_TYPE, &body);
 }
 
 static enum MHD_Result respond_metrics(struct http_server *server, struct MHD_Connection *connection)
@@ -160,6 +161,22 @@ static struct slot *find_free_slot(struct http_server *server)
 	return NULL;
 }
 
+/* A liveness probe restarts the daemon on a failure, which mends no disk or backend. So that is on request. */
+static enum MHD_Result respond_health(struct http_server *server, struct MHD_Connection *connection)
+{
+	_cleanup_(buffer_clear) struct buffer troubles = {};
+	struct buffer body = {};
+
+	server->options.troubles(server->options.context, &troubles);
+	if (!troubles.size)
+		return respond_text(connection, MHD_HTTP_OK, "ok");
+
+	buffer_printf(&body, "degraded\n%s", troubles.data);
+	return respond(connection,
+		       parameter(connection, "strict") ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK,
+		       TEXT_CONTENT_TYPE, &body);
+}
+
 static enum MHD_Result start_scrape(struct http_server *server, struct MHD_Connection *connection,
 				    void **state)
 {
@@ -214,7 +231,7 @@ handle_request(void *context, struct MHD_Connection *connection, const char *pat
 	if (strcmp(path, "/metrics") == 0)
 		return respond_metrics(server, connection);
 	if (strcmp(path, "/healthz") == 0)
-		return respond_text(connection, MHD_HTTP_OK, "ok");
+		return respond_health(server, connection);
 	return respond_text(connection, MHD_HTTP_NOT_FOUND,
 			    "pyperfd serves /debug/pprof/profile, /metrics and /healthz");
 }

@@ -20,6 +20,8 @@ struct http_server_options {
 	const struct type_set *(*types)(void *context);
 	/* Appends the body of /metrics. `scrapes` are under way. */
 	void (*metrics)(void *context, unsigned scrapes, struct buffer *out);
+	/* Appends a line for each thing that /healthz should tell. */
+	void (*troubles)(void *context, struct buffer *out);
 };
 
 struct http_server;

@@ -18,3 +18,15 @@ static inline void state_file_remove_draft(int directory_fd, const char *name)
 	if (text_starts_with(name, FILE_DRAFT_PREFIX))
 		unlinkat(directory_fd, name, 0);
 }
+
+/* Whether deleting other files may mend a write that failed with this negative errno. */
+static inline bool state_file_lacks_room(int error)
+{
+	return error == -ENOSPC || error == -EDQUOT;
+}
+
+/*
+ * A write that finds the disk full deletes older files of at most this many times its own size. A snapshot or
+ * another writer may take whatever is freed, and must not cost everything at once.
+ */
+#define STATE_FILE_MAX_EVICTION 3

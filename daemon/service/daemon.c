@@ -13,6 +13,7 @@
 #include "daemon/output/destination.h"
 #include "daemon/output/stats.h"
 #include "daemon/runtime/log.h"
+#include "daemon/service/health.h"
 #include "daemon/service/metrics.h"
 #include "daemon/service/notify.h"
 #include "daemon/session/session.h"
@@ -41,6 +42,7 @@ struct daemon {
 	struct archiver *archiver;
 	struct exporter *exporter;
 	struct http_server *server;
+	struct health health;
 
 	struct identifier identifier;
 	struct identity identity; /* the last one admitted, until the profiler has copied it */
@@ -96,8 +98,27 @@ static void on_metrics(void *context, unsigned scrapes, struct buffer *out)
 	struct daemon *daemon = context;
 
 	total_counters(daemon, &metrics.profiler);
+	archiver_counters(daemon->archiver, &metrics.history);
 	exporter_counters(daemon->exporter, &metrics.exporter);
 	metrics_write(&metrics, out);
+}
+
+static void check_health(struct daemon *daemon)
+{
+	struct history_counters history;
+	struct exporter_counters exporter;
+
+	archiver_counters(daemon->archiver, &history);
+	exporter_counters(daemon->exporter, &exporter);
+	health_observe(&daemon->health, &history, &exporter);
+}
+
+static void on_health(void *context, struct buffer *out)
+{
+	struct daemon *daemon = context;
+
+	check_health(daemon);
+	health_describe(&daemon->health, daemon->config->settings.interval, out);
 }
 
 static const struct type_set *sampled_types(void *context)
@@ -128,8 +149,12 @@ static int add_to_interval(void *context, struct profile **profiles, size_t coun
 
 static void submit_interval(struct daemon *daemon)
 {
+	struct exporter_counters exporter;
+
+	check_health(daemon);
+	exporter_counters(daemon->exporter, &exporter);
 	archiver_submit(daemon->archiver, daemon->interval, daemon->interval_types,
-			&daemon->config->settings.history);
+			&daemon->config->settings.history, exporter_shortfall(&exporter));
 	exporter_submit(daemon->exporter, daemon->interval, daemon->interval_types);
 	forget_interval(daemon);
 }
@@ -327,6 +352,7 @@ static int start_server(struct daemon *daemon, struct failure *failure)
 		.cut = cut_for_scrape,
 		.types = sampled_types,
 		.metrics = on_metrics,
+		.troubles = on_health,
 	};
 	int r = http_server_new(&options, &daemon->server, failure);
 

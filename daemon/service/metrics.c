@@ -27,6 +27,14 @@ static void put_profiler(struct buffer *out, const struct profiler_counters *cou
 #undef GAUGE
 }
 
+static void put_history(struct buffer *out, const struct history_counters *counters)
+{
+#define COUNTER(name, help) \
+	put_metric(out, "pyperfd_history_" #name "_total", "counter", help, counters->name);
+	HISTORY_COUNTERS(COUNTER)
+#undef COUNTER
+}
+
 /* A backend that was taken out of the options may still have uploads in the spool, and lose them. */
 static bool is_shown(const struct backend_counters *counters)
 {
@@ -107,6 +115,7 @@ void metrics_write(const struct metrics *metrics, struct buffer *out)
 	put_heading(out, "pyperfd_build_info", "gauge", "The version of pyperfd");
 	buffer_puts(out, "pyperfd_build_info{version=\"" PYPERFD_VERSION "\"} 1\n");
 	put_profiler(out, &metrics->profiler);
+	put_history(out, &metrics->history);
 	put_exporter(out, &metrics->exporter);
 	put_metric(out, "pyperfd_scrapes", "gauge", "Requests for a profile that are under way",
 		   metrics->scrapes);

@@ -3,10 +3,12 @@
 
 #include "base/buffer.h"
 #include "daemon/export/export_counters.h"
+#include "daemon/history/history_counters.h"
 #include "profiler/counters.h"
 
 struct metrics {
 	struct profiler_counters profiler;
+	struct history_counters history;
 	struct exporter_counters exporter;
 	uint64_t scrapes;
 };

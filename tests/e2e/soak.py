@@ -57,23 +57,23 @@ def measure(daemon):
 
 @contextlib.contextmanager
 def full_disk(daemon, host):
-    """Starts once the history has lost an interval, and ends once it has stored one again."""
+    """Starts once the history has lost an interval, old or new, and ends once it has stored one again."""
     filler = daemon.state / "filler"
 
-    def times_logged(message):
-        return daemon.process.stderr.count(message)
+    def losses():
+        return sum(daemon.metric(f"pyperfd_history_profiles_{how}_total") for how in ("lost", "evicted"))
 
     def fill():
         """Again and again, since the spool gives space back as it drains."""
         host.run(["sh", "-c", f"cat /dev/zero >>{filler}"], status=1)
-        return times_logged("cannot store") > times_logged("the history lacks")
+        return losses() > before
 
+    before = losses()
     daemon.process.wait_for(fill, "the disk to fill")
     yield
     host.run(["rm", filler])
-    daemon.process.wait_for(
-        lambda: times_logged("cannot store") == times_logged("the history lacks"), "a stored interval"
-    )
+    stored = "pyperfd_history_profiles_stored_total"
+    daemon.wait_for_metric(stored, daemon.metric(stored) + 1)
 
 
 def round_of_faults(daemon, host, backend, number):
@@ -131,6 +131,8 @@ def test_soak(pyperfd, host, backend, system_python):
     round_of_faults(daemon, host, backend, 0)
     end(daemon, lambda: daemon.process.stop(signal.SIGKILL, status=-signal.SIGKILL))
 
+    check_files(state)
+    shutil.rmtree(state / "profiles")  # so that whatever a full disk deletes is of the second life
     second_life = time.time()
     daemon.start()
     overflow_the_ring(daemon, host, system_python)
@@ -143,11 +145,12 @@ def test_soak(pyperfd, host, backend, system_python):
     assert churn.returncode is None, churn.stderr
     churn.kill()
     wait_until(lambda: not os.listdir(state / "spool"), "the backlog to drain")
+    evicted = daemon.metric("pyperfd_history_samples_evicted_total")
     end(daemon, daemon.stop)
 
     check_level(readings)
     check_files(state)
-    check_accounts(daemon, daemon.history("--since", f"@{second_life}", "--combine"))
+    check_accounts(daemon, daemon.history("--since", f"@{second_life}", "--combine"), evicted)
 
 
 def check_level(readings):
@@ -165,9 +168,9 @@ def check_files(state):
         assert path.name.endswith(".pb.gz") and gzip.decompress(path.read_bytes())
 
 
-def check_accounts(daemon, history):
+def check_accounts(daemon, history, evicted):
     stats = daemon.stats
-    unstored = sum(map(int, re.findall(r"the history lacks (\d+) samples", daemon.process.stderr)))
+    unstored = evicted + sum(map(int, re.findall(r"the history lacks (\d+) samples", daemon.process.stderr)))
     assert (
         stats["samples_taken"] == stats["samples_written"] + stats["samples_lost"] + stats["samples_filtered"]
     )
