@@ -15,6 +15,7 @@
 #include <sys/timerfd.h>
 
 #include "base/clock.h"
+#include "daemon/http/connections.h"
 #include "daemon/http/libmicrohttpd.h"
 #include "daemon/http/listen.h"
 #include "daemon/http/scrape.h"
@@ -22,7 +23,6 @@
 
 #define MAX_SCRAPES 32
 #define MAX_SCRAPE_MEMORY ((size_t)48 << 20) /* of all together */
-#define MAX_CONNECTIONS 64U
 #define CONNECTION_MEMORY ((size_t)16 << 10) /* bounds the request line and the headers */
 #define IDLE_SECONDS 10U
 #define NEVER UINT64_MAX
@@ -59,7 +59,11 @@ struct http_server {
 	bool needs_run; /* for work that libmicrohttpd does not announce */
 	bool cut_put_off;
 	struct slot slots[MAX_SCRAPES];
+	struct connections connections;
+	uint64_t room_due; /* when a connection can be made to give up its place */
 };
+
+_Static_assert(MAX_SCRAPES < MAX_CONNECTIONS, "scrapes keep their places, and must leave some to others");
 
 #define FOREACH_SLOT(slot, server) \
 	for (struct slot *slot = (server)->slots; slot < (server)->slots + MAX_SCRAPES; slot++)
@@ -117,11 +121,6 @@ static enum MHD_Result respond_profile(struct slot *slot)
 	if (slot->error)
 		return respond_text(slot->connection, MHD_HTTP_SERVICE_UNAVAILABLE, slot->error);
 	return respond(slot->connection, MHD_HTTP_OK, "application/octet-stream", &slot->body);
-}
-
-static int connection_fd(struct MHD_Connection *connection)
-{
-	return mhd.get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 }
 
 static void ignore_hangup(struct http_server *server, struct slot *slot)
@@ -262,6 +261,7 @@ static int arm_timer(struct http_server *server)
 		next = clock_now(CLOCK_MONOTONIC);
 	else if (mhd.get_timeout(server->daemon, &milliseconds) == MHD_YES)
 		next = clock_now(CLOCK_MONOTONIC) + milliseconds * NS_PER_MS;
+	next = MIN(next, server->room_due);
 	FOREACH_SLOT(slot, server)
 		if (awaits_cut(slot) && !server->cut_put_off)
 			next = MIN(next, slot->cut_due);
@@ -353,11 +353,22 @@ static void run_library(struct http_server *server)
 		server->needs_run = true;
 }
 
+static bool is_scraping(void *context, struct MHD_Connection *connection)
+{
+	struct http_server *server = context;
+
+	FOREACH_SLOT(slot, server)
+		if (slot->connection == connection)
+			return true;
+	return false;
+}
+
 int http_server_dispatch(struct http_server *server)
 {
 	end_abandoned_scrapes(server);
 	end_encoded_scrapes(server);
 	run_library(server);
+	server->room_due = connections_make_room(&server->connections, is_scraping, server);
 	cut_if_due(server);
 	return arm_timer(server);
 }
@@ -413,6 +424,7 @@ int http_server_new(const struct http_server_options *options, struct http_serve
 	if (!server)
 		return failure_set(failure, -ENOMEM, "cannot start the HTTP server: %m");
 	server->options = *options;
+	server->room_due = NEVER;
 	server->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	server->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
 	server->encoded_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -431,6 +443,7 @@ int http_server_new(const struct http_server_options *options, struct http_serve
 		{ MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY, NULL },
 		{ MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, NULL },
 		{ MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)handle_end, server },
+		{ MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)connections_notify, &server->connections },
 		{ MHD_OPTION_END, 0, NULL },
 	};
 	server->daemon = mhd.start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,

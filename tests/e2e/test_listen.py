@@ -187,6 +187,37 @@ def test_scrapes_are_limited_and_a_client_that_hangs_up_frees_its_place(idle):
     idle.process.wait_for(lambda: idle.metric("pyperfd_scrapes") == 0, "the places to be freed")
 
 
+@pytest.mark.sanitize
+@pytest.mark.parametrize(
+    "start, step",
+    [(b"GET /healthz HTTP/1.1\r\nX-Slow: ", b"x"), (b"", b"GET /healthz HTTP/1.1\r\nHost: test\r\n\r\n")],
+    ids=["bytes", "requests"],
+)
+def test_clients_that_trickle_block_no_other_and_end_no_scrape(idle, start, step):
+    with contextlib.ExitStack() as stack:
+        scrapes = [stack.enter_context(begin_scrape(idle)) for _ in range(4)]
+        idle.wait_for_metric("pyperfd_scrapes", 4)
+
+        def connect(data):
+            connection = stack.enter_context(socket.create_connection(("127.0.0.1", idle.port), TIMEOUT))
+            connection.sendall(data)
+            return connection
+
+        slow = [connect(start) for _ in range(100)]
+        probe = connect(b"GET /healthz HTTP/1.1\r\nHost: test\r\n\r\n")
+
+        def answered():
+            for connection in slow:
+                with contextlib.suppress(ConnectionError):
+                    connection.sendall(step)
+            return select.select([probe], [], [], 1)[0]
+
+        idle.process.wait_for(answered, "an answer")
+        assert read_answer(probe) == (200, b"ok\n")
+        assert select.select(scrapes, [], [], 0)[0] == [] and idle.metric("pyperfd_scrapes") == 4
+    idle.process.wait_for(lambda: idle.metric("pyperfd_scrapes") == 0, "the places to be freed")
+
+
 def test_scrapes_that_need_too_much_memory_are_ended_and_the_others_go_on(pyperfd, launcher, system_python):
     target = launcher.start_ready([system_python, TARGETS / "trickle.py", "noisy", 800, 3000])
     daemon = Daemon(pyperfd, frequency=99).start("--pid", target.pid)
@@ -267,5 +298,6 @@ def test_silent_connections_are_limited_and_time_out(crowded):
     daemon, connections, accepted = crowded
     assert accepted <= 64
     assert daemon.get("/healthz") == b"ok\n"
-    assert connections[0].recv(1) == b""
+    # The first made room for another, and the last has timed out.
+    assert connections[0].recv(1) == connections[-1].recv(1) == b""
     daemon.stop()
