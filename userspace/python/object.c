@@ -8,10 +8,12 @@
 #define TYPE_INLINE_VALUES (1U << 2) /* from 3.13 */
 #define TYPE_MANAGED_DICT (1U << 4) /* from 3.11 */
 #define TYPE_INT (1U << 24)
+#define TYPE_LIST (1U << 25)
+#define TYPE_BYTES (1U << 27)
 #define TYPE_STR (1U << 28)
 #define TYPE_DICT (1U << 29)
 
-#define TEXT_LIMIT 256 /* characters */
+#define TEXT_LIMIT 1024 /* characters */
 
 static bool read_bytes(struct heap *heap, uint64_t address, void *out, size_t size)
 {
@@ -106,6 +108,38 @@ bool heap_integer(struct heap *heap, uint64_t object, uint64_t *ret)
 	}
 	*ret = value;
 	return true;
+}
+
+bool heap_bytes(struct heap *heap, uint64_t object, size_t limit, struct buffer *out)
+{
+	const struct python_layout *layout = &heap->interpreter->layout;
+	size_t before = out->size;
+	uint64_t size;
+	void *data;
+
+	if (!has_flag(heap, type_of(heap, object), TYPE_BYTES))
+		return false;
+
+	size = heap_pointer(heap, object, layout->object_size);
+	size = MIN(size, limit);
+	data = buffer_extend(out, size);
+	if (data && read_bytes(heap, object + layout->bytes_data, data, size))
+		return true;
+	buffer_truncate(out, before);
+	return false;
+}
+
+uint64_t heap_list_item(struct heap *heap, uint64_t list, uint64_t index)
+{
+	uint32_t size_offset = heap->interpreter->layout.object_size;
+	uint64_t word = word_size(heap), items;
+
+	if (!has_flag(heap, type_of(heap, list), TYPE_LIST) || index >= heap_pointer(heap, list, size_offset))
+		return 0;
+
+	/* ob_item follows ob_size. */
+	items = heap_pointer(heap, list + word, size_offset);
+	return items ? heap_pointer(heap, items + index * word, 0) : 0;
 }
 
 /* The size in bytes of the hash index that lies between a keys object's header and its entries. */
@@ -223,4 +257,28 @@ uint64_t heap_attribute(struct heap *heap, uint64_t object, const char *name)
 
 	offset = heap_pointer(heap, type, heap->interpreter->objects.type_dict_offset);
 	return offset && offset <= INT32_MAX ? heap_item(heap, heap_pointer(heap, object, offset), name) : 0;
+}
+
+static uint64_t main_interpreter(struct heap *heap, uint64_t bias)
+{
+	const struct python_globals *globals = &heap->interpreter->globals;
+	const struct python_layout *layout = &heap->interpreter->layout;
+	uint64_t state, next;
+
+	if (globals->interpreters)
+		state = heap_pointer(heap, globals->interpreters + bias, 0);
+	else
+		state = heap_pointer(heap, heap_pointer(heap, globals->current_thread + bias, 0),
+				     layout->thread_interpreter);
+
+	/* New interpreters go to the front of the list. */
+	while ((next = heap_pointer(heap, state, layout->interpreter_next)))
+		state = next;
+	return state;
+}
+
+uint64_t heap_modules(struct heap *heap, uint64_t bias)
+{
+	return heap_pointer(heap, main_interpreter(heap, bias),
+			    heap->interpreter->objects.interpreter_modules);
 }

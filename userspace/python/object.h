@@ -21,6 +21,10 @@ uint64_t heap_pointer(struct heap *heap, uint64_t base, uint32_t offset);
 bool heap_text(struct heap *heap, uint64_t object, size_t limit, struct buffer *out);
 /* An int from 0 to UINT64_MAX. */
 bool heap_integer(struct heap *heap, uint64_t object, uint64_t *ret);
+/* Appends at most the first `limit` bytes of a bytes object. */
+bool heap_bytes(struct heap *heap, uint64_t object, size_t limit, struct buffer *out);
+/* list[index], or 0. */
+uint64_t heap_list_item(struct heap *heap, uint64_t list, uint64_t index);
 
 struct dict_cursor {
 	uint64_t entry; /* the address of the next entry's key */
@@ -36,3 +40,6 @@ bool heap_dict_next(struct heap *heap, struct dict_cursor *cursor, uint64_t *ret
 /* dict[key], and an attribute from the object's own __dict__. 0 if there is none. */
 uint64_t heap_item(struct heap *heap, uint64_t dict, const char *key);
 uint64_t heap_attribute(struct heap *heap, uint64_t object, const char *name);
+
+/* The main interpreter's sys.modules, or 0. `bias` turns its file's addresses into the process's. */
+uint64_t heap_modules(struct heap *heap, uint64_t bias);

@@ -6,25 +6,6 @@
 #define READ_LIMIT 200000
 #define NAME_LIMIT 128 /* characters */
 
-/* A subinterpreter has a threading module of its own, which calls whatever thread imported it MainThread. */
-static uint64_t main_interpreter(struct heap *heap, uint64_t bias)
-{
-	const struct python_globals *globals = &heap->interpreter->globals;
-	const struct python_layout *layout = &heap->interpreter->layout;
-	uint64_t state, next;
-
-	if (globals->interpreters)
-		state = heap_pointer(heap, globals->interpreters + bias, 0);
-	else
-		state = heap_pointer(heap, heap_pointer(heap, globals->current_thread + bias, 0),
-				     layout->thread_interpreter);
-
-	/* New interpreters go to the front of the list. */
-	while ((next = heap_pointer(heap, state, layout->interpreter_next)))
-		state = next;
-	return state;
-}
-
 int python_thread_names(struct memory_reader *memory, const struct interpreter *interpreter, uint64_t bias,
 			thread_name_callback callback, void *context)
 {
@@ -36,8 +17,8 @@ int python_thread_names(struct memory_reader *memory, const struct interpreter *
 	if (!interpreter->supported)
 		return -EOPNOTSUPP;
 
-	modules =
-		heap_pointer(&heap, main_interpreter(&heap, bias), interpreter->objects.interpreter_modules);
+	/* A subinterpreter's own threading module calls whatever thread imported it MainThread. */
+	modules = heap_modules(&heap, bias);
 	if (!modules)
 		return -ENODATA;
 
