@@ -1,11 +1,15 @@
 /* Reads this process's own memory, which needs no privilege. */
 #include <fcntl.h>
 #include <setjmp.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 
 #include "base/process_memory.h"
+#include "base/procfs.h"
 #include "random.h"
 
 #include <cmocka.h>
@@ -98,14 +102,78 @@ static void untouched_page_is_absent_until_the_process_touches_it(void **state)
 	assert_true(can_read(fixture, offset, 8));
 }
 
-static void page_that_may_not_be_read_is_not_absent(void **state)
+/* Whether it can be read is for the kernel's proc_mem.force_override to say. */
+static void protected_page_is_not_absent(void **state)
 {
 	struct fixture *fixture = *state;
 
 	touch(fixture, 0);
 	assert_int_equal(mprotect(fixture->bytes, fixture->page_size, PROT_NONE), 0);
-	assert_false(can_read(fixture, 0, 8));
+	can_read(fixture, 0, 8);
 	assert_int_equal(fixture->memory.absent, 0);
+}
+
+static pid_t start_stopped_child(void)
+{
+	pid_t child = fork();
+
+	if (child == 0) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		raise(SIGSTOP);
+		_exit(0);
+	}
+	assert_int_equal(waitpid(child, NULL, WUNTRACED), child);
+	return child;
+}
+
+/* Bit 56 of an entry in the page map says that one process alone maps the page. */
+static bool is_shared(uint64_t address)
+{
+	_cleanup_close_ int fd = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+	uint64_t entry = 0;
+
+	assert_int_equal(pread(fd, &entry, sizeof(entry), (off_t)(address / getpagesize() * sizeof(entry))),
+			 sizeof(entry));
+	return !(entry >> 56 & 1);
+}
+
+static void pages_that_are_shared_since_a_fork_stay_shared(void **state)
+{
+	_cleanup_(process_memory_close) struct process_memory memory = {};
+	struct fixture *fixture = *state;
+	uint8_t byte;
+	pid_t child;
+
+	touch(fixture, 0);
+	touch(fixture, 1);
+	assert_false(is_shared(page_address(fixture, 0)));
+	child = start_stopped_child();
+
+	process_memory_open(&memory, child);
+	assert_true(memory_read(&memory.reader, page_address(fixture, 0), &byte, 1));
+	assert_int_equal(procfs_read_memory(child, page_address(fixture, 1), &byte, 1), 0);
+	assert_true(is_shared(page_address(fixture, 0)));
+	assert_true(is_shared(page_address(fixture, 1)));
+	kill(child, SIGKILL);
+	waitpid(child, NULL, 0);
+}
+
+static void another_thread_serves_if_the_first_had_exited(void **state)
+{
+	struct fixture *fixture = *state;
+	pid_t child = start_stopped_child();
+
+	touch(fixture, 0);
+	kill(child, SIGKILL);
+	assert_int_equal(waitid(P_PID, child, &(siginfo_t){}, WEXITED | WNOWAIT), 0);
+	process_memory_close(&fixture->memory);
+	process_memory_open(&fixture->memory, child);
+	assert_false(can_read(fixture, 0, 8));
+
+	fixture->memory.tid = getpid();
+	assert_true(can_read(fixture, 0, 8));
+	assert_false(can_read(fixture, fixture->page_size, 8));
+	waitpid(child, NULL, 0);
 }
 
 static void addresses_at_the_ends_fail(void **state)
@@ -204,7 +272,9 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(untouched_page_is_absent_until_the_process_touches_it),
-		TEST(page_that_may_not_be_read_is_not_absent),
+		TEST(protected_page_is_not_absent),
+		TEST(pages_that_are_shared_since_a_fork_stay_shared),
+		TEST(another_thread_serves_if_the_first_had_exited),
 		TEST(addresses_at_the_ends_fail),
 		TEST(read_needs_every_page_and_the_first_that_is_missing_is_noted),
 		TEST(small_read_is_remembered_until_closing),

@@ -12,6 +12,26 @@
 #define MAX_REMEMBERED_READ 256
 #define MAX_REMEMBERED_BYTES (2 << 20)
 
+static void close_files(struct process_memory *memory)
+{
+	closep(&memory->memory_fd);
+	closep(&memory->pagemap_fd);
+}
+
+/* The files outlast the thread that they were opened through. Those of one that had exited are empty. */
+static void open_files(struct process_memory *memory)
+{
+	char path[32], byte;
+
+	close_files(memory);
+	snprintf(path, sizeof(path), "/proc/%d/pagemap", memory->tid);
+	memory->pagemap_fd = open(path, O_RDONLY | O_CLOEXEC);
+	memory->memory_fd = procfs_open_memory(memory->tid);
+	memory->present = 0;
+	memory->opened_tid = memory->tid;
+	memory->attached = memory->memory_fd >= 0 && pread(memory->memory_fd, &byte, 1, 0) != 0;
+}
+
 /* A kernel may be built without the page map. Then there is no telling, and the read goes ahead. */
 static bool has_page(struct process_memory *memory, uint64_t page)
 {
@@ -31,13 +51,15 @@ static bool read_resident(struct process_memory *memory, uint64_t address, void 
 {
 	uint64_t page_size = getpagesize();
 
+	if (!memory->attached && memory->tid != memory->opened_tid)
+		open_files(memory);
 	for (uint64_t page = address / page_size; size && page <= (address + size - 1) / page_size; page++) {
 		if (!has_page(memory, page)) {
 			memory->absent = memory->absent ?: page * page_size;
 			return false;
 		}
 	}
-	return procfs_read_memory(memory->tid, address, out, size) == 0;
+	return procfs_read_opened_memory(memory->tid, memory->memory_fd, address, out, size) == 0;
 }
 
 static bool read_memory(struct memory_reader *reader, uint64_t address, void *out, size_t size)
@@ -62,15 +84,14 @@ static bool read_memory(struct memory_reader *reader, uint64_t address, void *ou
 
 void process_memory_open(struct process_memory *memory, pid_t tid)
 {
-	char path[32];
-
-	snprintf(path, sizeof(path), "/proc/%d/pagemap", tid);
 	*memory = (struct process_memory){
 		.reader.read = read_memory,
 		.tid = tid,
-		.pagemap_fd = open(path, O_RDONLY | O_CLOEXEC),
+		.memory_fd = -1,
+		.pagemap_fd = -1,
 		.remembered.value_size = MAX_REMEMBERED_READ,
 	};
+	open_files(memory);
 }
 
 void process_memory_close(struct process_memory *memory)
@@ -78,7 +99,7 @@ void process_memory_close(struct process_memory *memory)
 	if (!memory->reader.read)
 		return;
 
-	closep(&memory->pagemap_fd);
+	close_files(memory);
 	intern_clear(&memory->remembered);
 	*memory = (struct process_memory){};
 }

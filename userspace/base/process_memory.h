@@ -15,7 +15,9 @@ struct process_memory {
 	pid_t tid; /* any living thread of the process; the caller may change it */
 	uint64_t absent; /* an address in the first page that was not there to be read, or 0 */
 
-	int pagemap_fd;
+	pid_t opened_tid; /* through which the files were opened */
+	bool attached; /* they lead to the process's memory */
+	int memory_fd, pagemap_fd;
 	uint64_t present; /* the page that was last found to be there */
 	struct intern remembered;
 };

@@ -43,18 +43,43 @@ int64_t procfs_number(pid_t pid, const char *name, const char *key)
 	return field ? strtoll(field, NULL, 10) : -1;
 }
 
-int procfs_read_memory(pid_t pid, uint64_t address, void *out, size_t size)
+int procfs_open_memory(pid_t tid)
+{
+	char path[32];
+	int fd;
+
+	snprintf(path, sizeof(path), "/proc/%d/mem", tid);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	return fd < 0 ? -errno : fd;
+}
+
+/*
+ * process_vm_readv() pins the pages that it reads, and from Linux 5.19 pinning gives a process its own copy
+ * of a page that it shares since a fork. It is only for those who lack the right to open the file, which
+ * belongs to the process's user: the call needs CAP_SYS_PTRACE alone.
+ */
+int procfs_read_opened_memory(pid_t tid, int fd, uint64_t address, void *out, size_t size)
 {
 	struct iovec local = { out, size }, remote = { (void *)(uintptr_t)address, size };
 	ssize_t done;
 
 	if (address != (uintptr_t)address)
 		return -EFAULT;
+	if (fd < 0 && fd != -EACCES)
+		return fd;
 
-	done = process_vm_readv(pid, &local, 1, &remote, 1, 0);
+	done = fd < 0 ? process_vm_readv(tid, &local, 1, &remote, 1, 0) :
+			pread(fd, out, size, (off_t)address);
 	if (done < 0)
-		return -errno;
+		return errno == EIO ? -EFAULT : -errno;
 	return (size_t)done == size ? 0 : -EFAULT;
+}
+
+int procfs_read_memory(pid_t tid, uint64_t address, void *out, size_t size)
+{
+	_cleanup_close_ int fd = procfs_open_memory(tid);
+
+	return procfs_read_opened_memory(tid, fd, address, out, size);
 }
 
 int procfs_open_root(pid_t pid)

@@ -20,8 +20,14 @@ const char *procfs_field(const char *text, const char *key);
 /* The number that starts that field of /proc/PID/NAME, or -1. */
 int64_t procfs_number(pid_t pid, const char *name, const char *key);
 
-/* Reads all of `size` bytes or fails. The process is not stopped, so they may be changing. */
-int procfs_read_memory(pid_t pid, uint64_t address, void *out, size_t size);
+/*
+ * Reads all of `size` bytes or fails. The process is not stopped, so they may be changing. The pages that it
+ * shares with others stay shared.
+ */
+int procfs_read_memory(pid_t tid, uint64_t address, void *out, size_t size);
+/* The same in two steps, for many reads. The second takes what the first returned, also if that is an error. */
+int procfs_open_memory(pid_t tid);
+int procfs_read_opened_memory(pid_t tid, int fd, uint64_t address, void *out, size_t size);
 
 /* A descriptor of the process's root directory, for procfs_find_in_root(). It outlives the process. */
 int procfs_open_root(pid_t pid);
