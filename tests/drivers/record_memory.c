@@ -112,8 +112,17 @@ static int note_stack_pointer(pid_t pid, cJSON *thread)
 	return cJSON_AddStringToObject(thread, "sp", sp) ? 0 : -ENOMEM;
 }
 
-static void ignore_name(_unused_ void *context, _unused_ uint64_t ident, _unused_ const char *name)
+static void ignore_name(_unused_ void *context, _unused_ size_t index, _unused_ const char *name)
 {
+}
+
+static int read_name(struct logging_reader *log, const struct interpreter *interpreter, const cJSON *thread)
+{
+	const uint64_t ident = address_of(thread, "ident");
+
+	return python_thread_names(
+		&log->reader, interpreter,
+		&(struct thread_name_query){ .idents = &ident, .count = 1, .callback = ignore_name });
 }
 
 static int walk_threads(struct logging_reader *log, const cJSON *description)
@@ -131,8 +140,9 @@ static int walk_threads(struct logging_reader *log, const cJSON *description)
 		r = r ?: note_stack_pointer(log->pid, thread);
 	cJSON_ArrayForEach(thread, threads)
 		r = r ?: recorded_process_walk(&process, &log->reader, thread, &view);
-	return IN_TURN(r, python_thread_names(&log->reader, &process.interpreter, 0, ignore_name, NULL),
-		       log->error);
+	cJSON_ArrayForEach(thread, threads)
+		r = r ?: read_name(log, &process.interpreter, thread);
+	return r ?: log->error;
 }
 
 static int compare_blocks(const void *a, const void *b)

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "python/layout.h"
+#include "python/object.h"
 #include "python/thread_name.h"
 
 #define BASE 0x10000000
@@ -21,9 +22,25 @@ static bool read_input(_unused_ struct memory_reader *reader, uint64_t address, 
 	return true;
 }
 
-static void check_name(_unused_ void *context, _unused_ uint64_t ident, const char *name)
+static void check_name(_unused_ void *context, _unused_ size_t index, const char *name)
 {
 	assert(*name && text_is_utf8(name, strlen(name)));
+}
+
+/* The first query finds the registry, whose own keys are the idents worth asking about. */
+static void read_names(const struct interpreter *interpreter)
+{
+	struct memory_reader reader = { read_input };
+	struct heap heap = { &reader, interpreter, 1000 };
+	uint64_t idents[16] = {}, key, value;
+	struct thread_name_query query = { .idents = idents, .count = 1, .callback = check_name };
+	struct dict_cursor cursor;
+
+	python_thread_names(&reader, interpreter, &query);
+	cursor = heap_dict(&heap, query.registry);
+	while (query.count < ARRAY_SIZE(idents) && heap_dict_next(&heap, &cursor, &key, &value))
+		query.count += heap_integer(&heap, key, &idents[query.count]);
+	python_thread_names(&reader, interpreter, &query);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -45,6 +62,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	memset(memory, 0, SIZE);
 	memcpy(memory, data + 1, size - 1);
-	python_thread_names(&(struct memory_reader){ read_input }, &interpreter, 0, check_name, NULL);
+	read_names(&interpreter);
 	return 0;
 }

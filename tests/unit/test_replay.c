@@ -24,6 +24,7 @@ struct replay {
 	cJSON *description;
 	const cJSON *threads;
 	struct recorded_process process;
+	const char *expected_name;
 	size_t names_found;
 };
 
@@ -216,28 +217,31 @@ static void anchors(void **state)
 	}
 }
 
-/* An ident that is no thread's does no harm, since nothing asks for its name. */
-static void check_name(void *context, uint64_t ident, const char *name)
+static void check_name(void *context, _unused_ size_t index, const char *name)
 {
 	struct replay *replay = context;
-	const cJSON *thread;
 
-	cJSON_ArrayForEach(thread, replay->threads) {
-		if (address_of(thread, "ident") == ident) {
-			assert_string_equal(name, text_of(thread, "name"));
-			replay->names_found++;
-		}
-	}
+	assert_string_equal(name, replay->expected_name);
+	replay->names_found++;
 }
 
 /* Returns whether every thread has its name. */
 static bool check_names(struct replay *replay)
 {
-	int r;
+	uint64_t ident;
+	struct thread_name_query query = {
+		.idents = &ident, .count = 1, .callback = check_name, .context = replay
+	};
+	const cJSON *thread;
 
 	replay->names_found = 0;
-	r = python_thread_names(&replay->reader, &replay->process.interpreter, 0, check_name, replay);
-	return r == 0 && replay->names_found == (size_t)cJSON_GetArraySize(replay->threads);
+	cJSON_ArrayForEach(thread, replay->threads) {
+		ident = address_of(thread, "ident");
+		replay->expected_name = text_of(thread, "name");
+		assert_int_equal(python_thread_names(&replay->reader, &replay->process.interpreter, &query),
+				 0);
+	}
+	return replay->names_found == (size_t)cJSON_GetArraySize(replay->threads);
 }
 
 static void thread_names(void **state)

@@ -14,6 +14,8 @@
 #define TYPE_DICT (1U << 29)
 
 #define TEXT_LIMIT 1024 /* characters */
+/* A table is at most two thirds full, so a longer search is all but impossible. */
+#define MAX_PROBES 128
 
 static bool read_bytes(struct heap *heap, uint64_t address, void *out, size_t size)
 {
@@ -219,6 +221,40 @@ static uint64_t find(struct heap *heap, struct dict_cursor cursor, const char *n
 uint64_t heap_item(struct heap *heap, uint64_t dict, const char *key)
 {
 	return find(heap, heap_dict(heap, dict), key);
+}
+
+/* An int's hash is its value modulo a prime, which depends on the width of a word. */
+static uint64_t integer_hash(const struct heap *heap, uint64_t value)
+{
+	return value % ((UINT64_C(1) << (word_size(heap) == 8 ? 61 : 31)) - 1);
+}
+
+/* Visits the slots of the hash index in the order that every release since 3.6 does. */
+uint64_t heap_integer_item(struct heap *heap, uint64_t dict, uint64_t key)
+{
+	const struct python_objects *objects = &heap->interpreter->objects;
+	const struct dict_cursor table = heap_dict(heap, dict);
+	uint64_t keys = heap_pointer(heap, dict, objects->dict_keys), bytes = index_size(heap, keys);
+	/* A slot holds an entry's number, -1 if it was never used, or -2 if its entry was deleted. */
+	uint64_t width = bytes <= 128 ? 1 : bytes <= 65536 ? 2 : 4, unused = (UINT64_C(1) << 8 * width) - 1;
+	uint64_t slot = integer_hash(heap, key), rest = slot;
+
+	for (int probe = 0; probe < MAX_PROBES && table.left; probe++) {
+		uint64_t number, entry, found;
+
+		slot &= bytes / width - 1;
+		number = read_number(heap, keys + slot * width, objects->keys_indices, width);
+		if (number == unused)
+			break;
+
+		entry = table.entry + number * table.entry_size;
+		if (number < table.left && heap_integer(heap, heap_pointer(heap, entry, 0), &found) &&
+		    found == key)
+			return heap_pointer(heap, entry + word_size(heap), 0);
+		rest >>= 5;
+		slot = 5 * slot + rest + 1;
+	}
+	return 0;
 }
 
 /* From 3.11 an instance has a dict only once something asked for it, and until then bare values. */

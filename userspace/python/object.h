@@ -40,6 +40,8 @@ bool heap_dict_next(struct heap *heap, struct dict_cursor *cursor, uint64_t *ret
 /* dict[key], and an attribute from the object's own __dict__. 0 if there is none. */
 uint64_t heap_item(struct heap *heap, uint64_t dict, const char *key);
 uint64_t heap_attribute(struct heap *heap, uint64_t object, const char *name);
+/* dict[key] for an int. It goes by the hash, so a large dict costs no more than a small one. */
+uint64_t heap_integer_item(struct heap *heap, uint64_t dict, uint64_t key);
 
 /* The main interpreter's sys.modules, or 0. `bias` turns its file's addresses into the process's. */
 uint64_t heap_modules(struct heap *heap, uint64_t bias);

@@ -2,33 +2,32 @@
 
 #include "python/object.h"
 
-/* A thread takes about 40 reads, so this names some 5,000. */
-#define READ_LIMIT 200000
+/* A thread takes about 60 reads, so one query names some 5,000. */
+#define READ_LIMIT 300000
 #define NAME_LIMIT 128 /* characters */
 
-int python_thread_names(struct memory_reader *memory, const struct interpreter *interpreter, uint64_t bias,
-			thread_name_callback callback, void *context)
+/* A subinterpreter's own threading module calls whatever thread imported it MainThread, so it is not asked. */
+static uint64_t find_registry(struct heap *heap, uint64_t bias)
+{
+	return heap_attribute(heap, heap_item(heap, heap_modules(heap, bias), "threading"), "_active");
+}
+
+int python_thread_names(struct memory_reader *memory, const struct interpreter *interpreter,
+			struct thread_name_query *query)
 {
 	_cleanup_(buffer_clear) struct buffer name = { 0 };
 	struct heap heap = { memory, interpreter, READ_LIMIT };
-	uint64_t modules, threading, key, thread, ident;
-	struct dict_cursor active;
 
 	if (!interpreter->supported)
 		return -EOPNOTSUPP;
 
-	/* A subinterpreter's own threading module calls whatever thread imported it MainThread. */
-	modules = heap_modules(&heap, bias);
-	if (!modules)
-		return -ENODATA;
+	query->registry = query->registry ?: find_registry(&heap, query->bias);
+	for (size_t i = 0; i < query->count && query->registry; i++) {
+		uint64_t thread = heap_integer_item(&heap, query->registry, query->idents[i]);
 
-	threading = heap_item(&heap, modules, "threading");
-	active = heap_dict(&heap, heap_attribute(&heap, threading, "_active"));
-	while (heap_dict_next(&heap, &active, &key, &thread)) {
 		buffer_truncate(&name, 0);
-		if (heap_integer(&heap, key, &ident) &&
-		    heap_text(&heap, heap_attribute(&heap, thread, "_name"), NAME_LIMIT, &name) && name.size)
-			callback(context, ident, name.data);
+		if (heap_text(&heap, heap_attribute(&heap, thread, "_name"), NAME_LIMIT, &name) && name.size)
+			query->callback(query->context, i, name.data);
 	}
 	return buffer_status(&name);
 }

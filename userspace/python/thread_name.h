@@ -4,12 +4,18 @@
 #include "base/memory_reader.h"
 #include "python/interpreter.h"
 
-/* `ident` is threading.get_ident(), which is the thread state's thread_id. */
-typedef void (*thread_name_callback)(void *context, uint64_t ident, const char *name);
+struct thread_name_query {
+	uint64_t bias; /* turns the interpreter's file addresses into the process's */
+	/* The address of threading._active. If it is 0 it is found, and may be kept for the next query. */
+	uint64_t registry;
 
-/*
- * Calls back for each thread in threading._active whose name can be read safely. `bias` turns the
- * interpreter's file addresses into the process's. The work is bounded, whatever the memory holds.
- */
-int python_thread_names(struct memory_reader *memory, const struct interpreter *interpreter, uint64_t bias,
-			thread_name_callback callback, void *context);
+	const uint64_t *idents; /* as from threading.get_ident(), which is the thread state's thread_id */
+	size_t count;
+	/* For each whose name can be read safely. */
+	void (*callback)(void *context, size_t index, const char *name);
+	void *context;
+};
+
+/* Other threads than those asked about add nothing to the work, which is bounded whatever the memory holds. */
+int python_thread_names(struct memory_reader *memory, const struct interpreter *interpreter,
+			struct thread_name_query *query);

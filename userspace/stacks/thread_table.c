@@ -2,13 +2,11 @@
 
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/process_memory.h"
 #include "process/proc_scan.h"
 #include "python/thread_name.h"
 
-/* The kernel cannot go through all ids in less, so a thread seen again within this is the same thread. */
-#define SAME_THREAD_GAP (NS_PER_SECOND / 2)
+#define NO_THREAD UINT32_MAX
 
 void thread_table_clear(struct thread_table *table)
 {
@@ -17,20 +15,22 @@ void thread_table_clear(struct thread_table *table)
 	array_clear(&table->threads);
 	array_clear(&table->queue);
 	intern_clear(&table->latest);
+	intern_clear(&table->registries);
+	past_names_clear(&table->past);
 }
 
 static int enqueue(struct thread_table *table, struct thread *thread)
 {
-	if (thread->python_name || !thread->ident || thread->queued)
+	if (thread->python_name || !thread->ident || thread->queued || thread->exited)
 		return 0;
 	thread->queued = true;
 	return array_push(&table->queue, thread - table->threads.items);
 }
 
-/* Among the threads that have had one id, of which `index` is the latest. */
-static uint32_t thread_at(const struct thread *threads, uint32_t index, uint64_t time)
+/* Among the threads that have had one id, of which `index` is the latest. NO_THREAD if it is none of them. */
+static uint32_t find_by_start(const struct thread *threads, uint32_t index, uint64_t start)
 {
-	while (threads[index].previous != index && time <= threads[threads[index].previous].last_seen)
+	while (index != NO_THREAD && start && threads[index].start && threads[index].start != start)
 		index = threads[index].previous;
 	return index;
 }
@@ -39,7 +39,7 @@ int thread_table_add(struct thread_table *table, const struct sample_record *sam
 {
 	const uint64_t key[] = { sample->header.image, sample->tid };
 	struct thread *thread;
-	uint32_t id = 0, *index;
+	uint32_t id = 0, *index, latest, found;
 	int r;
 
 	table->latest.value_size = sizeof(*index);
@@ -49,17 +49,17 @@ int thread_table_add(struct thread_table *table, const struct sample_record *sam
 		return r;
 
 	index = intern_value(&table->latest, id);
-	if (r > 0 || sample->header.time > table->threads.items[*index].last_seen + SAME_THREAD_GAP) {
-		uint32_t previous = r > 0 ? table->threads.count : *index;
-
-		*index = table->threads.count++;
-		table->threads.items[*index] =
-			(struct thread){ .image = key[0], .tid = (pid_t)sample->tid, .previous = previous };
+	latest = r > 0 ? NO_THREAD : *index;
+	found = find_by_start(table->threads.items, latest, sample->thread_start);
+	if (found == NO_THREAD) {
+		found = *index = table->threads.count++;
+		table->threads.items[found] =
+			(struct thread){ .image = key[0], .tid = (pid_t)sample->tid, .previous = latest };
 	}
 
-	*ret_index = thread_at(table->threads.items, *index, sample->header.time);
-	thread = &table->threads.items[*ret_index];
-	thread->last_seen = MAX(thread->last_seen, (uint64_t)sample->header.time);
+	*ret_index = found;
+	thread = &table->threads.items[found];
+	thread->start = thread->start ?: sample->thread_start;
 	memcpy(thread->kernel_name, sample->name, sizeof(thread->kernel_name) - 1);
 	if (!sample->thread_ident)
 		return 0;
@@ -70,30 +70,25 @@ int thread_table_add(struct thread_table *table, const struct sample_record *sam
 	return thread->samples & (thread->samples - 1) ? 0 : enqueue(table, thread);
 }
 
-static void remember_name(void *context, uint64_t ident, const char *name)
-{
-	struct map *names = context;
-	char *copy = map_get(names, ident) ? NULL : strdup(name);
+/* The queued threads of one process. */
+struct reading {
+	ARRAY(struct thread *) threads;
+	ARRAY(uint64_t) idents;
+};
 
-	if (copy && map_put(names, ident, copy) < 0)
-		free(copy);
+static void reading_clear(struct reading *reading)
+{
+	array_clear(&reading->threads);
+	array_clear(&reading->idents);
 }
 
-/* Takes that process's threads off the queue. */
-static void name_threads_of(struct thread_table *table, const struct process *process, uint64_t image)
+static int take_off_queue(struct thread_table *table, uint64_t image, struct reading *reading)
 {
-	pid_t reader = process && process->target.has_python ? proc_living_thread(process->pid) : 0;
-	_cleanup_(map_clear) struct map names = {};
 	size_t kept = 0;
-	char *name;
 
-	if (reader > 0) {
-		_cleanup_(process_memory_close) struct process_memory memory = {};
-
-		process_memory_open(&memory, reader);
-		python_thread_names(&memory.reader, &process->python, process->python_bias, remember_name,
-				    &names);
-	}
+	if (array_reserve(&reading->threads, table->queue.count) < 0 ||
+	    array_reserve(&reading->idents, table->queue.count) < 0)
+		return -ENOMEM;
 
 	ARRAY_FOREACH(index, &table->queue) {
 		struct thread *thread = &table->threads.items[*index];
@@ -102,29 +97,83 @@ static void name_threads_of(struct thread_table *table, const struct process *pr
 			table->queue.items[kept++] = *index;
 			continue;
 		}
-
-		/* Idents are reused, so a name counts only if this thread has outlived the reading. */
 		thread->queued = false;
-		name = map_get(&names, thread->ident);
-		if (reader > 0 && name && proc_thread_alive(process->pid, thread->tid))
-			thread->python_name = strdup(name);
+		reading->threads.items[reading->threads.count++] = thread;
+		reading->idents.items[reading->idents.count++] = thread->ident;
 	}
 	table->queue.count = kept;
+	return 0;
+}
 
-	MAP_FOREACH(name, &names)
-		free(name);
+static void take_name(void *context, size_t index, const char *name)
+{
+	((struct reading *)context)->threads.items[index]->python_name = strdup(name);
+}
+
+static void read_names(struct reading *reading, const struct process *process, pid_t tid, uint64_t *registry)
+{
+	_cleanup_(process_memory_close) struct process_memory memory = {};
+	struct thread_name_query query = { process->python_bias,  *registry, reading->idents.items,
+					   reading->idents.count, take_name, reading };
+
+	process_memory_open(&memory, tid);
+	python_thread_names(&memory.reader, &process->python, &query);
+	*registry = query.registry;
+
+	ARRAY_FOREACH(item, &reading->threads) {
+		struct thread *thread = *item;
+
+		/* Idents are reused, so a name counts only if this thread has outlived the reading. */
+		thread->exited = !proc_thread_alive(process->pid, thread->tid);
+		if (thread->exited)
+			free(TAKE_PTR(thread->python_name));
+		else if (!thread->python_name)
+			*registry = 0; /* the module may have been loaded again */
+	}
+}
+
+/* Takes that process's threads off the queue. */
+static int name_threads_of(struct thread_table *table, const struct process *process, uint64_t image)
+{
+	pid_t tid = process && process->target.has_python ? proc_living_thread(process->pid) : 0;
+	_cleanup_(reading_clear) struct reading reading = {};
+	uint32_t id = 0;
+	int r;
+
+	table->registries.value_size = sizeof(uint64_t);
+	r = take_off_queue(table, image, &reading) ?:
+						     intern_add(&table->registries, &image, sizeof(image), &id);
+	if (r >= 0 && tid > 0)
+		read_names(&reading, process, tid, intern_value(&table->registries, id));
+	return MIN(r, 0);
 }
 
 int thread_table_name(struct thread_table *table, const struct tracker *tracker, bool all)
 {
-	for (size_t i = 0; all && i < table->threads.count; i++)
-		if (enqueue(table, &table->threads.items[i]) < 0)
-			return -ENOMEM;
+	int r = 0;
 
-	while (table->queue.count) {
+	for (size_t i = 0; all && i < table->threads.count && r == 0; i++)
+		r = enqueue(table, &table->threads.items[i]);
+
+	while (r == 0 && table->queue.count) {
 		uint64_t image = table->threads.items[table->queue.items[0]].image;
 
-		name_threads_of(table, map_get(&tracker->by_image, image), image);
+		r = name_threads_of(table, map_get(&tracker->by_image, image), image);
 	}
+	return r;
+}
+
+int thread_table_hand_on(struct thread_table *table, struct thread_table *next)
+{
+	ARRAY_FOREACH(thread, &table->threads) {
+		const struct thread_key key = { thread->image, thread->tid, thread->start };
+		const char *past = thread->python_name ? NULL : past_names_find(&table->past, &key);
+
+		if (past)
+			thread->python_name = strdup(past);
+		if (thread->python_name && past_names_add(&table->past, &key, thread->python_name) < 0)
+			return -ENOMEM;
+	}
+	next->past = TAKE(table->past, (struct past_names){});
 	return 0;
 }
