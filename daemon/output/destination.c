@@ -4,10 +4,12 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 
 #include "base/text.h"
 
 #define NEW_FILE_MODE 0666
+#define ACL_ATTRIBUTE "system.posix_acl_access"
 
 void destination_clear(struct destination *destination)
 {
@@ -43,6 +45,40 @@ static FILE *open_special(const char *path)
 	stream = fopen(path, "ae");
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	return stream;
+}
+
+/* The draft may have one from its directory, which the old file need not have had. */
+static void copy_acl(int old_fd, int fd)
+{
+	char link[32], acl[4096];
+	ssize_t size;
+
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", old_fd);
+	size = getxattr(link, ACL_ATTRIBUTE, acl, sizeof(acl));
+	if (size > 0)
+		fsetxattr(fd, ACL_ATTRIBUTE, acl, size, 0);
+	else
+		fremovexattr(fd, ACL_ATTRIBUTE);
+}
+
+/*
+ * Gives the draft the owner and permissions of the file that it will replace, as far as this user may. That
+ * file is looked up in the draft's own directory, so no link that changes meanwhile can win somebody a file.
+ */
+static void keep_access(const struct file_draft *draft)
+{
+	_cleanup_close_ int old_fd = openat(draft->parent_fd, draft->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	int fd = fileno(draft->stream);
+	struct stat old;
+
+	if (old_fd < 0 || fstat(old_fd, &old) < 0 || !S_ISREG(old.st_mode))
+		return;
+
+	/* What one group was allowed is not for another. */
+	if (fchown(fd, old.st_uid, old.st_gid) == 0 || fchown(fd, -1, old.st_gid) == 0) {
+		copy_acl(old_fd, fd);
+		fchmod(fd, old.st_mode & ACCESSPERMS);
+	}
 }
 
 /* Opening a FIFO would wait for its reader, so a `trial` leaves special files shut. */
@@ -82,6 +118,8 @@ static int open_path(struct destination *destination, const char *path, bool tri
 	}
 
 	r = file_draft_open(&destination->draft, AT_FDCWD, path, mode);
+	if (r == 0)
+		keep_access(&destination->draft);
 	destination->stream = destination->draft.stream;
 	return r;
 }

@@ -4,7 +4,10 @@
 #include "base/failure.h"
 #include "base/file.h"
 
-/* A regular file is replaced at once. A FIFO or a device, such as /dev/null, is simply written. */
+/*
+ * A regular file is replaced at once, and keeps its owner and permissions. A FIFO or a device, such as
+ * /dev/null, is simply written.
+ */
 struct destination {
 	struct file_draft draft;
 	FILE *special;

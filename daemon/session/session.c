@@ -6,6 +6,10 @@
 #include "base/clock.h"
 #include "daemon/runtime/log.h"
 
+#define MAX_NAMED_DESCENDANTS 8
+/* Most commands end this soon after a signal, and need no word. */
+#define SILENT_WAIT (500 * NS_PER_MS)
+
 static int on_samples(void *context)
 {
 	struct session *session = context;
@@ -159,19 +163,66 @@ static void pass_signal_on(struct session *session)
 		kill(session->child.pid, session->signal);
 }
 
+static int say_why_waiting(void *context)
+{
+	const struct child *child = context;
+
+	log_info("%s (PID %d) has had the signal; waiting for it to end, or for another Ctrl-C",
+		 child->argv[0], child->pid);
+	return 0;
+}
+
+static void wait_after_signal(struct session *session)
+{
+	struct loop_source *timer = NULL;
+
+	if (loop_add_timer(session->loop, say_why_waiting, &session->child, &timer) == 0)
+		loop_start_timer(timer, SILENT_WAIT, 0);
+	loop_run(session->loop);
+	loop_remove(timer);
+}
+
+static int compare_pids(const void *a, const void *b)
+{
+	return COMPARE(*(const pid_t *)a, *(const pid_t *)b);
+}
+
+/* A server that daemonizes ends its command, and so the recording, just as its work begins. */
+static void mention_descendants(const struct session *session)
+{
+	_cleanup_(buffer_clear) struct buffer list = {};
+	_cleanup_(array_clear) pid_list pids = {};
+
+	if (profiler_list_processes(session->profiler, &pids) < 0 || !pids.count)
+		return;
+
+	array_sort(&pids, compare_pids);
+	for (size_t i = 0; i < MIN(pids.count, MAX_NAMED_DESCENDANTS); i++)
+		buffer_printf(&list, "%s%d", i ? "," : "", pids.items[i]);
+	log_warning("sampling ended when %s exited, but %zu of its descendants %s still running",
+		    session->child.argv[0], pids.count, pids.count == 1 ? "is" : "are");
+	log_detail("Keep the command in the foreground, or go on with --pid %s", buffer_text(&list));
+}
+
 int session_finish(struct session *session)
 {
+	struct child *child = &session->child;
+
+	if (child->ended && !session->signal)
+		mention_descendants(session);
 	profiler_free(TAKE_PTR(session->profiler));
 	read_signals(session);
-	if (!session->signal && child_running(&session->child)) {
-		log_info("waiting for %s (PID %d) to end", session->child.argv[0], session->child.pid);
+	if (!session->signal && child_running(child)) {
+		log_info("waiting for %s (PID %d) to end", child->argv[0], child->pid);
 		loop_run(session->loop);
 	}
 
 	pass_signal_on(session);
-	if (child_running(&session->child))
-		loop_run(session->loop);
+	if (child_running(child))
+		wait_after_signal(session);
 	pass_signal_on(session);
+	if (child_running(child))
+		log_warning("%s (PID %d) has not ended, and is left running", child->argv[0], child->pid);
 	return session->signal ? EXIT_SUCCESS : session->child.status;
 }
 

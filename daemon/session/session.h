@@ -36,7 +36,8 @@ int session_last_cut(const struct session *session, profiles_callback callback, 
 void session_interrupt(struct session *session);
 /*
  * Unloads the profiler, waits for the command, and returns the exit status: 0 after a signal, else the
- * command's. A signal that the command has not had is passed on; one more ends the wait.
+ * command's. A signal that the command has not had is passed on; one more ends the wait. It says what
+ * is left running.
  */
 int session_finish(struct session *session);
 /* Suits _cleanup_(). */

@@ -4,7 +4,7 @@ import re
 import signal
 
 import pytest
-from harness import FREQUENCY, ROOT, SPIN, calls
+from harness import FREQUENCY, ROOT, SPIN, calls, wait_until
 from viewers.terminal import Terminal
 
 pytestmark = pytest.mark.sanitize
@@ -172,3 +172,28 @@ def test_sigterm_reaches_the_command(pyperfd, python, launcher):
     script += "print('ready', flush=True); os.read(0, 1)"
     process = launcher.start_ready([pyperfd, "-o", "profile.folded", "--", python, "-c", script])
     assert process.stop(signal.SIGTERM).stdout == "ready\nended\n"
+
+
+def test_descendants_that_outlive_the_command_are_mentioned(pyperfd, namespace):
+    inside = pyperfd.inside(namespace)
+    process = inside.run(
+        "-o", "/dev/null", "--", "sh", "-c", "(setsid sleep 1000 & echo $!); exit 3", status=3
+    )
+    assert "when sh exited, but 1 of its descendants is still running" in process.stderr
+    assert process.stderr.endswith(f"--pid {process.stdout}")
+
+    assert "descendants" not in inside.run("-o", "/dev/null", "--", "sh", "-c", "sleep 0 & wait").stderr
+
+
+def test_a_second_ctrl_c_says_that_the_command_is_left_running(pyperfd, launcher):
+    script = "trap '' INT; echo $$; echo ready; read line; echo ended"
+    process = launcher.start_ready([pyperfd, "-o", "/dev/null", "--", "sh", "-c", script])
+    pid = process.stdout.split()[0]
+    process.popen.send_signal(signal.SIGINT)
+    process.wait_for(
+        lambda: f"sh (PID {pid}) has had the signal" in process.stderr, "it to say that it waits"
+    )
+
+    assert process.stop().stderr.endswith(f"sh (PID {pid}) has not ended, and is left running\n")
+    process.release()
+    wait_until(lambda: "ended" in process.stdout, "the command to go on")

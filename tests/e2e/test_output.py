@@ -7,6 +7,7 @@ import re
 import resource
 import signal
 import stat
+import struct
 import subprocess
 
 import pytest
@@ -103,6 +104,33 @@ def test_a_link_stays_a_link_and_a_private_file_private(record, tmp_path):
     assert (tmp_path / "link.folded").is_symlink()
     assert stat.S_IMODE((tmp_path / "real").stat().st_mode) == 0o600
     assert Profile.read(tmp_path / "real").total > 0
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o664], ids=oct)
+def test_a_file_that_is_replaced_keeps_its_owner_and_mode(record, tmp_path, mode):
+    files = [tmp_path / "p.folded", tmp_path / "stats.json"]
+    for file in files:
+        file.touch()
+        file.chmod(mode)
+        os.chown(file, 1234, 5678)
+    record("-o", "p.folded", "--stats", "stats.json", umask=0o022)
+    for status in map(os.stat, files):
+        assert status.st_size and (status.st_uid, status.st_gid, stat.S_IMODE(status.st_mode)) == (
+            1234,
+            5678,
+            mode,
+        )
+
+
+def test_a_file_that_is_replaced_keeps_its_acl(record, tmp_path):
+    """One other user may read it, and its group may not, although its mode says so."""
+    anyone = 0xFFFFFFFF
+    entries = [(0x01, 6, anyone), (0x02, 4, 1234), (0x04, 0, anyone), (0x10, 4, anyone), (0x20, 0, anyone)]
+    acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHI", *entry) for entry in entries)
+    (tmp_path / "p.folded").touch()
+    os.setxattr(tmp_path / "p.folded", "system.posix_acl_access", acl)
+    record("-o", "p.folded")
+    assert os.getxattr(tmp_path / "p.folded", "system.posix_acl_access") == acl
 
 
 def test_a_fifo_is_written_and_not_replaced(record, launcher, tmp_path):
