@@ -1,14 +1,18 @@
 #include "kernel/host.h"
 
+#include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
+#include <inttypes.h>
 #include <linux/capability.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 
 #include "base/text.h"
 
+#define LOCKDOWN_FILE "/sys/kernel/security/lockdown"
 #define VERSION(major, minor, patch) ((uint32_t)(major) << 24 | (minor) << 16 | (patch))
 
 static bool read_line(const char *path, char *line, int size)
@@ -119,12 +123,54 @@ bool host_has_capability(unsigned capability)
 	       sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
 }
 
+/* Loads a program that calls the helper as one that reads memory, and never runs it. */
+static int try_helper(enum bpf_func_id helper)
+{
+	const struct bpf_insn program[] = {
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_X, .dst_reg = BPF_REG_1, .src_reg = BPF_REG_10 },
+		{ .code = BPF_ST | BPF_MEM | BPF_DW, .dst_reg = BPF_REG_10, .off = -8 },
+		{ .code = BPF_ALU64 | BPF_ADD, .dst_reg = BPF_REG_1, .imm = -8 },
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_2, .imm = 8 },
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_3 },
+		{ .code = BPF_JMP | BPF_CALL, .imm = (int32_t)helper },
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0 },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
+	_cleanup_close_ int fd =
+		bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, "GPL", program, ARRAY_SIZE(program), NULL);
+
+	return MIN(fd, 0);
+}
+
+/* A container has no securityfs. There it shows in the verifier, which then lets programs read user memory only. */
+static bool is_locked_down(void)
+{
+	char modes[64];
+
+	if (read_line(LOCKDOWN_FILE, modes, sizeof(modes)))
+		return strstr(modes, "[confidentiality]");
+	return try_helper(BPF_FUNC_probe_read_kernel) == -EINVAL && try_helper(BPF_FUNC_probe_read_user) == 0;
+}
+
+static int check_lockdown(struct failure *failure)
+{
+	if (!is_locked_down())
+		return 0;
+
+	failure_set(failure, -EPERM,
+		    "cannot load BPF programs: kernel lockdown forbids them to read its memory");
+	failure_advise(failure,
+		       "Lockdown is at `confidentiality`, which only a reboot lifts. Boot with "
+		       "lockdown=integrity; if Secure Boot imposes the stricter mode, turn that off.");
+	return -EPERM;
+}
+
 int host_check_privileges(struct failure *failure)
 {
 	bool bpf = host_has_capability(CAP_BPF), perfmon = host_has_capability(CAP_PERFMON);
 
 	if (host_has_capability(CAP_SYS_ADMIN) || (bpf && perfmon))
-		return 0;
+		return check_lockdown(failure);
 
 	failure_set(failure, -EPERM, "cannot load BPF programs: permission denied");
 	failure_advise(failure, "That needs CAP_BPF and CAP_PERFMON, and this process lacks %s. Run as root.",
@@ -144,6 +190,24 @@ int host_check_procfs(struct failure *failure)
 	failure_set(failure, -ENOENT, "/proc does not show this PID namespace");
 	failure_advise(failure, "Mount a proc file system of its own there, as `unshare --mount-proc` does.");
 	return -ENOENT;
+}
+
+uint64_t host_raise_file_limit(void)
+{
+	struct rlimit files = {};
+
+	getrlimit(RLIMIT_NOFILE, &files);
+	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+	getrlimit(RLIMIT_NOFILE, &files);
+	return files.rlim_cur;
+}
+
+int host_explain_file_limit(int error, struct failure *failure)
+{
+	if (error == -EMFILE)
+		failure_advise(failure, "The limit on open files is %" PRIu64 ". " FILE_LIMIT_REMEDY,
+			       host_raise_file_limit());
+	return error;
 }
 
 long host_sysctl(const char *name, long fallback)

@@ -17,8 +17,16 @@ static inline bool host_names_addresses(void)
 
 int host_check_kernel(bool ignore_lockup, struct failure *failure);
 int host_check_btf(const char *path, struct failure *failure);
+/* Capabilities, and the lockdown that overrides them. */
 int host_check_privileges(struct failure *failure);
 int host_check_procfs(struct failure *failure);
+
+#define FILE_LIMIT_REMEDY "Raise it with `ulimit -n 16384`, or with LimitNOFILE= in a systemd unit."
+
+/* Raises the limit on open files as far as the hard limit, and returns it. */
+uint64_t host_raise_file_limit(void);
+/* Returns `error`. If that is -EMFILE, whatever step met it, the remedy becomes that of the limit. */
+int host_explain_file_limit(int error, struct failure *failure);
 
 bool host_has_capability(unsigned capability);
 /* The number in /proc/sys/NAME, or `fallback`. */

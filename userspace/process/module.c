@@ -1,15 +1,16 @@
 #include "process/module.h"
 
 #include <string.h>
-#include <sys/resource.h>
 
 #include "base/hash.h"
 #include "base/procfs.h"
 #include "base/text.h"
+#include "kernel/host.h"
 
-/* The file, its debug file and a root directory. A quarter of the limit is left for everything else. */
+/* The file, its debug file and a root directory. */
 #define DESCRIPTORS_PER_MODULE 3
-#define MAX_OPEN_MODULES 16384u
+/* For /proc, the helpers' sockets, the interpreters that go beyond the room, and output. */
+#define SPARE_DESCRIPTORS 20
 
 #define DELETED " (deleted)"
 #define NO_RULES ((uint32_t)(CODE_GENERATED >> 32))
@@ -18,16 +19,26 @@
 
 static const struct held_file no_file = { .fd = -1, .root_fd = -1, .debug_fd = -1 };
 
+static size_t count_open_files(void)
+{
+	_cleanup_(closedirp) DIR *directory = opendir("/proc/self/fd");
+	size_t count = 0;
+
+	while (directory && readdir(directory))
+		count++;
+	return count;
+}
+
 void module_table_init(struct module_table *table, struct helper *helper)
 {
-	struct rlimit files = {};
+	uint64_t limit = host_raise_file_limit();
+	/* A daemon's clients and uploads have a quarter of a limit that can afford it. */
+	uint64_t others = MAX(count_open_files() + SPARE_DESCRIPTORS, limit / 4);
 
-	getrlimit(RLIMIT_NOFILE, &files);
-	files.rlim_cur = files.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &files);
 	*table = (struct module_table){
 		.helper = helper,
-		.room = MIN(files.rlim_max / (DESCRIPTORS_PER_MODULE + 1), MAX_OPEN_MODULES),
+		.file_limit = limit,
+		.room = MIN((limit - MIN(others, limit)) / DESCRIPTORS_PER_MODULE, MAX_OPEN_MODULES),
 	};
 }
 

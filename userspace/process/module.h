@@ -9,6 +9,8 @@
 #include "helper/helper.h"
 #include "tables.h"
 
+#define MAX_OPEN_MODULES 16384u
+
 struct module {
 	struct module_table *table;
 	uint64_t key;
@@ -37,6 +39,7 @@ struct module_table {
 	struct map by_key, by_number;
 	struct map by_mapping; /* the latest module of each file */
 	uint32_t last_number;
+	uint64_t file_limit; /* of this process */
 	size_t room; /* beyond so many modules, new files are not kept open */
 	size_t idle; /* modules without references */
 };

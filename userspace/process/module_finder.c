@@ -1,9 +1,11 @@
 #include "process/module_finder.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "kernel/host.h"
 #include "process/proc_scan.h"
 
 #define ANSWER_LIFETIME (2 * NS_PER_SECOND)
@@ -53,6 +55,17 @@ void module_finder_expire(struct module_finder *finder, uint64_t now)
 			lookup_free(lookup);
 }
 
+static void report_no_room(const struct module_finder *finder)
+{
+	const char *loss = "some libraries have no names, and stacks through them end in [unwind failed]";
+
+	if (finder->modules->room == MAX_OPEN_MODULES)
+		notices_add(finder->notices, "%s: over %u files are mapped", loss, MAX_OPEN_MODULES);
+	else
+		notices_add(finder->notices, "%s: the limit on open files is %" PRIu64 ". " FILE_LIMIT_REMEDY,
+			    loss, finder->modules->file_limit);
+}
+
 static void on_opened(void *context, int status, const struct file_facts *facts, struct held_file *file)
 {
 	struct lookup *lookup = context;
@@ -68,6 +81,8 @@ static void on_opened(void *context, int status, const struct file_facts *facts,
 					       file, &module);
 	if (status == -ETIMEDOUT)
 		notices_add(finder->notices, NOTICE_NO_ANSWER, lookup->path);
+	else if (status == -EMFILE)
+		report_no_room(finder);
 
 	module_unref(TAKE_PTR(lookup->earlier));
 	module_unref(lookup->module);

@@ -1,10 +1,14 @@
 #include "daemon/commands/doctor/host_checks.h"
 
+#include <inttypes.h>
 #include <linux/capability.h>
 #include <sys/utsname.h>
 
 #include "kernel/host.h"
 #include "symbols/kernel_symbols.h"
+
+/* For some 500 libraries, which one large application may have. */
+#define ENOUGH_OPEN_FILES 2048
 
 /* Reports the failure if `result` is one, and otherwise that all is well. */
 static bool check(struct report *report, const char *topic, int result, const struct failure *failure,
@@ -51,6 +55,8 @@ static bool kernel_names_are_readable(void)
 
 static void examine_limits(struct report *report)
 {
+	uint64_t file_limit = host_raise_file_limit();
+
 	if (kernel_names_are_readable()) {
 		report_finding(report, VERDICT_OK, "kernel names", "readable");
 	} else {
@@ -58,6 +64,14 @@ static void examine_limits(struct report *report)
 			       "hidden, so kernel frames have no names");
 		report_detail(report, "They need CAP_SYSLOG, and kernel.kptr_restrict below 2. It is %ld.",
 			      host_sysctl("kernel/kptr_restrict", 0));
+	}
+
+	if (file_limit < ENOUGH_OPEN_FILES) {
+		report_finding(report, VERDICT_NOTE, "open files",
+			       "the limit is %" PRIu64
+			       ", and each library that is profiled takes up to three",
+			       file_limit);
+		report_detail(report, FILE_LIMIT_REMEDY);
 	}
 
 	if (!host_has_capability(CAP_SYS_PTRACE))

@@ -110,3 +110,16 @@ def test_a_code_object_in_swap_is_recovered_or_marked_and_its_callers_remain(
     spinning = profile.under("spin_native")
     spinning.expect(is_true, 1)
     spinning.expect(has("paged_out"), 0.5)
+
+
+def test_lockdown_is_named_with_or_without_securityfs(pyperfd, namespace, system_python, rate):
+    """It lasts until the next boot, so this test comes last."""
+    namespace.run(["mount", "-t", "securityfs", "none", "/sys/kernel/security"])
+    namespace.run(["sh", "-c", "echo integrity >/sys/kernel/security/lockdown"])
+    assert not Path("/sys/kernel/security/lockdown").exists()
+    expect_spin(pyperfd.record_target(pyperfd.launcher.start_ready([system_python, SPIN, 0.3]), "-F", rate))
+
+    namespace.run(["sh", "-c", "echo confidentiality >/sys/kernel/security/lockdown"])
+    for each in pyperfd, pyperfd.inside(namespace):
+        message = each.run("-o", "/dev/null", "--", "true", status=1).stderr
+        assert "kernel lockdown" in message and "lockdown=integrity" in message
