@@ -15,16 +15,18 @@
 #include "helper/reach.h"
 #include "helper/vdso.h"
 
-/* A known file keeps its mount busy, so it is forgotten after one whole period without use. */
-#define SWEEP_PERIOD_MS 5000
+/* A descriptor keeps its mount busy, so after a file's last use it goes long before the facts do. */
+#define DESCRIPTOR_LIFETIME (500 * NS_PER_MS)
+#define FACTS_LIFETIME (5 * NS_PER_SECOND)
+#define SWEEP_PERIOD (200 * NS_PER_MS)
 #define MAX_KNOWN_FILES 512
 
 /* It saves parsing the file for each process, and finds it again for one that has gone. */
 struct known_file {
 	uint64_t key; /* by what a mapping says, which differs from stat() on btrfs and overlayfs */
 	uint64_t version;
-	int fd; /* O_PATH */
-	bool used;
+	int fd; /* O_PATH, or -1 */
+	uint64_t last_use;
 	struct file_facts facts;
 };
 
@@ -33,6 +35,7 @@ struct opener {
 	struct stalls *stalls;
 	struct map known;
 	size_t max_known;
+	uint64_t next_sweep; /* UINT64_MAX if nothing is known */
 };
 
 /* One question, from the client's message to the answer. */
@@ -60,16 +63,30 @@ static void forget(struct opener *opener, struct known_file *file)
 	free(file);
 }
 
-static void sweep(struct opener *opener, bool all)
+static void sweep(struct opener *opener, uint64_t now)
 {
 	struct known_file *file;
+	uint64_t due = UINT64_MAX;
 
 	MAP_FOREACH(file, &opener->known) {
-		if (all || !file->used)
+		if (now - file->last_use >= FACTS_LIFETIME) {
 			forget(opener, file);
-		else
-			file->used = false;
+			continue;
+		}
+		if (now - file->last_use >= DESCRIPTOR_LIFETIME && file->fd >= 0)
+			close(TAKE_FD(file->fd));
+		due = MIN(due, file->last_use + (file->fd >= 0 ? DESCRIPTOR_LIFETIME : FACTS_LIFETIME));
 	}
+	opener->next_sweep = MAX(due, now + SWEEP_PERIOD);
+}
+
+/* The new descriptor takes the old one's place, which may be of another mount of the same file. */
+static void note_use(struct opener *opener, struct known_file *file, int fd)
+{
+	closep(&file->fd);
+	file->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	file->last_use = clock_now(CLOCK_MONOTONIC);
+	opener->next_sweep = MIN(opener->next_sweep, file->last_use + DESCRIPTOR_LIFETIME);
 }
 
 static void remember(struct opener *opener, uint64_t key, uint64_t version, const struct message *answer)
@@ -77,13 +94,13 @@ static void remember(struct opener *opener, uint64_t key, uint64_t version, cons
 	_cleanup_free_ struct known_file *file = malloc(sizeof(*file));
 
 	if (opener->known.count >= opener->max_known)
-		sweep(opener, true);
+		sweep(opener, clock_now(CLOCK_MONOTONIC) + FACTS_LIFETIME);
 	if (!file || answer->body.size != sizeof(file->facts) || map_put(&opener->known, key, file) < 0)
 		return;
 
-	*file = (struct known_file){ key, version, fcntl(answer->fds[FD_FILE], F_DUPFD_CLOEXEC, 0),
-				     .used = true };
-	memcpy(&TAKE_PTR(file)->facts, answer->body.data, answer->body.size);
+	*file = (struct known_file){ key, version, .fd = -1 };
+	memcpy(&file->facts, answer->body.data, answer->body.size);
+	note_use(opener, TAKE_PTR(file), answer->fds[FD_FILE]);
 }
 
 static int find_candidate(struct opener *opener, const struct job *job, enum debug_place place,
@@ -209,9 +226,11 @@ static int read_version(struct opener *opener, int path_fd, uint64_t *ret)
 	if (r < 0 || fstat(path_fd, &status) < 0)
 		return r ?: -errno;
 
+	/* Once its descriptor has gone, a copy that keeps its dates may get a file's inode, but not its ctime. */
 	*ret = hash_bytes((uint64_t[]){ status.st_dev, status.st_ino, status.st_size, status.st_mtim.tv_sec,
-					status.st_mtim.tv_nsec },
-			  5 * sizeof(uint64_t));
+					status.st_mtim.tv_nsec, status.st_ctim.tv_sec,
+					status.st_ctim.tv_nsec },
+			  7 * sizeof(uint64_t));
 	return 0;
 }
 
@@ -227,8 +246,9 @@ static int open_mapping(struct opener *opener, struct job *job)
 
 	fds[FD_ROOT] = procfs_open_root(mapping.pid);
 	if (mapping.inode)
-		fds[FD_FILE] = reach_mapped_file(opener->stalls, &mapping, fds[FD_ROOT],
-						 known ? known->fd : job->asked.fds[FD_FILE]);
+		fds[FD_FILE] =
+			reach_mapped_file(opener->stalls, &mapping, fds[FD_ROOT],
+					  known && known->fd >= 0 ? known->fd : job->asked.fds[FD_FILE]);
 	else
 		fds[FD_FILE] =
 			stalls_enter(opener->stalls, PLACE_MEMORY, mapping.pid, 0) ?: vdso_find(&mapping);
@@ -237,7 +257,7 @@ static int open_mapping(struct opener *opener, struct job *job)
 		return r;
 
 	if (known && known->version == version) {
-		known->used = true;
+		note_use(opener, known, fds[FD_FILE]);
 		buffer_append(&job->answer.body, &known->facts, sizeof(known->facts));
 		return 0;
 	}
@@ -331,22 +351,18 @@ static int serve_question(struct opener *opener)
 
 void opener_main(void)
 {
-	struct opener opener = { .parser = -1 };
-	uint64_t last_sweep = 0;
+	struct opener opener = { .parser = -1, .next_sweep = UINT64_MAX };
 
 	for (;;) {
 		struct pollfd sockets[] = { { STDIN_FILENO, POLLIN, 0 }, { opener.parser, POLLIN, 0 } };
-		uint64_t now;
+		uint64_t now = clock_now(CLOCK_MONOTONIC);
 
-		poll(sockets, ARRAY_SIZE(sockets), opener.known.count ? SWEEP_PERIOD_MS : -1);
+		if (now >= opener.next_sweep)
+			sweep(&opener, now);
+		poll(sockets, ARRAY_SIZE(sockets),
+		     opener.known.count ? (int)((opener.next_sweep - now) / NS_PER_MS) + 1 : -1);
 		/* The parser speaks only when it is asked, so this is its end. */
 		if (sockets[1].revents || (sockets[0].revents && serve_question(&opener) < 0))
 			_exit(EXIT_SUCCESS);
-
-		now = clock_now(CLOCK_MONOTONIC);
-		if (now - last_sweep >= SWEEP_PERIOD_MS * NS_PER_MS) {
-			sweep(&opener, false);
-			last_sweep = now;
-		}
 	}
 }

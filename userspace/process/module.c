@@ -7,8 +7,6 @@
 #include "base/text.h"
 #include "kernel/host.h"
 
-/* The file, its debug file and a root directory. */
-#define DESCRIPTORS_PER_MODULE 3
 /* For /proc, the helpers' sockets, the interpreters that go beyond the room, and output. */
 #define SPARE_DESCRIPTORS 20
 
@@ -29,6 +27,26 @@ static size_t count_open_files(void)
 	return count;
 }
 
+/* Unlike statx(), this cannot reach the file system. 0 if it is not known. */
+static uint32_t mount_of(int fd)
+{
+	char name[32];
+	int64_t id;
+
+	if (fd < 0)
+		return 0;
+	snprintf(name, sizeof(name), "fdinfo/%d", fd);
+	id = procfs_number(getpid(), name, "mnt_id");
+	return MAX(id, 0);
+}
+
+static uint32_t mount_of_root(pid_t pid)
+{
+	_cleanup_close_ int fd = procfs_open_root(pid);
+
+	return mount_of(fd);
+}
+
 void module_table_init(struct module_table *table, struct helper *helper)
 {
 	uint64_t limit = host_raise_file_limit();
@@ -38,8 +56,39 @@ void module_table_init(struct module_table *table, struct helper *helper)
 	*table = (struct module_table){
 		.helper = helper,
 		.file_limit = limit,
-		.room = MIN((limit - MIN(others, limit)) / DESCRIPTORS_PER_MODULE, MAX_OPEN_MODULES),
+		.max_descriptors = MIN(limit - MIN(others, limit), HELD_DESCRIPTORS * MAX_OPEN_MODULES),
+		.lasting_mounts = { mount_of_root(getpid()), mount_of_root(1) },
 	};
+}
+
+static bool has_room(const struct module_table *table)
+{
+	return table->by_number.count < MAX_OPEN_MODULES &&
+	       table->descriptors + HELD_DESCRIPTORS <= table->max_descriptors;
+}
+
+/* Takes `fd`, which may be an error, for a member of the module's file. */
+static void hold(struct module *module, int *member, int fd)
+{
+	struct module_table *table = module->table;
+	uint32_t mount = mount_of(fd);
+
+	if (fd < 0)
+		return;
+
+	*member = fd;
+	table->descriptors++;
+	if (mount == table->lasting_mounts[0] || mount == table->lasting_mounts[1])
+		mount = 0;
+	module->mounts[module->descriptors++] = mount;
+}
+
+static void close_files(struct module *module)
+{
+	module->table->descriptors -= TAKE(module->descriptors, 0);
+	memset(module->mounts, 0, sizeof(module->mounts));
+	held_file_clear(&module->file);
+	module->state = MODULE_CLOSED;
 }
 
 static void module_free(struct module *module)
@@ -49,7 +98,7 @@ static void module_free(struct module *module)
 	if (map_get(&module->table->by_mapping, module->mapping_key) == module)
 		map_remove(&module->table->by_mapping, module->mapping_key);
 	module->table->idle -= !module->references;
-	held_file_clear(&module->file);
+	close_files(module);
 	free(module->facts);
 	free(module);
 }
@@ -88,24 +137,34 @@ struct module *module_ref(struct module *module)
 
 void module_unref(struct module *module)
 {
-	if (module)
-		module->table->idle += !--module->references;
+	if (!module)
+		return;
+
+	module->table->idle += !--module->references;
+	module->table->may_pin_mounts |= module_pins_mounts(module);
+	if (!module->references && module->state == MODULE_CLOSING)
+		close_files(module);
 }
 
 static void on_debug_file(void *context, int fd)
 {
 	struct module *module = context;
 
-	module->file.debug_fd = MAX(fd, -1);
+	hold(module, &module->file.debug_fd, fd);
 	module_unref(module);
 }
 
-/* The debug file is looked for now, since a container's mounts may be gone when the profile is written. */
+/* It is looked for early, since a container's mounts may be gone when the profile is written. */
+static void find_debug_file(struct module *module)
+{
+	if (helper_find_debug_file(module->table->helper, &module->file, on_debug_file, module) == 0)
+		module_ref(module);
+}
+
 void module_mark_sampled(struct module *module)
 {
-	if (!module->sampled && module->facts &&
-	    helper_find_debug_file(module->table->helper, &module->file, on_debug_file, module) == 0)
-		module_ref(module);
+	if (!module->sampled && module->facts && module->state != MODULE_CLOSED)
+		find_debug_file(module);
 	module->sampled = true;
 }
 
@@ -128,7 +187,7 @@ uint64_t module_mapping_key(const struct mapped_file *mapping)
 	return key_of(mapping->device, mapping->inode ?: mapping->start > UINT32_MAX, mapping->path);
 }
 
-/* Returns 1 if the module is new. */
+/* Returns 1 if the module is new. It is closed then. */
 static int find_or_add(struct module_table *table, uint64_t key, const char *path, uint32_t number_flags,
 		       struct module **ret)
 {
@@ -147,6 +206,7 @@ static int find_or_add(struct module_table *table, uint64_t key, const char *pat
 		.table = table,
 		.key = key,
 		.number = (++table->last_number & ~NO_RULES) | number_flags,
+		.state = MODULE_CLOSED,
 		.file = no_file,
 	};
 	memcpy(module->path, path, length);
@@ -162,15 +222,29 @@ static int find_or_add(struct module_table *table, uint64_t key, const char *pat
 	return 1;
 }
 
+static void take_files(struct module *module, struct held_file *file)
+{
+	module->file = (struct held_file){ file->id, file->device, module->path, -1, -1, -1 };
+	/* Every process maps the one vDSO, which would therefore hold the first one's root for good. */
+	if (strcmp(module->path, "[vdso]") == 0) {
+		module->file.fd = TAKE_FD(file->fd);
+	} else {
+		hold(module, &module->file.fd, TAKE_FD(file->fd));
+		hold(module, &module->file.root_fd, TAKE_FD(file->root_fd));
+	}
+	if (module->sampled)
+		find_debug_file(module);
+}
+
 int module_table_add_file(struct module_table *table, uint64_t mapping_key, const char *path,
 			  const struct file_facts *facts, struct held_file *file, struct module **ret)
 {
 	uint64_t key = key_of(facts->id, 0, path);
-	struct module *module;
+	struct module *module = map_get(&table->by_key, key);
 	int r;
 
 	/* Whatever one process maps, other processes' Pythons must still be found. */
-	if (table->by_number.count >= table->room && !facts->has_interpreter && !map_get(&table->by_key, key))
+	if ((!module || module->state == MODULE_CLOSED) && !has_room(table) && !facts->has_interpreter)
 		return -EMFILE;
 
 	r = find_or_add(table, key, path, 0, &module);
@@ -184,9 +258,10 @@ int module_table_add_file(struct module_table *table, uint64_t mapping_key, cons
 			return -ENOMEM;
 		}
 		*module->facts = *facts;
-		module->file = TAKE(*file, no_file);
-		module->file.path = module->path;
 	}
+	if (module->state == MODULE_CLOSED)
+		take_files(module, file);
+	module->state = MODULE_OPEN;
 	*ret = module;
 	return 0;
 }
@@ -195,7 +270,7 @@ static void on_perf_map_folder(void *context, int fd)
 {
 	struct module *module = context;
 
-	module->file.root_fd = MAX(fd, -1);
+	hold(module, &module->file.root_fd, fd);
 	module_unref(module);
 }
 
@@ -228,13 +303,16 @@ int module_table_add_generated(struct module_table *table, const struct mapped_f
 	uint64_t base = mapping->start & ~(GENERATED_ALIGNMENT - 1);
 	int r = find_or_add(table, key_of(image, base, ""), "[jit]", NO_RULES, ret);
 
+	if (r < 0)
+		return r;
+
 	if (r > 0) {
 		(*ret)->generated = true;
 		(*ret)->base = base;
-		if (table->by_number.count <= table->room)
-			find_map_writer(*ret, mapping->pid);
 	}
-	return MIN(r, 0);
+	if (TAKE((*ret)->state, MODULE_OPEN) == MODULE_CLOSED && has_room(table))
+		find_map_writer(*ret, mapping->pid);
+	return 0;
 }
 
 int module_table_add_unreadable(struct module_table *table, const struct mapped_file *mapping,

@@ -10,6 +10,15 @@
 #include "tables.h"
 
 #define MAX_OPEN_MODULES 16384u
+/* The file, its debug file and a root directory. */
+#define HELD_DESCRIPTORS 3
+
+/* A module that is closed keeps its number, and so its unwind rules, and opens when it is mapped again. */
+enum module_state {
+	MODULE_OPEN,
+	MODULE_CLOSING, /* its descriptors go with its last reference */
+	MODULE_CLOSED,
+};
 
 struct module {
 	struct module_table *table;
@@ -22,7 +31,10 @@ struct module {
 		no_rules_until; /* the helper is not asked for rules before this time, since it has just failed */
 
 	struct file_facts *facts; /* NULL for generated code, and for a file that cannot be read */
+	enum module_state state;
 	struct held_file file;
+	unsigned descriptors; /* that count towards the table's */
+	uint32_t mounts[HELD_DESCRIPTORS]; /* that they keep busy; 0 for none, or a lasting one */
 	uint64_t mapping_key; /* of the mapping through which the file was opened */
 
 	/* Generated code only: its addresses count from `base`, and a perf map in `file.root_fd` may name them. */
@@ -40,7 +52,9 @@ struct module_table {
 	struct map by_mapping; /* the latest module of each file */
 	uint32_t last_number;
 	uint64_t file_limit; /* of this process */
-	size_t room; /* beyond so many modules, new files are not kept open */
+	size_t descriptors, max_descriptors; /* beyond the second, new files are not kept open */
+	uint32_t lasting_mounts[2]; /* the roots of this process and of init, which nobody unmounts */
+	bool may_pin_mounts; /* a module with mounts has lost a reference since this was cleared */
 	size_t idle; /* modules without references */
 };
 
@@ -53,7 +67,7 @@ void module_table_clear(struct module_table *table);
 uint64_t module_mapping_key(const struct mapped_file *mapping);
 
 /*
- * These find or add a module, and take no reference. The first takes the descriptors of a file that is new,
+ * These find or add a module, and take no reference. The first takes the descriptors of a file that is not open,
  * or fails with -EMFILE. The other two are for code that has no file, and for a file that cannot be read.
  */
 int module_table_add_file(struct module_table *table, uint64_t mapping_key, const char *path,
@@ -69,6 +83,11 @@ void module_table_sweep(struct module_table *table, bool all);
 static inline struct module *module_of(const struct module_table *table, uint64_t code)
 {
 	return map_get(&table->by_number, code >> 32);
+}
+
+static inline bool module_pins_mounts(const struct module *module)
+{
+	return module->mounts[0] || module->mounts[1] || module->mounts[2];
 }
 
 /* NULL unless the file holds a Python. */

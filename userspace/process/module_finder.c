@@ -55,11 +55,33 @@ void module_finder_expire(struct module_finder *finder, uint64_t now)
 			lookup_free(lookup);
 }
 
+int module_finder_each_awaited(const struct module_finder *finder,
+			       int (*callback)(void *context, const struct module *module), void *context)
+{
+	uint64_t oldest = backlog_oldest(finder->backlog);
+	const struct lookup *lookup;
+	int r = 0;
+
+	MAP_FOREACH(lookup, &finder->lookups)
+		if (r == 0 && lookup->module && (lookup->pending.time || lookup->answer_time >= oldest))
+			r = callback(context, lookup->module);
+	return r;
+}
+
+void module_finder_forget_closing(struct module_finder *finder)
+{
+	struct lookup *lookup;
+
+	MAP_FOREACH(lookup, &finder->lookups)
+		if (!lookup->pending.time && lookup->module && lookup->module->state == MODULE_CLOSING)
+			lookup_free(lookup);
+}
+
 static void report_no_room(const struct module_finder *finder)
 {
 	const char *loss = "some libraries have no names, and stacks through them end in [unwind failed]";
 
-	if (finder->modules->room == MAX_OPEN_MODULES)
+	if (finder->modules->by_number.count >= MAX_OPEN_MODULES)
 		notices_add(finder->notices, "%s: over %u files are mapped", loss, MAX_OPEN_MODULES);
 	else
 		notices_add(finder->notices, "%s: the limit on open files is %" PRIu64 ". " FILE_LIMIT_REMEDY,

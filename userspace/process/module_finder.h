@@ -25,6 +25,11 @@ struct module_finder {
 void module_finder_clear(struct module_finder *finder);
 /* Forgets the answers that have had their use. */
 void module_finder_expire(struct module_finder *finder, uint64_t now);
+/* Calls back, until the result is not 0, for the modules in answers that a waiting record may yet use. */
+int module_finder_each_awaited(const struct module_finder *finder,
+			       int (*callback)(void *context, const struct module *module), void *context);
+/* Forgets the answers whose modules are closing, so that a new mapping of one opens it again. */
+void module_finder_forget_closing(struct module_finder *finder);
 
 /* Whether a mapping is of a Python. It is asked about every program on the host, so others make no module. */
 int module_finder_is_python(struct module_finder *finder, const struct mapped_file *mapping, uint64_t since);
