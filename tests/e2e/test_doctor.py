@@ -5,8 +5,10 @@ import re
 import shutil
 
 import pytest
+from elf_files import build
 from harness import SPIN, TARGETS, run, wait_until
 from interpreters import DEBUG_PYTHON, MUSL_PYTHON, PYPY, copy_with_version
+from libraries import start_work
 
 FINDING = re.compile(r"^  (ok|note|FAIL) +(.{14})(.*(?:\n {22}.*)*)", re.M)
 
@@ -36,8 +38,9 @@ class Report:
         return [topic for verdict, topic, _ in self.findings if verdict == "FAIL"]
 
 
-def examine(pyperfd, pid, status=0):
-    return Report(pyperfd.run("doctor", *pyperfd.common_arguments, "--pid", pid, status=status))
+def examine(pyperfd, pid, status=0, verbose=True):
+    arguments = [*pyperfd.common_arguments, *["--verbose"] * verbose]
+    return Report(pyperfd.run("doctor", *arguments, "--pid", pid, status=status))
 
 
 def examine_command(pyperfd, command, status=0):
@@ -103,12 +106,32 @@ def test_what_a_library_offers_and_lacks(pyperfd, system_python, helpers, tmp_pa
     assert re.fullmatch("note: .* unwind data: none.*; symbols: exported functions only", describe(bare))
 
 
+@pytest.mark.sanitize
+def test_what_needs_attention_comes_first_and_the_rest_is_brief(pyperfd, launcher, system_python, tmp_path):
+    whole = build(tmp_path / "whole.so", "inlined.c")
+    libraries = [shutil.copy(whole, tmp_path / f"whole{number}.so") for number in range(60)]
+    stripped = build(tmp_path / "stripped.so", "inlined.c", "-s")
+    target = start_work(launcher, system_python, *libraries, stripped)
+
+    report = examine(pyperfd, target.pid, verbose=False)
+    assert report.text.startswith(f"Process {target.pid}")
+    verdict, topic, text = report.findings[0]
+    assert (verdict, topic) == ("note", "symbols")
+    assert "bare addresses" in text and "stripped.so" in text and "--debuginfod" in text
+    assert "whole" not in report.text and int(report["files"].split()[1]) >= len(libraries)
+    assert len(report.text.splitlines()) < 25
+
+    listed = examine(pyperfd, target.pid)
+    assert listed.file("stripped.so").startswith("note: ") and listed.file("whole59.so").startswith("ok: ")
+
+
 def test_unsupported_interpreters_are_named(pyperfd, system_python, tmp_path):
     future = copy_with_version(system_python, tmp_path / "python", 0x036300F0)
     for path, reason in [(PYPY, "PyPy is not supported"), (future, "no layout is known for CPython 3.99.0")]:
         report = examine_command(pyperfd, [path, SPIN], status=1)
         assert report.failures == ["interpreter"]
         assert reason in report["interpreter"]
+        assert report.findings[0][0] == "FAIL"
 
 
 @pytest.mark.sanitize

@@ -151,7 +151,7 @@ def test_a_slow_mount_is_not_taken_for_a_stalled_one(pyperfd, host, mount, work,
     target = work("slow", mount.add(library, "remote.so"))
     (mount.served / "delay").write_text("0.3")
 
-    report = pyperfd.inside(host).run("doctor", "--pid", target.pid).stdout
+    report = pyperfd.inside(host).run("doctor", "--verbose", "--pid", target.pid).stdout
     assert "remote.so" in report and "does not answer" not in report
 
 

@@ -10,6 +10,7 @@ static int examine(struct report *report, const struct options *options, struct 
 	const struct helper_options settings = { options->profiler.layout_directory,
 						 options->profiler.debuginfod };
 	_cleanup_(helper_freep) struct helper *helper = NULL;
+	_cleanup_(buffer_clear) struct buffer text = {};
 	int r = helper_new(&settings, &helper, failure);
 
 	if (r < 0)
@@ -19,18 +20,17 @@ static int examine(struct report *report, const struct options *options, struct 
 	for (size_t i = 0; i < options->pids.count; i++)
 		examine_process(report, helper, &options->profiler, options->pids.items[i]);
 
-	if (buffer_status(&report->text) < 0)
+	if (report_write(report, &text) < 0)
 		return failure_set(failure, -ENOMEM, "cannot write the report: %m");
-	return destination_write_text("-", buffer_text(&report->text), failure);
+	return destination_write_text("-", buffer_text(&text), failure);
 }
 
 int command_doctor(const struct options *options)
 {
-	struct report report = {};
+	_cleanup_(report_clear) struct report report = { .verbose = options->verbose };
 	struct failure failure;
 	int r = examine(&report, options, &failure);
 
-	buffer_clear(&report.text);
 	if (r < 0)
 		return log_failure(&failure);
 	return report.failed ? EXIT_FAILURE : EXIT_SUCCESS;

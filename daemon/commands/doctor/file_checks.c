@@ -5,6 +5,8 @@
 #include "base/text.h"
 #include "process/proc_scan.h"
 
+#define LIST_WIDTH 78
+
 struct visit {
 	struct loaded_file loaded;
 	struct held_file file;
@@ -105,6 +107,26 @@ static void list_item(struct buffer *list, const char *item)
 	buffer_printf(list, "%s%s", list->size ? ", " : "", item);
 }
 
+static bool has_unwind_data(const struct loaded_file *loaded)
+{
+	return loaded->traits & ((1 << UNWIND_TRAITS) - 1);
+}
+
+/* The vDSO is always stripped, and nobody can do anything about that. */
+static bool lacks_symbols(const struct loaded_file *loaded)
+{
+	for (int i = UNWIND_TRAITS; i < SECTION_TRAITS; i++)
+		if (has_trait(loaded, i))
+			return false;
+	return !has_trait(loaded, TRAIT_DEBUG_FILE) && strcmp(loaded->path, "[vdso]") != 0;
+}
+
+/* Whether that is all that is wrong with it. */
+static bool is_stripped(const struct loaded_file *loaded)
+{
+	return !loaded->error && has_unwind_data(loaded) && lacks_symbols(loaded);
+}
+
 static void examine_file(struct report *report, const struct loaded_file *loaded)
 {
 	_cleanup_(buffer_clear) struct buffer unwind = {}, symbols = {};
@@ -115,7 +137,8 @@ static void examine_file(struct report *report, const struct loaded_file *loaded
 	if (has_trait(loaded, TRAIT_DEBUG_FILE))
 		list_item(&symbols, "a separate debug file");
 
-	report_finding(report, unwind.size ? VERDICT_OK : VERDICT_NOTE, "file", "%s", loaded->path);
+	report_finding(report, unwind.size && !lacks_symbols(loaded) ? VERDICT_OK : VERDICT_NOTE, "file",
+		       "%s", loaded->path);
 	report_detail(report, "unwind data: %s; symbols: %s",
 		      unwind.size ? buffer_text(&unwind) : "none, so its callers need frame pointers",
 		      symbols.size ? buffer_text(&symbols) : "exported functions only");
@@ -135,15 +158,50 @@ static void explain_error(struct report *report, const struct loaded_file *loade
 			      strerror(-loaded->error));
 }
 
+/* A distribution strips all its libraries, so they share one finding, under the names that frames have. */
+static void list_stripped(struct report *report, struct loaded_files *files, size_t count)
+{
+	_cleanup_(buffer_clear) struct buffer line = {};
+
+	report_finding(report, VERDICT_NOTE, "symbols",
+		       "%zu stripped file%s: frames are bare addresses, except in exported functions", count,
+		       count == 1 ? "" : "s");
+	ARRAY_FOREACH(loaded, &files->list) {
+		const char *name = text_base_name(loaded->path);
+
+		if (!is_stripped(loaded))
+			continue;
+		if (line.size && line.size + strlen(name) > LIST_WIDTH) {
+			report_detail(report, "%s,", buffer_text(&line));
+			buffer_truncate(&line, 0);
+		}
+		list_item(&line, name);
+	}
+	report_detail(report, "%s", buffer_text(&line));
+	report_detail(report, "For names, install their debug packages, use --debuginfod, or do not strip.");
+}
+
 void examine_files(struct report *report, struct loaded_files *files)
 {
+	size_t stripped = 0, whole = 0;
+
 	ARRAY_FOREACH(loaded, &files->list) {
 		if (loaded->error)
 			explain_error(report, loaded);
-		else
+		else if (report->verbose || !has_unwind_data(loaded))
 			examine_file(report, loaded);
+		else if (is_stripped(loaded))
+			stripped++;
+		else
+			whole++;
 	}
 
+	if (stripped)
+		list_stripped(report, files, stripped);
+	if (whole)
+		report_finding(report, VERDICT_OK, "files",
+			       "%zu of %zu have unwind data and symbols; --verbose lists each", whole,
+			       files->list.count);
 	if (files->anonymous)
 		report_finding(
 			report, VERDICT_NOTE, "JIT code",
