@@ -18,23 +18,32 @@ struct server {
 	const char *name;
 	/* The options whose value is the application; NULL if that is the first plain argument. */
 	const char *application_options;
-	/* Options without a value. An unknown one is taken to have a value, which then is no name. */
+	/* Options without a value. */
 	const char *flags;
+	/* Options whose value can look like an application. Any other may have a value or not. */
+	const char *lookalikes;
 };
 
 static const struct server servers[] = {
 	{ "gunicorn", NULL,
-	  "-D -R --daemon --preload --reload --spew --check-config --print-config --capture-output "
+	  "-- -D -R --daemon --preload --reload --spew --check-config --print-config --capture-output "
 	  "--log-syslog --enable-stdio-inheritance --no-sendfile --reuse-port --initgroups --proxy-protocol "
-	  "--disable-redirect-access-to-syslog --suppress-ragged-eofs --do-handshake-on-connect" },
+	  "--disable-redirect-access-to-syslog --suppress-ragged-eofs --do-handshake-on-connect "
+	  "--no-control-socket --enable-backlog-metric --strip-header-spaces --casefold-http-method "
+	  "--permit-obsolete-folding --permit-unconventional-http-method "
+	  "--permit-unconventional-http-version",
+	  "-b --bind -c --config -k --worker-class -n --name -e --env --logger-class --paste --paster "
+	  "--statsd-host --dogstatsd-tags --dirty-app" },
 	{ "uvicorn", NULL,
-	  "--reload --factory --access-log --no-access-log --use-colors --no-use-colors --proxy-headers "
-	  "--no-proxy-headers --server-header --no-server-header --date-header --no-date-header" },
-	{ "hypercorn", NULL, "--reload --debug" },
-	{ "daphne", NULL, "--proxy-headers --no-server-name" },
-	{ "celery", "-A --app", NULL },
-	{ "flask", "-A --app", NULL },
-	{ "uwsgi", "-w --module --wsgi", NULL },
+	  "-- --reload --factory --access-log --no-access-log --use-colors --no-use-colors --proxy-headers "
+	  "--no-proxy-headers --server-header --no-server-header --date-header --no-date-header",
+	  "--header --loop --http --ws --ssl-keyfile-password" },
+	{ "hypercorn", NULL, "-- --reload --debug",
+	  "-b --bind --insecure-bind --quic-bind -c --config --statsd-host --keyfile-password" },
+	{ "daphne", NULL, "-- --proxy-headers --no-server-name", "-e --endpoint" },
+	{ "celery", "-A --app", NULL, NULL },
+	{ "flask", "-A --app", NULL, NULL },
+	{ "uwsgi", "-w --module --wsgi", NULL, NULL },
 };
 
 static const char *take(struct arguments *arguments)
@@ -67,24 +76,88 @@ static enum application_result name_module(const char *reference, char *ret)
 	return named(reference, length, ret);
 }
 
-static const char *find_application(const struct server *server, struct arguments *arguments)
+static const char *find_option_value(const char *options, struct arguments *arguments)
 {
 	const char *argument;
 
 	while ((argument = take(arguments))) {
 		size_t length = strcspn(argument, "=");
-		bool attached_value = argument[length] == '=' || (length > 2 && argument[1] != '-');
 
-		if (server->application_options) {
-			if (words_contain(server->application_options, argument, length))
-				return argument[length] ? argument + length + 1 : take(arguments);
-		} else if (argument[0] != '-') {
-			return argument;
-		} else if (!attached_value && !words_contain(server->flags, argument, length)) {
-			take(arguments);
-		}
+		if (words_contain(options, argument, length))
+			return argument[length] ? argument + length + 1 : take(arguments);
+		if (length > 2 && words_contain(options, argument, 2))
+			return argument + 2;
 	}
 	return NULL;
+}
+
+/* Not a number or an address, as follows a cluster of options such as -Dw. */
+static bool may_be_module(const char *argument)
+{
+	return strcspn(argument, WORD_LETTERS "_") < strcspn(argument, ":");
+}
+
+/* How much an argument looks like an application. */
+enum likeness {
+	LIKE_NOTHING,
+	LIKE_REFERENCE, /* "shop:api", but also "user:password" */
+	LIKE_APPLICATION, /* "shop:app", "shop:create_app()" or "shop.wsgi" */
+};
+
+static enum likeness likeness_of(const char *argument)
+{
+	size_t length = strspn(argument, IDENTIFIER_CHARACTERS ".");
+	const char *object = argument + length + 1;
+
+	if (!strspn(argument, WORD_LETTERS "_"))
+		return LIKE_NOTHING;
+	if (!argument[length]) {
+		const char *dot = strrchr(argument, '.'), *last = dot ? dot + 1 : argument;
+
+		return words_contain("wsgi asgi app", last, strlen(last)) ? LIKE_APPLICATION : LIKE_NOTHING;
+	}
+	if (argument[length] != ':' || !strspn(object, WORD_LETTERS "_"))
+		return LIKE_NOTHING;
+
+	length = strspn(object, IDENTIFIER_CHARACTERS ".");
+	if (object[length] == '(' || words_contain("app application", object, strlen(object)))
+		return LIKE_APPLICATION;
+	return object[length] ? LIKE_NOTHING : LIKE_REFERENCE;
+}
+
+/*
+ * What follows an unknown option may be its value, and a secret. So it is taken only for its looks, when no
+ * argument is sure to be plain and no other looks as likely.
+ */
+static const char *find_plain_argument(const struct server *server, struct arguments *arguments)
+{
+	const char *argument, *option = NULL, *plain = NULL, *guess = NULL;
+	enum likeness best_guess = LIKE_NOTHING;
+
+	while ((argument = take(arguments))) {
+		enum likeness likeness = likeness_of(argument);
+		size_t length = strlen(argument);
+
+		if (argument[0] == '-' && argument[1]) {
+			bool attached_value = strchr(argument, '=') || (length > 2 && argument[1] != '-');
+
+			option = attached_value || words_contain(server->flags, argument, length) ? NULL :
+												    argument;
+			continue;
+		}
+
+		if (!option) {
+			/* A flag of one version may take a value in the next. */
+			if (may_be_module(argument) && (!plain || likeness > likeness_of(plain)))
+				plain = argument;
+		} else if (likeness != LIKE_NOTHING && likeness >= best_guess &&
+			   !words_contain(server->lookalikes, option, strlen(option))) {
+			guess = likeness > best_guess ? argument : NULL;
+			best_guess = likeness;
+		}
+		option = NULL;
+	}
+	return plain ? plain : guess;
 }
 
 /* The application if `program` is a server that names one, else the program itself. */
@@ -96,7 +169,9 @@ static enum application_result name_program(const char *program, size_t length, 
 
 		if (!words_contain(server->name, program, length))
 			continue;
-		application = find_application(server, arguments);
+		application = server->application_options ?
+				      find_option_value(server->application_options, arguments) :
+				      find_plain_argument(server, arguments);
 		if (application && name_module(application, ret) == APPLICATION_NAMED)
 			return APPLICATION_NAMED;
 	}
