@@ -235,6 +235,7 @@ static bool rule_matches(const cJSON *rule, const struct identity *identity)
 static void set_label(struct identity *identity, const char *label, const char *text)
 {
 	_cleanup_(buffer_clear) struct buffer value = { 0 };
+	bool is_service = strcmp(label, "service_name") == 0, has_reference = text && strstr(text, "${");
 	char key[LABEL_KEY_SIZE];
 
 	while (text && *text) {
@@ -246,8 +247,10 @@ static void set_label(struct identity *identity, const char *label, const char *
 		if (text)
 			buffer_puts(&value, look_up(identity, key));
 	}
-	if (value.size || strcmp(label, "service_name") != 0)
+	if (value.size || !is_service)
 		labels_set(&identity->labels, label, buffer_text(&value));
+	if (value.size && is_service)
+		identity->named_by_template = has_reference;
 }
 
 bool rules_apply(const cJSON *rules, struct identity *identity)

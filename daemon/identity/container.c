@@ -4,12 +4,11 @@
 #include <dirent.h>
 #include <string.h>
 
-#include "base/file.h"
 #include "base/procfs.h"
+#include "daemon/identity/host_files.h"
 #include "daemon/runtime/words.h"
 
 #define POD_LOGS "/var/log/pods"
-#define DOCKER_CONTAINERS "/var/lib/docker/containers"
 #define MAX_CACHED 1024
 #define MAX_TEXT ((size_t)256 * 1024)
 #define NAME_CHARACTERS WORD_LETTERS WORD_DIGITS "_.-"
@@ -53,19 +52,26 @@ void container_parse_mounts(const char *mountinfo, const char *pod_uid, struct c
 
 void container_parse_docker(const char *json, struct container *container)
 {
+	/* Replicas and tasks have a name each, and one of these between them. */
+	static const char *const shared_names[] = { "com.docker.compose.service",
+						    "com.docker.swarm.service.name",
+						    "com.amazonaws.ecs.container-name" };
 	cJSON *root = cJSON_Parse(json);
 	const cJSON *labels = cJSON_GetObjectItem(cJSON_GetObjectItem(root, "Config"), "Labels");
-	/* Replicas have a name each, and one service between them. */
-	const char *name = cJSON_GetStringValue(cJSON_GetObjectItem(labels, "com.docker.compose.service"));
+	const char *family =
+		cJSON_GetStringValue(cJSON_GetObjectItem(labels, "com.amazonaws.ecs.task-definition-family"));
+	const char *name = NULL;
 
-	if (!name)
-		name = cJSON_GetStringValue(cJSON_GetObjectItem(labels, "com.docker.swarm.service.name"));
+	for (size_t i = 0; i < ARRAY_SIZE(shared_names) && !name; i++)
+		name = cJSON_GetStringValue(cJSON_GetObjectItem(labels, shared_names[i]));
 	if (!name)
 		name = cJSON_GetStringValue(cJSON_GetObjectItem(root, "Name"));
 	if (name) {
 		name += name[0] == '/';
 		copy_name(container->name, sizeof(container->name), name, strlen(name));
 	}
+	if (family)
+		copy_name(container->service, sizeof(container->service), family, strlen(family));
 	cJSON_Delete(root);
 }
 
@@ -73,7 +79,7 @@ void container_parse_docker(const char *json, struct container *container)
 static bool describe_pod(const char *pod_uid, pid_t pid, struct container *container)
 {
 	_cleanup_(buffer_clear) struct buffer mounts = { 0 };
-	_cleanup_(closedirp) DIR *directory = opendir(POD_LOGS);
+	_cleanup_(closedirp) DIR *directory = host_open_directory(POD_LOGS);
 
 	if (directory) {
 		const struct dirent *entry;
@@ -92,10 +98,8 @@ static bool describe_pod(const char *pod_uid, pid_t pid, struct container *conta
 static void describe_docker(const char *id, struct container *container)
 {
 	_cleanup_(buffer_clear) struct buffer json = { 0 };
-	char path[128];
 
-	snprintf(path, sizeof(path), DOCKER_CONTAINERS "/%s/config.v2.json", id);
-	if (file_read(AT_FDCWD, path, MAX_TEXT, &json) >= 0)
+	if (host_read_docker_container(id, &json) >= 0)
 		container_parse_docker(buffer_text(&json), container);
 }
 

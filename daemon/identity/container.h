@@ -11,7 +11,8 @@
 
 /* A string is empty when the host does not show it. */
 struct container {
-	char name[128];
+	char name[256];
+	char service[256]; /* only where that is not the container's name */
 	char pod[254];
 	char namespace[64];
 };

@@ -3,18 +3,14 @@
 #include <string.h>
 #include <sys/utsname.h>
 
-#include "base/clock.h"
 #include "base/procfs.h"
+#include "base/text.h"
 #include "daemon/identity/application.h"
+#include "daemon/runtime/log.h"
 
 #define MAX_COMMAND_LINE 8192
 #define MAX_PROC_TEXT 16384
 #define MAX_ANCESTORS 4
-
-/* Scripts with made-up names, such as tmpx81k.py, would otherwise start a series each. */
-#define MAX_APPLICATIONS 256
-#define APPLICATIONS_WINDOW (3600 * NS_PER_SECOND)
-#define OTHER_APPLICATION "other"
 
 static void read_command_line(pid_t pid, struct buffer *line)
 {
@@ -62,27 +58,34 @@ static void gather_facts(const struct candidate *candidate, struct label_list *f
 	labels_set(facts, "executable", candidate->executable);
 }
 
-static const char *bound_application(struct identifier *identifier, const char *name)
+static const char *name_service(struct identifier *identifier, const struct placement *placement,
+				const struct container *container, struct labels facts)
 {
-	struct intern *seen = &identifier->applications;
-	uint64_t now = clock_now(CLOCK_MONOTONIC);
-	uint32_t id;
+	if (placement->service[0])
+		return name_cap_apply(&identifier->caps[NAME_OF_UNIT], placement->service);
+	if (container->service[0] || container->name[0])
+		return name_cap_apply(&identifier->caps[NAME_OF_CONTAINER],
+				      container->service[0] ? container->service : container->name);
+	return name_cap_apply(&identifier->caps[NAME_OF_APPLICATION], labels_text(facts, "application"));
+}
 
-	if (intern_count(seen) == 0 || now - identifier->applications_since > APPLICATIONS_WINDOW) {
-		intern_clear(seen);
-		identifier->applications_since = now;
-	}
-	if (intern_find(seen, name, strlen(name), &id))
-		return name;
-	if (intern_count(seen) < MAX_APPLICATIONS && intern_add_text(seen, name, &id) >= 0)
-		return name;
-	return OTHER_APPLICATION;
+/* The kernel shows a control group from the root of the reader's namespace, and climbs out of that with "..". */
+static void check_namespace(struct identifier *identifier, const char *cgroup)
+{
+	if ((strcmp(cgroup, "/..") != 0 && !text_starts_with(cgroup, "/../")) ||
+	    TAKE(identifier->warned_of_namespace, true))
+		return;
+
+	log_warning("pyperfd is in a control group namespace, which hides the start of paths such as %s",
+		    cgroup);
+	log_detail("Rules on \"cgroup\" may not match. Run its container with --cgroupns host.");
 }
 
 void identity_clear(struct identity *identity)
 {
 	label_list_clear(&identity->labels);
 	label_list_clear(&identity->facts);
+	identity->named_by_template = false;
 }
 
 void identify(struct identifier *identifier, const struct candidate *candidate, struct identity *ret)
@@ -92,22 +95,18 @@ void identify(struct identifier *identifier, const struct candidate *candidate, 
 	struct placement placement;
 	struct container container;
 	struct utsname host;
-	const char *service;
 
 	identity_clear(ret);
 
 	if (procfs_read(candidate->pid, "cgroup", MAX_PROC_TEXT, &cgroups) < 0)
 		buffer_truncate(&cgroups, 0);
 	placement_parse(buffer_text(&cgroups), &placement);
+	check_namespace(identifier, placement.cgroup);
 	container_describe(&identifier->containers, &placement, candidate->pid, &container);
 	gather_facts(candidate, &ret->facts);
 	labels_set(&ret->facts, "cgroup", placement.cgroup);
 
-	service = placement.service[0] ? placement.service : container.name;
-	if (!service[0])
-		service = bound_application(identifier, labels_text(ret->facts.view, "application"));
-
-	labels_set(labels, "service_name", service);
+	labels_set(labels, "service_name", name_service(identifier, &placement, &container, ret->facts.view));
 	labels_set(labels, "host", uname(&host) == 0 ? host.nodename : NULL);
 	labels_set(labels, "python_version", candidate->python_version);
 	labels_set(labels, "systemd_unit", placement.unit);
@@ -117,8 +116,18 @@ void identify(struct identifier *identifier, const struct candidate *candidate, 
 	labels_set(labels, "namespace", container.namespace);
 }
 
+void identifier_cap_renamed(struct identifier *identifier, struct identity *identity)
+{
+	const char *name = labels_text(identity->labels.view, "service_name");
+
+	if (identity->named_by_template)
+		labels_set(&identity->labels, "service_name",
+			   name_cap_apply(&identifier->caps[NAME_OF_TEMPLATE], name));
+}
+
 void identifier_clear(struct identifier *identifier)
 {
 	container_cache_clear(&identifier->containers);
-	intern_clear(&identifier->applications);
+	for (enum name_source source = 0; source < NAME_SOURCES; source++)
+		name_cap_clear(&identifier->caps[source]);
 }

@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "daemon/identity/container.h"
 #include "daemon/identity/labels.h"
+#include "daemon/identity/name_cap.h"
 #include "profiler/profiler.h"
 
 /* The labels that a process gets where the host shows them. */
@@ -15,18 +16,30 @@
 struct identity {
 	struct label_list labels;
 	struct label_list facts;
+	bool named_by_template; /* a rule made the service's name out of labels or facts */
 };
 
 /* Suits _cleanup_(). */
 void identity_clear(struct identity *identity);
 
+/* Each has a cap of its own, so that scripts with made-up names, such as tmpx81k.py, cost no unit its name. */
+enum name_source {
+	NAME_OF_UNIT,
+	NAME_OF_CONTAINER,
+	NAME_OF_APPLICATION,
+	NAME_OF_TEMPLATE,
+	NAME_SOURCES,
+};
+
 /* What is remembered between processes. A zeroed one is ready. */
 struct identifier {
 	struct container_cache containers;
-	struct intern applications; /* the names given out since `applications_since` */
-	uint64_t applications_since;
+	struct name_cap caps[NAME_SOURCES];
+	bool warned_of_namespace;
 };
 
 /* A process that has gone keeps what the profiler saw of it. */
 void identify(struct identifier *identifier, const struct candidate *candidate, struct identity *ret);
+/* After the process rules, caps a name that they made from a template. */
+void identifier_cap_renamed(struct identifier *identifier, struct identity *identity);
 void identifier_clear(struct identifier *identifier);

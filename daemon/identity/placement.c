@@ -8,8 +8,10 @@
 #define HEX_DIGITS "0123456789abcdef"
 #define CONTAINER_ID_LENGTH 64
 
-static const char launchers[] = "anacron atd containerd cron crond crio docker getty k3s kubelet rc-local "
-				"serial-getty slurmd ssh sshd supervisor supervisord user";
+static const char launchers[] =
+	"anacron atd containerd cron crond crio docker getty k0scontroller k0sworker k3s "
+	"k3s-agent kubelet rc-local rke2-agent rke2-server serial-getty slurmd ssh sshd supervisor "
+	"supervisord user";
 
 /* "ID" with the cgroupfs driver; "docker-ID.scope", "cri-containerd-ID.scope" and the like with systemd's. */
 static void find_container(const char *name, struct placement *placement)
@@ -22,9 +24,12 @@ static void find_container(const char *name, struct placement *placement)
 		return;
 
 	memcpy(placement->container_id, id, CONTAINER_ID_LENGTH);
-	/* The unit of a container's runtime says nothing about the container. */
-	if (!placement->service[0])
-		placement->unit[0] = '\0';
+	/*
+	 * The unit of a container's runtime says nothing about the container. Whatever it is called, only such a
+	 * unit has pods below it, or groups named "SLICE:RUNTIME:ID".
+	 */
+	if (!placement->service[0] || placement->pod_uid[0] || strchr(name, ':'))
+		placement->unit[0] = placement->service[0] = '\0';
 }
 
 /* "podUID", or "kubepods-burstable-podUID.slice" with '_' for '-'. A static pod's UID has no dashes. */

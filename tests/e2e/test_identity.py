@@ -1,12 +1,15 @@
 """The labels that processes get with no configuration, and what rules make of them."""
 
+import collections
 import gzip
+import json
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 from backends import Daemon
-from harness import SPIN, TARGETS
+from harness import SPIN, TARGETS, Pyperfd
 
 CONTAINER = "4f1c0de5a7b94d2e8c3f6a1b0d9e8f7a6b5c4d3e2f1a0b9c8d7e6f5a4b3c2d1e"
 POD = "0b1e7c52-3f4a-4d6b-9a8c-1d2e3f4a5b6c"
@@ -95,6 +98,74 @@ def test_rules_act_before_any_sample_is_taken(pyperfd, host, system_python):
         == {shop}
     )
     assert daemon.stats["samples_taken"] - daemon.history().total < 0.25 * 0.5 * daemon.settings["frequency"]
+
+
+ECS_LABELS = {"com.amazonaws.ecs.container-name": "app", "com.amazonaws.ecs.task-definition-family": "shop"}
+
+
+@pytest.mark.parametrize("told_by", ["daemon.json", "--data-root", "--config-file"])
+def test_ecs_tasks_in_another_data_root_share_a_service(pyperfd, host, system_python, tmp_path, told_by):
+    tasks = [CONTAINER, CONTAINER[::-1]]
+    for task in tasks:
+        path = tmp_path / "data/containers" / task / "config.v2.json"
+        path.parent.mkdir(parents=True)
+        path.write_text(
+            json.dumps({"Name": f"/ecs-shop-7-app-{task[:20]}", "Config": {"Labels": ECS_LABELS}})
+        )
+    config = tmp_path / "etc/docker/daemon.json"
+    config.parent.mkdir(parents=True)
+    config.write_text(json.dumps({"data-root": str(tmp_path / "data")}))
+
+    host.run(["mount", "-t", "tmpfs", "none", "/run"])
+    if told_by == "daemon.json":
+        host.run(["mount", "-t", "overlay", "-o", f"lowerdir={tmp_path}/etc:/etc", "none", "/etc"])
+    else:
+        arguments = [told_by, tmp_path / "data"] if told_by == "--data-root" else [f"{told_by}={config}"]
+        dockerd = host.start_ready(["sh", "-c", "echo ready; read line", "dockerd", *arguments])
+        host.run(["sh", "-c", f"printf {dockerd.pid} >/run/docker.pid"])
+
+    daemon = Daemon(pyperfd.inside(host)).start()
+    pids = {run_when_admitted(daemon, [system_python, SPIN, 0.05], cgroup=f"ecs/{task}") for task in tasks}
+    assert daemon.stop().pids(service_name="shop", container="app") == pids
+
+
+@pytest.mark.parametrize("cgroup_namespace", ["host", "private"])
+def test_a_daemon_in_a_container_sees_the_hosts_names(pyperfd, host, system_python, cgroup_namespace):
+    files = f"/var/lib/docker/containers/{CONTAINER}"
+    host.run(["mount", "-t", "tmpfs", "none", "/var/lib"])
+    host.run(["sh", "-ec", f"""mkdir -p {files}; echo '{{"Name": "/billing"}}' >{files}/config.v2.json"""])
+    unshare = ["unshare", "--mount", *["--cgroup"] * (cgroup_namespace == "private")]
+    container = [*unshare, "sh", "-ec", 'mount -t tmpfs none /var/lib; exec "$@"', "-"]
+
+    rules = [{"match": {"cgroup": f"*/{host.root.name}/docker-*"}, "labels": {"matched": "yes"}}]
+    daemon = Daemon(Pyperfd(pyperfd, host, pyperfd.common_arguments, container), rules=rules).start()
+    pid = run_when_admitted(daemon, [system_python, SPIN, 0.05], cgroup=f"docker-{CONTAINER}.scope")
+    assert daemon.stop().pids(service_name="billing") == {pid}
+    warnings = daemon.process.stderr.count("Run its container with --cgroupns host.")
+    assert (daemon.pids(matched="yes"), warnings) == (
+        ({pid}, 0) if cgroup_namespace == "host" else (set(), 1)
+    )
+
+
+def test_names_of_units_containers_and_templates_stay_bounded(pyperfd, host):
+    """Sleepers stand in for Pythons, since they start quickly. In wall mode they need not work either."""
+    rules = [{"match": {"cgroup": "*/templated-*"}, "rename": "made-${cgroup}"}]
+    host.run(["mount", "-t", "tmpfs", "none", "/var/lib"])
+    containers = Path(f"/proc/{host.init.pid}/root/var/lib/docker/containers")
+    cgroups = []
+    for number in range(260):
+        (containers / f"{number:064x}").mkdir(parents=True)
+        (containers / f"{number:064x}/config.v2.json").write_text(json.dumps({"Name": f"/box-{number}"}))
+        cgroups += [f"docker-{number:064x}.scope", f"unit-{number}.service", f"templated-{number}"]
+
+    script = 'for group; do sleep 1000 & echo $! >"$group/cgroup.procs"; done; echo ready; wait'
+    shell = host.start_ready(["sh", "-c", script, "-", *map(host.cgroup, cgroups)])
+    daemon = Daemon(pyperfd.inside(host), mode="wall", rules=rules).start("--pid", shell.pid)
+    daemon.wait_for_more_intervals(1)
+
+    services = daemon.stop().services()
+    counts = collections.Counter(name.split("-")[0] for name in services)
+    assert [counts[kind] for kind in ("box", "unit", "made", "other")] == [256, 256, 256, 1]
 
 
 def test_made_up_script_names_stay_bounded(pyperfd, host, system_python, tmp_path):

@@ -127,6 +127,13 @@ static void control_groups_place_a_process(_unused_ void **state)
 		{ "0::/kubepods/burstable/pod" UID "/" ID "\n", "", "", ID, UID },
 		{ "0::/../../kubepods-pod" SLICE_UID ".slice/cri-containerd-" ID ".scope\n", "", "", ID,
 		  UID },
+		{ "0::/system.slice/k3s-agent.service/kubepods-burstable-pod" SLICE_UID
+		  ".slice:cri-containerd:" ID "\n",
+		  "", "", ID, UID },
+		{ "0::/system.slice/k3s-edge.service/kubepods/pod" UID "/" ID "\n", "", "", ID, UID },
+		{ "0::/system.slice/snap.docker.dockerd.service/system.slice:docker:" ID "\n", "", "", ID,
+		  "" },
+		{ "0::/system.slice/k3s-agent.service\n", "k3s-agent.service", "", "", "" },
 		{ "0::/system.slice/containerd.service/kubepods-pod" SLICE_UID ".slice:cri-containerd:" ID
 		  "\n",
 		  "", "", ID, UID },
@@ -164,6 +171,14 @@ static void runtimes_name_a_container(_unused_ void **state)
 			       "{\"com.docker.compose.service\": \"api\"}}}",
 			       &container);
 	assert_string_equal(container.name, "api");
+	assert_string_equal(container.service, "");
+
+	container_parse_docker("{\"Name\": \"/ecs-shop-7-app-c2f9a1e0\", \"Config\": {\"Labels\": "
+			       "{\"com.amazonaws.ecs.container-name\": \"app\","
+			       " \"com.amazonaws.ecs.task-definition-family\": \"shop\"}}}",
+			       &container);
+	assert_string_equal(container.name, "app");
+	assert_string_equal(container.service, "shop");
 }
 
 int main(void)

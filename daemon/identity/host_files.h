@@ -1,0 +1,15 @@
+/*
+ * The files that container runtimes keep on the host. Their paths come from the host's administrator and
+ * never from a target, which could lead to a file system that does not answer.
+ */
+#pragma once
+
+#include <dirent.h>
+
+#include "base/buffer.h"
+
+/* pyperfd's own directory of that path or, since it may be in a container, that of process 1. Or NULL. */
+DIR *host_open_directory(const char *path);
+
+/* Appends a container's config.v2.json, wherever Docker has its data. */
+int host_read_docker_container(const char *id, struct buffer *out);
