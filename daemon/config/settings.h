@@ -4,6 +4,7 @@
 #include "daemon/cli/option_table.h"
 #include "daemon/export/exporter.h"
 #include "daemon/history/archiver.h"
+#include "daemon/identity/environment.h"
 
 #define DEFAULT_CONFIG_PATH "/etc/pyperfd/config.json"
 
@@ -15,6 +16,7 @@ struct settings {
 	struct history_caps history;
 	const char *listen;
 	const char *host_name;
+	struct environment_options environment;
 
 	struct exporter_options export;
 	struct backend_options every_backend; /* for what a backend's own options leave open */

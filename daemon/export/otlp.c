@@ -54,6 +54,7 @@ static const char *attribute_name(const char *key)
 		const char *key, *name;
 	} conventions[] = {
 		{ "service_name", "service.name" },
+		{ "service_version", "service.version" },
 		{ "host", "host.name" },
 		{ "python_version", "process.runtime.version" },
 		{ "container_id", "container.id" },

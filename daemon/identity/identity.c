@@ -7,10 +7,12 @@
 #include "base/text.h"
 #include "daemon/identity/application.h"
 #include "daemon/runtime/log.h"
+#include "profiler/launch.h"
 
 #define MAX_COMMAND_LINE 8192
 #define MAX_PROC_TEXT 16384
 #define MAX_ANCESTORS 4
+#define KERNEL_NAME_SIZE 16
 
 static void read_command_line(pid_t pid, struct buffer *line)
 {
@@ -24,6 +26,7 @@ static const char *name_application(const struct candidate *candidate, const str
 	_cleanup_(buffer_clear) struct buffer parent_line = { 0 };
 	enum application_result result = application_name(buffer_text(line), line->size, name);
 	pid_t pid = candidate->pid;
+	const char *program;
 
 	for (int i = 0; i < MAX_ANCESTORS && result == APPLICATION_WORKER; i++) {
 		pid = (pid_t)procfs_number(pid, "status", "PPid");
@@ -35,6 +38,13 @@ static const char *name_application(const struct candidate *candidate, const str
 
 	if (result == APPLICATION_NAMED)
 		return name;
+
+	/* A title also replaces the kernel's name for the process, which was this. */
+	program = text_base_name(buffer_text(line));
+	if (text_starts_with(program, "python") && !strchr(buffer_text(line), ' ')) {
+		snprintf(name, KERNEL_NAME_SIZE, "%s", program);
+		return name;
+	}
 	return candidate->name && candidate->name[0] ? candidate->name : "python";
 }
 
@@ -44,7 +54,7 @@ static void gather_facts(const struct candidate *candidate, struct label_list *f
 	long long uid = procfs_number(candidate->pid, "status", "Uid");
 	char text[APPLICATION_NAME_SIZE];
 
-	read_command_line(candidate->pid, &line);
+	launch_command_line(candidate, MAX_COMMAND_LINE, &line);
 	labels_set(facts, "application", name_application(candidate, &line, text));
 
 	for (size_t i = 0; i + 1 < line.size; i++)
@@ -58,9 +68,12 @@ static void gather_facts(const struct candidate *candidate, struct label_list *f
 	labels_set(facts, "executable", candidate->executable);
 }
 
-static const char *name_service(struct identifier *identifier, const struct placement *placement,
-				const struct container *container, struct labels facts)
+static const char *name_service(struct identifier *identifier, const struct declared_service *declared,
+				const struct placement *placement, const struct container *container,
+				struct labels facts)
 {
+	if (declared->name[0])
+		return name_cap_apply(&identifier->caps[NAME_OF_ENVIRONMENT], declared->name);
 	if (placement->service[0])
 		return name_cap_apply(&identifier->caps[NAME_OF_UNIT], placement->service);
 	if (container->service[0] || container->name[0])
@@ -88,10 +101,12 @@ void identity_clear(struct identity *identity)
 	identity->named_by_template = false;
 }
 
-void identify(struct identifier *identifier, const struct candidate *candidate, struct identity *ret)
+void identify(struct identifier *identifier, const struct environment_options *environment,
+	      const struct candidate *candidate, struct identity *ret)
 {
 	_cleanup_(buffer_clear) struct buffer cgroups = { 0 };
 	struct label_list *labels = &ret->labels;
+	struct declared_service declared;
 	struct placement placement;
 	struct container container;
 	struct utsname host;
@@ -103,10 +118,15 @@ void identify(struct identifier *identifier, const struct candidate *candidate, 
 	placement_parse(buffer_text(&cgroups), &placement);
 	check_namespace(identifier, placement.cgroup);
 	container_describe(&identifier->containers, &placement, candidate->pid, &container);
+	environment_describe(environment, candidate, &declared);
 	gather_facts(candidate, &ret->facts);
 	labels_set(&ret->facts, "cgroup", placement.cgroup);
 
-	labels_set(labels, "service_name", name_service(identifier, &placement, &container, ret->facts.view));
+	labels_set(labels, "service_name",
+		   name_service(identifier, &declared, &placement, &container, ret->facts.view));
+	if (declared.version[0])
+		labels_set(labels, IDENTITY_VERSION,
+			   name_cap_apply(&identifier->caps[NAME_OF_VERSION], declared.version));
 	labels_set(labels, "host", uname(&host) == 0 ? host.nodename : NULL);
 	labels_set(labels, "python_version", candidate->python_version);
 	labels_set(labels, "systemd_unit", placement.unit);

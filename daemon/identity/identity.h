@@ -3,12 +3,15 @@
 
 #include "base/buffer.h"
 #include "daemon/identity/container.h"
+#include "daemon/identity/environment.h"
 #include "daemon/identity/labels.h"
 #include "daemon/identity/name_cap.h"
 #include "profiler/profiler.h"
 
 /* The labels that a process gets where the host shows them. */
 #define IDENTITY_LABELS "service_name host python_version systemd_unit container_id container pod namespace"
+/* One that it gets only on request. Rules can see it, and it takes none of their label names. */
+#define IDENTITY_VERSION "service_version"
 /* What process rules can see besides. It leaves the host only if a rule copies it into a label. */
 #define IDENTITY_FACTS "application name executable cgroup uid command_line"
 
@@ -24,10 +27,12 @@ void identity_clear(struct identity *identity);
 
 /* Each has a cap of its own, so that scripts with made-up names, such as tmpx81k.py, cost no unit its name. */
 enum name_source {
+	NAME_OF_ENVIRONMENT,
 	NAME_OF_UNIT,
 	NAME_OF_CONTAINER,
 	NAME_OF_APPLICATION,
 	NAME_OF_TEMPLATE,
+	NAME_OF_VERSION,
 	NAME_SOURCES,
 };
 
@@ -39,7 +44,8 @@ struct identifier {
 };
 
 /* A process that has gone keeps what the profiler saw of it. */
-void identify(struct identifier *identifier, const struct candidate *candidate, struct identity *ret);
+void identify(struct identifier *identifier, const struct environment_options *environment,
+	      const struct candidate *candidate, struct identity *ret);
 /* After the process rules, caps a name that they made from a template. */
 void identifier_cap_renamed(struct identifier *identifier, struct identity *identity);
 void identifier_clear(struct identifier *identifier);

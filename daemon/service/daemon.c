@@ -74,7 +74,7 @@ static bool admit(void *context, const struct candidate *candidate, struct admis
 {
 	struct daemon *daemon = context;
 
-	identify(&daemon->identifier, candidate, &daemon->identity);
+	identify(&daemon->identifier, &daemon->config->settings.environment, candidate, &daemon->identity);
 	if (daemon->config->settings.host_name)
 		labels_set(&daemon->identity.labels, "host", daemon->config->settings.host_name);
 	if (!rules_apply(daemon->config->rules, &daemon->identity))

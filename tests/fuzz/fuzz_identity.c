@@ -1,11 +1,13 @@
 /*
- * Every text that tells who a process is: its command line, control groups and mounts, and runtimes' files.
+ * Every text that tells who a process is: its command line, environment, control groups and mounts, and
+ * runtimes' files.
  */
 #include <assert.h>
 #include <string.h>
 
 #include "daemon/identity/application.h"
 #include "daemon/identity/container.h"
+#include "daemon/identity/environment.h"
 
 #define POD_UID "0b1e7c52-3f4a-4d6b-9a8c-1d2e3f4a5b6c"
 
@@ -31,5 +33,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	container_parse_pod_directory(text, POD_UID, &container);
 	container_parse_mounts(text, POD_UID, &container);
 	container_parse_docker(text, &container);
+	environment_parse_attributes(text, &(struct declared_service){});
 	return 0;
 }

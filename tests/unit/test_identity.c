@@ -9,6 +9,7 @@
 
 #include "daemon/identity/application.h"
 #include "daemon/identity/container.h"
+#include "daemon/identity/environment.h"
 
 #define ID "4f1c0de5a7b94d2e8c3f6a1b0d9e8f7a6b5c4d3e2f1a0b9c8d7e6f5a4b3c2d1e"
 #define UID "0b1e7c52-3f4a-4d6b-9a8c-1d2e3f4a5b6c"
@@ -181,6 +182,24 @@ static void runtimes_name_a_container(_unused_ void **state)
 	assert_string_equal(container.service, "shop");
 }
 
+static void resource_attributes_name_a_service(_unused_ void **state)
+{
+	static const char *const cases[][3] = {
+		{ "", "", "" },
+		{ "service.name=shop,service.version=1.2", "shop", "1.2" },
+		{ "token=hunter2,, service.version = 1%2C2%2 ,service.namespace=prod", "", "1,2%2" },
+		{ "note=service.name=no,my.service.name=no,service.name", "", "" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct declared_service service = {};
+
+		environment_parse_attributes(cases[i][0], &service);
+		assert_string_equal(service.name, cases[i][1]);
+		assert_string_equal(service.version, cases[i][2]);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -188,6 +207,7 @@ int main(void)
 		cmocka_unit_test(arguments_never_become_names),
 		cmocka_unit_test(control_groups_place_a_process),
 		cmocka_unit_test(runtimes_name_a_container),
+		cmocka_unit_test(resource_attributes_name_a_service),
 	};
 
 	return cmocka_run_group_tests_name("identity", tests, NULL, NULL);
