@@ -74,6 +74,44 @@ WALK_ROUTINE int search_rows(__u64 code)
 	return globals.shared.rows[found % MAX_UNWIND_ROWS].rule;
 }
 
+WALK_ROUTINE int find_learned_rule(__u32 slot, __u64 key, __u64 offset)
+{
+	struct scratch *scratch = scratch_at(slot);
+
+	return scratch &&
+	       learned_rule_find(&globals.shared.learned, key, offset, &scratch->walker.found.rule);
+}
+
+static __always_inline int find_generated_rule(struct walker *walker, __u32 slot, __u64 pc)
+{
+	if (!fetch(walker, REGION_CODE, pc - pc % CODE_BLOCK_SIZE, CODE_BLOCK_SIZE)) {
+		walker->found.rule = walker->target.guess;
+		return WALK_MORE;
+	}
+	return find_learned_rule(
+		       slot, generated_code_key(walker->found.code, &walker->memory[REGION_CODE / 8]), pc) ?
+		       WALK_MORE :
+		       WALK_NEEDS_RULE;
+}
+
+WALK_ROUTINE int walk_find_anchor_rule(__u32 slot)
+{
+	const struct kernel_mapping *mapping;
+	struct scratch *scratch = scratch_at(slot);
+	int index;
+
+	if (!scratch)
+		return false;
+	index = find_mapping(slot, scratch->walker.target.eval_start);
+	if (index < 0)
+		return false;
+
+	pin(index);
+	mapping = &scratch->mappings[(__u32)index % RECENT_MAPPINGS];
+	scratch->walker.found.code = mapping->code + (scratch->walker.target.eval_start - mapping->start);
+	return find_learned_rule(slot, anchor_key(scratch->walker.found.code), 0);
+}
+
 WALK_ROUTINE int walk_find_rule(__u32 slot, __u64 pc)
 {
 	const struct kernel_mapping *mapping;
@@ -96,10 +134,8 @@ WALK_ROUTINE int walk_find_rule(__u32 slot, __u64 pc)
 	pin(index);
 	mapping = &scratch->mappings[(__u32)index % RECENT_MAPPINGS];
 	code = scratch->walker.found.code = mapping->code + (pc - mapping->start);
-	if (code & CODE_GENERATED) {
-		scratch->walker.found.rule = scratch->walker.target.guess;
-		return WALK_MORE;
-	}
+	if (code & CODE_GENERATED)
+		return find_generated_rule(&scratch->walker, slot, pc);
 
 	recent = &scratch->rules[mix(0, code) % RECENT_RULES];
 	if (recent->code != code) {

@@ -43,6 +43,25 @@ WALK_ROUTINE int copy_stack_page(__u32 slot)
 
 WALK_REPEAT(copy_stack_pages, copy_stack_page(slot), MAX_STACK_COPY / MIN_PAGE_SIZE + 1)
 
+WALK_ROUTINE int copy_registers(__u32 slot)
+{
+	struct scratch *scratch = scratch_at(slot);
+	__u64 used;
+
+	if (!scratch)
+		return false;
+	used = scratch->walker.used;
+	pin(used);
+	if (used > SAMPLE_FRAME_WORDS)
+		return false;
+
+#pragma unroll
+	for (__u64 number = 0; number < COPIED_REGISTERS; number++)
+		(&scratch->walker.words[used])[number] = arch_register(&scratch->saved, number);
+	scratch->walker.sample.stack_size = COPIED_REGISTERS * 8;
+	return true;
+}
+
 /* Makes the copy if that can be afforded. User space loads the missing rule either way. */
 static __always_inline void copy_stack(struct scratch *scratch, __u32 slot)
 {
@@ -54,8 +73,9 @@ static __always_inline void copy_stack(struct scratch *scratch, __u32 slot)
 	if (!budgets || budgets->copies_paid_until > now + COPY_BURST_NS || ring_fill() >= FILL_STACK_COPIES)
 		return;
 
-	sample->stack_lead = STACK_RED_ZONE + sample->registers.sp % 8;
-	copy_stack_pages(slot);
+	sample->stack_lead = COPIED_REGISTERS * 8 + STACK_RED_ZONE + sample->registers.sp % 8;
+	if (copy_registers(slot))
+		copy_stack_pages(slot);
 	if (budgets->copies_paid_until < now)
 		budgets->copies_paid_until = now;
 	budgets->copies_paid_until += (__u64)sample->stack_size * COPY_NS_PER_BYTE;

@@ -1,6 +1,7 @@
 /* The walkers as they run in the kernel, on the current task's memory. */
 #pragma once
 
+#include ARCH_HEADER
 #include "rule_lookup.h"
 #include "send.h"
 #include "walk/native.h"
@@ -16,6 +17,15 @@ WALK_INLINE struct walker *walker_at(__u32 slot)
 WALK_INLINE bool walk_read(void *out, __u64 size, __u64 address)
 {
 	return bpf_probe_read_user(out, size, (const void *)address) == 0;
+}
+
+WALK_ROUTINE int walk_find_register(__u32 slot, __u32 number)
+{
+	struct scratch *scratch = scratch_at(slot);
+
+	if (scratch)
+		scratch->walker.found_register = arch_register(&scratch->saved, number);
+	return scratch != NULL;
 }
 
 WALK_INLINE __u64 walk_seed(void)

@@ -39,6 +39,16 @@ enum unwind_flags {
 	UNWIND_SIGNAL = 1 << 2,
 	/* No unwind data covers the code: the rule assumes a frame pointer, and its result needs checking. */
 	UNWIND_GUESS = 1 << 3,
+	/*
+	 * The register `number` takes the place of the base, or counts words of 8 bytes that are added to it.
+	 * Assembly does so. Only the innermost frames have that register.
+	 */
+	UNWIND_FROM_REGISTER = 1 << 4,
+	UNWIND_INDEXED = 1 << 5,
+	/* The caller may be on another stack, and so below. */
+	UNWIND_OTHER_STACK = 1 << 6,
+	/* The greenlet module's code. Above the outermost Python frame, its callers have been overwritten. */
+	UNWIND_GREENLET = 1 << 7,
 };
 
 struct unwind_rule {
@@ -50,5 +60,5 @@ struct unwind_rule {
 	__s16 ra;
 	__s16 fp;
 	__s16 aux;
-	__u16 zero;
+	__u16 number; /* DWARF's, of a register that the flags call for; else 0 */
 };

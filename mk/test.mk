@@ -55,6 +55,14 @@ $(DRIVERS): $(HELPERS_DIR)/%: $(BUILD)/obj/tests/drivers/%.o $(ARCHIVE)
 $(BUILD)/targets/oracle: $(wildcard tests/oracle/*) | $(GO)
 	cd tests/oracle && $(GO_ENVIRONMENT) $(GO) build -o $(abspath $@) .
 
+# A library from the newest Go and one from Debian's, whose tables and stack switches differ.
+GO_LIBRARIES := $(HELPERS_DIR)/libgo_work.so $(HELPERS_DIR)/libgo_work_debian.so
+
+$(HELPERS_DIR)/libgo_work.so: LIBRARY_GO = $(GO)
+$(HELPERS_DIR)/libgo_work_debian.so: LIBRARY_GO = /usr/bin/go
+$(GO_LIBRARIES): tests/e2e/targets/native/go_work.go | $(GO)
+	$(GO_ENVIRONMENT) CGO_ENABLED=1 CC=gcc $(LIBRARY_GO) build -buildmode=c-shared -o $@ $<
+
 $(BUILD)/targets/speedscope/index.html: $(SPEEDSCOPE)
 	@mkdir -p $(@D)
 	tar --extract --touch --file $< --directory $(@D) --strip-components=3 package/dist/release
@@ -68,7 +76,7 @@ test: test-unit test-e2e ## the unit and end-to-end tests (as root)
 test-e2e: e2e-programs ## end-to-end tests of the real binary (as root); TESTS=FILE runs one file
 	$(PYTEST) $(TESTS) --pyperfd=$(BUILD)/pyperfd $(PYTEST_FLAGS)
 ifndef SANITIZE
-test-e2e: interpreter-programs
+test-e2e: interpreter-programs $(GO_LIBRARIES)
 endif
 
 sanitize-programs:

@@ -1,4 +1,7 @@
-/* Unwinds the native stack by rules, from the sample's registers. It can stop for a rule and be resumed. */
+/*
+ * Unwinds the native stack by rules, from the sample's registers. It can stop for a rule and be resumed.
+ * Where a frame cannot be left, it notes a gap and goes on from the next anchor of the sample's Python frames.
+ */
 #pragma once
 
 #include "walk/walker.h"
@@ -7,6 +10,8 @@
 #define WINDOW_LEAD 64
 /* A frame pointer farther than this from the stack pointer is taken to be some other value. */
 #define MAX_GUESSED_FRAME (1 << 20)
+/* An anchor has only the low half of its address. One farther away than this is on another stack. */
+#define MAX_ANCHOR_DISTANCE (8 << 20)
 
 WALK_ROUTINE int move_window(__u32 slot, __u64 address)
 {
@@ -56,11 +61,16 @@ WALK_INLINE int leave_frame(struct walker *walker, __u32 slot, const struct unwi
 					      registers->aux;
 	__u64 origin, pc;
 
+	if (flags & UNWIND_FROM_REGISTER)
+		cfa = walker->found_register;
+	if (flags & UNWIND_INDEXED)
+		cfa += 8 * walker->found_register;
 	cfa += rule->cfa_offset;
 	if (flags & UNWIND_INDIRECT)
 		cfa = stack_word(walker, slot, cfa) + rule->extra;
 	/* Only a function that still has its return address in a register can have no frame at all. */
-	if (cfa < registers->sp || (cfa == registers->sp && rule->ra) || cfa % UNWIND_SLOT_UNIT)
+	if ((cfa < registers->sp && !(flags & UNWIND_OTHER_STACK)) || (cfa == registers->sp && rule->ra) ||
+	    cfa % UNWIND_SLOT_UNIT)
 		return WALK_FAILED;
 	if (flags & UNWIND_GUESS && cfa - registers->sp > MAX_GUESSED_FRAME)
 		return WALK_FAILED;
@@ -87,6 +97,38 @@ WALK_INLINE struct known_rule *known_rule(struct walker *walker, __u64 key)
 	return &walker->rules[hash_index(key, KNOWN_RULE_BITS)];
 }
 
+/* A word of the sample's frames, or 0. */
+WALK_INLINE __u64 frame_word(const struct walker *walker, __u64 index)
+{
+	pin(index);
+	return index < SAMPLE_FRAME_WORDS ? walker->words[index] : 0;
+}
+
+WALK_INLINE __u32 anchor_of(const struct walker *walker, __u64 python_frame)
+{
+	return frame_word(walker, walker->sample.kernel_count + 2 * python_frame + 1) >> 32;
+}
+
+WALK_INLINE bool is_above_python(const struct walker *walker)
+{
+	const struct sample_record *sample = &walker->sample;
+	__u32 anchor = anchor_of(walker, sample->python_count - 1);
+
+	return sample->python_count && sample->python_status == WALK_COMPLETE && anchor &&
+	       anchor % UNWIND_SLOT_UNIT == 0 &&
+	       (__u32)sample->registers.sp - anchor - 1 < MAX_ANCHOR_DISTANCE;
+}
+
+/* A callee that has pushed nothing has saved no register, and so cannot have changed one that is in use. */
+WALK_INLINE bool has_all_registers(const struct walker *walker)
+{
+	const struct sample_record *sample = &walker->sample;
+
+	return sample->native_count == 1 ||
+	       (sample->native_count == 2 &&
+		sample->registers.sp - frame_word(walker, walker->used - 3) <= walker->target.word_size);
+}
+
 WALK_ROUTINE int leave_unusual_frame(__u32 slot, __u64 key)
 {
 	struct walker *walker = walker_at(slot);
@@ -96,12 +138,15 @@ WALK_ROUTINE int leave_unusual_frame(__u32 slot, __u64 key)
 		return WALK_FAILED;
 	rule = &known_rule(walker, key)->rule;
 
-	if (rule->base == UNWIND_ROOT)
+	if (rule->base == UNWIND_ROOT || (rule->flags & UNWIND_GREENLET && is_above_python(walker)))
 		return WALK_COMPLETE;
 	if (rule->base == UNWIND_STOP)
 		return WALK_FAILED;
 	if (rule->flags & UNWIND_SIGNAL)
 		return leave_signal_frame(walker, slot, rule);
+	if (rule->flags & (UNWIND_FROM_REGISTER | UNWIND_INDEXED) &&
+	    !(has_all_registers(walker) && walk_find_register(slot, rule->number)))
+		return WALK_FAILED;
 	return leave_frame(walker, slot, rule, rule->flags);
 }
 
@@ -122,7 +167,8 @@ WALK_INLINE int native_step(struct walker *walker, __u32 slot)
 		if (status != WALK_MORE)
 			return status;
 		*known = walker->found;
-		known->key = key;
+		/* Generated code may be replaced, so its rule is asked for each time. */
+		known->key = known->code & CODE_GENERATED ? 0 : key;
 	}
 
 	frame = (struct native_frame *)add_frame(walker);
@@ -136,11 +182,74 @@ WALK_INLINE int native_step(struct walker *walker, __u32 slot)
 	return leave_frame(walker, slot, &known->rule, 0);
 }
 
+/* How far above the stack pointer the next anchor lies, or -1. */
+WALK_ROUTINE int distance_to_anchor(__u32 slot)
+{
+	struct walker *walker = walker_at(slot);
+
+	if (!walker)
+		return -1;
+
+	for (__u64 i = 0; i < MAX_PYTHON_FRAMES && i < walker->sample.python_count; i++) {
+		__u32 anchor = anchor_of(walker, i), distance = anchor - (__u32)walker->sample.registers.sp;
+
+		/* A run that ends nowhere has an odd anchor. */
+		if (anchor && distance % UNWIND_SLOT_UNIT == 0 && distance < MAX_ANCHOR_DISTANCE)
+			return (int)distance;
+	}
+	return -1;
+}
+
+WALK_INLINE void add_native_frame(struct walker *walker, __u64 code, __u64 sp)
+{
+	struct native_frame *frame = (struct native_frame *)add_frame(walker);
+
+	if (frame) {
+		*frame = (struct native_frame){ code, sp };
+		walker->sample.native_count++;
+	}
+}
+
+/* Adds a gap, and the frame of the evaluation loop that holds the next anchor. */
+WALK_ROUTINE int skip_to_anchor(__u32 slot)
+{
+	struct walker *walker = walker_at(slot);
+	int distance = distance_to_anchor(slot);
+	__u64 sp;
+
+	if (!walker || distance < 0 || !walker->sample.native_count ||
+	    walker->sample.native_count > MAX_NATIVE_FRAMES - 2 || !walk_find_anchor_rule(slot) ||
+	    walker->found.rule.base != UNWIND_SP)
+		return WALK_FAILED;
+
+	sp = walker->sample.registers.sp;
+	walker->sample.registers.sp += distance;
+	if (leave_frame(walker, slot, &walker->found.rule, 0) != WALK_MORE) {
+		walker->sample.registers.sp = sp;
+		return WALK_FAILED;
+	}
+	add_native_frame(walker, CODE_GAP, sp);
+	add_native_frame(walker, walker->found.code, sp + distance);
+	return WALK_MORE;
+}
+
 WALK_REPEAT(native_steps, native_step(walker, slot), 32)
-WALK_REPEAT(native_walk, native_steps(slot), MAX_NATIVE_FRAMES / 32 + 1)
+
+WALK_INLINE int native_stretch(__u32 slot)
+{
+	int status = native_steps(slot);
+
+	return status == WALK_FAILED ? skip_to_anchor(slot) : status;
+}
+
+/* Each gap takes one turn, so a stack with dozens of them is cut short. */
+WALK_REPEAT(native_walk, native_stretch(slot), MAX_NATIVE_FRAMES / 32 + 1)
 
 WALK_INLINE void walk_native(struct walker *walker, __u32 slot)
 {
+	int status;
+
 	walker->window_size = 0;
-	walker->sample.native_status = native_walk(slot);
+	status = native_walk(slot);
+	walker->sample.native_status = status == WALK_MORE ? WALK_TRUNCATED : status;
 }

@@ -119,6 +119,7 @@ struct walker {
 	struct thread_search search;
 	struct frame_walk python;
 	struct known_rule found; /* by walk_find_rule() */
+	__u64 found_register; /* by walk_find_register() */
 	__u64 object_salt;
 	__u64 window_start, window_size;
 	__u64 used; /* words after the sample */
@@ -144,6 +145,10 @@ WALK_INLINE bool walk_code_was_sent(__u64 id);
 WALK_INLINE void walk_send_code(struct walker *walker);
 /* Sets `found` and returns WALK_MORE; or WALK_NEEDS_RULE, or WALK_FAILED if `pc` is no code. */
 WALK_ROUTINE int walk_find_rule(__u32 slot, __u64 pc);
+/* Sets `found` to the evaluation loop and the rule that leaves it from an anchor, if that is known. */
+WALK_ROUTINE int walk_find_anchor_rule(__u32 slot);
+/* Sets `found_register` to a register of the innermost frame, by DWARF's number, if the host has those. */
+WALK_ROUTINE int walk_find_register(__u32 slot, __u32 number);
 
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
 

@@ -57,6 +57,12 @@ static __always_inline __u64 arch_thread_pointer_after_exec(const struct task_st
 	return saved_thread_pointer(task);
 }
 
+/* By DWARF's number. */
+static __always_inline __u64 arch_register(const union saved_registers *saved, __u64 number)
+{
+	return saved->wide[number % 32] & (saved->wide[PSTATE] & PSTATE_32_BIT ? 0xffffffff : ~0ULL);
+}
+
 static __always_inline void arch_user_state(const struct task_struct *task,
 					    const union saved_registers *saved, struct sample_record *sample)
 {

@@ -37,6 +37,15 @@ static __always_inline __u64 arch_thread_pointer_after_exec(const struct task_st
 	return 0;
 }
 
+/* By DWARF's number: rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, and r8 to r15. */
+static __always_inline __u64 arch_register(const union saved_registers *saved, __u64 number)
+{
+	/* A digit for each register, from the right: where the kernel has it. rsp is beyond a digits reach. */
+	__u64 place = 0x0123678904ed5bcaULL >> number % 16 * 4;
+
+	return number == 7 ? saved->wide[RSP] : saved->wide[place % 16];
+}
+
 static __always_inline void arch_user_state(const struct task_struct *task,
 					    const union saved_registers *saved, struct sample_record *sample)
 {

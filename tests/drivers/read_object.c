@@ -1,6 +1,7 @@
 /*
  * Prints what pyperfd reads from an ELF file of any architecture, for tests to compare with binutils.
- *   read_object rules FILE    the unwind rules of all its code: ADDRESS BASE FLAGS EXTRA CFA RA FP AUX
+ *   read_object rules FILE    the unwind rules of all its code: ADDRESS BASE FLAGS EXTRA CFA RA FP AUX NUMBER
+ *   read_object returns FILE  the same for each address on standard input, as if the code were generated
  *   read_object names FILE    for each sorted address on standard input, START and then each function's
  *                             NAME, FILE and LINE, all between tabs
  */
@@ -10,7 +11,41 @@
 
 #include "elf/object_cache.h"
 #include "symbols/symbols.h"
+#include "unwind/return_path.h"
 #include "unwind/unwind_rules.h"
+
+struct file_memory {
+	struct memory_reader reader;
+	const struct elf_image *image;
+};
+
+static void print_rule(uint64_t address, const struct unwind_rule *rule)
+{
+	printf("%" PRIu64 " %d %d %d %d %d %d %d %d\n", address, rule->base, rule->flags, rule->extra,
+	       rule->cfa_offset, rule->ra * UNWIND_SLOT_UNIT, rule->fp * UNWIND_SLOT_UNIT,
+	       rule->aux * UNWIND_SLOT_UNIT, rule->number);
+}
+
+static bool read_file(struct memory_reader *reader, uint64_t address, void *out, size_t size)
+{
+	return elf_image_read(((struct file_memory *)reader)->image, address, out, size) == 0;
+}
+
+static int print_returns(struct object_file *file)
+{
+	struct file_memory memory = { { read_file }, &file->image };
+	struct return_path path;
+
+	for (char line[32]; fgets(line, sizeof(line), stdin);) {
+		uint64_t address = strtoull(line, NULL, 0);
+
+		if (return_path_follow(machine_find(file->image.machine), &memory.reader, address, false,
+				       &path) < 0)
+			return -ENOMEM;
+		print_rule(address, &path.rule);
+	}
+	return 0;
+}
 
 static int print_page(struct object_file *file, uint64_t page)
 {
@@ -18,10 +53,7 @@ static int print_page(struct object_file *file, uint64_t page)
 	int r = unwind_rules_compile(file, page, &rows);
 
 	ARRAY_FOREACH(row, &rows)
-		printf("%" PRIu64 " %d %d %d %d %d %d %d\n", page + row->start, row->rule.base,
-		       row->rule.flags, row->rule.extra, row->rule.cfa_offset,
-		       row->rule.ra * UNWIND_SLOT_UNIT, row->rule.fp * UNWIND_SLOT_UNIT,
-		       row->rule.aux * UNWIND_SLOT_UNIT);
+		print_rule(page + row->start, &row->rule);
 	return r;
 }
 
@@ -72,7 +104,9 @@ int main(int argc, char **argv)
 
 	if (r == 0)
 		r = object_cache_adopt(cache, open(argv[2], O_RDONLY | O_CLOEXEC), &file);
-	if (r == 0)
+	if (r == 0 && strcmp(argv[1], "returns") == 0)
+		r = print_returns(file);
+	else if (r == 0)
 		r = strcmp(argv[1], "rules") == 0 ? print_rules(file) : print_names(file, argv[2]);
 	if (r < 0)
 		fprintf(stderr, "read_object: %s\n", strerror(-r));

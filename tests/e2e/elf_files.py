@@ -97,17 +97,20 @@ class Rule(NamedTuple):
     ra: int = 0
     fp: int = 0
     aux: int = 0
+    number: int = 0
 
 
 BASES = ["stop", "root", "sp", "fp", "aux"]
-INDIRECT, SLOTS_FROM_FP, SIGNAL, GUESS = 1, 2, 4, 8
+INDIRECT, SLOTS_FROM_FP, SIGNAL, GUESS, FROM_REGISTER, INDEXED = 1, 2, 4, 8, 16, 32
 
 
 class Rules:
-    """The rules that pyperfd compiles for a file, by address."""
+    """The rules that pyperfd compiles for a file, by address, or that it finds at some `generated` ones."""
 
-    def __init__(self, helpers, path):
-        rows = [line.split() for line in run(helpers / "read_object", "rules", path).splitlines()]
+    def __init__(self, helpers, path, generated=()):
+        addresses = "".join(f"{each}\n" for each in sorted(generated))
+        output = run(helpers / "read_object", "returns" if generated else "rules", path, input=addresses)
+        rows = [line.split() for line in output.splitlines()]
         self.starts = [int(row[0]) for row in rows]
         self.rules = [Rule(BASES[int(row[1])], *map(int, row[2:])) for row in rows]
 

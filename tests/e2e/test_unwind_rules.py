@@ -4,7 +4,9 @@ import re
 
 import pytest
 from elf_files import (
+    FROM_REGISTER,
     GUESS,
+    INDEXED,
     INDIRECT,
     SIGNAL,
     SLOTS_FROM_FP,
@@ -27,6 +29,13 @@ REGISTERS = {
     "aarch64": ["sp", "x29", "x19"],
     "riscv64": ["sp", "s0", "s1"],
     "arm": ["r13", "r7", "r11"],
+}
+# And for all general registers, in DWARF's order.
+NUMBERED = {
+    "x86_64": "rax rdx rcx rbx rsi rdi rbp rsp".split() + [f"r{number}" for number in range(8, 16)],
+    "aarch64": [f"x{number}" for number in range(31)],
+    "riscv64": "zero ra sp gp tp t0 t1 t2 s0 s1".split() + [f"a{number}" for number in range(8)],
+    "arm": [f"r{number}" for number in range(16)],
 }
 STOP, ROOT = Rule("stop"), Rule("root")
 FRAME_POINTER = Rule("fp", GUESS, cfa=16, ra=-8, fp=-16)
@@ -61,9 +70,10 @@ def rule_of(row, machine):
 
     register, offset = re.fullmatch(r"(\w+)([+-]\d+)", row["CFA"]).groups()
     base = {sp: "sp", fp: "fp", aux: "aux"}.get(register)
-    if not base or row.get(sp, "u") != "u" or not all(re.fullmatch(r"[us]|c[+-][1-9]\d*", v) for v in saved):
+    if row.get(sp, "u") != "u" or not all(re.fullmatch(r"[us]|c[+-][1-9]\d*", v) for v in saved):
         return STOP
-    return Rule(base, 0, 0, int(offset), *[int(value[1:] or 0) for value in saved])
+    rule = Rule(base or "sp", 0, 0, int(offset), *[int(value[1:] or 0) for value in saved])
+    return rule if base else rule._replace(flags=FROM_REGISTER, number=NUMBERED[machine].index(register))
 
 
 def compare_with_readelf(rules, path, machine):
@@ -130,7 +140,7 @@ def test_rules_read_from_instructions_are_those_of_the_compiler(helpers, tmp_pat
 
     exported = {address for each in functions(path) for address in range(each.start, each.end)}
     rows = [(start, rule_of(row, machine)) for start, _, row in frame_rows(path) if start in exported]
-    rows = [(start, expected) for start, expected in rows if expected and expected.base == "sp"]
+    rows = [(start, expected) for start, expected in rows if expected and expected[:2] == ("sp", 0)]
     understood = [(start, expected) for start, expected in rows if rules[start] != FRAME_POINTER]
     assert len(understood) > 0.97 * len(rows) > 10000
 
@@ -142,6 +152,36 @@ def test_rules_read_from_instructions_are_those_of_the_compiler(helpers, tmp_pat
         slots = zip(rule[4:], expected[4:])
         assert all(ours in (0, theirs) for ours, theirs in slots) or vfork.start <= start < vfork.end
     assert sum(rules[start][3:] == expected[3:] for start, expected in understood) > 0.65 * len(understood)
+
+
+@pytest.mark.parametrize("machine", ["x86_64", "aarch64"])
+def test_rules_read_from_the_way_to_a_return_are_those_of_the_compiler(helpers, machine):
+    path = debian_library(machine, "libc.so.6")
+    rows = {start: rule_of(row, machine) for start, _, row in frame_rows(path)}
+    rows = {start: expected for start, expected in rows.items() if expected and expected[:2] == ("sp", 0)}
+    rules = Rules(helpers, path, generated=rows)
+    found = {start: expected for start, expected in rows.items() if rules[start].base == "sp"}
+    assert len(found) > 0.9 * len(rows) > 10000
+
+    def agrees(rule, expected):
+        # Compilers are slow to say that a register has been saved or restored.
+        slots = zip(rule[4:], expected[4:])
+        return rule.cfa == expected.cfa and all(ours == theirs or not ours * theirs for ours, theirs in slots)
+
+    wrong = [hex(start) for start, expected in found.items() if not agrees(rules[start], expected)]
+    assert not wrong
+
+
+def test_every_row_of_openssls_assembly(helpers):
+    path = debian_library("x86_64", "libc.so.6").with_name("libcrypto.so.3")
+    rules = Rules(helpers, path)
+    assert compare_with_readelf(rules, path, "x86_64") > 50000
+    assert len({rule.number for rule in rules.rules if rule.flags & FROM_REGISTER}) > 3
+
+    expression = r"breg7 \(rsp\): (\d+); DW_OP_breg(\d+) .*DW_OP_mul.*DW_OP_plus_uconst: (\d+)"
+    indexed = re.findall(expression, run("readelf", "--debug-dump=frames,no-follow-links", path))
+    ours = {(rule.cfa, rule.number, rule.extra) for rule in rules.rules if rule.flags == INDIRECT | INDEXED}
+    assert ours == {tuple(map(int, numbers)) for numbers in indexed} != set()
 
 
 def exidx_rule(opcodes):

@@ -65,6 +65,16 @@ WALK_ROUTINE int walk_find_rule(_unused_ __u32 slot, __u64 pc)
 	return walk_read(&the_walker.found.rule, sizeof(the_walker.found.rule), pc) ? WALK_MORE : WALK_FAILED;
 }
 
+WALK_ROUTINE int walk_find_anchor_rule(__u32 slot)
+{
+	return walk_find_rule(slot, BASE + MIN_PAGE_SIZE / 4) == WALK_MORE;
+}
+
+WALK_ROUTINE int walk_find_register(_unused_ __u32 slot, __u32 number)
+{
+	return walk_read(&the_walker.found_register, sizeof(__u64), BASE + number);
+}
+
 static void describe(struct target *target, const struct layout *layout)
 {
 	const struct interpreter interpreter = {

@@ -7,6 +7,7 @@
 
 #include <cmocka.h>
 
+#include "learned_rules.h"
 #include "render/interleave.h"
 #include "tests/unit/random.h"
 
@@ -85,6 +86,10 @@ static void views_hide_what_they_should(_unused_ void **state)
 		{ "fccmwe1pepw", false, "1w", "1" }, /* a call of the loop that has no frame yet */
 		{ "fccmwe1we23w", false, "123w", "123" }, /* throw() */
 		{ "fccmwefggpe1pe2", false, "12", "12" }, /* a greenlet, on its parent's frames */
+		{ "fcc|pggfpe1pe2", true, "12", "12" }, /* or on what is left of them */
+		{ "fcc|epggpe1pe2pe", false, "12", "12" },
+		{ "fccmwe1pgg", true, "1gg", "1" }, /* the main one, switching */
+		{ "fcc|ewggpfpggc", true, "gfggc", "" }, /* one that runs no Python */
 		{ "fccmwe1wxwe2", true, "1G2", "1G2" }, /* a finalizer */
 		{ "fccmwe1pf|fpe2w", true, "1Uf2w", "12" },
 		{ "fccmwe1pf|fpe2w", false, "1Uf2w", "12" },
@@ -113,6 +118,35 @@ static void markers_stand_where_frames_are_missing(_unused_ void **state)
 	example.stack.attributes.python_status = WALK_FAILED;
 	example.stack.attributes.flags = SAMPLE_COLLECTING;
 	assert_string_equal(merged_text(&example, FRAMES_MERGED), "P12Gw");
+}
+
+static void a_greenlet_has_no_callers(_unused_ void **state)
+{
+	static struct example example;
+
+	for (int anchors = 0; anchors < 2; anchors++) {
+		build(&example, "fc|wepggpe1pfpe2pg", anchors);
+		assert_string_equal(merged_text(&example, FRAMES_FULL), "gpe1pfpe2pg");
+	}
+}
+
+static void only_a_fault_that_is_shown_counts(_unused_ void **state)
+{
+	static struct example example;
+	static struct merged_stack merged;
+
+	/* One gap is among the frames that start the interpreter, and the other is in what it calls. */
+	for (size_t gap = 1; gap <= 5; gap += 4) {
+		build(&example, "cfme1pff", true);
+		example.stack.native[gap] = CODE_GAP;
+		assert_string_equal(merged_text(&example, FRAMES_FULL), gap == 1 ? "cfme1pUf" : "cUme1pff");
+
+		for (enum frame_view view = 0; view < 3; view++) {
+			interleave_stacks(&example.stack, example.roles, view, &merged);
+			assert_int_equal(merged.unwind_failed,
+					 view == FRAMES_FULL || (view == FRAMES_MERGED && gap == 1));
+		}
+	}
 }
 
 static void whole_stacks_come_out_as_they_were(_unused_ void **state)
@@ -189,7 +223,8 @@ static void no_frame_is_lost_or_moved(_unused_ void **state)
 			}
 		}
 		assert_int_equal(python, 0);
-		if (view != FRAMES_MERGED)
+		if (view != FRAMES_MERGED &&
+		    !memchr(example.roles, ROLE_GREENLET, example.stack.native_count))
 			assert_int_equal(shown, view == FRAMES_FULL ? example.stack.native_count : 0);
 	}
 }
@@ -199,6 +234,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(views_hide_what_they_should),
 		cmocka_unit_test(markers_stand_where_frames_are_missing),
+		cmocka_unit_test(a_greenlet_has_no_callers),
+		cmocka_unit_test(only_a_fault_that_is_shown_counts),
 		cmocka_unit_test(whole_stacks_come_out_as_they_were),
 		cmocka_unit_test(no_frame_is_lost_or_moved),
 	};

@@ -501,6 +501,69 @@ static void stack_that_is_cut_short(void **state)
 	}
 }
 
+/* Makes the innermost function keep its frame in r11, as OpenSSL's assembly does. */
+static uint64_t keep_frame_in_register(struct thread *thread)
+{
+	uint64_t cfa = thread->registers.sp;
+
+	call(thread, FRAME_SP, 200);
+	thread->rules.items[thread->rules.count - 1] = (struct unwind_rule){ .base = UNWIND_SP,
+									     .flags = UNWIND_FROM_REGISTER,
+									     .number = 11,
+									     .cfa_offset = 8,
+									     .ra = SLOT(-8) };
+	return cfa - 8;
+}
+
+static struct sample_view finish_with_register(struct thread *thread, uint64_t r11)
+{
+	struct sample_view view = stop_at(thread, thread->rules.count - 1, thread->readable_end);
+	uint64_t registers[COPIED_REGISTERS] = { [11] = r11 };
+	char *copy = (char *)&thread->record + ((const char *)view.stack - (const char *)view.sample);
+
+	memmove(copy + sizeof(registers), copy, view.sample->stack_size);
+	memcpy(copy, registers, sizeof(registers));
+	thread->record.sample.stack_lead += sizeof(registers);
+	thread->record.sample.stack_size += sizeof(registers);
+	return finish(thread, parse(thread));
+}
+
+static void scratch_register_serves_until_a_callee_may_have_saved_it(void **state)
+{
+	struct thread *thread = *state;
+
+	for (uint32_t pushed = 0; pushed <= WORD; pushed += WORD) {
+		uint64_t r11;
+
+		restart(thread);
+		call_times(thread, 3);
+		r11 = keep_frame_in_register(thread);
+		expect_all(thread, finish_with_register(thread, r11));
+		/* The registers of a blocked thread are not known. */
+		expect(thread, walk(thread), 1, WALK_FAILED);
+
+		call(thread, FRAME_SP, pushed);
+		expect(thread, finish_with_register(thread, r11), pushed ? 2 : 6,
+		       pushed ? WALK_FAILED : WALK_COMPLETE);
+	}
+}
+
+static void frame_size_in_a_register(void **state)
+{
+	struct thread *thread = *state;
+	uint64_t cfa = thread->registers.sp;
+
+	call(thread, FRAME_SP, 200);
+	*word_at(thread, thread->registers.sp + 8 + 5 * WORD) = cfa - 8;
+	thread->rules.items[1] = (struct unwind_rule){ .base = UNWIND_SP,
+						       .flags = UNWIND_INDIRECT | UNWIND_INDEXED,
+						       .number = 11,
+						       .cfa_offset = 8,
+						       .extra = 8,
+						       .ra = SLOT(-8) };
+	expect_all(thread, finish_with_register(thread, 5));
+}
+
 #define TEST(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
 
 int main(void)
@@ -520,6 +583,8 @@ int main(void)
 		TEST(deep_stack_is_truncated),
 		TEST(walk_is_finished_from_any_frame),
 		TEST(stack_that_is_cut_short),
+		TEST(scratch_register_serves_until_a_callee_may_have_saved_it),
+		TEST(frame_size_in_a_register),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -8,13 +8,17 @@
  */
 #include "render/interleave.h"
 
+#include "learned_rules.h"
+
 struct merger {
 	const struct raw_stack *stack;
 	const uint8_t *roles;
 	struct merged_stack *out;
 	size_t count; /* of native frames */
 	size_t evals;
+	enum walk_status status; /* of the native stack: complete, truncated or failed */
 	bool has_anchors, has_greenlet;
+	bool in_greenlet; /* the outermost native frame is its base */
 	uint16_t holders[MAX_PYTHON_FRAMES];
 };
 
@@ -93,8 +97,7 @@ static void place_by_address(struct merger *merger)
 static void place_in_order(struct merger *merger, size_t runs)
 {
 	bool from_root = merger->stack->attributes.python_status == WALK_COMPLETE &&
-			 !merger->out->unwind_failed &&
-			 merger->stack->attributes.native_status == WALK_COMPLETE && !merger->has_greenlet;
+			 merger->status == WALK_COMPLETE && (merger->in_greenlet || !merger->has_greenlet);
 	size_t holder = find_role(merger, ROLE_EVAL, 0, merger->count), evals = merger->evals;
 
 	for (; from_root && evals > runs; evals--)
@@ -122,6 +125,8 @@ static void place(struct merger *merger)
 	bool by_frame_pointers = stack->attributes.flags & SAMPLE_FRAME_POINTERS;
 	size_t runs;
 
+	merger->out->inexact = false;
+	merger->evals = 0;
 	for (size_t i = 0; i < merger->count; i++) {
 		merger->evals += merger->roles[i] == ROLE_EVAL;
 		merger->has_greenlet |= merger->roles[i] == ROLE_GREENLET;
@@ -130,10 +135,13 @@ static void place(struct merger *merger)
 		merger->has_anchors |= stack->python[i].anchor != 0;
 	runs = count_runs(merger);
 
-	merger->out->unwind_failed = by_frame_pointers ?
-					     !chain_looks_whole(merger, runs) :
-					     stack->attributes.native_status != WALK_COMPLETE &&
-						     stack->attributes.native_status != WALK_TRUNCATED;
+	merger->status = stack->attributes.native_status;
+	if (merger->in_greenlet)
+		merger->status = WALK_COMPLETE;
+	else if (by_frame_pointers)
+		merger->status = chain_looks_whole(merger, runs) ? WALK_COMPLETE : WALK_FAILED;
+	else if (merger->status != WALK_COMPLETE && merger->status != WALK_TRUNCATED)
+		merger->status = WALK_FAILED;
 	/* Two calls of the loop and no frame: the sample was taken before the kernel knew of this Python. */
 	merger->out->python_failed =
 		stack->attributes.python_status == WALK_FAILED || (!runs && merger->evals > 1);
@@ -144,6 +152,32 @@ static void place(struct merger *merger)
 		place_in_order(merger, runs);
 }
 
+/*
+ * A greenlet begins on the stack of whichever first switched to it, and that one's frames are overwritten as
+ * soon as it runs again. Returns the frame that started the greenlet's function, or else `count`.
+ */
+static size_t find_greenlet_base(const struct merger *merger)
+{
+	const struct raw_stack *stack = merger->stack;
+	size_t base;
+
+	if (!merger->has_greenlet || stack->attributes.python_status != WALK_COMPLETE)
+		return merger->count;
+	if (stack->python_count)
+		return find_role(merger, ROLE_GREENLET, merger->holders[stack->python_count - 1],
+				 merger->count);
+
+	/* The function is native. The module's other calls are of itself, the C library and the interpreter's work. */
+	for (base = 1; (base = find_role(merger, ROLE_GREENLET, base, merger->count)) < merger->count;
+	     base++) {
+		enum role callee = merger->roles[base - 1];
+
+		if (callee != ROLE_GREENLET && callee != ROLE_RUNTIME && callee != ROLE_WORK)
+			break;
+	}
+	return base;
+}
+
 /* How many native frames, from the leaf, do more than start the interpreter or the thread. */
 static size_t without_start_up(const struct merger *merger)
 {
@@ -151,14 +185,13 @@ static size_t without_start_up(const struct merger *merger)
 
 	if (outermost == end)
 		return end;
-	/* A greenlet's stack still has its parent's frames above its own. */
-	if (merger->stack->attributes.python_status == WALK_COMPLETE &&
-	    find_role(merger, ROLE_EVAL, outermost + 1, end) < end)
+	/* Other libraries switch stacks too, and leave another's calls of the loop above the outermost frame. */
+	if (merger->in_greenlet || (merger->stack->attributes.python_status == WALK_COMPLETE &&
+				    find_role(merger, ROLE_EVAL, outermost + 1, end) < end))
 		return outermost + 1;
 
 	end = find_role(merger, ROLE_MAIN, outermost, end);
-	if (end == merger->count && merger->stack->attributes.native_status == WALK_COMPLETE &&
-	    !merger->out->unwind_failed)
+	if (end == merger->count && merger->status == WALK_COMPLETE)
 		end--;
 	while (end > outermost + 1 && merger->roles[end - 1] == ROLE_RUNTIME)
 		end--;
@@ -192,6 +225,14 @@ static void emit(struct merger *merger, int source, size_t index)
 	merger->out->frames[merger->out->depth++] = (struct merged_frame){ source, index };
 }
 
+static void emit_native(struct merger *merger, size_t index)
+{
+	bool is_gap = merger->stack->native[index] == CODE_GAP;
+
+	merger->out->unwind_failed |= is_gap;
+	emit(merger, is_gap ? MERGED_MARKER : MERGED_NATIVE, is_gap ? MARK_UNWIND_FAILED : index);
+}
+
 /* Emits the Python frames that have this holder. `left` counts those still to come. */
 static void emit_python(struct merger *merger, size_t holder, size_t *left)
 {
@@ -222,16 +263,16 @@ static void emit_all(struct merger *merger, enum frame_view view)
 	size_t left = stack->python_count, working = count_working(merger),
 	       collector = find_collector(merger);
 	bool owes_gc = stack->attributes.flags & SAMPLE_COLLECTING && collector == merger->count;
+	bool shows_root = view != FRAMES_PYTHON && end == merger->count;
 
 	if (!left && merger->out->python_failed)
 		emit(merger, MERGED_MARKER, MARK_PYTHON_FAILED);
 	emit_python(merger, merger->count, &left);
 
-	if (view != FRAMES_PYTHON && end == merger->count && merger->out->unwind_failed)
-		emit(merger, MERGED_MARKER, MARK_UNWIND_FAILED);
-	else if (view != FRAMES_PYTHON && end == merger->count &&
-		 stack->attributes.native_status == WALK_TRUNCATED)
-		emit(merger, MERGED_MARKER, MARK_TRUNCATED);
+	merger->out->unwind_failed = shows_root && merger->status == WALK_FAILED;
+	merger->out->truncated = shows_root && merger->status == WALK_TRUNCATED;
+	if (shows_root && merger->status != WALK_COMPLETE)
+		emit(merger, MERGED_MARKER, merger->out->truncated ? MARK_TRUNCATED : MARK_UNWIND_FAILED);
 
 	for (size_t i = end; i-- > 0;) {
 		if (i == collector || (owes_gc && !left && stack->python_count)) {
@@ -239,7 +280,7 @@ static void emit_all(struct merger *merger, enum frame_view view)
 			owes_gc = false;
 		}
 		if (view == FRAMES_FULL || (view == FRAMES_MERGED && is_shown(merger, i, working)))
-			emit(merger, MERGED_NATIVE, i);
+			emit_native(merger, i);
 		emit_python(merger, i, &left);
 	}
 	if (owes_gc)
@@ -250,9 +291,16 @@ void interleave_stacks(const struct raw_stack *stack, const uint8_t *roles, enum
 		       struct merged_stack *ret)
 {
 	struct merger merger = { .stack = stack, .roles = roles, .out = ret, .count = stack->native_count };
+	size_t base;
 
-	ret->inexact = false;
 	ret->depth = 0;
 	place(&merger);
+	base = find_greenlet_base(&merger);
+	if (base < merger.count) {
+		merger.count = base + 1;
+		merger.in_greenlet = true;
+		place(&merger);
+	}
+	ret->inexact &= view != FRAMES_PYTHON;
 	emit_all(&merger, view);
 }

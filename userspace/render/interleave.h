@@ -25,9 +25,11 @@ struct merged_frame {
 	uint16_t index; /* into the raw stack's frames of that kind, or an enum merge_marker */
 };
 
+/* Its faults are those that the view shows. */
 struct merged_stack {
 	bool inexact;
-	bool unwind_failed, python_failed; /* and marked so, if the view shows such frames */
+	bool unwind_failed, truncated; /* of the native stack */
+	bool python_failed;
 	size_t depth;
 	struct merged_frame frames[MAX_PYTHON_FRAMES + MAX_NATIVE_FRAMES + MERGE_MARKERS]; /* root first */
 };

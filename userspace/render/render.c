@@ -106,7 +106,7 @@ static int render_stack(struct renderer *renderer)
 
 	out->wait = wait_reason_of(stack, renderer->signs, renderer->roles);
 	out->faults[FAULT_UNWIND_FAILED] = renderer->merged.unwind_failed;
-	out->faults[FAULT_NATIVE_TRUNCATED] = stack->attributes.native_status == WALK_TRUNCATED;
+	out->faults[FAULT_NATIVE_TRUNCATED] = renderer->merged.truncated;
 	out->faults[FAULT_PYTHON_FAILED] = renderer->merged.python_failed;
 	out->faults[FAULT_PYTHON_TRUNCATED] = stack->attributes.python_status == WALK_TRUNCATED;
 	out->faults[FAULT_INEXACT] = renderer->merged.inexact;

@@ -17,7 +17,9 @@ struct incomplete_code {
 int completer_init(struct completer *completer, struct tracker *tracker, struct code_table *codes,
 		   uint64_t seed)
 {
-	*completer = (struct completer){ .tracker = tracker, .codes = codes };
+	*completer = (struct completer){ .tracker = tracker,
+					 .codes = codes,
+					 .learner.kernel = tracker->options.kernel };
 	completer_refill(completer);
 	return local_walker_new(seed, &completer->walker);
 }
@@ -36,6 +38,7 @@ void completer_clear(struct completer *completer)
 void completer_refill(struct completer *completer)
 {
 	completer->allowance = CODE_BYTES_PER_SECOND;
+	rule_learner_refill(&completer->learner);
 }
 
 void completer_forget_memory(struct completer *completer)
@@ -102,16 +105,42 @@ static struct memory_reader *memory_of(struct completer *completer, const struct
 	return &completer->memory.reader;
 }
 
+static int find_generated_rule(void *context, uint64_t pc, bool interrupted, struct unwind_rule *ret_rule)
+{
+	struct completer *completer = context;
+
+	return rule_learner_find(&completer->learner, completer->process,
+				 memory_of(completer, completer->sample), pc, interrupted, ret_rule);
+}
+
+static bool find_anchor_rule(void *context, uint64_t *ret_code, struct unwind_rule *ret_rule)
+{
+	const struct completer *completer = context;
+
+	return rule_learner_find_anchor(&completer->learner, completer->process, ret_code, ret_rule);
+}
+
+void completer_watch(struct completer *completer, const struct process *process,
+		     const struct sample_view *view)
+{
+	rule_learner_watch_anchor(&completer->learner, process, view);
+}
+
 int completer_walk(struct completer *completer, struct process *process, struct sample_view *view)
 {
-	const struct walk_subject subject = { &process->target, completer, find_rule, has_code, add_code };
+	const struct walk_subject subject = { &process->target, completer, find_rule,
+					      has_code,		add_code,  find_generated_rule,
+					      find_anchor_rule };
 	int r;
 
 	completer->process = process;
+	completer->sample = view->sample;
 	if (view->sample->flags & SAMPLE_UNWALKED)
 		r = local_walk_thread(completer->walker, &subject, memory_of(completer, view->sample), view);
 	else
 		r = local_walk_finish(completer->walker, &subject, view);
+	if (r == 0)
+		completer_watch(completer, process, view);
 
 	/* Only the first address is sure to be code, so only there does a miss mean an unknown mapping. */
 	if (r == 0 && !view->sample->native_count)

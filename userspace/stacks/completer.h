@@ -9,13 +9,16 @@
 #include "process/tracker.h"
 #include "stacks/code_table.h"
 #include "stacks/local_walk.h"
+#include "stacks/rule_learner.h"
 
 struct completer {
 	struct tracker *tracker;
 	struct code_table *codes;
 	struct local_walker *walker;
+	struct rule_learner learner;
 
 	struct process *process; /* of the walk in hand */
+	const struct sample_record *sample;
 	struct process_memory memory;
 	uint64_t memory_image;
 
@@ -31,6 +34,9 @@ void completer_clear(struct completer *completer);
 
 /* For a sample with WALK_NEEDS_RULE. The new view lasts until the next call. It may fail with -EINPROGRESS. */
 int completer_walk(struct completer *completer, struct process *process, struct sample_view *view);
+/* For any other sample, from which there may be something to learn. */
+void completer_watch(struct completer *completer, const struct process *process,
+		     const struct sample_view *view);
 /*
  * Walks of blocked threads share what they read, since each searches the same lists. Call this before walking
  * a thread that may have run since the last walk.
@@ -41,5 +47,5 @@ void completer_forget_memory(struct completer *completer);
 int completer_add_code(struct completer *completer, const struct code_view *view);
 /* Reads the incomplete code objects again, except those that must wait for the helper. */
 int completer_read_codes(struct completer *completer);
-/* Gives another second's allowance for that. */
+/* Gives another second's allowance for that, and for reading generated code. */
 void completer_refill(struct completer *completer);

@@ -16,6 +16,7 @@ struct local_walker {
 	/* The walk in hand. */
 	const struct walk_subject *subject;
 	struct memory_reader *memory;
+	const __u64 *registers; /* of the innermost frame, or NULL */
 	int error;
 	struct thread_hint hint;
 	struct walker walker;
@@ -86,13 +87,37 @@ WALK_INLINE void walk_send_code(struct walker *walker)
 
 WALK_ROUTINE int walk_find_rule(_unused_ __u32 slot, __u64 pc)
 {
+	const struct walk_subject *subject = active->subject;
 	struct known_rule *found = &active->walker.found;
 	uint64_t code = 0;
-	int r = active->subject->find_rule(active->subject->context, pc, &code, &found->rule);
+	int r = subject->find_rule(subject->context, pc, &code, &found->rule);
 
+	if (r > 0 && code & CODE_GENERATED && subject->find_generated_rule)
+		r = subject->find_generated_rule(subject->context, pc, active->walker.sample.flags & SAMPLE_INTERRUPTED, &found->rule) ?:
+			    1;
 	found->code = code;
 	active->error = active->error ?: MIN(r, 0);
 	return r > 0 ? WALK_MORE : WALK_FAILED;
+}
+
+WALK_ROUTINE int walk_find_anchor_rule(_unused_ __u32 slot)
+{
+	const struct walk_subject *subject = active->subject;
+	struct known_rule *found = &active->walker.found;
+	uint64_t code;
+
+	if (!subject->find_anchor_rule || !subject->find_anchor_rule(subject->context, &code, &found->rule))
+		return false;
+	found->code = code;
+	return true;
+}
+
+WALK_ROUTINE int walk_find_register(_unused_ __u32 slot, __u32 number)
+{
+	if (!active->registers || number >= COPIED_REGISTERS)
+		return false;
+	active->walker.found_register = active->registers[number];
+	return true;
 }
 
 static struct walker *activate(struct local_walker *local, const struct walk_subject *subject,
@@ -101,6 +126,7 @@ static struct walker *activate(struct local_walker *local, const struct walk_sub
 	active = local;
 	local->subject = subject;
 	local->memory = memory;
+	local->registers = NULL;
 	local->error = 0;
 	local->walker.target = *subject->target;
 	/* The walker must remember no rule, since asking for one is what loads it into the kernel. */
@@ -151,6 +177,8 @@ int local_walk_finish(struct local_walker *local, const struct walk_subject *sub
 	};
 	struct walker *walker = activate(local, subject, &copy.reader);
 
+	if (MIN(view->sample->stack_lead, view->sample->stack_size) >= COPIED_REGISTERS * sizeof(__u64))
+		local->registers = view->stack;
 	load_sample(walker, view);
 	walk_native(walker, 0);
 	local->memory = NULL;

@@ -13,6 +13,10 @@ struct walk_subject {
 	int (*find_rule)(void *context, uint64_t pc, uint64_t *ret_code, struct unwind_rule *ret_rule);
 	bool (*has_code)(void *context, uint64_t id);
 	int (*add_code)(void *context, const struct code_view *view);
+	/* Optional. The first replaces the rule that `find_rule` gave for generated code. */
+	int (*find_generated_rule)(void *context, uint64_t pc, bool interrupted,
+				   struct unwind_rule *ret_rule);
+	bool (*find_anchor_rule)(void *context, uint64_t *ret_code, struct unwind_rule *ret_rule);
 };
 
 struct local_walker;

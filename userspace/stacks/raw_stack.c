@@ -52,7 +52,7 @@ static void copy_native(struct raw_stack *stack, const struct sample_view *view,
 	stack->native_count = count;
 
 	for (size_t i = 0; view->sample->header.time < process->stale_until && i < stack->native_count; i++) {
-		if (!is_mapped(&process->space, stack->native[i])) {
+		if (stack->native[i] != CODE_GAP && !is_mapped(&process->space, stack->native[i])) {
 			stack->native_count = i;
 			stack->attributes.native_status = WALK_FAILED;
 		}

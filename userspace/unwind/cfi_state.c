@@ -30,14 +30,31 @@ static enum cfa_form read_plt_tail(struct reader *reader, uint64_t *ret_threshol
 											  CFA_UNKNOWN;
 }
 
+/* What follows the second register in OpenSSL's Montgomery multiplication, whose frame has a variable size. */
+static enum cfa_form read_indexed_tail(struct reader *reader, uint64_t *ret_extra)
+{
+	const uint8_t tail[] = { 0, DW_OP_lit8, DW_OP_mul, DW_OP_plus, DW_OP_deref, DW_OP_plus_uconst };
+	uint8_t found[sizeof(tail)];
+
+	reader_bytes(reader, found, sizeof(found));
+	*ret_extra = reader_uleb(reader);
+	return memcmp(found, tail, sizeof(tail)) == 0 ? CFA_INDEXED : CFA_UNKNOWN;
+}
+
 static enum cfa_form read_form(struct cfi_state *state, struct reader *reader, uint64_t end)
 {
+	uint8_t operation;
+
 	if (!read_base(reader, &state->number, &state->offset))
 		return CFA_UNKNOWN;
 	if (reader->position == end)
 		return CFA_DIRECT;
 
-	switch (reader_byte(reader)) {
+	operation = reader_byte(reader);
+	switch (operation) {
+	case DW_OP_breg0 ... DW_OP_breg15:
+		state->index = operation - DW_OP_breg0;
+		return read_indexed_tail(reader, &state->extra);
 	case DW_OP_breg16:
 		return read_plt_tail(reader, &state->extra);
 	case DW_OP_deref:
@@ -84,18 +101,22 @@ static bool to_slot(int64_t offset, __s16 *ret)
 
 static bool reduce_cfa(const struct cfi_state *state, const struct machine *machine, struct unwind_rule *rule)
 {
-	if (state->number == machine->sp)
-		rule->base = UNWIND_SP;
-	else if (state->number == machine->fp)
-		rule->base = UNWIND_FP;
-	else if (state->number == machine->aux)
-		rule->base = UNWIND_AUX;
-	else
-		return false;
+	rule->base = state->number == machine->fp  ? UNWIND_FP :
+		     state->number == machine->aux ? UNWIND_AUX :
+						     UNWIND_SP;
+	if (rule->base == UNWIND_SP && state->number != machine->sp) {
+		if (state->number >= machine->register_count || state->form == CFA_INDEXED)
+			return false;
+		rule->flags = UNWIND_FROM_REGISTER;
+		rule->number = state->number;
+	} else if (state->form == CFA_INDEXED) {
+		rule->flags = UNWIND_INDEXED;
+		rule->number = state->index;
+	}
 
 	rule->cfa_offset = (__s32)state->offset;
-	if (state->form == CFA_INDIRECT) {
-		rule->flags = UNWIND_INDIRECT;
+	if (state->form == CFA_INDIRECT || state->form == CFA_INDEXED) {
+		rule->flags |= UNWIND_INDIRECT;
 		rule->extra = (__s16)state->extra;
 	}
 	/* longjmp() and its like say that the caller's stack pointer is something other than the CFA. */

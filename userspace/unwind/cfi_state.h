@@ -30,6 +30,7 @@ enum cfa_form {
 	CFA_UNKNOWN,
 	CFA_DIRECT, /* register + offset */
 	CFA_INDIRECT, /* *(register + offset) + extra */
+	CFA_INDEXED, /* *(register + offset + 8 * the register `index`) + extra */
 	CFA_PLT, /* register + offset, and 8 more from `extra` bytes into each stub of 16 */
 };
 
@@ -37,7 +38,7 @@ struct cfi_state {
 	enum cfa_form form;
 	uint64_t number; /* of the register */
 	int64_t offset;
-	uint64_t extra;
+	uint64_t extra, index;
 	struct cfi_value columns[COLUMNS];
 };
 

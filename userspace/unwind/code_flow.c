@@ -11,6 +11,12 @@
 #define FUNCTION_ALIGNMENT 16
 #define STACK_ALIGNMENT 16
 
+/* Both are measured from the CFA. */
+struct flow_state {
+	int32_t points_to[FLOW_OTHER];
+	int32_t saved_at[FLOW_OTHER]; /* 0 while the caller's value is in the register */
+};
+
 struct path {
 	uint64_t offset; /* from where the flow started */
 	uint64_t function;
@@ -56,27 +62,30 @@ static int32_t locate(const struct flow_state *state, enum flow_register base, i
 	return offset <= 0 && offset > -MAX_FRAME_SIZE ? (int32_t)offset : NOWHERE;
 }
 
-void flow_move(struct flow_state *state, enum flow_register to, enum flow_register from, int64_t addend)
+static void apply(struct flow_state *state, const struct flow_effect *effect)
 {
-	if (to != FLOW_OTHER)
-		state->points_to[to] = locate(state, from, addend);
-}
+	enum flow_register subject = effect->subject;
+	int32_t place = locate(state, effect->base, effect->offset);
 
-/* A function saves its caller's register before it has any value of its own to store. */
-void flow_store(struct flow_state *state, enum flow_register value, enum flow_register base, int64_t offset)
-{
-	int32_t place = locate(state, base, offset);
+	if (subject == FLOW_OTHER)
+		return;
 
-	if (value != FLOW_OTHER && value != FLOW_SP && !state->saved_at[value] && place != NOWHERE &&
-	    place % UNWIND_SLOT_UNIT == 0 && SLOT(place) >= INT16_MIN)
-		state->saved_at[value] = place;
-}
-
-void flow_load(struct flow_state *state, enum flow_register value, enum flow_register base, int64_t offset)
-{
-	if (value != FLOW_OTHER && state->saved_at[value] == locate(state, base, offset))
-		state->saved_at[value] = 0;
-	flow_move(state, value, FLOW_OTHER, 0);
+	switch (effect->kind) {
+	case EFFECT_MOVE:
+		state->points_to[subject] = place;
+		break;
+	case EFFECT_STORE:
+		/* A function saves its caller's register before it has any value of its own to store. */
+		if (subject != FLOW_SP && !state->saved_at[subject] && place != NOWHERE &&
+		    place % UNWIND_SLOT_UNIT == 0 && SLOT(place) >= INT16_MIN)
+			state->saved_at[subject] = place;
+		break;
+	case EFFECT_LOAD:
+		if (state->saved_at[subject] == place)
+			state->saved_at[subject] = 0;
+		state->points_to[subject] = NOWHERE;
+		break;
+	}
 }
 
 static struct flow_state state_at_entry(const struct machine *machine)
@@ -121,10 +130,13 @@ static struct flow_step execute(struct flow *flow, struct path *path)
 	struct code_page *page = flow->page;
 	struct unwind_rule rule = reduce(&path->state, page->machine);
 	uint64_t start = flow->start + path->offset;
+	struct flow_effects effects = {};
 	struct flow_step step;
 
 	reader_seek(&flow->code, flow->code.start + path->offset);
-	step = page->machine->execute(&flow->code, &path->state);
+	step = page->machine->execute(&flow->code, &effects);
+	for (size_t i = 0; i < effects.count; i++)
+		apply(&path->state, &effects.items[i]);
 	path->offset = flow->code.position - flow->code.start;
 	for (uint64_t at = MAX(start, page->start); at < MIN(flow->start + path->offset, page->end); at++) {
 		flow->rules[at - page->start] = rule;

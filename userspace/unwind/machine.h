@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "unwind/code_flow.h"
+#include "unwind/flow_step.h"
 
 #define SLOT(bytes) ((bytes) / UNWIND_SLOT_UNIT)
 
@@ -42,6 +43,7 @@ struct machine {
 	uint8_t pointer_size;
 	/* DWARF's numbers for the registers of include/unwind_rule.h. */
 	uint8_t sp, fp, aux, link;
+	uint8_t register_count; /* of the general registers, which DWARF numbers from 0 */
 	bool calls_push; /* a call leaves its return address on the stack, not in the link register */
 	bool signs_returns; /* a return address may have a signature above the bits that addresses use */
 	uint8_t mode_bits; /* those of a code address that choose an instruction set */
@@ -58,8 +60,8 @@ struct machine {
 	/* Optional: the machine's own source of rules, which DWARF's overrides. */
 	int (*paint)(struct code_page *page);
 
-	/* Optional: reads one instruction and applies it to the state. */
-	struct flow_step (*execute)(struct reader *code, struct flow_state *state);
+	/* Optional: reads one instruction, and adds what it does to the effects. */
+	struct flow_step (*execute)(struct reader *code, struct flow_effects *effects);
 	/* With `execute`: the bytes but 0 that pad functions, and how those usually end and start. */
 	const char *padding, *return_code;
 	uint8_t entry_alignment;

@@ -6,11 +6,14 @@
 #include "elf/elf_symbols.h"
 #include "unwind/bare_code.h"
 #include "unwind/cfi_program.h"
+#include "unwind/go_code.h"
 #include "unwind/machine.h"
 
 /* How far start-up code without unwind data is taken to reach. */
 #define PROGRAM_ENTRY_SIZE 48
 #define LOADER_ENTRY_SIZE 80
+/* A file with more is not the greenlet module alone, and is not searched. */
+#define MAX_GREENLET_SYMBOL_BYTES (32 << 10)
 
 struct unwind_rule unwind_rule_guess(uint16_t machine)
 {
@@ -133,6 +136,19 @@ static void paint_landmarks(struct code_page *page)
 	}
 }
 
+static void mark_greenlet(struct code_page *page)
+{
+	const struct elf_image *image = &page->file->image;
+	struct elf_section symbols;
+
+	if (!elf_image_find_data(image, ".dynsym", &symbols) ||
+	    symbols.extent.size > MAX_GREENLET_SYMBOL_BYTES ||
+	    !(exports(image, "PyInit__greenlet") || exports(image, "PyInit_greenlet")))
+		return;
+	for (size_t i = 0; i < CODE_PAGE_SIZE; i++)
+		page->rules[i].flags |= UNWIND_GREENLET;
+}
+
 static void read_code(struct code_page *page)
 {
 	struct elf_image *image = &page->file->image;
@@ -167,12 +183,14 @@ static int paint_page(struct code_page *page)
 		return r;
 
 	paint_stubs(page);
-	r = paint_debug_frame(page) ?: cfi_paint(page, page->file, CFI_EH_FRAME);
+	r = paint_debug_frame(page) ?: go_code_paint(page) ?: cfi_paint(page, page->file, CFI_EH_FRAME);
 	if (r < 0)
 		return r;
 
 	paint_landmarks(page);
-	return paint_entry_point(page) ?: bare_code_paint(page);
+	r = paint_entry_point(page) ?: bare_code_paint(page);
+	mark_greenlet(page);
+	return r;
 }
 
 static int compile_page(struct object_file *file, uint64_t address, struct code_page **ret)

@@ -44,41 +44,41 @@ enum indexing {
 };
 
 /* A load or a store of one register or of a pair. Only whole general registers can be saved. */
-static void transfer(struct flow_state *state, uint32_t word, size_t count, bool whole,
+static void transfer(struct flow_effects *effects, uint32_t word, size_t count, bool whole,
 		     enum indexing indexing, int64_t offset)
 {
 	enum flow_register base = register_at(word, 5, true);
 
 	for (size_t i = 0; whole && i < count; i++)
 		(bits(word, 22, 1) ? flow_load :
-				     flow_store)(state, register_at(word, 10 * i, false), base,
+				     flow_store)(effects, register_at(word, 10 * i, false), base,
 						 (indexing == INDEX_AFTER ? 0 : offset) + 8 * (int64_t)i);
 	if (indexing == INDEX_AFTER || indexing == INDEX_BEFORE)
-		flow_move(state, base, base, offset);
+		flow_move(effects, base, base, offset);
 }
 
-static void execute_data(uint32_t word, struct flow_state *state)
+static void execute_data(uint32_t word, struct flow_effects *effects)
 {
 	uint32_t size = bits(word, 30, 2), vector = bits(word, 26, 1);
 	bool whole = size == 3 && !vector && !bits(word, 23, 1);
 
 	if ((word & 0xbf800000) == 0x91000000) /* add or sub with an immediate, and mov to or from sp */
-		flow_move(state, register_at(word, 0, true), register_at(word, 5, true),
+		flow_move(effects, register_at(word, 0, true), register_at(word, 5, true),
 			  (bits(word, 30, 1) ? -1 : 1) *
 				  (int64_t)(bits(word, 10, 12) << 12 * bits(word, 22, 1)));
 	else if ((word & 0xbfe00000) == 0x8b200000 ||
 		 (word & 0xff800000) == 0x92000000) /* add or sub with a register; and */
-		flow_move(state, register_at(word, 0, true), FLOW_OTHER, 0);
+		flow_move(effects, register_at(word, 0, true), FLOW_OTHER, 0);
 	else if ((word & 0x3a000000) == 0x28000000) /* ldp, stp */
-		transfer(state, word, 2, size == 2 && !vector, bits(word, 23, 2),
+		transfer(effects, word, 2, size == 2 && !vector, bits(word, 23, 2),
 			 signed_bits(word, 15, 7) * (4 << (vector ? size : size / 2)));
 	else if ((word & 0x3b200000) == 0x38000000) /* ldr, str */
-		transfer(state, word, 1, whole, bits(word, 10, 2), signed_bits(word, 12, 9));
+		transfer(effects, word, 1, whole, bits(word, 10, 2), signed_bits(word, 12, 9));
 	else if ((word & 0x3b000000) == 0x39000000) /* the same with a scaled offset */
-		transfer(state, word, 1, whole, 0, 8 * (int64_t)bits(word, 10, 12));
+		transfer(effects, word, 1, whole, 0, 8 * (int64_t)bits(word, 10, 12));
 }
 
-static struct flow_step execute(struct reader *code, struct flow_state *state)
+static struct flow_step execute(struct reader *code, struct flow_effects *effects)
 {
 	uint32_t word = reader_unsigned(code, 4);
 
@@ -96,7 +96,7 @@ static struct flow_step execute(struct reader *code, struct flow_state *state)
 	    !(word >> 16)) /* br, brk, udf */
 		return (struct flow_step){ .kind = FLOW_END };
 
-	execute_data(word, state);
+	execute_data(word, effects);
 	return (struct flow_step){ .kind = word == 0xd503201f ? FLOW_PADDING : FLOW_NEXT };
 }
 
@@ -108,6 +108,7 @@ const struct machine machine_aarch64 = {
 	.fp = 29,
 	.aux = 19,
 	.link = 30,
+	.register_count = 32,
 	.signs_returns = true,
 	.at_entry = { .base = UNWIND_SP },
 	.guess = { .base = UNWIND_FP,

@@ -26,6 +26,7 @@ const struct machine machine_arm = {
 	.fp = 7,
 	.aux = 11,
 	.link = 14,
+	.register_count = 16,
 	.mode_bits = 1,
 	.at_entry = { .base = UNWIND_SP },
 	.plt_header_size = 20,

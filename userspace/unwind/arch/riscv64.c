@@ -19,6 +19,7 @@ const struct machine machine_riscv64 = {
 	.fp = 8,
 	.aux = 9,
 	.link = 1,
+	.register_count = 32,
 	.at_entry = { .base = UNWIND_SP },
 	.guess = { .base = UNWIND_FP, .flags = UNWIND_GUESS, .ra = SLOT(-8), .fp = SLOT(-16) },
 	.plt_header_size = 32,

@@ -42,6 +42,7 @@ const struct machine machine_x86_64 = {
 	.fp = 6,
 	.aux = 3,
 	.link = 5, /* rdi, where vfork() keeps its return address while the child uses the stack */
+	.register_count = 16,
 	.calls_push = true,
 	.at_entry = { .base = UNWIND_SP, .cfa_offset = 8, .ra = SLOT(-8) },
 	.guess = { .base = UNWIND_FP,

@@ -124,19 +124,19 @@ static bool decode(struct reader *code, struct instruction *instruction)
 	return form != '?' && form != 'p' && (instruction->opcode != 0x8f || !instruction->extension);
 }
 
-static void push(struct flow_state *state, enum flow_register value)
+static void push(struct flow_effects *effects, enum flow_register value)
 {
-	flow_move(state, FLOW_SP, FLOW_SP, -8);
-	flow_store(state, value, FLOW_SP, 0);
+	flow_move(effects, FLOW_SP, FLOW_SP, -8);
+	flow_store(effects, value, FLOW_SP, 0);
 }
 
-static void pop(struct flow_state *state, enum flow_register value)
+static void pop(struct flow_effects *effects, enum flow_register value)
 {
-	flow_load(state, value, FLOW_SP, 0);
-	flow_move(state, FLOW_SP, FLOW_SP, 8);
+	flow_load(effects, value, FLOW_SP, 0);
+	flow_move(effects, FLOW_SP, FLOW_SP, 8);
 }
 
-static void execute_wide(const struct instruction *instruction, struct flow_state *state)
+static void execute_wide(const struct instruction *instruction, struct flow_effects *effects)
 {
 	enum flow_register reg = instruction->reg, rm = instruction->rm;
 	enum flow_register direct = instruction->in_memory ? FLOW_OTHER : rm;
@@ -150,47 +150,47 @@ static void execute_wide(const struct instruction *instruction, struct flow_stat
 	case 0x01: /* add, and, sub */
 	case 0x21:
 	case 0x29:
-		flow_move(state, direct, FLOW_OTHER, 0);
+		flow_move(effects, direct, FLOW_OTHER, 0);
 		break;
 	case 0x03:
 	case 0x23:
 	case 0x2b:
-		flow_move(state, reg, FLOW_OTHER, 0);
+		flow_move(effects, reg, FLOW_OTHER, 0);
 		break;
 	case 0x81:
 	case 0x83:
 		if (instruction->extension == ADD || instruction->extension == SUB)
-			flow_move(state, direct, direct,
+			flow_move(effects, direct, direct,
 				  instruction->extension == ADD ? instruction->immediate :
 								  -instruction->immediate);
 		else if (instruction->extension != CMP)
-			flow_move(state, direct, FLOW_OTHER, 0);
+			flow_move(effects, direct, FLOW_OTHER, 0);
 		break;
 	case 0x87: /* xchg */
-		flow_move(state, direct, FLOW_OTHER, 0);
-		flow_move(state, reg, FLOW_OTHER, 0);
+		flow_move(effects, direct, FLOW_OTHER, 0);
+		flow_move(effects, reg, FLOW_OTHER, 0);
 		break;
 	case 0x89: /* mov */
 		if (instruction->in_memory)
-			flow_store(state, reg, rm, instruction->displacement);
+			flow_store(effects, reg, rm, instruction->displacement);
 		else
-			flow_move(state, rm, reg, 0);
+			flow_move(effects, rm, reg, 0);
 		break;
 	case 0x8b:
 		if (instruction->in_memory)
-			flow_load(state, reg, rm, instruction->displacement);
+			flow_load(effects, reg, rm, instruction->displacement);
 		else
-			flow_move(state, reg, rm, 0);
+			flow_move(effects, reg, rm, 0);
 		break;
 	case 0x8d: /* lea */
-		flow_move(state, reg, rm, instruction->displacement);
+		flow_move(effects, reg, rm, instruction->displacement);
 		break;
 	default:
 		break;
 	}
 }
 
-static enum flow_kind execute(const struct instruction *instruction, struct flow_state *state)
+static enum flow_kind execute(const struct instruction *instruction, struct flow_effects *effects)
 {
 	enum {
 		CALL = 2,
@@ -201,20 +201,20 @@ static enum flow_kind execute(const struct instruction *instruction, struct flow
 	switch (instruction->opcode) {
 	case 0x50 ... 0x5f:
 		(instruction->opcode & 8 ? pop : push)(
-			state, register_of(instruction->opcode & 7, instruction->rex & REX_B));
+			effects, register_of(instruction->opcode & 7, instruction->rex & REX_B));
 		return FLOW_NEXT;
 	case 0x68: /* an immediate, and the flags */
 	case 0x6a:
 	case 0x9c:
-		push(state, FLOW_OTHER);
+		push(effects, FLOW_OTHER);
 		return FLOW_NEXT;
 	case 0x8f:
 	case 0x9d:
-		pop(state, FLOW_OTHER);
+		pop(effects, FLOW_OTHER);
 		return FLOW_NEXT;
 	case 0xc9: /* leave */
-		flow_move(state, FLOW_SP, FLOW_FP, 0);
-		pop(state, FLOW_FP);
+		flow_move(effects, FLOW_SP, FLOW_FP, 0);
+		pop(effects, FLOW_FP);
 		return FLOW_NEXT;
 	case 0x70 ... 0x7f:
 	case 0xe0 ... 0xe3:
@@ -236,24 +236,24 @@ static enum flow_kind execute(const struct instruction *instruction, struct flow
 		return FLOW_END;
 	case 0xff:
 		if (instruction->extension == PUSH)
-			push(state, FLOW_OTHER);
+			push(effects, FLOW_OTHER);
 		return instruction->extension == CALL ? FLOW_CALL :
 		       instruction->extension == JUMP ? FLOW_END :
 							FLOW_NEXT;
 	default:
 		if (instruction->rex & REX_W)
-			execute_wide(instruction, state);
+			execute_wide(instruction, effects);
 		return FLOW_NEXT;
 	}
 }
 
-struct flow_step x86_64_execute(struct reader *code, struct flow_state *state)
+struct flow_step x86_64_execute(struct reader *code, struct flow_effects *effects)
 {
 	struct instruction instruction = {};
 	uint64_t start = code->position;
 
 	if (!decode(code, &instruction))
 		return (struct flow_step){ .kind = FLOW_UNKNOWN };
-	return (struct flow_step){ execute(&instruction, state),
+	return (struct flow_step){ execute(&instruction, effects),
 				   (int64_t)(code->position - start) + instruction.immediate };
 }

@@ -1,6 +1,7 @@
-/* As much of x86_64's instructions as code_flow needs: their lengths, and what they do to the stack. */
+/* As much of x86_64's instructions as unwinding needs: their lengths, and what they do to the stack. */
 #pragma once
 
-#include "unwind/code_flow.h"
+#include "elf/byte_reader.h"
+#include "unwind/flow_step.h"
 
-struct flow_step x86_64_execute(struct reader *code, struct flow_state *state);
+struct flow_step x86_64_execute(struct reader *code, struct flow_effects *effects);

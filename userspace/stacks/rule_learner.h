@@ -1,0 +1,29 @@
+/* Works out the rules of include/learned_rules.h from running processes, and gives them to the kernel. */
+#pragma once
+
+#include "base/memory_reader.h"
+#include "kernel/kernel.h"
+#include "process/process.h"
+
+struct rule_learner {
+	struct kernel *kernel; /* borrowed */
+	int64_t allowance; /* in instructions */
+	unsigned next_way;
+};
+
+/* Gives another second's allowance. */
+void rule_learner_refill(struct rule_learner *learner);
+
+/*
+ * The rule for `pc` in a mapping that has no file to read, or else the machine's guess. Unless the frame was
+ * `interrupted`, that is the last byte of a call. Fails only for lack of memory.
+ */
+int rule_learner_find(struct rule_learner *learner, const struct process *process,
+		      struct memory_reader *memory, uint64_t pc, bool interrupted, struct unwind_rule *ret);
+
+/* Notes how an anchor lies in its frame, if the sample shows that. */
+void rule_learner_watch_anchor(struct rule_learner *learner, const struct process *process,
+			       const struct sample_view *view);
+/* The code address of the evaluation loop, and the rule that leaves it from an anchor. */
+bool rule_learner_find_anchor(const struct rule_learner *learner, const struct process *process,
+			      uint64_t *ret_code, struct unwind_rule *ret_rule);
