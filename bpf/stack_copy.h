@@ -1,11 +1,20 @@
-/* Where the kernel lacks an unwind rule, the sample carries a copy of the stack for user space to finish. */
+/*
+ * Where the kernel lacks an unwind rule, the sample carries a copy of the stack for user space to finish.
+ *
+ * A call of Go leaves the thread's stack for a goroutine's, and Go's call of C comes back to it. Go keeps frame
+ * pointers, so those say which other stack to copy. They decide nothing else: user space still walks by rules.
+ */
 #pragma once
 
+#include "copy_preface.h"
 #include "walk_host.h"
 
 /* Stack copies may take 16 MB a second on each CPU, and a quarter of a second's worth at once. */
 #define COPY_NS_PER_BYTE 64
 #define COPY_BURST_NS 250000000
+/* The first thread's aside, a thread's own stack lies within this below its thread pointer. */
+#define MAX_THREAD_STACK (1 << 30)
+#define MAX_CHAIN 128
 
 /* Appends a stretch of the stack that ends with a page. */
 WALK_ROUTINE int copy_stack_page(__u32 slot)
@@ -18,10 +27,9 @@ WALK_ROUTINE int copy_stack_page(__u32 slot)
 		return WALK_FAILED;
 	sample = &walker->sample;
 
-	address = sample->registers.sp - sample->stack_lead + sample->stack_size;
+	address = walker->copy.next;
 	size = rest_of_page(address);
-	/* Any thread but the first has a stack that ends at its thread pointer, before other memory. */
-	if (sample->thread_pointer > sample->registers.sp && address > sample->thread_pointer)
+	if (address > walker->copy.last)
 		return WALK_COMPLETE;
 	if (sample->stack_size + size > MAX_STACK_COPY)
 		return WALK_TRUNCATED;
@@ -38,27 +46,117 @@ WALK_ROUTINE int copy_stack_page(__u32 slot)
 	    !walk_read(walker->memory, 4, address + 4 * MIN_PAGE_SIZE))
 		return WALK_COMPLETE;
 	sample->stack_size += size;
+	walker->copy.next += size;
 	return WALK_MORE;
 }
 
 WALK_REPEAT(copy_stack_pages, copy_stack_page(slot), MAX_STACK_COPY / MIN_PAGE_SIZE + 1)
 
+/* Copies from `start` through the page of `last`, or to the end of the stack. */
+static __always_inline void copy_stretch(struct walker *walker, __u32 slot, __u64 start, __u64 last)
+{
+	__u64 thread_pointer = walker->sample.thread_pointer;
+
+	walker->copy.next = start;
+	/* Any thread but the first has a stack that ends at its thread pointer, before other memory. */
+	walker->copy.last = thread_pointer > start && thread_pointer < last ? thread_pointer : last;
+	copy_stack_pages(slot);
+}
+
+WALK_INLINE int follow_frame_pointer(struct walker *walker, __u32 slot)
+{
+	if (walker->copy.next - walker->copy.last > MAX_GUESSED_FRAME || walker->copy.next % 8)
+		return WALK_COMPLETE;
+	walker->copy.last = walker->copy.next;
+	walker->copy.next = stack_word(walker, slot, walker->copy.next);
+	return WALK_MORE;
+}
+
+/* Leaves `last` at the last frame pointer on its stack, and `next` at the one that is not. */
+WALK_REPEAT(follow_frame_pointers, follow_frame_pointer(walker, slot), MAX_CHAIN)
+
+/* Sets where the copy of this stack may end, and what to copy of another. */
+WALK_ROUTINE int find_other_stack(__u32 slot)
+{
+	struct walker *walker = walker_at(slot);
+	struct stack_copying *copy;
+	__u64 last;
+
+	if (!walker)
+		return false;
+	copy = &walker->copy;
+
+	*copy = (struct stack_copying){ .next = walker->sample.registers.fp,
+					.last = walker->sample.registers.sp,
+					.own_last = ~0ULL };
+	if (follow_frame_pointers(slot) != WALK_COMPLETE || !copy->next)
+		return false;
+
+	last = copy->last;
+	copy->other_start = copy->last = copy->next;
+	if (follow_frame_pointers(slot) == WALK_FAILED || copy->last == copy->other_start)
+		return false;
+
+	/* Either the chain comes back to this stack, or this is the goroutine's, which lies in the heap. */
+	copy->other_last = copy->last + 8;
+	if (copy->next - walker->sample.registers.sp < MAX_ANCHOR_DISTANCE)
+		return true;
+	if (copy->other_start < last || walker->sample.thread_pointer - last < MAX_THREAD_STACK)
+		return false;
+	copy->own_last = last + 8;
+	copy->other_last = ~0ULL;
+	return true;
+}
+
+static __always_inline struct copy_preface *preface_of(struct walker *walker)
+{
+	__u64 used = walker->used;
+
+	pin(used);
+	return used > SAMPLE_FRAME_WORDS ? NULL : (struct copy_preface *)&walker->words[used];
+}
+
 WALK_ROUTINE int copy_registers(__u32 slot)
 {
 	struct scratch *scratch = scratch_at(slot);
-	__u64 used;
+	struct copy_preface *preface = scratch ? preface_of(&scratch->walker) : NULL;
 
-	if (!scratch)
-		return false;
-	used = scratch->walker.used;
-	pin(used);
-	if (used > SAMPLE_FRAME_WORDS)
+	if (!preface)
 		return false;
 
 #pragma unroll
 	for (__u64 number = 0; number < COPIED_REGISTERS; number++)
-		(&scratch->walker.words[used])[number] = arch_register(&scratch->saved, number);
-	scratch->walker.sample.stack_size = COPIED_REGISTERS * 8;
+		preface->registers[number] = arch_register(&scratch->saved, number);
+	preface->other_start = preface->other_size = 0;
+	scratch->walker.sample.stack_size = sizeof(*preface);
+	return true;
+}
+
+WALK_ROUTINE int copy_stacks(__u32 slot)
+{
+	bool has_other;
+	struct walker *walker = walker_at(slot);
+	struct copy_preface *preface;
+	__u32 own_size;
+
+	if (!walker || !copy_registers(slot))
+		return false;
+
+	walker->window_size = 0;
+	has_other = find_other_stack(slot);
+	walker->sample.stack_lead = sizeof(*preface) + STACK_RED_ZONE + walker->sample.registers.sp % 8;
+	copy_stretch(walker, slot, (walker->sample.registers.sp & ~7ULL) - STACK_RED_ZONE,
+		     walker->copy.own_last);
+	if (!has_other)
+		return true;
+
+	own_size = walker->sample.stack_size;
+	copy_stretch(walker, slot, walker->copy.other_start, walker->copy.other_last);
+	preface = preface_of(walker);
+	if (preface) {
+		preface->other_start = walker->copy.other_start;
+		preface->other_size = walker->sample.stack_size - own_size;
+	}
 	return true;
 }
 
@@ -73,9 +171,7 @@ static __always_inline void copy_stack(struct scratch *scratch, __u32 slot)
 	if (!budgets || budgets->copies_paid_until > now + COPY_BURST_NS || ring_fill() >= FILL_STACK_COPIES)
 		return;
 
-	sample->stack_lead = COPIED_REGISTERS * 8 + STACK_RED_ZONE + sample->registers.sp % 8;
-	if (copy_registers(slot))
-		copy_stack_pages(slot);
+	copy_stacks(slot);
 	if (budgets->copies_paid_until < now)
 		budgets->copies_paid_until = now;
 	budgets->copies_paid_until += (__u64)sample->stack_size * COPY_NS_PER_BYTE;

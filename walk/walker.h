@@ -93,6 +93,12 @@ struct frame_walk {
 	__u32 code_bytes_sent;
 };
 
+/* The kernel's, while it copies a stack. */
+struct stack_copying {
+	__u64 next, last; /* of the stretch or the chain in hand */
+	__u64 own_last, other_start, other_last;
+};
+
 /* Within one sample an address is an identity, so a code object or a file name is read only once. */
 struct known_object {
 	__u64 key; /* the address, salted for this sample */
@@ -118,6 +124,7 @@ struct walker {
 	struct target target;
 	struct thread_search search;
 	struct frame_walk python;
+	struct stack_copying copy;
 	struct known_rule found; /* by walk_find_rule() */
 	__u64 found_register; /* by walk_find_register() */
 	__u64 object_salt;

@@ -135,6 +135,7 @@ def test_go_is_unwound_across_its_stack_switches(pyperfd, system_python, helpers
     def is_whole(*chain):
         return lambda stack: calls("<module>", *chain)(stack) and not stack.of_kind("marker")
 
+    profile.expect(has_no_gap, 0.99)
     entry = ["crosscall2", "runtime.cgocallbackg"]
     profile.under("stay_in_go").expect(is_whole("StayInGo", *entry, "main.middle", "main.leaf"), 0.95)
     profile.under("return_to_c").expect(is_whole("ReturnToC", *entry, "main._Cfunc_c_leaf", "c_leaf"), 0.95)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "copy_preface.h"
 #include "random.h"
 #include "stacks/local_walk.h"
 
@@ -518,13 +519,13 @@ static uint64_t keep_frame_in_register(struct thread *thread)
 static struct sample_view finish_with_register(struct thread *thread, uint64_t r11)
 {
 	struct sample_view view = stop_at(thread, thread->rules.count - 1, thread->readable_end);
-	uint64_t registers[COPIED_REGISTERS] = { [11] = r11 };
+	const struct copy_preface preface = { .registers[11] = r11 };
 	char *copy = (char *)&thread->record + ((const char *)view.stack - (const char *)view.sample);
 
-	memmove(copy + sizeof(registers), copy, view.sample->stack_size);
-	memcpy(copy, registers, sizeof(registers));
-	thread->record.sample.stack_lead += sizeof(registers);
-	thread->record.sample.stack_size += sizeof(registers);
+	memmove(copy + sizeof(preface), copy, view.sample->stack_size);
+	memcpy(copy, &preface, sizeof(preface));
+	thread->record.sample.stack_lead += sizeof(preface);
+	thread->record.sample.stack_size += sizeof(preface);
 	return finish(thread, parse(thread));
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "copy_preface.h"
 
 #define WALK_ROUTINE static
 #define CODE_PART_LIMIT (1 << 20)
@@ -22,10 +23,14 @@ struct local_walker {
 	struct walker walker;
 };
 
-struct stack_copy {
-	struct memory_reader reader;
+struct stretch {
 	const char *bytes;
 	uint64_t start, size;
+};
+
+struct stack_copy {
+	struct memory_reader reader;
+	struct stretch own, other;
 };
 
 /* The walkers pass no context to their host, since BPF cannot. */
@@ -152,33 +157,45 @@ static int end_walk(struct local_walker *local, struct sample_view *view)
 						       sizeof(walker->sample) + sizeof(walker->words), view));
 }
 
-/* A window may reach a little beyond either end of the copy, where nothing is wanted. */
-static bool read_stack_copy(struct memory_reader *reader, uint64_t address, void *out, size_t size)
+/* A window may reach a little beyond either end of the stretch, where nothing is wanted. */
+static bool read_stretch(const struct stretch *stretch, uint64_t address, void *out, size_t size)
 {
-	const struct stack_copy *copy = (const struct stack_copy *)reader;
-	uint64_t start = MAX(address, copy->start), end = MIN(address + size, copy->start + copy->size);
+	uint64_t start = MAX(address, stretch->start),
+		 end = MIN(address + size, stretch->start + stretch->size);
 
 	if (start >= end)
 		return false;
 
 	memset(out, 0, size);
-	memcpy((char *)out + (start - address), copy->bytes + (start - copy->start), end - start);
+	memcpy((char *)out + (start - address), stretch->bytes + (start - stretch->start), end - start);
 	return true;
+}
+
+static bool read_stack_copy(struct memory_reader *reader, uint64_t address, void *out, size_t size)
+{
+	const struct stack_copy *copy = (const struct stack_copy *)reader;
+
+	return read_stretch(&copy->own, address, out, size) || read_stretch(&copy->other, address, out, size);
 }
 
 int local_walk_finish(struct local_walker *local, const struct walk_subject *subject,
 		      struct sample_view *view)
 {
+	const struct sample_record *sample = view->sample;
+	const struct copy_preface *preface = view->stack;
 	struct stack_copy copy = {
 		.reader.read = read_stack_copy,
-		.bytes = view->stack,
-		.start = view->sample->registers.sp - view->sample->stack_lead,
-		.size = view->sample->stack_size,
+		.own = { view->stack, sample->registers.sp - sample->stack_lead, sample->stack_size },
 	};
 	struct walker *walker = activate(local, subject, &copy.reader);
 
-	if (MIN(view->sample->stack_lead, view->sample->stack_size) >= COPIED_REGISTERS * sizeof(__u64))
-		local->registers = view->stack;
+	if (MIN(sample->stack_lead, sample->stack_size) >= sizeof(*preface) &&
+	    preface->other_size < copy.own.size) {
+		local->registers = preface->registers;
+		copy.own.size -= preface->other_size;
+		copy.other = (struct stretch){ copy.own.bytes + copy.own.size, preface->other_start,
+					       preface->other_size };
+	}
 	load_sample(walker, view);
 	walk_native(walker, 0);
 	local->memory = NULL;
