@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "python/launch_record.h"
 #include "python/layout.h"
 #include "python/object.h"
 #include "python/thread_name.h"
@@ -47,6 +48,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static struct layout_set *set;
 	struct interpreter interpreter = { .supported = true, .globals.interpreters = BASE };
+	_cleanup_(buffer_clear) struct buffer text = {};
 	const struct layout *layout;
 	struct failure failure;
 
@@ -63,5 +65,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	memset(memory, 0, SIZE);
 	memcpy(memory, data + 1, size - 1);
 	read_names(&interpreter);
+	python_command_line(&(struct memory_reader){ read_input }, &interpreter, 0, 8192, &text);
+	python_variable(&(struct memory_reader){ read_input }, &interpreter, 0, "PATH", 255, &text);
 	return 0;
 }
