@@ -12,6 +12,8 @@
 
 #include "base/text.h"
 
+/* For one interpreter, the naming helper, a file of /proc and the output. */
+#define MIN_SPARE_FILES 12
 #define LOCKDOWN_FILE "/sys/kernel/security/lockdown"
 #define VERSION(major, minor, patch) ((uint32_t)(major) << 24 | (minor) << 16 | (patch))
 
@@ -200,6 +202,24 @@ uint64_t host_raise_file_limit(void)
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 	getrlimit(RLIMIT_NOFILE, &files);
 	return files.rlim_cur;
+}
+
+size_t host_count_open_files(void)
+{
+	_cleanup_(closedirp) DIR *directory = opendir("/proc/self/fd");
+	const struct dirent *entry;
+	size_t count = 0;
+
+	if (!directory)
+		return errno == EMFILE ? host_raise_file_limit() : 0;
+	while ((entry = readdir(directory)))
+		count += entry->d_name[0] != '.';
+	return count - 1; /* the directory's own */
+}
+
+int host_check_spare_files(void)
+{
+	return host_count_open_files() + MIN_SPARE_FILES > host_raise_file_limit() ? -EMFILE : 0;
 }
 
 int host_explain_file_limit(int error, struct failure *failure)

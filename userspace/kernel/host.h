@@ -25,6 +25,9 @@ int host_check_procfs(struct failure *failure);
 
 /* Raises the limit on open files as far as the hard limit, and returns it. */
 uint64_t host_raise_file_limit(void);
+size_t host_count_open_files(void);
+/* -EMFILE if so few more files can be opened that no profile could come of it. */
+int host_check_spare_files(void);
 /* Returns `error`. If that is -EMFILE, whatever step met it, the remedy becomes that of the limit. */
 int host_explain_file_limit(int error, struct failure *failure);
 

@@ -17,16 +17,6 @@
 
 static const struct held_file no_file = { .fd = -1, .root_fd = -1, .debug_fd = -1 };
 
-static size_t count_open_files(void)
-{
-	_cleanup_(closedirp) DIR *directory = opendir("/proc/self/fd");
-	size_t count = 0;
-
-	while (directory && readdir(directory))
-		count++;
-	return count;
-}
-
 /* Unlike statx(), this cannot reach the file system. 0 if it is not known. */
 static uint32_t mount_of(int fd)
 {
@@ -51,7 +41,7 @@ void module_table_init(struct module_table *table, struct helper *helper)
 {
 	uint64_t limit = host_raise_file_limit();
 	/* A daemon's clients and uploads have a quarter of a limit that can afford it. */
-	uint64_t others = MAX(count_open_files() + SPARE_DESCRIPTORS, limit / 4);
+	uint64_t others = MAX(host_count_open_files() + SPARE_DESCRIPTORS, limit / 4);
 
 	*table = (struct module_table){
 		.helper = helper,
