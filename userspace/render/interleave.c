@@ -142,9 +142,11 @@ static void place(struct merger *merger)
 		merger->status = chain_looks_whole(merger, runs) ? WALK_COMPLETE : WALK_FAILED;
 	else if (merger->status != WALK_COMPLETE && merger->status != WALK_TRUNCATED)
 		merger->status = WALK_FAILED;
-	/* Two calls of the loop and no frame: the sample was taken before the kernel knew of this Python. */
-	merger->out->python_failed =
-		stack->attributes.python_status == WALK_FAILED || (!runs && merger->evals > 1);
+	/* A Python that the kernel did not know yet has frames unless the native stack shows that it has none. */
+	merger->out->python_failed = stack->attributes.python_status == WALK_FAILED ||
+				     (!runs && merger->evals > 1) ||
+				     (stack->attributes.python_status == WALK_MORE &&
+				      (merger->evals || merger->status == WALK_FAILED));
 
 	if (merger->has_anchors && !by_frame_pointers)
 		place_by_address(merger);
