@@ -14,13 +14,6 @@
 #define MAX_ANCESTORS 4
 #define KERNEL_NAME_SIZE 16
 
-static void read_command_line(pid_t pid, struct buffer *line)
-{
-	buffer_truncate(line, 0);
-	if (procfs_read(pid, "cmdline", MAX_COMMAND_LINE, line) < 0)
-		buffer_truncate(line, 0);
-}
-
 static const char *name_application(const struct candidate *candidate, const struct buffer *line, char *name)
 {
 	_cleanup_(buffer_clear) struct buffer parent_line = { 0 };
@@ -32,7 +25,8 @@ static const char *name_application(const struct candidate *candidate, const str
 		pid = (pid_t)procfs_number(pid, "status", "PPid");
 		if (pid <= 0)
 			break;
-		read_command_line(pid, &parent_line);
+		buffer_truncate(&parent_line, 0);
+		launch_command_line(candidate, pid, MAX_COMMAND_LINE, &parent_line);
 		result = application_name(buffer_text(&parent_line), parent_line.size, name);
 	}
 
@@ -54,7 +48,7 @@ static void gather_facts(const struct candidate *candidate, struct label_list *f
 	long long uid = procfs_number(candidate->pid, "status", "Uid");
 	char text[APPLICATION_NAME_SIZE];
 
-	launch_command_line(candidate, MAX_COMMAND_LINE, &line);
+	launch_command_line(candidate, candidate->pid, MAX_COMMAND_LINE, &line);
 	labels_set(facts, "application", name_application(candidate, &line, text));
 
 	for (size_t i = 0; i + 1 < line.size; i++)

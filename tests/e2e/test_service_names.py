@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 from backends import Daemon, StandIn
-from harness import TARGETS
+from harness import TARGETS, has
 from interpreters import CACHE
 
 RETITLED = TARGETS / "retitled.py"
@@ -43,7 +43,7 @@ def test_a_restart_changes_no_name(pyperfd, launcher, python_path, tmp_path):
         "tasks": start(launcher, [python, "-m", "celery", "-A", "tasks", "worker"], CELERY_TITLE),
         "web": start(launcher, [python, gunicorn, "-n", "shop", "web:app"], "gunicorn: master [shop]"),
         "retitled": start(launcher, [python, "-u", RETITLED], "boss"),
-        os.path.basename(python): start(launcher, [python, "-c", "import retitled"]),
+        os.path.basename(python): start(launcher, [python, "-c", "import retitled; retitled.main()"]),
         "by-rule": start(launcher, [python, RETITLED, "--queue", "mäil"]),
         "billing": start(launcher, [python, RETITLED], OTEL_SERVICE_NAME="billing"),
     }
@@ -53,6 +53,16 @@ def test_a_restart_changes_no_name(pyperfd, launcher, python_path, tmp_path):
         daemon = run_daemon(pyperfd, targets.values(), rules=rules, otel_env=True)
         found = {name: daemon.pids(service_name=name) for name in daemon.services()}
         assert found == {name: {target.pid} for name, target in targets.items()}, life
+
+
+def test_a_spawned_worker_takes_the_name_behind_its_parents_title(pyperfd, launcher):
+    """This interpreter has an address of its own in each process."""
+    parent = start(launcher, [CACHE / "pythons/3.14/bin/python", RETITLED, "spawn"], "boss")
+    daemon = Daemon(pyperfd).start("--pid", parent.pid)
+    parent.release()
+    worker = parent.wait_for(lambda: parent.facts.get("worker"), "the worker")
+    daemon.wait_for_samples(has("trickle"), 1)
+    assert worker in daemon.stop().pids(service_name="retitled") and "boss" not in daemon.services()
 
 
 def test_gunicorn_with_setproctitle_keeps_its_name(pyperfd, launcher, system_python, tmp_path):

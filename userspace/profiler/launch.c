@@ -19,27 +19,63 @@ static bool may_be_title(const struct buffer *line)
 	return true;
 }
 
-static bool open_python(const struct process *process, struct process_memory *memory)
-{
-	pid_t tid =
-		process->python_module && process->python.supported ? proc_living_thread(process->pid) : 0;
+struct code_search {
+	const char *path;
+	struct mapped_file found; /* without its path */
+};
 
-	if (tid > 0)
-		process_memory_open(memory, tid);
-	return tid > 0;
+static int match_path(void *context, const struct mapped_file *mapped)
+{
+	struct code_search *search = context;
+
+	if (strcmp(mapped->path, search->path) != 0)
+		return 0;
+	search->found = *mapped;
+	search->found.path = NULL;
+	return 1;
 }
 
-int launch_command_line(const struct candidate *candidate, size_t limit, struct buffer *out)
+/* The tracker may not know the relative, but its interpreter lies as far from the process's as its code does. */
+static bool find_relatives_bias(const struct process *process, pid_t tid, uint64_t *ret)
+{
+	struct code_search own = { .path = process->python_module->path }, other = own;
+
+	if (proc_each_mapping(process->pid, match_path, &own) <= 0 ||
+	    proc_each_mapping(tid, match_path, &other) <= 0 || own.found.device != other.found.device ||
+	    own.found.inode != other.found.inode || own.found.offset != other.found.offset)
+		return false;
+
+	*ret = process->python_bias + other.found.start - own.found.start;
+	return true;
+}
+
+/* Opens the memory of `pid`, if it has the interpreter of `process`. */
+static bool open_python(const struct process *process, pid_t pid, struct process_memory *memory,
+			uint64_t *ret_bias)
+{
+	pid_t tid = process->python_module && process->python.supported ? proc_living_thread(pid) : 0;
+	uint64_t bias = process->python_bias;
+
+	if (tid <= 0 || (pid != process->pid && !find_relatives_bias(process, tid, &bias)))
+		return false;
+
+	process_memory_open(memory, tid);
+	*ret_bias = bias;
+	return true;
+}
+
+int launch_command_line(const struct candidate *candidate, pid_t pid, size_t limit, struct buffer *out)
 {
 	_cleanup_(process_memory_close) struct process_memory memory = {};
 	_cleanup_(buffer_clear) struct buffer shown = {};
 	const struct process *process = candidate->process;
-	int r = procfs_read(candidate->pid, "cmdline", limit, &shown);
+	int r = procfs_read(pid, "cmdline", limit, &shown);
+	uint64_t bias;
 
 	if (r < 0)
 		return r;
-	if (may_be_title(&shown) && open_python(process, &memory) &&
-	    python_command_line(&memory.reader, &process->python, process->python_bias, limit, out) == 0)
+	if (may_be_title(&shown) && open_python(process, pid, &memory, &bias) &&
+	    python_command_line(&memory.reader, &process->python, bias, limit, out) == 0)
 		return 0;
 
 	buffer_append(out, buffer_text(&shown), shown.size);
@@ -66,6 +102,7 @@ void launch_variable(const struct candidate *candidate, const char *name, size_t
 	_cleanup_(process_memory_close) struct process_memory memory = {};
 	_cleanup_(buffer_clear) struct buffer environment = {}, shown = {};
 	const struct process *process = candidate->process;
+	uint64_t bias;
 
 	if (procfs_read(candidate->pid, "environ", MAX_ENVIRONMENT, &environment) >= 0 &&
 	    find_variable(&environment, name, limit, out))
@@ -73,6 +110,6 @@ void launch_variable(const struct candidate *candidate, const char *name, size_t
 
 	/* os.environ also has what the program added, which a daemon that was there first would not have seen. */
 	if (procfs_read(candidate->pid, "cmdline", MAX_TITLE, &shown) >= 0 && may_be_title(&shown) &&
-	    open_python(process, &memory))
-		python_variable(&memory.reader, &process->python, process->python_bias, name, limit, out);
+	    open_python(process, candidate->pid, &memory, &bias))
+		python_variable(&memory.reader, &process->python, bias, name, limit, out);
 }

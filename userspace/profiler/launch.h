@@ -7,7 +7,10 @@
 #include "base/buffer.h"
 #include "process/selection.h"
 
-/* Appends the arguments, each with a NUL, up to about `limit` bytes; failing that, the title. */
-int launch_command_line(const struct candidate *candidate, size_t limit, struct buffer *out);
+/*
+ * Appends the arguments, each with a NUL, up to about `limit` bytes; failing that, the title. `pid` is the
+ * candidate's, or that of a relative, whose title is seen through only if it runs the same interpreter.
+ */
+int launch_command_line(const struct candidate *candidate, pid_t pid, size_t limit, struct buffer *out);
 /* Appends the start of an environment variable's value, or nothing. */
 void launch_variable(const struct candidate *candidate, const char *name, size_t limit, struct buffer *out);

@@ -1,12 +1,15 @@
 """
 Once released, writes a title over its arguments and environment as setproctitle does, which not every
 interpreter here has. It then prints "retitled", and uses a little CPU until it is killed.
+With the argument "spawn", a multiprocessing worker does that, and its PID is reported.
 """
 
 import ctypes
+import multiprocessing
 import os
+import sys
 
-from support import ready
+from support import ready, report
 from trickle import trickle
 
 
@@ -20,7 +23,17 @@ def set_title(title):
         name.write(title[:15])
 
 
-ready()
-set_title(os.environb[b"TITLE"])
-os.write(1, b"retitled\n")
-trickle()
+def main():
+    ready()
+    set_title(os.environb[b"TITLE"])
+    os.write(1, b"retitled\n")
+    if sys.argv[1:] == ["spawn"]:
+        worker = multiprocessing.get_context("spawn").Process(target=trickle)
+        worker.start()
+        report(worker=worker.pid)
+        worker.join()
+    trickle()
+
+
+if __name__ == "__main__":
+    main()
