@@ -132,9 +132,11 @@ def test_it_leaves_the_terminal_clean_with_a_summary(terminal, spinner, ending):
 
 
 def test_a_command_keeps_off_the_screen_and_ends_with_it(pyperfd, python, launcher):
-    # No function on the screen can have in its name what this prints.
+    # No function on the screen can have in its name what this prints. Reading top's keys would block it.
     script = launcher.directory / "noisy.py"
-    script.write_text("def inner():\n    while True: pass\nprint('!?!', flush=True)\ninner()\n")
+    script.write_text(
+        "import os\ndef inner():\n    while True: pass\nprint('!?!', flush=True)\nos.read(0, 1)\ninner()\n"
+    )
     terminal = Terminal(launcher, [pyperfd, "top", "-F", 999, "--", python, script])
     screen = terminal.wait_for(lambda screen: row(screen, "inner"), "samples")
     pid = PROCESS_ROW.search(screen)[1]
