@@ -48,8 +48,9 @@ spec:
             privileged: true
             readOnlyRootFilesystem: true
           resources:
+            # On a busy node the request decides how soon pyperfd gets to a new Python. Set no CPU limit.
             requests:
-              cpu: 20m
+              cpu: 200m
               memory: 96Mi
             limits:
               memory: 512Mi
