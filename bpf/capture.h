@@ -18,7 +18,7 @@ static __always_inline void begin_sample(struct sample_record *sample, const str
 		.header = { RECORD_SAMPLE, selection->ids.pid, selection->image, now },
 		.tid = selection->ids.tid,
 		.flags = SAMPLE_INTERRUPTED,
-		.python_status = WALK_COMPLETE,
+		.python_status = WALK_MORE,
 		.native_status = WALK_NEEDS_RULE,
 		.source = source,
 	};
@@ -54,21 +54,32 @@ static __always_inline void walk_user_stacks(struct scratch *scratch, __u32 slot
 		copy_stack(scratch, slot);
 }
 
-/* Adds the registers and the user stacks to the slot's sample, after its kernel frames. False if it cannot. */
-WALK_ROUTINE int capture(__u32 slot)
+/* Adds the current task's user registers and thread pointer to the sample. */
+static __always_inline bool read_user_state(struct scratch *scratch)
 {
 	struct task_struct *task = settings.has_task_registers ? bpf_get_current_task_btf() : current_task();
-	struct scratch *scratch = scratch_at(slot);
-	struct sample_record *sample;
+	struct sample_record *sample = &scratch->walker.sample;
 
-	if (!scratch || !read_user_registers(task, &scratch->saved))
+	if (!read_user_registers(task, &scratch->saved))
 		return false;
-	sample = &scratch->walker.sample;
 
 	arch_user_state(task, &scratch->saved, sample);
 	if (sample->tid == sample->header.pid &&
 	    (__u32)sample->thread_pointer == scratch->selection.stale_thread_pointer)
 		sample->thread_pointer = 0;
+	return true;
+}
+
+/* Adds the registers and the user stacks to the slot's sample, after its kernel frames. False if it cannot. */
+WALK_ROUTINE int capture(__u32 slot)
+{
+	struct scratch *scratch = scratch_at(slot);
+	struct sample_record *sample;
+
+	if (!scratch || !read_user_state(scratch))
+		return false;
+	sample = &scratch->walker.sample;
+
 	if (settings.report_threads) {
 		bpf_get_current_comm(sample->name, sizeof(sample->name));
 		sample->thread_start = kernel_read(current_task(), start_time);
@@ -78,7 +89,7 @@ WALK_ROUTINE int capture(__u32 slot)
 
 	/* A thread that is exiting, or is one of io_uring's workers, has only its kernel stack. */
 	if (sample->kernel_count && (!sample->registers.sp || is_exiting(current_task())))
-		sample->native_status = WALK_COMPLETE;
+		sample->python_status = sample->native_status = WALK_COMPLETE;
 	else
 		walk_user_stacks(scratch, slot);
 	return true;

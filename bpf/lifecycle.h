@@ -33,6 +33,7 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
 	const struct task_struct *child = (const struct task_struct *)context->args[1];
 	struct task_ids parent_ids = current_ids(), ids;
 	const struct process_entry *parent = bpf_map_lookup_elem(&processes, &parent_ids.pid);
+	const struct process_config *config;
 	struct process_entry entry = {};
 	__u64 parent_image;
 
@@ -44,11 +45,14 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
 
 	parent_image = parent->image;
 	entry.flags = parent->flags;
+	entry.exec_time = parent->exec_time;
 	entry.inherited = parent->inherited && !bpf_map_lookup_elem(&configs, &parent_image) ?
 				  parent->inherited :
 				  parent_image;
+	/* The child of a process that a rule has dropped may be about to become one that is wanted. */
+	config = bpf_map_lookup_elem(&configs, &entry.inherited);
 	if (begin_image(ids.pid, &entry))
-		report_process(RECORD_FORK, ids.pid, entry.image, parent_image, false);
+		report_process(RECORD_FORK, ids.pid, entry.image, parent_image, config && config->ignored);
 	return 0;
 }
 
@@ -61,10 +65,24 @@ int on_exec(void *context)
 	if (!ids.pid || (!settings.host_wide && !bpf_map_lookup_elem(&processes, &ids.pid)))
 		return 0;
 
+	entry.exec_time = bpf_ktime_get_ns();
 	entry.stale_thread_pointer = arch_thread_pointer_after_exec(current_task());
 	if (begin_image(ids.pid, &entry))
 		report_process(RECORD_EXEC, ids.pid, entry.image, 0, true);
 	return 0;
+}
+
+/* For select_exiting(). A thread that is not selected clears its place, in case its id is an old one's. */
+static __always_inline void note_exit(struct task_ids ids)
+{
+	__u64 host_ids = bpf_get_current_pid_tgid();
+	struct exiting_thread *thread = exiting_thread(host_ids);
+	struct selection selection;
+
+	if (select_task(ids, &selection) && !selection.undecided)
+		*thread = (struct exiting_thread){ host_ids, selection.image, ids.tid };
+	else if (thread->host_ids == host_ids)
+		thread->host_ids = 0;
 }
 
 SEC("raw_tp/sched_process_exit")
@@ -72,12 +90,12 @@ int on_exit(struct bpf_raw_tracepoint_args *context)
 {
 	struct task_ids ids = current_ids();
 	const struct process_entry *entry = bpf_map_lookup_elem(&processes, &ids.pid);
-	/* As the key of a wait. On a 32-bit kernel, current_task() would be sign-extended. */
 	const struct task_struct *task = (const struct task_struct *)context->args[0];
 	const struct signal_struct *signal;
 	__u64 image;
 
-	forget_waits(bpf_get_current_task());
+	forget_waits();
+	note_exit(ids);
 	if (!entry)
 		return 0;
 

@@ -14,6 +14,10 @@
 /* The table of code objects that user space has been told about. */
 #define SENT_CODE_BUCKETS 32768
 #define SENT_CODE_WAYS 4
+/* The same for the sites of waits, with two ways. */
+#define SENT_SITE_BUCKETS 8192
+/* The table of threads that are on their way out. */
+#define EXITING_THREADS 256
 
 struct recent_rule {
 	__u64 code;
@@ -30,6 +34,21 @@ struct selection {
 	__u64 image;
 	__u64 config_image; /* the key of its configuration, which is missing until user space has looked at it */
 	__u32 stale_thread_pointer;
+	bool undecided; /* it may turn out to be a Python, so its time is counted, but its memory is not read */
+};
+
+/* How one CPU's samples keep up with its clocks. */
+struct pace {
+	__u64 cost; /* of the last sample */
+	__u64 paused_until;
+	__u32 late_ticks; /* since the last one that was surplus */
+	__u32 remainder; /* of the time that was skipped, less than a period */
+};
+
+struct exiting_thread {
+	__u64 host_ids;
+	__u64 image;
+	__u32 tid;
 };
 
 /*
@@ -38,6 +57,7 @@ struct selection {
  */
 struct scratch {
 	struct selection selection;
+	struct pace pace;
 	__u32 next_mapping;
 	bool urgent; /* something in this sample should not wait for user space's next turn */
 	struct kernel_mapping mappings[RECENT_MAPPINGS]; /* of this sample's process */
@@ -50,7 +70,7 @@ struct scratch {
 struct cpu_budgets {
 	__u64 last_wakeup;
 	__u64 copies_paid_until;
-	struct rate wait_captures;
+	__u64 waits_paid_until, sites_paid_until;
 };
 
 #define MAP(name, map_type, key_type, value_type, entries) \
@@ -68,10 +88,19 @@ MAP(processes, BPF_MAP_TYPE_HASH, __u32, struct process_entry, 1);
 MAP(configs, BPF_MAP_TYPE_HASH, __u64, struct process_config, 1);
 MAP(unwind_pages, BPF_MAP_TYPE_HASH, __u64, struct unwind_page, MAX_UNWIND_PAGES);
 MAP(waits, BPF_MAP_TYPE_HASH, __u64, struct wait_entry, 1);
+MAP(unsent, BPF_MAP_TYPE_HASH, struct unsent_key, struct unsent_time, 1);
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } ring SEC(".maps");
+
+/* The ring that has taken the place of the first, if any has. It exists only if `renews_ring` is set. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+	__uint(max_entries, 1);
+	__uint(key_size, 4);
+	__uint(value_size, 4);
+} later_ring SEC(".maps");
 
 const volatile struct settings settings;
 
@@ -83,18 +112,21 @@ struct {
 	struct shared shared;
 	struct thread_hint thread_hints[THREAD_HINTS];
 	__u64 sent_code[SENT_CODE_BUCKETS][SENT_CODE_WAYS];
+	__u64 sent_sites[SENT_SITE_BUCKETS][2];
+	struct exiting_thread exiting[EXITING_THREADS];
 	struct wait_entry no_wait; /* zeros, which would take much of the stack */
 } globals;
 
 #define this_cpu(map) ((typeof((map).value))bpf_map_lookup_elem(&(map), &(__u32){ 0 }))
 
 /* Not atomic. Only a tick can interrupt another program that counts, and it has counters of its own. */
-#define count(counter)                                          \
+#define count_many(counter, amount)                             \
 	do {                                                    \
 		struct cpu_counters *all_ = this_cpu(counters); \
 		if (all_)                                       \
-			all_->counter++;                        \
+			all_->counter += (amount);              \
 	} while (0)
+#define count(counter) count_many(counter, 1)
 
 static __always_inline __u32 slot_of(enum sample_source source)
 {

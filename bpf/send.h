@@ -17,14 +17,22 @@ enum fill {
 
 #define WAKEUP_INTERVAL_NS 500000
 
+static __always_inline void *current_ring(void)
+{
+	void *later = settings.renews_ring ? bpf_map_lookup_elem(&later_ring, &(__u32){ 0 }) : NULL;
+
+	return later ? later : &ring;
+}
+
 static __always_inline __u64 ring_fill(void)
 {
-	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) * 8 / settings.ring_size;
+	return bpf_ringbuf_query(current_ring(), BPF_RB_AVAIL_DATA) * 8 / settings.ring_size;
 }
 
 static __always_inline bool send(void *record, __u64 size, bool wake)
 {
-	return bpf_ringbuf_output(&ring, record, size, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) == 0;
+	return bpf_ringbuf_output(current_ring(), record, size,
+				  wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) == 0;
 }
 
 static __always_inline void send_event(void *record, __u64 size, bool wake)

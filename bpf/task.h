@@ -12,6 +12,14 @@ static __always_inline struct task_struct *current_task(void)
 	return (struct task_struct *)bpf_get_current_task();
 }
 
+/* As a tracepoint's argument gives it. On a 32-bit kernel, current_task() is sign-extended. */
+static __always_inline __u64 current_task_key(void)
+{
+	const struct task_struct *task = current_task();
+
+	return bpf_core_field_size(task->stack) == 4 ? (__u32)(__u64)task : (__u64)task;
+}
+
 static __always_inline bool is_exiting(const struct task_struct *task)
 {
 	return kernel_read(task, flags) & PF_EXITING;
@@ -98,13 +106,30 @@ static __always_inline bool select_task(struct task_ids ids, struct selection *r
 		ret->config_image = entry->inherited;
 		config = bpf_map_lookup_elem(&configs, &ret->config_image);
 	}
-	return config ? !config->ignored : entry->flags & PROCESS_FOLLOWED;
+	ret->undecided = !config && !(entry->flags & PROCESS_FOLLOWED);
+	if (ret->undecided)
+		return entry->exec_time > globals.shared.decided_until;
+	return !config || !config->ignored;
 }
 
-static __always_inline bool is_sampling(const struct task_struct *task)
+static __always_inline struct exiting_thread *exiting_thread(__u64 host_ids)
 {
-	return globals.shared.sampling &&
-	       (!settings.cgroup_id || in_target_cgroup((__u64)kernel_read(task, cgroups)));
+	return &globals.exiting[(__u32)host_ids % EXITING_THREADS];
+}
+
+/* A process's entry goes as it begins to exit, and freeing a large memory may take it seconds after that. */
+static __noinline bool select_exiting(struct selection *ret)
+{
+	__u64 host_ids = bpf_get_current_pid_tgid();
+	const struct exiting_thread *thread = exiting_thread(host_ids);
+
+	*ret = (struct selection){ .ids = { image_pid(thread->image), thread->tid }, .image = thread->image };
+	return thread->host_ids == host_ids;
+}
+
+static __always_inline bool is_covered(const struct task_struct *task)
+{
+	return !settings.cgroup_id || in_target_cgroup((__u64)kernel_read(task, cgroups));
 }
 
 /* Most of a host's ticks and switches are of processes that are not selected. Each costs one helper call. */
@@ -123,14 +148,17 @@ static __always_inline bool select_current(__u32 generation, struct selection *r
 {
 	__u32 host_pid;
 
-	if (select_task(current_ids(), ret))
-		return is_sampling(settings.cgroup_id ? current_task() : NULL);
-
-	/* A thread loses its ids just before it ends, which says nothing about the rest of its process. */
-	host_pid = bpf_get_current_pid_tgid() >> 32;
-	if (!is_exiting(current_task()))
-		globals.shared.unselected[host_pid % UNSELECTED_SLOTS] = generation + host_pid;
-	return false;
+	if (!select_task(current_ids(), ret)) {
+		if (!is_exiting(current_task())) {
+			host_pid = bpf_get_current_pid_tgid() >> 32;
+			globals.shared.unselected[host_pid % UNSELECTED_SLOTS] = generation + host_pid;
+			return false;
+		}
+		/* A thread loses its ids just before it ends, which says nothing about the rest of its process. */
+		if (!select_exiting(ret))
+			return false;
+	}
+	return globals.shared.sampling && is_covered(settings.cgroup_id ? current_task() : NULL);
 }
 
 static __always_inline __u32 task_state(const struct task_struct *task)

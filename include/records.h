@@ -78,7 +78,7 @@ struct sample_record {
 	struct record header;
 	__u32 tid;
 	__u16 flags; /* enum sample_flags */
-	__u8 python_status; /* enum walk_status */
+	__u8 python_status; /* enum walk_status; WALK_MORE if the kernel knew of no Python to walk */
 	__u8 native_status;
 	__u16 kernel_count, python_count, native_count;
 	__u16 source; /* enum sample_source */
@@ -90,6 +90,10 @@ struct sample_record {
 	__u64 thread_start; /* tells apart the threads that have had this id; 0 unless threads are reported */
 	__u64 argument; /* the first of the system call that a waiting thread is in */
 	__u64 task; /* of a waiting thread: its key among the waits */
+	union {
+		__u64 elapsed; /* of a tick: what it adds to wall-clock time */
+		__u64 site; /* of a wait: unless 0, its stack also stands for the unsent waits at that site */
+	};
 	char name[TASK_NAME_SIZE];
 };
 
@@ -127,7 +131,30 @@ struct code_record {
 struct wait_end_record {
 	struct record header;
 	__u32 tid;
-	__u32 weight; /* how many waits this one stands for */
+	__u32 unused;
 	__u64 since;
 	__u64 woken; /* when the thread became runnable again, or 0 */
+	__u64 site;
+};
+
+enum unsent_kind {
+	UNSENT_TICKS, /* that were not sampled, or did not fit the ring */
+	UNSENT_SKIPPED_TICKS, /* that never came, because samples were slow or the kernel allows fewer */
+	UNSENT_WAITS,
+	UNSENT_WAIT_END, /* of one wait whose stack was sent. In the place of its site is its start. */
+};
+
+/* The table of time that no record in the ring stands for. See bpf/unsent.h. */
+struct unsent_key {
+	__u64 image;
+	__u64 site; /* 0 if there is none */
+	__u32 tid;
+	__u16 kind; /* enum unsent_kind */
+	__u16 undecided; /* the process had not been selected, and may never be */
+};
+
+struct unsent_time {
+	__u64 ticks;
+	__u64 blocked, runnable;
+	char name[TASK_NAME_SIZE];
 };

@@ -14,12 +14,15 @@ struct settings {
 	__u64 cgroup_id; /* sample only at or below this cgroup, unless 0 */
 	__u32 first_slot[SAMPLE_SOURCES]; /* a source's scratch slot on a CPU is this plus the CPU's number */
 	__u32 ring_size;
+	__u32 period; /* what a tick is worth, in nanoseconds */
+	__u8 times_waits;
 	__u8 host_wide;
 	__u8 follow_children;
 	__u8 frame_pointers;
 	__u8 report_threads; /* wake user space for each new thread, while its name can still be read */
 	__u8 has_task_registers; /* bpf_task_pt_regs() works */
-	__u8 unused[7];
+	__u8 renews_ring;
+	__u8 unused;
 };
 
 /* Gives each of `sources`, a set of SOURCE_BIT(), a scratch slot for each CPU. Returns the number of slots. */
@@ -48,6 +51,7 @@ enum process_flags {
 struct process_entry {
 	__u64 image;
 	__u64 inherited; /* the image whose configuration serves a forked child until it has its own */
+	__u64 exec_time; /* its own or its ancestor's; 0 if that was before the start */
 	__u32 flags; /* enum process_flags */
 	/* The low half of one that the kernel may report although exec has ended it. */
 	__u32 stale_thread_pointer;
@@ -112,6 +116,13 @@ struct packed_row {
 	__u16 rule;
 };
 
+/* The periods that user space last drew for the clocks. See userspace/kernel/tick_periods.h. */
+struct clock_state {
+	__u64 due; /* when it means to draw again */
+	__u32 surplus_interval; /* if it is late, one tick in this many is too much; 0 before the first draw */
+	__u32 throttled_ns; /* what each tick stands for beyond its period, while the kernel allows too few */
+};
+
 /* Memory that both sides map. */
 struct shared {
 	/* Either side gives it a random value after a change that may select a process. */
@@ -119,11 +130,16 @@ struct shared {
 	/* The kernel's own. It shares a page with the above, since they are all that most ticks touch. */
 	__u32 unselected[UNSELECTED_SLOTS];
 
+	__u32 has_unsent; /* the kernel sets it, and user space clears it before it empties that table */
+
 	/* User space writes these. */
 	__u32 sampling;
+	struct clock_state clocks;
+	__u64 decided_until; /* a program that began before this, and has no configuration, is no Python */
 	/* Unless 0, the iterator reports every thread off the CPU, and dates untimed waits from this. */
 	__u64 report_all_since;
-	__u64 long_wait; /* a wait of this length is counted for certain, a shorter one by chance */
+	__u64 untimed_ns; /* what it then counts for each thread that the table of waits has no room for */
+	__u64 long_wait; /* otherwise it reports the waits that have lasted this long without a capture */
 	__u64 code_generation; /* a new value has every code object sent again */
 	struct unwind_rule rules[MAX_UNWIND_RULES];
 	struct packed_row rows[MAX_UNWIND_ROWS];
@@ -133,17 +149,11 @@ struct shared {
 };
 
 struct cpu_counters {
-	__u64 ticks_taken;
-	__u64 ticks_lost;
+	__u64 ticks_sent;
+	__u64 ticks_lost, wait_ns_lost; /* that the table of unsent time had no room for either */
 	__u64 events_lost;
 	__u64 processes_refused;
-	__u64 waits_skipped;
-};
-
-/* A rate, as counts in this window of time and the one before. */
-struct rate {
-	__u64 window;
-	__u32 count, previous;
+	__u64 waits_skipped, waits_untimed;
 };
 
 /* By the address of a task_struct, for the threads of selected processes. */
@@ -151,11 +161,13 @@ struct wait_entry {
 	__u64 image;
 	__u64 since; /* 0 while the thread runs */
 	__u64 woken;
-	__u64 long_wait; /* as it was at `since` */
-	__u64 capture_time;
-	__s64 surplus; /* what the thread's short waits were counted as, less what they took */
-	struct rate rate;
-	__u32 pid, tid;
-	__u32 weight; /* nonzero if the stack was captured at `since` */
-	__u32 reported; /* user space has the stack, by either way */
+	__u64 site;
+	__u64 running_since; /* 0 while it waits, or if that is not known */
+	__s64 running_error; /* how long it has run, less what its ticks were counted as */
+	__u64 paid_until; /* for its captures */
+	__u32 tid;
+	__u8 reported; /* user space has this wait's own stack */
+	__u8 undecided;
+	__u8 found_late; /* the iterator began this wait */
+	__u8 unused;
 };

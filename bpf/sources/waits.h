@@ -1,52 +1,38 @@
 /*
- * Time off the CPU. Every wait of a selected thread is timed, but its stack can only be taken as it starts,
- * when nobody knows whether it will matter, and there may be 100,000 waits a second. So:
+ * Time off the CPU. Every wait of a selected thread is timed, and counts exactly once. Its stack can only be
+ * taken as it starts, though, and there may be 200,000 waits a second. So the stack comes in one of three ways:
  *
- * - A stack is captured with a chance of 1 in `weight`, which is 1 until a thread or a CPU exceeds its quota.
- * - A short wait counts `weight` times if it was captured, and otherwise not at all.
- * - A long wait always counts once. If it was not captured, the task iterator reports the thread well before
- *   then, and user space walks its stacks while it sleeps. Threads that were blocked from the start go that
- *   way too.
- *
- * The estimate has no bias, and long waits, which chance would miss or inflate, have no error.
+ * - Within the quotas of the thread and the CPU, it is captured, and a record follows when the wait ends.
+ * - Beyond them, it is captured once for each site, and the time of the site's other waits is added up.
+ * - If such a wait goes on for long, the task iterator reports the thread, and user space walks its stacks while
+ *   it sleeps. Threads that were blocked from the start go that way too.
  */
 #pragma once
 
-#include "capture.h"
+#include "sources/wait_sites.h"
+#include "unsent.h"
 
-/* Quotas are per window of 2^27 ns: about 1,000 captures a second for a thread, and 2,000 for a CPU. */
-#define RATE_WINDOW_SHIFT 27
-#define THREAD_QUOTA 128
-#define CPU_QUOTA 256
+/* Each quota is the time that pays for one capture, and the number of captures that may come at once. */
+#define THREAD_CAPTURE_NS 2000000
+#define THREAD_BURST 128
+#define CPU_CAPTURE_NS 1000000
+#define CPU_BURST 256
+#define SITE_CAPTURE_NS 500000
+#define NEW_SITE_BURST 1024
+#define STALE_SITE_BURST 128
 
-/* Counts an event. Returns how many events each kept one stands for, if about `quota` are kept in a window. */
-static __always_inline __u32 count_and_weigh(struct rate *rate, __u64 now, __u32 quota)
+/* A tick makes up for this part of the error in its thread's running time, up to this many periods of error. */
+#define CORRECTION_SHIFT 3
+#define MAX_RUNNING_ERROR 6
+
+static __always_inline bool can_afford(__u64 paid_until, __u64 now, __u64 price, __u64 burst)
 {
-	__u64 window = now >> RATE_WINDOW_SHIFT;
-
-	if (rate->window != window) {
-		rate->previous = rate->window + 1 == window ? rate->count : 0;
-		rate->window = window;
-		rate->count = 0;
-	}
-	rate->count++;
-	return 1 + (rate->count > rate->previous ? rate->count : rate->previous) / quota;
+	return paid_until < now + price * burst;
 }
 
-/* The weight of a capture, or 0 for none. */
-static __always_inline __u32 draw_weight(struct wait_entry *wait, __u64 now)
+static __always_inline void pay(__u64 *paid_until, __u64 now, __u64 price)
 {
-	__u32 for_thread = count_and_weigh(&wait->rate, now, THREAD_QUOTA), for_cpu;
-	struct cpu_budgets *budgets;
-
-	if (bpf_get_prandom_u32() % for_thread)
-		return 0;
-
-	budgets = this_cpu(cpu_budgets);
-	if (!budgets)
-		return 0;
-	for_cpu = count_and_weigh(&budgets->wait_captures, now, CPU_QUOTA);
-	return bpf_get_prandom_u32() % for_cpu ? 0 : for_thread * for_cpu;
+	*paid_until = (*paid_until > now ? *paid_until : now) + price;
 }
 
 /* `state` is the task's, which is 0 if it could run. */
@@ -76,115 +62,228 @@ static __always_inline struct wait_entry *wait_of(const struct task_struct *task
 	return bpf_map_lookup_elem(&waits, &key);
 }
 
-static __always_inline void start_wait(struct wait_entry *wait, const struct selection *selection, __u64 now)
+static __always_inline void add_running_time(struct wait_entry *wait, __u64 now)
 {
-	wait->image = selection->image;
-	wait->pid = selection->ids.pid;
-	wait->tid = selection->ids.tid;
-	wait->since = now;
-	wait->woken = 0;
-	wait->long_wait = globals.shared.long_wait;
-	wait->weight = 0;
-	wait->reported = false;
+	if (wait->running_since)
+		wait->running_error += now - wait->running_since;
+	wait->running_since = now;
+}
+
+static __always_inline struct wait_entry *current_wait(void)
+{
+	return settings.times_waits ? bpf_map_lookup_elem(&waits, &(__u64){ current_task_key() }) : NULL;
 }
 
 /*
- * A capture lengthens a wait whose end depends on this CPU, by its own time and as much again in cold caches,
- * and the weight would multiply that. So it is taken off while the thread's estimates run ahead of its true
- * total.
+ * What a tick adds to the current thread's wall-clock time. A thread that runs in short bursts gets more or
+ * fewer ticks by chance, but its switches tell how long it really ran. Each tick corrects a part of the error
+ * so far, which keeps the total within a few periods. That error is zero on average, and so brings no bias.
  */
-static __always_inline __u64 deduct_capture_time(struct wait_entry *wait, __u64 length)
+static __noinline __u32 weigh_tick(__u64 now)
 {
-	__u64 cut = wait->weight > 1 && wait->surplus > 0 ? 2 * wait->capture_time : 0;
+	struct wait_entry *wait = current_wait();
+	__s64 error, limit = (__s64)MAX_RUNNING_ERROR * settings.period;
+	__u32 weight;
 
-	if (cut > length)
-		cut = length;
-	wait->surplus += (length - cut) * wait->weight - length;
-	return cut;
+	if (!wait || !wait->running_since)
+		return settings.period;
+
+	add_running_time(wait, now);
+	error = wait->running_error;
+	error = error > limit ? limit : error < -limit ? -limit : error;
+	weight = settings.period + (error >> CORRECTION_SHIFT);
+	wait->running_error -= weight;
+	return weight;
 }
 
-/* Not inline, or its record would lie on the stack beneath every capture. */
-static __noinline void end_wait(struct wait_entry *wait, __u64 now)
+/* For running time that was counted in another way than by a tick. */
+static __always_inline void discount_running_time(__u32 nanoseconds)
 {
-	struct wait_end_record record;
-	bool is_long;
-	__u64 cut;
+	struct wait_entry *wait = current_wait();
 
-	is_long = now - wait->since >= wait->long_wait;
-	cut = is_long ? 0 : deduct_capture_time(wait, now - wait->since);
-	record = (struct wait_end_record){
-		.header = { RECORD_WAIT_END, wait->pid, wait->image, now - cut },
+	if (wait && wait->running_since)
+		wait->running_error -= nanoseconds;
+}
+
+static __always_inline void start_wait(struct wait_entry *wait, const struct selection *selection, __u64 now)
+{
+	add_running_time(wait, now);
+	if (wait->image != selection->image)
+		wait->running_error = 0;
+	wait->running_since = 0;
+
+	wait->image = selection->image;
+	wait->tid = selection->ids.tid;
+	wait->since = now;
+	wait->woken = 0;
+	wait->site = 0;
+	wait->undecided = selection->undecided;
+	wait->reported = false;
+	wait->found_late = false;
+}
+
+static __noinline bool send_wait_end(const struct wait_entry *wait, __u64 now)
+{
+	struct wait_end_record record = {
+		.header = { RECORD_WAIT_END, image_pid(wait->image), wait->image, now },
 		.tid = wait->tid,
-		.weight = is_long ? 1 : wait->weight,
 		.since = wait->since,
-		.woken = wait->woken ? wait->woken - cut : 0,
+		.woken = wait->woken,
+		.site = wait->site,
 	};
-	wait->since = 0;
-	if (record.weight || wait->reported)
-		send_event(&record, sizeof(record), false);
+	__u64 fill = ring_fill();
+
+	return fill < FILL_SAMPLES && send(&record, sizeof(record), fill >= FILL_WAKE && claim_wakeup(now));
 }
 
-/* The programs do not get to see every switch, so a running thread's last wait may still be open. */
-static __always_inline void end_unseen_wait(struct wait_entry *wait)
+static __noinline void count_unsent_wait(const struct wait_entry *wait, const struct task_struct *task,
+					 __u64 now)
 {
-	if (wait->since && (wait->woken || wait->long_wait))
-		end_wait(wait, wait->woken ? wait->woken : bpf_ktime_get_ns());
-}
+	const struct unsent_key key = {
+		.image = wait->image,
+		.site = wait->reported ? wait->since : wait->site,
+		.tid = wait->tid,
+		.kind = wait->reported ? UNSENT_WAIT_END : UNSENT_WAITS,
+		.undecided = wait->undecided && !wait->reported,
+	};
+	struct unsent_time *time = unsent_entry(&key, task);
+	__u64 woken = wait->woken ? wait->woken : now;
 
-static __always_inline void forget_waits(__u64 task)
-{
-	struct wait_entry *wait = bpf_map_lookup_elem(&waits, &task);
-
-	if (wait) {
-		end_unseen_wait(wait);
-		bpf_map_delete_elem(&waits, &task);
+	if (time) {
+		time->blocked += woken - wait->since;
+		time->runnable += now - woken;
+	} else if (wait->reported || wait->undecided) {
+		count(events_lost);
+	} else {
+		count_many(wait_ns_lost, now - wait->since);
 	}
 }
 
-static __always_inline bool capture_wait(struct bpf_raw_tracepoint_args *context, struct scratch *scratch,
-					 __u32 slot, const struct wait_entry *wait)
+static __always_inline void end_wait(struct wait_entry *wait, const struct task_struct *task, __u64 now)
 {
-	const struct task_struct *task = (const struct task_struct *)context->args[1];
-	bool preempted = context->args[0];
+	if (!wait->reported || !send_wait_end(wait, now))
+		count_unsent_wait(wait, task, now);
+	wait->since = 0;
+	wait->running_since = now;
+}
+
+/*
+ * The programs do not get to see every switch, so a running thread's last wait may still be open. One that the
+ * iterator began, and that had no wake-up, was of a thread that was just about to run.
+ */
+static __noinline void end_unseen_wait(struct wait_entry *wait, const struct task_struct *task)
+{
+	__u64 end = wait->woken ? wait->woken : wait->found_late ? wait->since : bpf_ktime_get_ns();
+
+	end_wait(wait, task, end);
+	if (wait->found_late)
+		wait->running_since = 0;
+}
+
+static __always_inline void forget_waits(void)
+{
+	struct wait_entry *wait = current_wait();
+
+	if (!wait)
+		return;
+	if (wait->since)
+		end_unseen_wait(wait, current_task());
+	bpf_map_delete_elem(&waits, &(__u64){ current_task_key() });
+}
+
+static __always_inline bool claim_capture(struct wait_entry *wait)
+{
+	struct cpu_budgets *budgets = this_cpu(cpu_budgets);
+
+	if (!budgets || !can_afford(wait->paid_until, wait->since, THREAD_CAPTURE_NS, THREAD_BURST) ||
+	    !can_afford(budgets->waits_paid_until, wait->since, CPU_CAPTURE_NS, CPU_BURST))
+		return false;
+	pay(&wait->paid_until, wait->since, THREAD_CAPTURE_NS);
+	pay(&budgets->waits_paid_until, wait->since, CPU_CAPTURE_NS);
+	return true;
+}
+
+/* The next few functions are not inline, or their locals would lie on the stack beneath every capture. */
+static __noinline void switch_in(const struct task_struct *task)
+{
+	struct wait_entry *wait = bpf_map_lookup_elem(&waits, &(__u64){ (__u64)task });
+
+	if (wait && wait->since)
+		end_wait(wait, task, bpf_ktime_get_ns());
+}
+
+/* Starts the wait and, unless the result is NULL, its sample. `reported` says whether it is within the quotas. */
+static __noinline struct wait_entry *switch_out(struct scratch *scratch, __u32 generation,
+						const struct task_struct *task, bool preempted)
+{
+	struct wait_entry *wait;
+
+	if (!select_current(generation, &scratch->selection))
+		return NULL;
+	wait = wait_of(task);
+	if (!wait) {
+		if (!is_exiting(task))
+			count(waits_untimed);
+		return NULL;
+	}
+
+	if (wait->since)
+		end_unseen_wait(wait, task);
+	start_wait(wait, &scratch->selection, bpf_ktime_get_ns());
+	if (wait->undecided)
+		return NULL;
 
 	begin_wait_sample(&scratch->walker.sample, &scratch->selection, wait, task,
 			  preempted ? 0 : task_state(task));
-	return take_sample(context, scratch, slot, true);
+	wait->reported = claim_capture(wait);
+	return wait;
+}
+
+static __noinline bool claim_site_capture(const struct wait_entry *wait)
+{
+	enum site_state state = site_state(wait->site, wait->since);
+	struct cpu_budgets *budgets = state == SITE_SENT ? NULL : this_cpu(cpu_budgets);
+
+	if (!budgets || !can_afford(budgets->sites_paid_until, wait->since, SITE_CAPTURE_NS,
+				    state == SITE_NEW ? NEW_SITE_BURST : STALE_SITE_BURST))
+		return false;
+	pay(&budgets->sites_paid_until, wait->since, SITE_CAPTURE_NS);
+	return true;
+}
+
+static __noinline void note_capture(struct wait_entry *wait, bool sent)
+{
+	wait->reported = sent;
+	if (!sent)
+		count(waits_skipped);
+	else if (wait->site)
+		mark_site_sent(wait->site, wait->since);
 }
 
 SEC("raw_tp/sched_switch")
 int on_switch(struct bpf_raw_tracepoint_args *context)
 {
-	struct wait_entry *wait = bpf_map_lookup_elem(&waits, &(__u64){ context->args[2] });
-	__u32 generation, slot, weight;
+	struct wait_entry *wait;
 	struct scratch *scratch;
+	__u32 generation, slot;
 
-	if (wait && wait->since)
-		end_wait(wait, bpf_ktime_get_ns());
-
+	switch_in((const struct task_struct *)context->args[2]);
 	if (is_known_unselected(&generation))
 		return 0;
 	slot = slot_of(SOURCE_WAIT);
 	scratch = scratch_at(slot);
-	if (!scratch || !select_current(generation, &scratch->selection))
-		return 0;
-	wait = wait_of((const struct task_struct *)context->args[1]);
+	wait = scratch ? switch_out(scratch, generation, (const struct task_struct *)context->args[1],
+				    context->args[0]) :
+			 NULL;
 	if (!wait)
 		return 0;
 
-	end_unseen_wait(wait);
-	start_wait(wait, &scratch->selection, bpf_ktime_get_ns());
-	weight = draw_weight(wait, wait->since);
-	if (weight && capture_wait(context, scratch, slot, wait)) {
-		wait->weight = weight;
-		wait->capture_time = bpf_ktime_get_ns() - wait->since;
-		wait->reported = true;
-		return 0;
+	if (!wait->reported) {
+		identify_site(slot);
+		wait->site = scratch->walker.sample.site;
 	}
-
-	count(waits_skipped);
-	if (weight)
-		count(events_lost);
+	note_capture(wait, (wait->reported || claim_site_capture(wait)) &&
+				   take_sample(context, scratch, slot, true));
 	return 0;
 }
 
@@ -211,13 +310,27 @@ static __always_inline bool is_overdue(const struct task_struct *task, __u64 now
 {
 	const struct wait_entry *wait = bpf_map_lookup_elem(&waits, &(__u64){ (__u64)task });
 
-	return wait && wait->since && !wait->reported && now > wait->since + wait->long_wait / 4;
+	return wait && wait->since && !wait->reported && now > wait->since + globals.shared.long_wait;
 }
 
 static __always_inline bool is_running(const struct task_struct *task)
 {
 	/* A kernel for one processor has no such member, and that one is running the iterator. */
 	return bpf_core_field_exists(task->on_cpu) && kernel_read(task, on_cpu);
+}
+
+/* A thread that the table of waits has no room for is sampled instead, each time that user space searches. */
+static __noinline void count_untimed_wait(const struct selection *selection, const struct task_struct *task)
+{
+	struct unsent_time *time = unsent_entry(
+		&(struct unsent_key){ selection->image, .tid = selection->ids.tid, .kind = UNSENT_WAITS },
+		task);
+
+	count(waits_untimed);
+	if (time)
+		time->blocked += globals.shared.untimed_ns;
+	else
+		count_many(wait_ns_lost, globals.shared.untimed_ns);
 }
 
 SEC("iter/task")
@@ -231,15 +344,20 @@ int find_blocked(struct bpf_iter__task *context)
 
 	if (!task || !blocked || !(globals.shared.report_all_since || is_overdue(task, now)))
 		return 0;
-	if (!select_task(ids_of(task), &selection) || !is_sampling(task))
+	if (!select_task(ids_of(task), &selection) || selection.undecided || !is_covered(task))
 		return 0;
 	wait = wait_of(task);
-	if (!wait || is_running(task) || !read_user_registers(task, &blocked->saved))
+	if (is_running(task))
+		return 0;
+	if (!wait && !is_exiting(task))
+		count_untimed_wait(&selection, task);
+	if (!wait || !read_user_registers(task, &blocked->saved))
 		return 0;
 
 	if (!wait->since) {
+		wait->running_since = 0;
 		start_wait(wait, &selection, globals.shared.report_all_since);
-		wait->long_wait = 0;
+		wait->found_late = true;
 		if (is_running(task)) {
 			wait->since = 0;
 			return 0;

@@ -6,6 +6,7 @@
 #include "base/intern.h"
 #include "base/text.h"
 #include "daemon/output/figures.h"
+#include "daemon/output/losses.h"
 #include "daemon/runtime/log.h"
 #include "daemon/runtime/terminal.h"
 
@@ -20,7 +21,6 @@ static const struct {
 	size_t counter;
 	const char *text;
 } flaws[] = {
-	{ COUNTER(samples_lost), "lost, and shown as [lost]" },
 	{ COUNTER(stacks_dropped), "shown as [too many stacks]; --frames python makes fewer" },
 	{ COUNTER(python_walk_failed), "with part of the Python stack missing, at [python walk failed]" },
 	{ COUNTER(python_unreadable), "with an [unreadable] Python frame" },
@@ -91,8 +91,9 @@ static void print_hottest(const struct ranking *ranking, uint64_t total)
 	}
 }
 
-static void print_flaws(const struct profile *profile, const struct profiler_counters *counters)
+static void print_flaws(const struct profiler_counters *counters)
 {
+	losses_print(&(struct profiler_counters){}, counters);
 	for (size_t i = 0; i < ARRAY_SIZE(flaws); i++) {
 		uint64_t count = *(const uint64_t *)((const char *)counters + flaws[i].counter);
 
@@ -100,9 +101,6 @@ static void print_flaws(const struct profile *profile, const struct profiler_cou
 			log_warning("%" PRIu64 " sample%s (%.1f%%) %s", count, count == 1 ? "" : "s",
 				    figures_percent(count, counters->samples_taken), flaws[i].text);
 	}
-	/* A wait is also lost if it ends just as its stack is being read, whatever the frequency. */
-	if (counters->samples_lost && !profile_type_uses(profile_info(profile)->type, SOURCE_WAIT))
-		log_detail("A lower --frequency would lose fewer.");
 	if (counters->processes_refused)
 		log_warning("%" PRIu64 " processes left out, because there were too many",
 			    counters->processes_refused);
@@ -135,5 +133,5 @@ void summary_print(const struct profile *profile, const struct profiler_counters
 		print_hottest(&ranking, profile_total(profile));
 	}
 	if (counters)
-		print_flaws(profile, counters);
+		print_flaws(counters);
 }

@@ -11,6 +11,7 @@
 #include "daemon/config/process_rules.h"
 #include "daemon/http/server.h"
 #include "daemon/output/destination.h"
+#include "daemon/output/losses.h"
 #include "daemon/output/stats.h"
 #include "daemon/runtime/log.h"
 #include "daemon/service/health.h"
@@ -33,6 +34,7 @@ struct daemon {
 	struct loop_source *server_source;
 
 	struct profiler_counters retired; /* the totals of profilers that a reload replaced */
+	struct loss_watch losses;
 
 	/* Cuts are numbered from 1, across reloads. */
 	uint64_t cuts, cuts_delivered, last_interval_cut;
@@ -165,7 +167,10 @@ static int complete_interval(void *context, struct profile **profiles, size_t co
 {
 	struct daemon *daemon = context;
 	int r = add_to_interval(daemon, profiles, count);
+	struct profiler_counters counters;
 
+	total_counters(daemon, &counters);
+	loss_watch_update(&daemon->losses, &counters, false);
 	if (r == 0 && !archiver_busy(daemon->archiver))
 		submit_interval(daemon);
 	return r;
@@ -420,6 +425,7 @@ static int flush(struct daemon *daemon, struct failure *failure)
 
 	daemon->stats.written = clock_now(CLOCK_MONOTONIC);
 	total_counters(daemon, &counters);
+	loss_watch_update(&daemon->losses, &counters, true);
 	return daemon->stats.began && stats_path ?
 		       stats_write(&daemon->stats, &counters, stats_path, failure) :
 		       0;

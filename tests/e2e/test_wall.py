@@ -1,7 +1,5 @@
 """--mode wall and --mode off-cpu: time spent waiting, by stack and by reason."""
 
-from statistics import median
-
 import pytest
 from harness import FREQUENCY, TARGETS, WAITS, calls, first_of, has
 
@@ -75,15 +73,33 @@ def test_a_thousand_idle_threads_each_get_the_whole_time(pyperfd, python, launch
     assert max(counts.values()) - min(counts.values()) <= 0.03 * max(counts.values())
 
 
-def test_waits_of_microseconds_are_not_inflated_by_taking_their_stacks(pyperfd, python):
-    """Each of two processes runs while the other waits. One stall of the machine can spoil one recording."""
-    totals, waiting = [], []
-    for _ in range(3):
-        profile = pyperfd.record_work([python, TARGETS / "ping_pong.py", 0.3], "-F", 999, "--mode", "wall")
-        totals.append(profile.under("play").total / 999 / profile.facts["elapsed"])
-        waiting.append(profile.under("play").share(reason_of))
-    assert median(totals) == pytest.approx(2, rel=0.12)
-    assert median(waiting) == pytest.approx(0.5, abs=0.06)
+def expect_each_thread_to_have_the_whole_time(profile, frequency, threads):
+    seconds = {tid: count / frequency for tid, count in profile.counts_by(lambda stack: stack.tid).items()}
+    assert list(seconds.values()) == pytest.approx([profile.stats["duration_ns"] / 1e9] * threads, rel=0.03)
+
+
+def test_rare_waits_keep_their_time_among_waits_of_microseconds(pyperfd, python):
+    """The slow query waits in the very call that the chat does. Only its callers differ."""
+    command = [python, TARGETS / "ping_pong.py", 2]
+    profile = pyperfd.record_work(command, "-F", RATE, "--mode", "wall", "--threads")
+    print(profile.facts)
+    expect_each_thread_to_have_the_whole_time(profile, RATE, threads=2)
+    for function, seconds in profile.facts["times"].items():
+        assert profile.count(has(function)) / RATE == pytest.approx(seconds, rel=0.15, abs=0.005), function
+    assert profile.share(has("[lost]")) < 0.01
+
+
+@pytest.mark.sanitize
+def test_waits_that_find_the_ring_full_are_lost_under_their_own_threads(pyperfd, python, launcher):
+    target = launcher.start_ready([python, TARGETS / "ping_pong.py", 1.5])
+    recording = pyperfd.start_recording("--pid", target.pid, "-F", 4999, "--mode", "wall", "--threads")
+    with recording.process.paused():
+        target.release()
+        target.wait_for_line("done")
+    profile = recording.stop()
+    expect_each_thread_to_have_the_whole_time(profile, 4999, threads=2)
+    assert profile.count(has("[lost]")) / 4999 == pytest.approx(profile.stats["lost_ns"] / 1e9, rel=0.01)
+    assert profile.stats["lost_ns"] > 0 and profile.stats["events_lost"] == 0
 
 
 def record_contention(pyperfd, python, resource):

@@ -24,6 +24,7 @@ class Guest:
     kernel: Kernel
     board: Board
     cpus: int = 1
+    memory: str = "1G"
     systemd: bool = False
     ships_btf: bool = True
     builds: bool = False  # has the compilers, and runs at full speed rather than by an instruction clock
@@ -47,6 +48,7 @@ RISCV = Board("qemu-system-riscv64 -M virt", "ttyS0", "device")
 GUESTS = {
     "x86_64-5.10": Guest(BULLSEYE_AMD64, Kernel(BULLSEYE_AMD64, "amd64"), PC),
     "restricted": Guest(BULLSEYE_AMD64, Kernel(BULLSEYE_AMD64, "amd64"), PC, tests="restrictions.py"),
+    "limits": Guest(BOOKWORM_AMD64, Kernel(BOOKWORM_AMD64, "amd64"), PC, memory="3G", tests="limits.py"),
     "systemd": Guest(BOOKWORM_AMD64, Kernel(BOOKWORM_AMD64, "amd64"), PC, systemd=True),
     "aarch64": Guest(BOOKWORM_ARM64, Kernel(BOOKWORM_ARM64, "arm64"), ARMV8),
     "aarch64-smp": Guest(BOOKWORM_ARM64, Kernel(BOOKWORM_ARM64, "arm64"), ARMV8, cpus=2, tests="cpus.py"),

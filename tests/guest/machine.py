@@ -42,7 +42,7 @@ def qemu_command(guest: Guest, image: Path, disk: Path, shares: Mapping[Path, Pa
         boot += " with_systemd=1 systemd.mask=getty.target"
     command = [
         *board.qemu.split(),
-        *f"-accel tcg -smp {guest.cpus} -m 1G".split(),
+        *f"-accel tcg -smp {guest.cpus} -m {guest.memory}".split(),
         *(() if guest.builds else ("-icount", INSTRUCTION_CLOCK)),
         *"-nic none -display none -monitor none -no-reboot".split(),
         *("-serial", f"file:{job / 'console'}"),

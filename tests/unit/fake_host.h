@@ -38,6 +38,7 @@ static const char *const paths[FILES] = {
 struct fake_process {
 	bool alive;
 	pid_t parent;
+	uid_t uid;
 	enum file places[PLACES];
 	struct process_entry entry; /* the kernel's; its image is 0 if there is none */
 };
@@ -218,6 +219,14 @@ int proc_task_status(pid_t pid, _unused_ pid_t tid, struct task_status *ret)
 		return -ENOENT;
 	*ret = (struct task_status){ .parent = host.processes[pid].parent };
 	snprintf(ret->name, sizeof(ret->name), "%s", name_of(pid));
+	return 0;
+}
+
+int proc_read_traits(pid_t pid, struct process_traits *ret)
+{
+	if (!host.processes[pid].alive)
+		return -ESRCH;
+	*ret = (struct process_traits){ .digest = host.processes[pid].uid };
 	return 0;
 }
 

@@ -27,11 +27,35 @@ static void proc_files_are_read(_unused_ void **state)
 	assert_string_equal(status.name, "a) R 9 (b");
 	assert_int_equal(status.parent, 5);
 	assert_true(status.exiting);
+	assert_false(status.runnable);
+}
+
+#define EXPECT_TITLE(name, arguments, expected)                                                         \
+	do {                                                                                            \
+		char text_[] = arguments, title_[PROCESS_TITLE_SIZE];                                   \
+		process_title_parse(name, &(struct buffer){ .data = text_, .size = sizeof(text_) - 1 }, \
+				    title_);                                                            \
+		assert_string_equal(title_, expected);                                                  \
+	} while (0)
+
+static void titles_are_told_from_arguments(_unused_ void **state)
+{
+	EXPECT_TITLE("boss", "boss\0\0\0\0", "boss");
+	EXPECT_TITLE("gunicorn: worke", "gunicorn: worker [shop]      \0", "gunicorn: worker [shop]");
+	EXPECT_TITLE("uwsgi", "shop uWSGI worker 1\0  \0", "shop uWSGI worker 1");
+	EXPECT_TITLE("x", "x123456789012345678901234567890123456789012345678901234567890\u00e9\u00e9\0",
+		     "x123456789012345678901234567890123456789012345678901234567890\u00e9");
+
+	EXPECT_TITLE("python3", "python3\0app.py\0--password=secret\0", "");
+	EXPECT_TITLE("gunicorn", "/usr/bin/python3\0/usr/bin/gunicorn\0", "");
+	EXPECT_TITLE("my app", "/opt/my app\0", "");
+	EXPECT_TITLE("python3", "", "");
 }
 
 int main(void)
 {
-	const struct CMUnitTest tests[] = { cmocka_unit_test(proc_files_are_read) };
+	const struct CMUnitTest tests[] = { cmocka_unit_test(proc_files_are_read),
+					    cmocka_unit_test(titles_are_told_from_arguments) };
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

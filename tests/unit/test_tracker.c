@@ -68,6 +68,8 @@ static bool admit(_unused_ void *context, const struct candidate *candidate, str
 	admissions++;
 	label.value = candidate->executable;
 	ret->labels = (struct labels){ &label, 1 };
+	if (host.processes[candidate->pid].uid)
+		return true;
 	return !unwanted || strcmp(candidate->name, unwanted) != 0;
 }
 
@@ -122,6 +124,7 @@ static void drain(void)
 		assert_int_equal(tracker_submit(&tracker, item->record, item->size), 0);
 	host_empty_ring();
 	assert_int_equal(tracker_resume_syncs(&tracker), 0);
+	assert_int_equal(tracker_review_due(&tracker, host.now), 0);
 	tracker_publish(&tracker);
 }
 
@@ -757,6 +760,79 @@ static void each_sample_meets_the_mappings_of_its_time_host_wide(_unused_ void *
 	follow_random_host(start_host_wide);
 }
 
+static void child_gets_its_own_verdict_once_it_has_changed_its_user(_unused_ void **state)
+{
+	unwanted = "sh";
+	start();
+	host_fork(ROOT, 2);
+	host_fork(ROOT, 3);
+	settle();
+	admissions = 0;
+
+	host.processes[2].uid = 33;
+	host.now += 30 * NS_PER_MS;
+	settle();
+	assert_false(config_of(2)->ignored);
+	assert_true(config_of(3)->ignored);
+	assert_int_equal(admissions, 1);
+
+	/* An old process is looked at only rarely, but still is. */
+	host.now += 3600 * NS_PER_SECOND;
+	settle();
+	host.processes[3].uid = 33;
+	host.now += 61 * NS_PER_SECOND;
+	settle();
+	assert_false(config_of(3)->ignored);
+	assert_int_equal(tracker.seen, 2);
+}
+
+/* The name of the process that gets the time which the kernel counted before it was selected, or "". */
+static const char *owner_of_unsent(uint64_t image)
+{
+	const struct unsent_record record = {
+		.header = { RECORD_UNSENT, image_pid(image), image, host.now },
+		.key = { .image = image, .undecided = true },
+		.time.name = "from the kernel",
+	};
+	struct process *process;
+
+	assert_int_equal(tracker_process_of_unsent(&tracker, &record, &process), 0);
+	return process ? process->name : "";
+}
+
+/* Returns its image. */
+static uint64_t run_unseen(pid_t pid, enum file program, enum file library)
+{
+	uint64_t image;
+
+	host_fork(ROOT, pid);
+	host_exec(pid, program);
+	host_map(pid, 2, library);
+	image = host.processes[pid].entry.image;
+	host_exit(pid);
+	return image;
+}
+
+static void time_of_a_program_that_came_and_went_counts_only_if_it_was_a_python(_unused_ void **state)
+{
+	uint64_t python, embedding, other;
+
+	start_host_wide();
+	python = run_unseen(2, PYTHON, LIBM);
+	embedding = run_unseen(3, SHELL, LIBPYTHON);
+	other = run_unseen(4, SHELL, LIBM);
+	settle();
+
+	assert_string_equal(owner_of_unsent(python), "python");
+	assert_string_equal(owner_of_unsent(embedding), "from the kernel");
+	assert_string_equal(owner_of_unsent(other), "");
+
+	for (int i = 0; i < 2; i++)
+		let_pass(NS_PER_SECOND);
+	assert_string_equal(owner_of_unsent(python), "");
+	assert_string_equal(owner_of_unsent(embedding), "");
+}
+
 #define TEST(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
 
 int main(void)
@@ -789,6 +865,8 @@ int main(void)
 		TEST(host_wide_scan_finds_only_pythons),
 		TEST(host_wide_selection_follows_exec),
 		TEST(program_is_selected_when_it_maps_libpython),
+		TEST(child_gets_its_own_verdict_once_it_has_changed_its_user),
+		TEST(time_of_a_program_that_came_and_went_counts_only_if_it_was_a_python),
 		TEST(each_sample_meets_the_mappings_of_its_time),
 		TEST(each_sample_meets_the_mappings_of_its_time_host_wide),
 	};

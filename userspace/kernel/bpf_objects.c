@@ -22,7 +22,7 @@ static const struct {
 #undef BPF_OBJECT
 };
 
-const void *bpf_object_for_kernel(size_t *ret_size)
+static struct utsname kernel_names(void)
 {
 	int persona = personality(0xffffffff);
 	struct utsname names;
@@ -31,6 +31,20 @@ const void *bpf_object_for_kernel(size_t *ret_size)
 	personality(persona & ~PER_MASK);
 	uname(&names);
 	personality(persona);
+	return names;
+}
+
+/* 64-bit ARM is "aarch64". */
+bool kernel_is_32_bit(void)
+{
+	const struct utsname names = kernel_names();
+
+	return text_starts_with(names.machine, "arm");
+}
+
+const void *bpf_object_for_kernel(size_t *ret_size)
+{
+	const struct utsname names = kernel_names();
 
 	for (size_t i = 0; i < ARRAY_SIZE(objects); i++) {
 		if (text_starts_with(names.machine, objects[i].machine)) {

@@ -82,6 +82,11 @@ void kernel_check_cpus(struct kernel *kernel)
 	perf_events_revive(kernel->events);
 }
 
+uint64_t kernel_vary_ticks(struct kernel *kernel)
+{
+	return perf_events_vary(kernel->events, &kernel->programs->shared->clocks);
+}
+
 int kernel_add_process(struct kernel *kernel, pid_t pid, const struct process_entry *entry)
 {
 	return bpf_map_update_elem(kernel->programs->processes, &pid, entry, BPF_NOEXIST);
@@ -124,6 +129,11 @@ int kernel_configure(struct kernel *kernel, uint64_t image, const struct process
 	return r;
 }
 
+void kernel_set_decided(struct kernel *kernel, uint64_t time)
+{
+	kernel->programs->shared->decided_until = time;
+}
+
 int kernel_add_rules(struct kernel *kernel, uint64_t code, const unwind_rows *rows)
 {
 	return rule_store_add(&kernel->rules, code, rows);
@@ -149,14 +159,9 @@ void kernel_resend_code(struct kernel *kernel)
 	kernel->programs->shared->code_generation++;
 }
 
-void kernel_set_long_wait(struct kernel *kernel, uint64_t nanoseconds)
+int kernel_find_blocked(struct kernel *kernel, const struct blocked_search *search, struct buffer *out)
 {
-	kernel->programs->shared->long_wait = nanoseconds;
-}
-
-int kernel_find_blocked(struct kernel *kernel, uint64_t all_since, struct buffer *out)
-{
-	return programs_find_blocked(kernel->programs, all_since, out);
+	return programs_find_blocked(kernel->programs, search, out);
 }
 
 bool kernel_wait_lasts(const struct kernel *kernel, const struct sample_record *sample)

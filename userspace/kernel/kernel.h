@@ -19,6 +19,7 @@ struct kernel_options {
 	unsigned sources; /* of SOURCE_BIT() */
 	unsigned frequency;
 	const char *btf_path;
+	uint64_t ring_lifetime; /* the bytes after which a ring is replaced; 0 for what this kernel needs */
 	bool time_programs; /* turn on BPF statistics, which costs a little */
 };
 
@@ -47,6 +48,8 @@ int kernel_drain(struct kernel *kernel, record_handler handler, void *context);
 int kernel_mute_mappings(struct kernel *kernel, bool allowed);
 /* For about once a second: gives a perf event to each CPU that has come online. */
 void kernel_check_cpus(struct kernel *kernel);
+/* Draws new periods for the clocks, as tick_periods.h explains. Returns when to call it again. */
+uint64_t kernel_vary_ticks(struct kernel *kernel);
 
 /* Adds an entry unless the PID has one (-EEXIST) or the table is full (-E2BIG). */
 int kernel_add_process(struct kernel *kernel, pid_t pid, const struct process_entry *entry);
@@ -57,6 +60,12 @@ uint64_t kernel_process_image(const struct kernel *kernel, pid_t pid);
 int kernel_list_processes(const struct kernel *kernel, pid_list *out);
 /* Sets an image's configuration, or removes it if `config` is NULL. */
 int kernel_configure(struct kernel *kernel, uint64_t image, const struct process_config *config);
+
+/*
+ * Under a host-wide target, the kernel counts the time of each new program until it is known not to be a Python.
+ * This says that all those that began before `time` are known.
+ */
+void kernel_set_decided(struct kernel *kernel, uint64_t time);
 
 /* Loads the rules for the page that holds a code address. That may evict all others. */
 int kernel_add_rules(struct kernel *kernel, uint64_t code, const unwind_rows *rows);
@@ -69,14 +78,15 @@ void kernel_sweep_rules(struct kernel *kernel, bool (*is_gone)(void *context, ui
 /* Has every code object sent again when it is next sampled. */
 void kernel_resend_code(struct kernel *kernel);
 
-/* Waits of this length or more are counted for certain. See bpf/sources/waits.h. */
-void kernel_set_long_wait(struct kernel *kernel, uint64_t nanoseconds);
-/*
- * Appends a sample without user frames for each thread in a long wait that has not been reported. Unless
- * `all_since` is 0, it does so for every thread off the CPU, and dates the waits that were not timed from
- * then. -EOPNOTSUPP on a kernel that has no BTF of its own.
- */
-int kernel_find_blocked(struct kernel *kernel, uint64_t all_since, struct buffer *out);
+/* See bpf/sources/waits.h. */
+struct blocked_search {
+	uint64_t long_wait; /* the threads that have waited this long without a capture are found */
+	uint64_t all_since; /* unless 0, all that are off the CPU are, and untimed waits date from this */
+	uint64_t untimed_ns; /* what then counts as lost for each that the kernel has no room to time */
+};
+
+/* Appends a sample without user frames for each thread. -EOPNOTSUPP on a kernel that has no BTF of its own. */
+int kernel_find_blocked(struct kernel *kernel, const struct blocked_search *search, struct buffer *out);
 /* Whether the thread is still in the wait that the sample began. */
 bool kernel_wait_lasts(const struct kernel *kernel, const struct sample_record *sample);
 

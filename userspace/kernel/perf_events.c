@@ -9,13 +9,15 @@
 #include <sys/sysmacros.h>
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "kernel/host.h"
+#include "kernel/tick_periods.h"
 
 /* Several hundred mappings. */
 #define SIDE_BAND_SIZE (128 * 1024)
 
 struct cpu_event {
-	int fd;
+	int fds[CLOCKS_PER_CPU]; /* -1 for each that is not open */
 	struct perf_event_mmap_page *buffer;
 	uint64_t time_enabled; /* at the last look */
 };
@@ -23,6 +25,9 @@ struct cpu_event {
 struct perf_events {
 	struct perf_event_attr attributes;
 	int program_fd, epoll_fd;
+	uint64_t period; /* that was asked for, or 0 */
+	uint64_t allowed_period; /* that, or as near as the kernel allows */
+	uint64_t lifetime; /* of the periods that are in force */
 	size_t page_size;
 	uint64_t records, lost;
 	size_t count;
@@ -43,7 +48,8 @@ union perf_record {
 	} mmap;
 	struct {
 		struct perf_event_header header;
-		uint32_t pid;
+		uint32_t pid, tid;
+		char name[TASK_NAME_SIZE];
 	} comm;
 	struct {
 		struct perf_event_header header;
@@ -53,35 +59,64 @@ union perf_record {
 
 DEFINE_CLEANUP(struct perf_events *, perf_events_free)
 
+static uint64_t random_number(void)
+{
+	return hash_number(clock_now(CLOCK_MONOTONIC));
+}
+
 static void close_event(struct perf_events *events, struct cpu_event *event)
 {
 	if (event->buffer)
 		munmap(event->buffer, events->page_size + SIDE_BAND_SIZE);
-	closep(&event->fd);
-	*event = (struct cpu_event){ .fd = -1 };
+	closep(&event->fds[0]);
+	closep(&event->fds[1]);
+	*event = (struct cpu_event){ .fds = { -1, -1 } };
+}
+
+static int open_clock(const struct perf_events *events, size_t cpu, uint64_t period, bool side_band, int *ret)
+{
+	struct perf_event_attr attributes = events->attributes;
+
+	attributes.sample_period = period;
+	attributes.mmap = attributes.mmap2 = attributes.comm = attributes.comm_exec = side_band;
+	*ret = (int)syscall(SYS_perf_event_open, &attributes, -1, (int)cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	return *ret < 0 || (period && ioctl(*ret, PERF_EVENT_IOC_SET_BPF, events->program_fd) < 0) ? -errno :
+												     0;
+}
+
+static int map_side_band(const struct perf_events *events, struct cpu_event *event)
+{
+	void *buffer;
+
+	if (epoll_ctl(events->epoll_fd, EPOLL_CTL_ADD, event->fds[0],
+		      &(struct epoll_event){ .events = EPOLLIN | EPOLLET }) < 0)
+		return -errno;
+
+	buffer = mmap(NULL, events->page_size + SIDE_BAND_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED,
+		      event->fds[0], 0);
+	if (buffer == MAP_FAILED)
+		return -errno;
+	event->buffer = buffer;
+	return 0;
 }
 
 /* -ENODEV if the CPU is offline. */
 static int open_event(struct perf_events *events, size_t cpu)
 {
-	_cleanup_close_ int fd = (int)syscall(SYS_perf_event_open, &events->attributes, -1, (int)cpu, -1,
-					      PERF_FLAG_FD_CLOEXEC);
-	void *buffer;
+	struct cpu_event *event = &events->all[cpu];
+	uint64_t periods[CLOCKS_PER_CPU] = {};
+	int r;
 
-	if (fd < 0)
-		return -errno;
-	if (events->attributes.sample_period && ioctl(fd, PERF_EVENT_IOC_SET_BPF, events->program_fd) < 0)
-		return -errno;
-	if (epoll_ctl(events->epoll_fd, EPOLL_CTL_ADD, fd,
-		      &(struct epoll_event){ .events = EPOLLIN | EPOLLET }) < 0)
-		return -errno;
+	*event = (struct cpu_event){ .fds = { -1, -1 } };
+	if (events->period)
+		tick_periods_draw(events->allowed_period, events->lifetime, random_number(), periods);
 
-	buffer = mmap(NULL, events->page_size + SIDE_BAND_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	if (buffer == MAP_FAILED)
-		return -errno;
-
-	events->all[cpu] = (struct cpu_event){ .fd = TAKE_FD(fd), .buffer = buffer };
-	return 0;
+	r = IN_TURN(open_clock(events, cpu, periods[0], true, &event->fds[0]),
+		    events->period ? open_clock(events, cpu, periods[1], false, &event->fds[1]) : 0,
+		    map_side_band(events, event));
+	if (r < 0)
+		close_event(events, event);
+	return r;
 }
 
 static int explain(int error, struct failure *failure)
@@ -107,10 +142,15 @@ static int explain(int error, struct failure *failure)
 	return error;
 }
 
-/* Above the limit the kernel would hold ticks back without a word. */
+/* Above this the kernel would hold ticks back without a word. It lowers it when any profiler's are slow. */
+static long rate_limit(void)
+{
+	return MAX(host_sysctl("kernel/perf_event_max_sample_rate", LONG_MAX), 1L);
+}
+
 static int check_rate(uint64_t period, struct failure *failure)
 {
-	long limit = host_sysctl("kernel/perf_event_max_sample_rate", LONG_MAX);
+	long limit = rate_limit();
 
 	if (!period || NS_PER_SECOND / period <= (uint64_t)limit)
 		return 0;
@@ -137,20 +177,17 @@ int perf_events_new(size_t cpu_count, int program_fd, uint64_t period, struct pe
 		return r;
 
 	events->program_fd = program_fd;
+	events->period = events->allowed_period = period;
+	events->lifetime = UINT64_MAX;
 	events->page_size = sysconf(_SC_PAGESIZE);
 	events->attributes = (struct perf_event_attr){
 		.size = sizeof(struct perf_event_attr),
 		.type = PERF_TYPE_SOFTWARE,
 		.config = period ? PERF_COUNT_SW_CPU_CLOCK : PERF_COUNT_SW_DUMMY,
-		.sample_period = period,
 		.sample_type = PERF_SAMPLE_TIME,
 		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
 		.disabled = 1,
 		.exclude_idle = 1,
-		.mmap = 1,
-		.mmap2 = 1,
-		.comm = 1,
-		.comm_exec = 1,
 		.sample_id_all = 1,
 		.use_clockid = 1,
 		.clockid = CLOCK_MONOTONIC,
@@ -160,8 +197,7 @@ int perf_events_new(size_t cpu_count, int program_fd, uint64_t period, struct pe
 	};
 
 	while (events->count < cpu_count) {
-		events->all[events->count++].fd = -1;
-		r = open_event(events, events->count - 1);
+		r = open_event(events, events->count++);
 		if (r < 0 && r != -ENODEV)
 			return explain(r, failure);
 	}
@@ -193,10 +229,33 @@ int perf_events_enable(struct perf_events *events, bool enable)
 
 	events->attributes.disabled = !enable;
 	for (size_t i = 0; i < events->count; i++)
-		if (events->all[i].fd >= 0 &&
-		    ioctl(events->all[i].fd, enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) < 0)
-			return -errno;
+		for (size_t clock = 0; clock < CLOCKS_PER_CPU && events->all[i].fds[clock] >= 0; clock++)
+			if (ioctl(events->all[i].fds[clock],
+				  enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) < 0)
+				return -errno;
 	return 0;
+}
+
+uint64_t perf_events_vary(struct perf_events *events, struct clock_state *out)
+{
+	events->allowed_period = MAX(events->period, NS_PER_SECOND / rate_limit());
+	events->lifetime = tick_periods_lifetime(events->allowed_period, random_number());
+	*out = (struct clock_state){
+		.due = clock_now(CLOCK_MONOTONIC) + events->lifetime,
+		.surplus_interval =
+			(events->lifetime + events->allowed_period / 2) / events->allowed_period + 1,
+		.throttled_ns = events->allowed_period - events->period,
+	};
+
+	for (size_t i = 0; i < events->count; i++) {
+		uint64_t periods[CLOCKS_PER_CPU];
+
+		/* It fails only for a CPU that has gone offline. */
+		tick_periods_draw(events->allowed_period, events->lifetime, random_number(), periods);
+		for (size_t clock = 0; clock < CLOCKS_PER_CPU && events->all[i].fds[clock] >= 0; clock++)
+			ioctl(events->all[i].fds[clock], PERF_EVENT_IOC_PERIOD, &periods[clock]);
+	}
+	return out->due;
 }
 
 static bool is_alive(struct cpu_event *event)
@@ -205,7 +264,7 @@ static bool is_alive(struct cpu_event *event)
 		uint64_t value, time_enabled;
 	} reading;
 
-	if (event->fd < 0 || read(event->fd, &reading, sizeof(reading)) != sizeof(reading))
+	if (event->fds[0] < 0 || read(event->fds[0], &reading, sizeof(reading)) != sizeof(reading))
 		return false;
 	return update_count(&event->time_enabled, reading.time_enabled);
 }
@@ -224,24 +283,26 @@ void perf_events_revive(struct perf_events *events)
 static int add_record(const union perf_record *from, side_band_records *out)
 {
 	bool is_mapping = from->header.type == PERF_RECORD_MMAP2;
-	size_t path_size = is_mapping ? strnlen(from->mmap.path, PATH_MAX) : 0;
+	bool is_exec = !is_mapping && from->header.misc & PERF_RECORD_MISC_COMM_EXEC;
+	const char *text = is_mapping ? from->mmap.path : from->comm.name;
+	size_t text_size = strnlen(text, is_mapping ? PATH_MAX : TASK_NAME_SIZE - 1);
 	struct side_band_record *record;
 
 	/* 0 is a process outside this PID namespace. */
-	if ((pid_t)from->comm.pid <= 0)
+	if ((pid_t)from->comm.pid <= 0 || (!is_mapping && !is_exec && from->comm.tid != from->comm.pid))
 		return 0;
 
-	record = calloc(1, sizeof(*record) + path_size + 1);
+	record = calloc(1, sizeof(*record) + text_size + 1);
 	if (!record || array_push(out, record) < 0) {
 		free(record);
 		return -ENOMEM;
 	}
 
-	record->header.type = is_mapping ? RECORD_MAPPING : RECORD_EXEC_BEGIN;
+	record->header.type = is_mapping ? RECORD_MAPPING : is_exec ? RECORD_EXEC_BEGIN : RECORD_RENAME;
 	record->header.pid = from->comm.pid;
 	memcpy(&record->header.time, (const char *)from + from->header.size - sizeof(record->header.time),
 	       sizeof(record->header.time));
-	memcpy(record->path, from->mmap.path, path_size);
+	memcpy(record->path, text, text_size);
 	if (is_mapping)
 		record->mapping = (struct mapped_file){
 			.pid = (pid_t)from->mmap.tid,
@@ -280,9 +341,7 @@ static int read_event(struct perf_events *events, struct cpu_event *event, side_
 		events->records++;
 		if (record.header.type == PERF_RECORD_LOST)
 			events->lost += record.lost.count;
-		else if (record.header.type == PERF_RECORD_MMAP2 ||
-			 (record.header.type == PERF_RECORD_COMM &&
-			  record.header.misc & PERF_RECORD_MISC_COMM_EXEC))
+		else if (record.header.type == PERF_RECORD_MMAP2 || record.header.type == PERF_RECORD_COMM)
 			r = add_record(&record, out);
 	}
 

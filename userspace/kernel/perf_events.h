@@ -1,12 +1,13 @@
 /*
- * One perf event on each CPU. Its ticks run the BPF program, and its buffer carries the side-band records
- * that tell of new executable mappings and of the start of an exec.
+ * The perf events of each CPU. Their ticks run the BPF program, and the first one's buffer carries the side-band
+ * records that tell of new executable mappings, of new names and of the start of an exec.
  */
 #pragma once
 
 #include "base/array.h"
 #include "base/failure.h"
 #include "kernel/record_view.h"
+#include "tables.h"
 
 typedef ARRAY(struct side_band_record *) side_band_records;
 
@@ -21,6 +22,8 @@ void perf_events_free(struct perf_events *events);
 int perf_events_fd(const struct perf_events *events);
 
 int perf_events_enable(struct perf_events *events, bool enable);
+/* Draws new periods, within the kernel's limit as it is now. Returns when the next draw is due. */
+uint64_t perf_events_vary(struct perf_events *events, struct clock_state *out);
 /* An event dies when its CPU goes offline. This gives a new one to each CPU that is online and has none. */
 void perf_events_revive(struct perf_events *events);
 

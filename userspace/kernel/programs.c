@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/procfs.h"
 #include "base/text.h"
 #include "kernel/bpf_objects.h"
@@ -18,10 +19,16 @@
 /* The processes that the kernel follows to see whether they become a selected one. */
 #define MAX_KNOWN_PROCESSES 32768
 #define MAX_WAITING_THREADS 32768
+/* Entries of unsent time, without waits and with them, and how many are read at once. */
+#define MAX_UNSENT_TICKS 4096
+#define MAX_UNSENT_WAITS 16384
+#define UNSENT_BATCH 256
 
 #define MIN_RING_SIZE (2U << 20)
 #define MAX_RING_SIZE (128U << 20)
 #define TYPICAL_SAMPLE_SIZE 1024
+/* In 32-bit kernels from 2024 to August 2026, a ring takes no more records once its positions have wrapped. */
+#define NARROW_RING_LIFETIME (UINT64_C(3) << 30)
 
 DEFINE_CLEANUP(struct programs *, programs_free)
 
@@ -65,6 +72,9 @@ static int fix_settings(struct programs *programs, const struct kernel_options *
 	}
 	settings.has_task_registers = KERNEL_AT_LEAST(host_kernel_version(), 5, 15) && kernel_has_btf();
 	settings.ring_size = programs->ring_size;
+	settings.renews_ring = programs->ring_lifetime > 0;
+	settings.period = NS_PER_SECOND / options->frequency;
+	settings.times_waits = !!(sources & SOURCE_BIT(SOURCE_WAIT));
 	bpf_map__set_max_entries(map_named(programs, "scratch_slots"),
 				 assign_scratch_slots(&settings, sources, programs->cpu_count));
 	return bpf_map__set_initial_value(map_named(programs, ".rodata"), &settings, sizeof(settings));
@@ -72,6 +82,7 @@ static int fix_settings(struct programs *programs, const struct kernel_options *
 
 static void size_maps(struct programs *programs, const struct kernel_options *options)
 {
+	bool waits = options->sources & SOURCE_BIT(SOURCE_WAIT);
 	const struct {
 		const char *name;
 		uint32_t entries;
@@ -79,7 +90,8 @@ static void size_maps(struct programs *programs, const struct kernel_options *op
 		{ "ring", programs->ring_size },
 		{ "processes", options->settings.host_wide ? MAX_KNOWN_PROCESSES : MAX_SELECTED_PROCESSES },
 		{ "configs", MAX_SELECTED_PROCESSES },
-		{ "waits", options->sources & SOURCE_BIT(SOURCE_WAIT) ? MAX_WAITING_THREADS : 1 },
+		{ "waits", waits ? MAX_WAITING_THREADS : 1 },
+		{ "unsent", waits ? MAX_UNSENT_WAITS : MAX_UNSENT_TICKS },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(maps); i++)
@@ -92,6 +104,23 @@ static void size_maps(struct programs *programs, const struct kernel_options *op
 	 */
 	if (KERNEL_AT_LEAST(host_kernel_version(), 6, 1))
 		bpf_map__set_map_flags(map_named(programs, "configs"), BPF_F_NO_PREALLOC);
+}
+
+static int new_ring(const struct programs *programs)
+{
+	return bpf_map_create(BPF_MAP_TYPE_RINGBUF, "ring", 0, 0, programs->ring_size, NULL);
+}
+
+/* A map of maps is made from an example of what it will hold. */
+static int prepare_later_ring(struct programs *programs, int *ret_example)
+{
+	struct bpf_map *map = map_named(programs, "later_ring");
+	int fd;
+
+	if (!programs->ring_lifetime)
+		return bpf_map__set_autocreate(map, false);
+	fd = *ret_example = new_ring(programs);
+	return fd < 0 ? fd : bpf_map__set_inner_map_fd(map, fd);
 }
 
 static void choose_programs(struct programs *programs, bool waits)
@@ -194,10 +223,12 @@ static int find_maps(struct programs *programs, struct failure *failure)
 	programs->tick = bpf_program__fd(program_named(programs, "on_tick"));
 	programs->name_address = bpf_program__fd(program_named(programs, "name_address"));
 	programs->ring = bpf_map__fd(map_named(programs, "ring"));
+	programs->later_ring = bpf_map__fd(map_named(programs, "later_ring"));
 	programs->processes = bpf_map__fd(map_named(programs, "processes"));
 	programs->configs = bpf_map__fd(map_named(programs, "configs"));
 	programs->unwind_pages = bpf_map__fd(map_named(programs, "unwind_pages"));
 	programs->waits = bpf_map__fd(map_named(programs, "waits"));
+	programs->unsent = bpf_map__fd(map_named(programs, "unsent"));
 	programs->counters = bpf_map__fd(map_named(programs, "counters"));
 	return 0;
 }
@@ -205,6 +236,7 @@ static int find_maps(struct programs *programs, struct failure *failure)
 int programs_load(const struct kernel_options *options, struct programs **ret, struct failure *failure)
 {
 	_cleanup_(programs_freep) struct programs *programs = calloc(1, sizeof(*programs));
+	_cleanup_close_ int example_ring = -1;
 	int r;
 
 	if (!programs)
@@ -219,10 +251,11 @@ int programs_load(const struct kernel_options *options, struct programs **ret, s
 		return failure_set(failure, r, "cannot read /sys/devices/system/cpu/possible: %m");
 	programs->cpu_count = r;
 	programs->ring_size = choose_ring_size(programs->cpu_count, options->frequency);
+	programs->ring_lifetime = options->ring_lifetime ?: kernel_is_32_bit() * NARROW_RING_LIFETIME;
 
 	size_maps(programs, options);
 	choose_programs(programs, options->sources & SOURCE_BIT(SOURCE_WAIT));
-	r = fix_settings(programs, options);
+	r = prepare_later_ring(programs, &example_ring) ?: fix_settings(programs, options);
 	if (r < 0)
 		return failure_set(failure, r, "cannot configure the BPF programs: %m");
 
@@ -249,7 +282,48 @@ void programs_free(struct programs *programs)
 	free(programs);
 }
 
-int programs_find_blocked(struct programs *programs, uint64_t all_since, struct buffer *out)
+int programs_renew_ring(struct programs *programs)
+{
+	_cleanup_close_ int fd = new_ring(programs);
+
+	/* The update of a map of maps waits for the programs that are running. */
+	return fd < 0									 ? fd :
+	       bpf_map_update_elem(programs->later_ring, &(uint32_t){ 0 }, &fd, BPF_ANY) ?:
+											   TAKE_FD(fd);
+}
+
+int programs_take_unsent(struct programs *programs, uint64_t now, unsent_records *out)
+{
+	struct unsent_key keys[UNSENT_BATCH];
+	struct unsent_time times[UNSENT_BATCH];
+	uint32_t bucket = 0;
+	int r = 0;
+
+	if (!__atomic_exchange_n(&programs->shared->has_unsent, false, __ATOMIC_SEQ_CST))
+		return 0;
+
+	while (r == 0) {
+		uint32_t count = UNSENT_BATCH;
+
+		/* The last batch comes with -ENOENT. */
+		r = bpf_map_lookup_and_delete_batch(programs->unsent, &bucket, &bucket, keys, times, &count,
+						    NULL);
+		if (r < 0 && r != -ENOENT)
+			return r;
+		if (array_reserve(out, out->count + count) < 0)
+			return -ENOMEM;
+
+		for (uint32_t i = 0; i < count; i++)
+			out->items[out->count++] =
+				(struct unsent_record){ { RECORD_UNSENT, image_pid(keys[i].image),
+							  keys[i].image, now },
+							keys[i],
+							times[i] };
+	}
+	return 0;
+}
+
+int programs_find_blocked(struct programs *programs, const struct blocked_search *search, struct buffer *out)
 {
 	_cleanup_close_ int fd = -1;
 	char chunk[16384];
@@ -257,7 +331,9 @@ int programs_find_blocked(struct programs *programs, uint64_t all_since, struct 
 	if (!programs->iterator)
 		return -EOPNOTSUPP;
 
-	programs->shared->report_all_since = all_since;
+	programs->shared->report_all_since = search->all_since;
+	programs->shared->untimed_ns = search->untimed_ns;
+	programs->shared->long_wait = search->long_wait;
 	fd = bpf_iter_create(bpf_link__fd(programs->iterator));
 	if (fd < 0)
 		return fd;
@@ -299,11 +375,13 @@ int programs_read_counters(const struct programs *programs, struct cpu_counters 
 		return r;
 
 	for (size_t i = 0; i < programs->cpu_count; i++) {
-		sum.ticks_taken += cpus[i].ticks_taken;
+		sum.ticks_sent += cpus[i].ticks_sent;
 		sum.ticks_lost += cpus[i].ticks_lost;
+		sum.wait_ns_lost += cpus[i].wait_ns_lost;
 		sum.events_lost += cpus[i].events_lost;
 		sum.processes_refused += cpus[i].processes_refused;
 		sum.waits_skipped += cpus[i].waits_skipped;
+		sum.waits_untimed += cpus[i].waits_untimed;
 	}
 	*ret = sum;
 	return 0;

@@ -10,15 +10,24 @@ struct programs {
 	struct shared *shared;
 	size_t cpu_count; /* possible CPUs */
 	uint32_t ring_size;
+	uint64_t ring_lifetime; /* in bytes; 0 if a ring lasts for ever */
 	/* Descriptors, which the object owns. */
-	int tick, name_address, ring, processes, configs, unwind_pages, waits, counters;
+	int tick, name_address, ring, later_ring, processes, configs, unwind_pages, waits, unsent, counters;
 };
 
 int programs_load(const struct kernel_options *options, struct programs **ret, struct failure *failure);
 void programs_free(struct programs *programs);
 
+/* Has the programs write to a new ring, and returns its descriptor once none writes to the old one any more. */
+int programs_renew_ring(struct programs *programs);
+
+typedef ARRAY(struct unsent_record) unsent_records;
+
+/* Empties the table of unsent time. The records are dated `now`. */
+int programs_take_unsent(struct programs *programs, uint64_t now, unsent_records *out);
+
 /* These two are as kernel.h describes them. */
-int programs_find_blocked(struct programs *programs, uint64_t all_since, struct buffer *out);
+int programs_find_blocked(struct programs *programs, const struct blocked_search *search, struct buffer *out);
 const char *programs_name_address(struct programs *programs, uint64_t address);
 
 /* The sums over all CPUs. */

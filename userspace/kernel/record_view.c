@@ -1,5 +1,15 @@
 #include "kernel/record_view.h"
 
+#include <string.h>
+
+struct sample_record unsent_thread(const struct unsent_record *record)
+{
+	struct sample_record thread = { .header = record->header, .tid = record->key.tid };
+
+	memcpy(thread.name, record->time.name, sizeof(thread.name) - 1);
+	return thread;
+}
+
 int sample_view_parse(const void *record, size_t size, struct sample_view *ret)
 {
 	const struct sample_record *sample = record;

@@ -9,8 +9,20 @@
 enum {
 	RECORD_EXEC_BEGIN = 0x100, /* a side_band_record: the mappings that follow are the new program's */
 	RECORD_MAPPING, /* a side_band_record */
+	RECORD_RENAME, /* a side_band_record: the first thread has a new name, which is in the place of a path */
 	RECORD_SCAN, /* a bare header: /proc shows this process, which the target may cover */
+	RECORD_UNSENT, /* an unsent_record */
 };
+
+/* An entry of the table of unsent time. It comes after every record from before it. */
+struct unsent_record {
+	struct record header;
+	struct unsent_key key;
+	struct unsent_time time;
+};
+
+/* The thread that it is about, in the form of a sample without frames. */
+struct sample_record unsent_thread(const struct unsent_record *record);
 
 /* What perf tells of a process. The header has no image. */
 struct side_band_record {

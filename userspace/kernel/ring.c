@@ -38,6 +38,7 @@ void ring_close(struct ring *ring)
 		munmap(ring->consumer, getpagesize());
 	if (ring->producer)
 		munmap((void *)ring->producer, readable_size(ring->size));
+	*ring = (struct ring){};
 }
 
 uint32_t ring_end(const struct ring *ring)

@@ -8,6 +8,8 @@
 
 struct stream {
 	struct ring ring;
+	int later_ring_fd; /* -1 while the first ring is in use */
+	struct programs *programs;
 	struct perf_events *events;
 	int epoll_fd;
 	side_band_records side_band; /* by time */
@@ -68,7 +70,7 @@ static int deliver(void *context, const void *data, size_t size)
 	return deliver_side_band(stream, record->time) ?: stream->handler(stream->context, record, size);
 }
 
-int stream_new(const struct programs *programs, struct perf_events *events, struct stream **ret)
+int stream_new(struct programs *programs, struct perf_events *events, struct stream **ret)
 {
 	_cleanup_(stream_freep) struct stream *stream = calloc(1, sizeof(*stream));
 	struct epoll_event readable = { .events = EPOLLIN };
@@ -77,6 +79,8 @@ int stream_new(const struct programs *programs, struct perf_events *events, stru
 	if (!stream)
 		return -ENOMEM;
 
+	stream->later_ring_fd = -1;
+	stream->programs = programs;
 	stream->events = events;
 	stream->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	if (stream->epoll_fd < 0 ||
@@ -101,6 +105,7 @@ void stream_free(struct stream *stream)
 		free(stream->side_band.items[i]);
 	array_clear(&stream->side_band);
 	ring_close(&stream->ring);
+	closep(&stream->later_ring_fd);
 	closep(&stream->epoll_fd);
 	free(stream);
 }
@@ -110,16 +115,56 @@ int stream_fd(const struct stream *stream)
 	return stream->epoll_fd;
 }
 
-int stream_drain(struct stream *stream, record_handler handler, void *context)
+static int deliver_unsent(struct stream *stream, const unsent_records *records)
+{
+	int r = 0;
+
+	for (size_t i = 0; i < records->count && r >= 0; i++)
+		r = stream->handler(stream->context, &records->items[i].header, sizeof(records->items[i]));
+	return MIN(r, 0);
+}
+
+static int drain(struct stream *stream)
 {
 	/* In this order, whatever came before a record that is handed over has been read too. */
 	uint64_t now = clock_now(CLOCK_MONOTONIC);
 	uint32_t end = ring_end(&stream->ring);
 
-	stream->handler = handler;
-	stream->context = context;
 	return IN_TURN(read_side_band(stream), ring_read(&stream->ring, end, deliver, stream),
 		       deliver_side_band(stream, now));
+}
+
+static int renew_ring(struct stream *stream)
+{
+	const struct programs *programs = stream->programs;
+	_cleanup_close_ int fd = programs_renew_ring(stream->programs);
+	uint32_t end = ring_end(&stream->ring);
+	int r = IN_TURN(MIN(fd, 0), read_side_band(stream), ring_read(&stream->ring, end, deliver, stream));
+
+	if (r < 0)
+		return r;
+	if (epoll_ctl(stream->epoll_fd, EPOLL_CTL_DEL,
+		      stream->later_ring_fd < 0 ? programs->ring : stream->later_ring_fd, NULL) < 0 ||
+	    epoll_ctl(stream->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){ .events = EPOLLIN }) < 0)
+		return -errno;
+
+	ring_close(&stream->ring);
+	closep(&stream->later_ring_fd);
+	stream->later_ring_fd = TAKE_FD(fd);
+	return ring_open(&stream->ring, stream->later_ring_fd, programs->ring_size);
+}
+
+int stream_drain(struct stream *stream, record_handler handler, void *context)
+{
+	_cleanup_(array_clear) unsent_records unsent = {};
+	uint64_t lifetime = stream->programs->ring_lifetime;
+
+	stream->handler = handler;
+	stream->context = context;
+	/* Unsent time is taken first and handed over last, since it may refer to a stack in the ring. */
+	return IN_TURN(lifetime && *stream->ring.consumer > lifetime ? renew_ring(stream) : 0,
+		       programs_take_unsent(stream->programs, clock_now(CLOCK_MONOTONIC), &unsent),
+		       drain(stream), deliver_unsent(stream, &unsent));
 }
 
 int stream_mute_side_band(struct stream *stream, bool allowed)

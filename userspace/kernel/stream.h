@@ -1,4 +1,4 @@
-/* Joins the ring buffer and the CPUs' side-band buffers into one stream of records, in order of time. */
+/* Joins the ring buffer, the CPUs' side-band buffers and the unsent time into one stream, in order of time. */
 #pragma once
 
 #include "kernel/perf_events.h"
@@ -6,8 +6,8 @@
 
 struct stream;
 
-/* Borrows `events`. */
-int stream_new(const struct programs *programs, struct perf_events *events, struct stream **ret);
+/* Borrows both. */
+int stream_new(struct programs *programs, struct perf_events *events, struct stream **ret);
 void stream_free(struct stream *stream);
 
 /* These are as kernel.h describes them. */

@@ -1,7 +1,13 @@
 #include "process/proc_scan.h"
 
+#include <inttypes.h>
 #include <string.h>
 #include <sys/sysmacros.h>
+
+#include "base/hash.h"
+#include "base/text.h"
+
+#define MAX_TRAITS_TEXT 4096
 
 #define PF_EXITING 0x4
 #define PF_KTHREAD 0x200000
@@ -58,6 +64,7 @@ int task_status_parse(const char *text, struct task_status *ret)
 	flags = numbered_field(close, 7);
 	*ret = (struct task_status){
 		.parent = (pid_t)numbered_field(close, 2),
+		.runnable = close[1] && close[2] == 'R',
 		.exiting = flags & PF_EXITING,
 		.in_kernel = flags & PF_KTHREAD,
 	};
@@ -96,6 +103,43 @@ pid_t proc_living_thread(pid_t pid)
 		if (*tid != pid && proc_thread_alive(pid, *tid))
 			return *tid;
 	return -ESRCH;
+}
+
+void process_title_parse(const char *name, const struct buffer *arguments, char ret[PROCESS_TITLE_SIZE])
+{
+	const char *first = buffer_text(arguments);
+	size_t length = strlen(first), end = length;
+	bool is_title;
+
+	while (end < arguments->size && (first[end] == '\0' || first[end] == ' '))
+		end++;
+	while (length && first[length - 1] == ' ')
+		length--;
+
+	/* setproctitle gives the kernel the start of the title as a name. uWSGI only overwrites its arguments. */
+	is_title = end == arguments->size &&
+		   (text_starts_with(first, name) || (memchr(first, ' ', length) && !strchr("/.", *first)));
+	length = is_title ? MIN(length, text_prefix_size(first, PROCESS_TITLE_SIZE - 1)) : 0;
+	snprintf(ret, PROCESS_TITLE_SIZE, "%.*s", (int)length, first);
+}
+
+int proc_read_traits(pid_t pid, struct process_traits *ret)
+{
+	_cleanup_(buffer_clear) struct buffer arguments = {}, facts = {};
+	int64_t uid = procfs_number(pid, "status", "Uid");
+	struct task_status status = {};
+	int r = IN_TURN(procfs_read(pid, "cmdline", MAX_TRAITS_TEXT, &arguments),
+			proc_task_status(pid, pid, &status));
+
+	/* Without its first thread a process shows no arguments. */
+	if (r < 0 || status.exiting)
+		return r < 0 ? r : -ESRCH;
+
+	process_title_parse(status.name, &arguments, ret->title);
+	procfs_read(pid, "cgroup", MAX_TRAITS_TEXT, &facts);
+	buffer_printf(&facts, "%" PRId64 " %s", uid, ret->title);
+	ret->digest = hash_bytes(buffer_text(&facts), facts.size);
+	return 0;
 }
 
 /* Reads a number and steps over the one character after it. */

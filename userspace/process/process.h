@@ -3,13 +3,16 @@
 
 #include "process/address_space.h"
 #include "process/module_finder.h"
+#include "process/proc_scan.h"
 #include "profile/label.h"
 
 struct process {
 	pid_t pid;
 	uint64_t image;
 	uint64_t since; /* earlier records of this PID are of other images */
-	char name[TASK_NAME_SIZE];
+	char name[TASK_NAME_SIZE]; /* the kernel's, when it was first seen */
+	struct process_traits traits; /* as they were at its last review, or its parent's */
+	uint64_t next_review;
 	struct label_list labels;
 	bool ignored;
 	bool retired;
@@ -35,6 +38,12 @@ struct process {
 int process_new(pid_t pid, uint64_t image, uint64_t since, const char *name, struct process **ret);
 void process_free(struct process *process);
 DEFINE_CLEANUP(struct process *, process_free)
+
+/* What a profile calls it. */
+static inline const char *process_title(const struct process *process)
+{
+	return process->traits.title[0] ? process->traits.title : process->name;
+}
 
 int process_inherit(struct process *process, const struct process *parent);
 

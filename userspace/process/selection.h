@@ -5,7 +5,7 @@
 
 #include "profile/label.h"
 
-/* A process that the target covers, when first seen and again after each exec. */
+/* A process that the target covers, when first seen, after an exec, and when its user, cgroup or title changes. */
 struct candidate {
 	pid_t pid; /* it may have exited already */
 	const char *name;
@@ -28,8 +28,8 @@ struct selection {
 	const char *cgroup;
 
 	/*
-	 * Asked before a process is sampled; false leaves it out. Optional. A forked child is not asked
-	 * about, and takes its parent's labels.
+	 * Asked before a process is sampled; false leaves it out. Optional. A forked child starts with
+	 * its parent's verdict and labels.
 	 */
 	bool (*admit)(void *context, const struct candidate *candidate, struct admission *ret);
 	void *context;

@@ -17,6 +17,7 @@ void tracker_init(struct tracker *tracker, const struct tracker_options *options
 		.finder = { .modules = &tracker->modules,
 			    .backlog = &tracker->backlog,
 			    .notices = options->notices },
+		.next_review = UINT64_MAX,
 		.rules = { .kernel = options->kernel, .backlog = &tracker->backlog },
 	};
 	module_table_init(&tracker->modules, options->helper);
@@ -30,6 +31,7 @@ void tracker_clear(struct tracker *tracker)
 		process_free(process);
 	map_clear(&tracker->by_pid);
 	map_clear(&tracker->by_image);
+	departed_clear(&tracker->departed);
 	exec_table_clear(&tracker->execs);
 	array_clear(&tracker->changed);
 	backlog_clear(&tracker->backlog);
@@ -38,7 +40,7 @@ void tracker_clear(struct tracker *tracker)
 	module_table_clear(&tracker->modules);
 }
 
-static int mark_changed(struct tracker *tracker, struct process *process)
+int tracker_mark_changed(struct tracker *tracker, struct process *process)
 {
 	if (!process->changed && array_push(&tracker->changed, process) < 0)
 		return -ENOMEM;
@@ -70,10 +72,15 @@ void tracker_publish(struct tracker *tracker)
 	ARRAY_FOREACH(process, &tracker->changed) {
 		if ((*process)->retired) {
 			kernel_configure(tracker->options.kernel, (*process)->image, NULL);
-			process_free(map_remove(&tracker->by_image, (*process)->image));
+			departed_add(&tracker->departed, map_remove(&tracker->by_image, (*process)->image));
 		}
 	}
 	tracker->changed.count = 0;
+}
+
+struct process *tracker_find(struct tracker *tracker, uint64_t image)
+{
+	return map_get(&tracker->by_image, image) ?: departed_find(&tracker->departed, image);
 }
 
 int tracker_retire(struct tracker *tracker, struct process *process)
@@ -84,7 +91,7 @@ int tracker_retire(struct tracker *tracker, struct process *process)
 	if (map_get(&tracker->by_pid, process->pid) == process)
 		map_remove(&tracker->by_pid, process->pid);
 	process->retired = true;
-	return mark_changed(tracker, process);
+	return tracker_mark_changed(tracker, process);
 }
 
 int tracker_add(struct tracker *tracker, struct process *process)
@@ -98,11 +105,13 @@ int tracker_add(struct tracker *tracker, struct process *process)
 	}
 	if (other && other->since > process->since)
 		return tracker_retire(tracker, process);
+
+	tracker_schedule_review(tracker, process);
 	return IN_TURN(tracker_retire(tracker, other), map_put(&tracker->by_pid, process->pid, process),
-		       mark_changed(tracker, process));
+		       tracker_mark_changed(tracker, process));
 }
 
-static int admit(struct tracker *tracker, struct process *process)
+bool tracker_ask_admission(struct tracker *tracker, const struct process *process, struct admission *ret)
 {
 	const struct selection *selection = tracker->options.selection;
 	const struct candidate candidate = {
@@ -112,10 +121,19 @@ static int admit(struct tracker *tracker, struct process *process)
 		.python_version = process->python_module ? process->python.version : NULL,
 		.process = process,
 	};
+
+	return !selection->admit || selection->admit(selection->context, &candidate, ret);
+}
+
+static int admit(struct tracker *tracker, struct process *process)
+{
 	struct admission admission = {};
 
+	tracker_read_traits(tracker, process);
 	tracker->found_python |= process->python_module != NULL;
-	process->ignored = selection->admit && !selection->admit(selection->context, &candidate, &admission);
+	if (process->python_module)
+		departed_learn_python_name(&tracker->departed, process->name);
+	process->ignored = !tracker_ask_admission(tracker, process, &admission);
 	if (!process->ignored && process->python_module && !process->python.supported)
 		notices_add(tracker->options.notices, "%s gets native stacks only: %s",
 			    process->python_module->path, process->python.problem);
@@ -175,14 +193,14 @@ int tracker_add_mapping(struct tracker *tracker, struct process *process, const 
 		publish(tracker, process);
 	}
 	schedule_sync(process, time, FIRST_SYNC_INTERVAL);
-	return r ?: mark_changed(tracker, process);
+	return r ?: tracker_mark_changed(tracker, process);
 }
 
 int tracker_want(struct tracker *tracker, struct process *process, struct mapping *mapping)
 {
 	module_mark_sampled(mapping->module);
 	mapping->wanted = ++process->space.last_wanted;
-	return mapping->published ? 0 : mark_changed(tracker, process);
+	return mapping->published ? 0 : tracker_mark_changed(tracker, process);
 }
 
 int tracker_recheck(struct tracker *tracker, struct process *process)
@@ -198,7 +216,7 @@ int tracker_readmit(struct tracker *tracker)
 
 	tracker->selected_late = true;
 	MAP_FOREACH(process, &tracker->by_pid) {
-		int r = admit(tracker, process) ?: mark_changed(tracker, process);
+		int r = admit(tracker, process) ?: tracker_mark_changed(tracker, process);
 
 		if (r < 0)
 			return r;
@@ -223,7 +241,7 @@ static int refresh(struct tracker *tracker, struct process *process, uint64_t no
 	schedule_sync(process, now, MAX(4 * process->sync_interval, FIRST_SYNC_INTERVAL));
 	if (r == 0 && process->python_module != python)
 		r = admit(tracker, process);
-	return r ?: mark_changed(tracker, process);
+	return r ?: tracker_mark_changed(tracker, process);
 }
 
 /* Goes on from where it last stopped, so that each process gets its turn however many are due. */
@@ -243,7 +261,7 @@ static int refresh_some(struct tracker *tracker, uint64_t now)
 			r = refresh(tracker, process, now);
 			syncs++;
 		} else if (process->refused && tracker->by_pid.count <= MAX_SELECTED_PROCESSES) {
-			r = mark_changed(tracker, process);
+			r = tracker_mark_changed(tracker, process);
 		}
 	}
 	return r;
@@ -252,6 +270,8 @@ static int refresh_some(struct tracker *tracker, uint64_t now)
 int tracker_tidy(struct tracker *tracker, uint64_t now)
 {
 	exec_table_expire(&tracker->execs, MIN(now, backlog_oldest(&tracker->backlog)));
+	if (backlog_is_empty(&tracker->backlog))
+		departed_expire(&tracker->departed);
 	module_finder_expire(&tracker->finder, now);
 	return refresh_some(tracker, now);
 }

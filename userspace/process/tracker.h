@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "process/departed.h"
 #include "process/exec_table.h"
 #include "process/process.h"
 #include "process/rule_loader.h"
@@ -30,6 +31,7 @@ struct tracker {
 
 	struct map by_pid; /* the living */
 	struct map by_image; /* those, and the retired until tracker_publish() */
+	struct departed departed; /* and those, after it */
 	struct exec_table execs;
 	ARRAY(struct process *) changed;
 
@@ -37,6 +39,7 @@ struct tracker {
 	bool found_python;
 	uint64_t seen, refused;
 	bool selected_late; /* a process was, when its threads may all have been blocked already */
+	uint64_t next_review; /* when tracker_review_due() has something to do */
 	size_t sync_cursor;
 	bool syncs_waiting; /* for the helper */
 };
@@ -57,15 +60,22 @@ int tracker_wait(struct tracker *tracker);
  * came and went unseen gets an empty stand-in.
  */
 int tracker_process_of(struct tracker *tracker, const struct record *record, struct process **ret);
+/* The same for unsent time. The result is NULL if that was of a program that turned out not to be a Python. */
+int tracker_process_of_unsent(struct tracker *tracker, const struct unsent_record *record,
+			      struct process **ret);
+/* A process that is known, even if it has lately gone; or NULL. */
+struct process *tracker_find(struct tracker *tracker, uint64_t image);
 
 /* Drops the process if the kernel no longer has it, and otherwise compares its mappings with /proc soon. */
 int tracker_recheck(struct tracker *tracker, struct process *process);
 int tracker_readmit(struct tracker *tracker);
+/* Looks for changes of user, cgroup and title in the processes whose turn it is. */
+int tracker_review_due(struct tracker *tracker, uint64_t now);
 
 /* Notes that the kernel lacked this mapping. */
 int tracker_want(struct tracker *tracker, struct process *process, struct mapping *mapping);
 
-/* Brings the kernel up to date, and frees the processes that have gone. */
+/* Brings the kernel up to date, and lets go of the processes that have gone. */
 void tracker_publish(struct tracker *tracker);
 /* For about once a second, when all records have been submitted. */
 int tracker_tidy(struct tracker *tracker, uint64_t now);

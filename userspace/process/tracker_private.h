@@ -1,4 +1,4 @@
-/* What tracker_records.c does to the table of processes that tracker.c keeps. */
+/* What tracker_records.c and tracker_review.c do to the table of processes that tracker.c keeps. */
 #pragma once
 
 #include "process/tracker.h"
@@ -17,5 +17,17 @@ int tracker_retire(struct tracker *tracker, struct process *process);
 int tracker_add_mapping(struct tracker *tracker, struct process *process, const struct mapped_file *mapping,
 			uint64_t time);
 int tracker_sync_space(struct tracker *tracker, struct process *process, uint64_t since);
+
+/* The kernel hears of it at the next tracker_publish(). */
+int tracker_mark_changed(struct tracker *tracker, struct process *process);
+/* Whether the caller wants the process. */
+bool tracker_ask_admission(struct tracker *tracker, const struct process *process, struct admission *ret);
+
+/* These are in tracker_review.c. The second returns false, and changes nothing, if the process has gone. */
+void tracker_schedule_review(struct tracker *tracker, struct process *process);
+bool tracker_read_traits(const struct tracker *tracker, struct process *process);
+int tracker_review(struct tracker *tracker, struct process *process, uint64_t now);
+/* The kernel has given it this name. */
+int tracker_review_name(struct tracker *tracker, struct process *process, const char *name);
 
 bool tracker_kernel_has(const struct tracker *tracker, pid_t pid, uint64_t image);

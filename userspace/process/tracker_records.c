@@ -67,7 +67,7 @@ static int adopt(struct tracker *tracker, const struct record *record)
 
 int tracker_process_of(struct tracker *tracker, const struct record *record, struct process **ret)
 {
-	struct process *process = map_get(&tracker->by_image, record->image);
+	struct process *process = tracker_find(tracker, record->image);
 	int r = 0;
 
 	if (!process && tracker_kernel_has(tracker, (pid_t)record->pid, record->image)) {
@@ -82,6 +82,34 @@ int tracker_process_of(struct tracker *tracker, const struct record *record, str
 
 	*ret = process;
 	return 0;
+}
+
+int tracker_process_of_unsent(struct tracker *tracker, const struct unsent_record *record,
+			      struct process **ret)
+{
+	const struct record *header = &record->header;
+	struct process *process = tracker_find(tracker, header->image);
+	int r = 0;
+
+	if (!record->key.undecided)
+		return tracker_process_of(tracker, header, ret);
+
+	if (!process && departed_was_missed(&tracker->departed, (pid_t)header->pid))
+		r = IN_TURN(process_new((pid_t)header->pid, header->image, 0, record->time.name, &process),
+			    tracker_select(tracker, process), tracker_retire(tracker, process));
+	if (r == 0)
+		*ret = process;
+	return r;
+}
+
+/* If it has gone already, all that is left of it is the time that the kernel has counted. */
+static int adopt_python(struct tracker *tracker, const struct record *record)
+{
+	int r = adopt(tracker, record);
+
+	return r < 0 || map_get(&tracker->by_pid, record->pid) ?
+		       r :
+		       departed_add_missed(&tracker->departed, (pid_t)record->pid);
 }
 
 static int on_scan(struct tracker *tracker, const struct record *record)
@@ -100,8 +128,12 @@ static int on_fork(struct tracker *tracker, const struct process_record *record)
 	const struct process *parent = map_get(&tracker->by_image, record->parent_image);
 	_cleanup_(process_freep) struct process *process = NULL;
 	const struct record *header = &record->header;
+	uint64_t now = clock_now(CLOCK_MONOTONIC);
+	struct process *child;
 	int r;
 
+	if (!parent && departed_was_missed(&tracker->departed, (pid_t)image_pid(record->parent_image)))
+		return adopt_python(tracker, header);
 	if (!parent)
 		return follows_host(tracker) ? 0 : adopt(tracker, header);
 
@@ -110,8 +142,23 @@ static int on_fork(struct tracker *tracker, const struct process_record *record)
 	if (r < 0)
 		return r;
 
+	process->traits = parent->traits;
 	tracker->seen += !process->ignored;
-	return tracker_add(tracker, TAKE_PTR(process));
+	r = tracker_add(tracker, TAKE_PTR(process));
+
+	/* If the record was read late, the child may have changed already, and its samples come next. */
+	child = map_get(&tracker->by_image, header->image);
+	return r == 0 && !child->retired && child->next_review <= now ? tracker_review(tracker, child, now) :
+									r;
+}
+
+static int on_rename(struct tracker *tracker, const struct side_band_record *record)
+{
+	struct process *process = map_get(&tracker->by_pid, record->header.pid);
+
+	return process && record->header.time >= process->since ?
+		       tracker_review_name(tracker, process, record->path) :
+		       0;
 }
 
 static int select_exec(struct tracker *tracker, const struct process_record *record, const struct exec *exec)
@@ -145,9 +192,14 @@ static int on_exec(struct tracker *tracker, const struct process_record *record)
 	if (r < 0 || !follows_host(tracker))
 		return r ?: select_exec(tracker, record, exec);
 
+	/* Its mappings were lost. If it lives on, the reading of /proc that follows such a loss finds it. */
+	if (!exec || !exec->count)
+		return departed_is_python_name(&tracker->departed, record->name) ?
+			       adopt_python(tracker, header) :
+			       0;
+
 	/* A program that links to libpython is adopted when its loader maps that. */
-	if (exec && exec->count)
-		r = module_finder_is_python(&tracker->finder, &exec->mappings[0], header->time);
+	r = module_finder_is_python(&tracker->finder, &exec->mappings[0], header->time);
 	return r > 0 ? select_exec(tracker, record, exec) : r;
 }
 
@@ -191,7 +243,7 @@ static int on_side_band(struct tracker *tracker, const struct record *record)
 			       0 :
 			       tracker_add_mapping(tracker, process, &mapping, record->time);
 	r = module_finder_is_python(&tracker->finder, &mapping, record->time);
-	return r > 0 ? adopt(tracker, record) : r;
+	return r > 0 ? adopt_python(tracker, record) : r;
 }
 
 static int handle(struct tracker *tracker, const struct record *record, size_t size)
@@ -204,6 +256,8 @@ static int handle(struct tracker *tracker, const struct record *record, size_t s
 	case RECORD_EXEC_BEGIN:
 	case RECORD_MAPPING:
 		return on_side_band(tracker, record);
+	case RECORD_RENAME:
+		return on_rename(tracker, (const struct side_band_record *)record);
 	case RECORD_SCAN:
 		return on_scan(tracker, record);
 	default:

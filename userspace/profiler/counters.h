@@ -4,27 +4,31 @@
 #include <stdint.h>
 
 /* X(name, description): totals since the start. */
-#define PROFILER_COUNTERS(X)                                                                            \
-	X(samples_taken, "Samples of selected processes: those written, lost or filtered")              \
-	X(samples_written, "Samples that reached a profile with their stack")                           \
-	X(samples_lost, "Samples and waits whose stack was lost, shown as [lost]")                      \
-	X(samples_filtered, "Samples left out by --gil or by a rule")                                   \
-	X(samples_in_kernel, "Samples whose native stack was finished in the kernel")                   \
-	X(samples_slow_path, "Samples whose native stack was finished from a copy of the stack")        \
-	X(samples_over_budget, "Samples that needed a copy of the stack when none could be afforded")   \
-	X(native_unwind_failed, "Samples whose native stack ends in [unwind failed]")                   \
-	X(native_truncated, "Samples with more native frames than are kept")                            \
-	X(python_walk_failed, "Samples whose Python stack ends in [python walk failed]")                \
-	X(python_truncated, "Samples with more Python frames than are kept")                            \
-	X(python_unreadable, "Samples with an [unreadable] Python frame")                               \
-	X(python_lines_missing, "Samples with a Python frame whose line table could not be read whole") \
-	X(merges_inexact, "Samples whose Python and native frames could not be paired exactly")         \
-	X(stacks_dropped, "Samples shown as [too many stacks]")                                         \
-	X(events_lost, "Process and mapping events that were lost, after which /proc was read")         \
-	X(processes_seen, "Processes selected")                                                         \
-	X(processes_refused, "Processes left out because the process table was full")                   \
-	X(wakeups, "Times that the profiler woke up")                                                   \
-	X(helper_user_ns, "CPU time of the helper processes in user mode")                              \
+#define PROFILER_COUNTERS(X)                                                                             \
+	X(samples_taken, "Samples of selected processes: those written, lost or filtered")               \
+	X(samples_written, "Samples that reached a profile with their stack")                            \
+	X(samples_lost, "Samples and waits whose stack was lost, shown as [lost]")                       \
+	X(samples_skipped, "Lost samples that were skipped, because sampling was too slow or throttled") \
+	X(samples_before_selection, "Lost samples of new processes that had not been recognised yet")    \
+	X(profiled_ns, "Time that reached a profile, [lost] included")                                   \
+	X(lost_ns, "Time shown as [lost]")                                                               \
+	X(samples_filtered, "Samples left out by --gil or by a rule")                                    \
+	X(samples_in_kernel, "Samples whose native stack was finished in the kernel")                    \
+	X(samples_slow_path, "Samples whose native stack was finished from a copy of the stack")         \
+	X(samples_over_budget, "Samples that needed a copy of the stack when none could be afforded")    \
+	X(native_unwind_failed, "Samples whose native stack ends in [unwind failed]")                    \
+	X(native_truncated, "Samples with more native frames than are kept")                             \
+	X(python_walk_failed, "Samples whose Python stack ends in [python walk failed]")                 \
+	X(python_truncated, "Samples with more Python frames than are kept")                             \
+	X(python_unreadable, "Samples with an [unreadable] Python frame")                                \
+	X(python_lines_missing, "Samples with a Python frame whose line table could not be read whole")  \
+	X(merges_inexact, "Samples whose Python and native frames could not be paired exactly")          \
+	X(stacks_dropped, "Samples shown as [too many stacks]")                                          \
+	X(events_lost, "Process and mapping events that were lost, after which /proc was read")          \
+	X(processes_seen, "Processes selected")                                                          \
+	X(processes_refused, "Processes left out because the process table was full")                    \
+	X(wakeups, "Times that the profiler woke up")                                                    \
+	X(helper_user_ns, "CPU time of the helper processes in user mode")                               \
 	X(helper_system_ns, "CPU time of the helper processes in the kernel")
 
 /* X(name, description): present values. */

@@ -14,6 +14,8 @@
 /* How long the target counts as busy with loading code, and how often others' records are cleared away. */
 #define ATTENTION_SPAN NS_PER_SECOND
 #define MUTED_INTERVAL (200 * NS_PER_MS)
+/* A program that links to libpython shows that it is a Python only when its loader gets there. */
+#define LOADING_TIME (100 * NS_PER_MS)
 /* How soon the files that did not answer are tried again. */
 #define TIMEOUT_RETRY_DELAY (15 * NS_PER_SECOND)
 
@@ -32,6 +34,9 @@ static int set_timer(struct profiler *profiler)
 	for (size_t i = 0; i < SAMPLE_SOURCES; i++)
 		if (periodic_source(profiler, i))
 			due = MIN(due, periodic_source(profiler, i)->due);
+	/* The review of an older process can wait for the next tidying. */
+	if (profiler->tracker.next_review < profiler->tracker.last_activity + ATTENTION_SPAN)
+		due = MIN(due, profiler->tracker.next_review);
 	if (profiler->options->threads)
 		due = MIN(due, now + THREADS_INTERVAL);
 	if (profiler->muted)
@@ -64,22 +69,26 @@ int profiler_drain(struct profiler *profiler)
 {
 	struct recorder *recorder = &profiler->recorder;
 	struct tracker *tracker = &profiler->tracker;
+	uint64_t now = clock_now(CLOCK_MONOTONIC);
 	int r = IN_TURN(backlog_retry(&tracker->backlog), kernel_drain(profiler->kernel, submit, profiler),
-			tracker_resume_syncs(tracker), completer_read_codes(&recorder->completer));
+			tracker_resume_syncs(tracker), tracker_review_due(tracker, now),
+			completer_read_codes(&recorder->completer));
 
 	completer_forget_memory(&recorder->completer);
 	tracker_publish(tracker);
+	kernel_set_decided(profiler->kernel, MIN(now, backlog_oldest(&tracker->backlog)) - LOADING_TIME);
 	return r ?: thread_table_name(&recorder->batch->threads, tracker, false);
 }
 
-int profiler_find_blocked(struct profiler *profiler, uint64_t all_since, struct buffer *samples)
+int profiler_find_blocked(struct profiler *profiler, const struct blocked_search *search,
+			  struct buffer *samples)
 {
-	int r = kernel_find_blocked(profiler->kernel, all_since, samples);
+	int r = kernel_find_blocked(profiler->kernel, search, samples);
 
 	if (r != -EOPNOTSUPP)
 		return r;
-	notices_add(&profiler->notices,
-		    "this kernel has no BTF of its own, so threads that are blocked already will be missing");
+	notices_add(&profiler->notices, "this kernel has no BTF of its own, so the stacks of threads that "
+					"are blocked already are missing");
 	return 0;
 }
 

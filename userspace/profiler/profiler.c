@@ -284,8 +284,7 @@ void profiler_counters(const struct profiler *profiler, struct profiler_counters
 	helper_add_usage(profiler->names.helper, &helpers);
 
 	*ret = profiler->recorder.counters;
-	ret->samples_taken += kernel.programs.ticks_taken;
-	ret->samples_lost += kernel.programs.ticks_lost;
+	ret->samples_taken += kernel.programs.ticks_sent;
 	ret->events_lost = kernel.programs.events_lost + kernel.side_band_lost;
 	ret->processes_seen = profiler->tracker.seen;
 	ret->processes_refused = profiler->tracker.refused + kernel.programs.processes_refused;

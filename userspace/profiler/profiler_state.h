@@ -48,7 +48,8 @@ void profiler_report_missing_python(struct profiler *profiler);
 int profiler_drain(struct profiler *profiler);
 
 /* As kernel_find_blocked(), but a kernel that cannot do it gets a notice and finds none. */
-int profiler_find_blocked(struct profiler *profiler, uint64_t all_since, struct buffer *samples);
+int profiler_find_blocked(struct profiler *profiler, const struct blocked_search *search,
+			  struct buffer *samples);
 /* Has the stacks of those that are `wanted` walked, and passed to their source. */
 int profiler_submit_blocked(struct profiler *profiler, const struct buffer *samples,
 			    bool (*wanted)(void *context, const struct sample_record *sample), void *context);

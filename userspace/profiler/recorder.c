@@ -52,16 +52,22 @@ int recorder_note_thread(struct recorder *recorder, const struct sample_record *
 	return recorder->full ? 0 : find_thread(recorder, sample, &(uint32_t){ 0 });
 }
 
-int recorder_count_lost(struct recorder *recorder, struct process *process, enum sample_source source,
-			uint64_t value)
+int recorder_count_lost(struct recorder *recorder, struct process *process, const struct sample_record *who,
+			enum sample_source source, struct weight weight)
 {
 	struct raw_stack *stack = &recorder->scratch;
+	struct stack_attributes *attributes = &stack->attributes;
 
-	stack->attributes =
-		(struct stack_attributes){ .process = UNKNOWN_PROCESS, .source = source, .lost = true };
+	recorder->counters.samples_lost += weight.samples;
+	recorder->counters.lost_ns += weight.value;
+	recorder->counters.profiled_ns += weight.value;
+
+	*attributes =
+		(struct stack_attributes){ UNKNOWN_PROCESS, UNKNOWN_THREAD, .source = source, .lost = true };
 	stack->kernel_count = stack->python_count = stack->native_count = 0;
-	return IN_TURN(process ? batch_add_process(recorder->batch, process, &stack->attributes.process) : 0,
-		       tally_add(&recorder->batch->tally, stack, (struct weight){ .value = value }));
+	return IN_TURN(process ? batch_add_process(recorder->batch, process, &attributes->process) : 0,
+		       process && !recorder->full ? find_thread(recorder, who, &attributes->thread) : 0,
+		       tally_add(&recorder->batch->tally, stack, weight));
 }
 
 int recorder_count(struct recorder *recorder, struct process *process, const struct sample_view *view,
@@ -74,15 +80,17 @@ int recorder_count(struct recorder *recorder, struct process *process, const str
 		recorder->counters.samples_filtered++;
 		return 0;
 	}
-	if (recorder->full) {
-		recorder->counters.samples_lost++;
-		return recorder_count_lost(recorder, process, view->sample->source, value);
-	}
+	if (recorder->full)
+		return recorder_count_lost(recorder, process, view->sample, view->sample->source,
+					   (struct weight){ 1, value });
 
 	*attributes = (struct stack_attributes){};
 	raw_stack_fill(stack, view, process);
 	attributes->flags |= flags;
+	if (attributes->python_status == WALK_MORE && !process->target.has_python)
+		attributes->python_status = WALK_COMPLETE;
 	recorder->counters.samples_written++;
+	recorder->counters.profiled_ns += value;
 	return IN_TURN(batch_add_process(recorder->batch, process, &attributes->process),
 		       find_thread(recorder, view->sample, &attributes->thread),
 		       label_sample(recorder, view->sample, &attributes->labels),
@@ -129,6 +137,19 @@ static int add_sample(struct recorder *recorder, const struct record *record, si
 	return source ? source->add_sample(source, process, &view) : -EBADMSG;
 }
 
+static int add_unsent(struct recorder *recorder, const struct unsent_record *record)
+{
+	bool ticks = record->key.kind == UNSENT_TICKS || record->key.kind == UNSENT_SKIPPED_TICKS;
+	struct source *source = recorder->sources[ticks ? SOURCE_TICK : SOURCE_WAIT];
+	struct process *process = NULL;
+	int r = tracker_process_of_unsent(recorder->tracker, record, &process);
+
+	/* The end of a wait must be noted even if a rule has dropped its process since. */
+	if (r < 0 || !process || (process->ignored && ticks) || !source || !source->add_unsent)
+		return r;
+	return source->add_unsent(source, process, record);
+}
+
 static bool has_too_much_code(const struct recorder *recorder)
 {
 	return code_table_bytes(&recorder->codes) > MAX_CODE_BYTES;
@@ -152,6 +173,8 @@ int recorder_add(void *context, const struct record *record, size_t size)
 		return add_sample(recorder, record, size);
 	if (record->type == RECORD_CODE)
 		return add_code(recorder, record, size);
+	if (record->type == RECORD_UNSENT)
+		return add_unsent(recorder, (const struct unsent_record *)record);
 
 	for (size_t i = 0; i < SAMPLE_SOURCES; i++) {
 		struct source *source = recorder->sources[i];

@@ -30,11 +30,12 @@ void recorder_clear(struct recorder *recorder);
 /* A sample, a code object, or a source's own record. It is a handler as in backlog.h, with the recorder as its context. */
 int recorder_add(void *context, const struct record *record, size_t size);
 
-/* For sources. `flags` are added to the sample's. A lost sample's process is NULL if it is not known. */
+/* For sources. `flags` are added to the sample's. */
 int recorder_count(struct recorder *recorder, struct process *process, const struct sample_view *view,
 		   uint16_t flags, uint64_t value);
-int recorder_count_lost(struct recorder *recorder, struct process *process, enum sample_source source,
-			uint64_t value);
+/* `who` names the thread. It and the process are NULL if they are not known. */
+int recorder_count_lost(struct recorder *recorder, struct process *process, const struct sample_record *who,
+			enum sample_source source, struct weight weight);
 /* Has the thread's name read soon, for a sample that is counted later. */
 int recorder_note_thread(struct recorder *recorder, const struct sample_record *sample);
 

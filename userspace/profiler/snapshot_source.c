@@ -2,6 +2,8 @@
  * One stack of every thread. A search gives those off the CPU, and the clock or their next wait the rest. This
  * takes the place of both those sources, and counts the first sample of each thread.
  */
+#include <string.h>
+
 #include "base/clock.h"
 #include "process/proc_scan.h"
 #include "profiler/profiler_state.h"
@@ -37,26 +39,61 @@ static int add_sample(struct source *source, struct process *process, const stru
 		       recorder_count(&source->profiler->recorder, process, view, 0, 1));
 }
 
-static bool has_every_thread(const struct snapshot_source *taken, const struct tracker *tracker)
+/* Calls back for each living thread that has not been taken, until the result is not 0, and returns that. */
+static int each_missing(struct snapshot_source *taken,
+			int (*callback)(struct profiler *profiler, struct process *process, pid_t tid))
 {
-	const struct process *process;
+	struct profiler *profiler = taken->source.profiler;
+	struct process *process;
+	int r = 0;
 
-	MAP_FOREACH(process, &tracker->by_pid) {
+	MAP_FOREACH(process, &profiler->tracker.by_pid) {
 		_cleanup_(array_clear) pid_list threads = {};
 
 		proc_list_threads(process->pid, &threads);
 		ARRAY_FOREACH(tid, &threads)
-			if (!map_get(&taken->threads, *tid) && proc_thread_alive(process->pid, *tid))
-				return false;
+			if (r == 0 && !map_get(&taken->threads, *tid) &&
+			    proc_thread_alive(process->pid, *tid))
+				r = callback(profiler, process, *tid);
 	}
-	return true;
+	return r;
+}
+
+static int stop_at_first(_unused_ struct profiler *profiler, _unused_ struct process *process,
+			 _unused_ pid_t tid)
+{
+	return 1;
+}
+
+static int add_without_stack(struct profiler *profiler, struct process *process, pid_t tid)
+{
+	struct sample_record sample = {
+		.header = { RECORD_SAMPLE, process->pid, process->image, clock_now(CLOCK_MONOTONIC) },
+		.tid = tid,
+		.python_status = process->target.has_python ? WALK_FAILED : WALK_COMPLETE,
+		.native_status = WALK_FAILED,
+	};
+	struct task_status status;
+	struct sample_view view;
+
+	if (proc_task_status(process->pid, tid, &status) < 0)
+		return 0;
+	sample.flags = SAMPLE_OFF_CPU | (status.runnable ? SAMPLE_RUNNABLE : 0);
+	memcpy(sample.name, status.name, sizeof(sample.name));
+
+	notices_add(&profiler->notices,
+		    "some threads are shown without their stacks: they neither ran nor could be "
+		    "read while they waited");
+	return sample_view_parse(&sample, sizeof(sample), &view) ?:
+		       recorder_count(&profiler->recorder, process, &view, 0, 1);
 }
 
 /* Nothing else goes on meanwhile, so this may wait for the helper. */
 static int search(struct profiler *profiler, struct snapshot_source *taken)
 {
 	_cleanup_(buffer_clear) struct buffer samples = {};
-	int r = IN_TURN(profiler_find_blocked(profiler, clock_now(CLOCK_MONOTONIC), &samples),
+	const struct blocked_search all = { .all_since = clock_now(CLOCK_MONOTONIC) };
+	int r = IN_TURN(profiler_find_blocked(profiler, &all, &samples),
 			profiler_submit_blocked(profiler, &samples, is_wanted, taken),
 			profiler_drain(profiler), tracker_wait(&profiler->tracker));
 
@@ -69,8 +106,10 @@ static int gather(struct profiler *profiler, struct snapshot_source *taken)
 	for (useconds_t pause = PAUSE_US;; pause += pause / 2) {
 		int r = search(profiler, taken);
 
-		if (r < 0 || has_every_thread(taken, &profiler->tracker) || taken->elapsed > PATIENCE)
+		if (r < 0 || !each_missing(taken, stop_at_first))
 			return r;
+		if (taken->elapsed > PATIENCE)
+			return each_missing(taken, add_without_stack);
 		usleep(pause);
 		taken->elapsed += pause * NS_PER_US;
 	}

@@ -13,6 +13,9 @@ struct source {
 	/* Gets each of its samples, with the stacks complete, and calls recorder_count() now or later. */
 	int (*add_sample)(struct source *source, struct process *process, const struct sample_view *view);
 
+	/* Gets its entries of the table of unsent time, for the processes that are selected. */
+	int (*add_unsent)(struct source *source, struct process *process, const struct unsent_record *record);
+
 	/* Gets the records of the type `record_type`. */
 	int (*add_record)(struct source *source, const struct record *record, size_t size);
 	uint32_t record_type;

@@ -1,4 +1,4 @@
-/* Time on a CPU. Each tick of the clock is worth one period. */
+/* Time on a CPU. Each tick is worth one period of CPU time, and about that of wall-clock time. */
 #include "profiler/profiler_state.h"
 
 struct tick_source {
@@ -8,25 +8,49 @@ struct tick_source {
 
 static int add_sample(struct source *source, struct process *process, const struct sample_view *view)
 {
-	return recorder_count(&source->profiler->recorder, process, view, 0, source->profiler->period);
+	return recorder_count(&source->profiler->recorder, process, view, 0, view->sample->elapsed);
 }
 
-/* The kernel counts the ticks that found the ring full, but does not say whose they were. */
+static int count_lost(struct profiler *profiler, struct process *process, const struct sample_record *who,
+		      uint64_t ticks)
+{
+	profiler->recorder.counters.samples_taken += ticks;
+	return recorder_count_lost(&profiler->recorder, process, who, SOURCE_TICK,
+				   (struct weight){ ticks, ticks * profiler->period });
+}
+
+static int add_unsent(struct source *source, struct process *process, const struct unsent_record *record)
+{
+	struct profiler_counters *counters = &source->profiler->recorder.counters;
+	const struct sample_record who = unsent_thread(record);
+
+	if (record->key.undecided)
+		counters->samples_before_selection += record->time.ticks;
+	else if (record->key.kind == UNSENT_SKIPPED_TICKS)
+		counters->samples_skipped += record->time.ticks;
+	return count_lost(source->profiler, process, &who, record->time.ticks);
+}
+
+static int vary_ticks(struct source *source, _unused_ uint64_t now)
+{
+	source->due = kernel_vary_ticks(source->profiler->kernel);
+	return 0;
+}
+
+/* Of some ticks, the kernel had no room even to note whose they were. */
 static int settle(struct source *source, _unused_ uint64_t until)
 {
 	struct tick_source *ticks = (struct tick_source *)source;
-	struct profiler *profiler = source->profiler;
 	struct kernel_counters counters;
 	uint64_t lost;
-	int r = kernel_read_counters(profiler->kernel, &counters);
+	int r = kernel_read_counters(source->profiler->kernel, &counters);
 
 	if (r < 0)
 		return r;
 
 	lost = counters.programs.ticks_lost - ticks->ticks_lost;
 	ticks->ticks_lost += lost;
-	return lost ? recorder_count_lost(&profiler->recorder, NULL, SOURCE_TICK, lost * profiler->period) :
-		      0;
+	return lost ? count_lost(source->profiler, NULL, NULL, lost) : 0;
 }
 
 struct source *tick_source_new(struct profiler *profiler)
@@ -35,6 +59,12 @@ struct source *tick_source_new(struct profiler *profiler)
 
 	if (!ticks)
 		return NULL;
-	ticks->source = (struct source){ .add_sample = add_sample, .settle = settle, .profiler = profiler };
+	ticks->source = (struct source){
+		.add_sample = add_sample,
+		.add_unsent = add_unsent,
+		.run = vary_ticks,
+		.settle = settle,
+		.profiler = profiler,
+	};
 	return &ticks->source;
 }

@@ -6,9 +6,8 @@
 #include "profiler/profiler_state.h"
 #include "stacks/wait_table.h"
 
-#define LONG_WAIT (100 * NS_PER_MS)
-/* So a wait is found well before it counts as long. */
-#define SEARCHES_PER_LONG_WAIT 4
+/* A wait that has lasted this long without a capture is searched for. */
+#define LONG_WAIT (25 * NS_PER_MS)
 /* A search visits every thread on the host. To keep it to this share of a CPU, a long wait gets longer. */
 #define SEARCH_SHARE 50
 
@@ -17,7 +16,8 @@ struct wait_source {
 	struct wait_table table;
 	uint64_t long_wait;
 	uint64_t next_full_search; /* 0 before the first */
-	uint64_t waits_skipped; /* the count that has been acted on */
+	uint64_t untimed_since; /* the threads that the kernel has no room for are counted up to this */
+	uint64_t waits_skipped, waits_untimed, wait_ns_lost; /* the kernel's counts that have been acted on */
 	bool search_again; /* some waits went uncaptured just before the last search */
 };
 
@@ -26,44 +26,62 @@ static struct wait_source *waits_of(struct source *source)
 	return (struct wait_source *)source;
 }
 
-static int account(void *context, const struct record *who, const struct sample_view *view, bool runnable,
-		   uint64_t nanoseconds)
+static int count_lost(struct recorder *recorder, struct process *process, const struct sample_record *who,
+		      uint64_t nanoseconds)
+{
+	recorder->counters.samples_taken++;
+	return recorder_count_lost(recorder, process, who, SOURCE_WAIT, (struct weight){ 1, nanoseconds });
+}
+
+static int account(void *context, const struct sample_record *who, const struct sample_view *view,
+		   bool runnable, uint64_t nanoseconds)
 {
 	struct profiler *profiler = ((struct source *)context)->profiler;
-	struct process *process = map_get(&profiler->tracker.by_image, who->image);
+	struct process *process = tracker_find(&profiler->tracker, who->header.image);
 	struct recorder *recorder = &profiler->recorder;
 
-	if (!process || process->ignored)
+	if (process && process->ignored)
 		return 0;
+	if (!process || !view)
+		return count_lost(recorder, process, who, nanoseconds);
 
 	recorder->counters.samples_taken++;
-	if (view)
-		return recorder_count(recorder, process, view, runnable ? SAMPLE_RUNNABLE : 0, nanoseconds);
-	recorder->counters.samples_lost++;
-	return recorder_count_lost(recorder, process, SOURCE_WAIT, nanoseconds);
+	return recorder_count(recorder, process, view, runnable ? SAMPLE_RUNNABLE : 0, nanoseconds);
 }
 
 static int add_sample(struct source *source, _unused_ struct process *process, const struct sample_view *view)
 {
-	struct wait_table *table = &waits_of(source)->table;
-
-	if (wait_table_has(table, view->sample))
-		return 0;
 	/* When the wait ends the thread may be about to exit, and too late to ask for its name. */
-	return recorder_note_thread(&source->profiler->recorder, view->sample) ?:
-										 wait_table_begin(table, view);
+	return IN_TURN(recorder_note_thread(&source->profiler->recorder, view->sample),
+		       wait_table_begin(&waits_of(source)->table, view));
+}
+
+static int end_wait(struct source *source, struct wait_end_record end)
+{
+	end.header.time = MIN((uint64_t)end.header.time, source->profiler->stopped);
+	return wait_table_end(&waits_of(source)->table, &end);
 }
 
 static int add_wait_end(struct source *source, const struct record *record, size_t size)
 {
-	struct wait_end_record end;
+	return size < sizeof(struct wait_end_record) ?
+		       -EBADMSG :
+		       end_wait(source, *(const struct wait_end_record *)record);
+}
 
-	if (size < sizeof(end))
-		return -EBADMSG;
+static int add_unsent(struct source *source, struct process *process, const struct unsent_record *record)
+{
+	struct wait_end_record end = { record->header, record->key.tid, .since = record->key.site };
 
-	end = *(const struct wait_end_record *)record;
-	end.header.time = MIN((uint64_t)end.header.time, source->profiler->stopped);
-	return wait_table_end(&waits_of(source)->table, &end);
+	/* Nobody knows the stack of a wait that began before its process was selected. */
+	source->profiler->recorder.counters.samples_before_selection +=
+		record->key.undecided && !process->ignored;
+	if (record->key.kind == UNSENT_WAITS)
+		return wait_table_add_unsent(&waits_of(source)->table, record);
+
+	end.woken = end.since + record->time.blocked;
+	end.header.time = end.woken + record->time.runnable;
+	return end_wait(source, end);
 }
 
 static bool is_new_wait(void *context, const struct sample_record *sample)
@@ -71,25 +89,23 @@ static bool is_new_wait(void *context, const struct sample_record *sample)
 	return !wait_table_has(context, sample);
 }
 
-static void set_long_wait(struct wait_source *waits, uint64_t length)
-{
-	waits->long_wait = length;
-	kernel_set_long_wait(waits->source.profiler->kernel, length);
-}
-
 /* Finds the threads in long waits, or all that are off the CPU if `all_since` is not 0. */
-static int search(struct wait_source *waits, uint64_t all_since)
+static int search(struct wait_source *waits, uint64_t all_since, uint64_t now)
 {
+	const struct blocked_search search = { waits->long_wait, all_since,
+					       now - MIN(now, waits->untimed_since) };
 	struct profiler *profiler = waits->source.profiler;
 	_cleanup_(buffer_clear) struct buffer samples = {};
 	uint64_t start = clock_now(CLOCK_THREAD_CPUTIME_ID);
-	int r = profiler_find_blocked(profiler, all_since, &samples);
+	int r = profiler_find_blocked(profiler, &search, &samples);
 	uint64_t pause = (clock_now(CLOCK_THREAD_CPUTIME_ID) - start) * SEARCH_SHARE;
 
-	if (all_since)
+	if (all_since) {
 		waits->next_full_search = clock_now(CLOCK_MONOTONIC) + pause;
-	else
-		set_long_wait(waits, MAX(LONG_WAIT, SEARCHES_PER_LONG_WAIT * pause));
+		waits->untimed_since = now;
+	} else {
+		waits->long_wait = MAX(LONG_WAIT, pause);
+	}
 	return r ?: profiler_submit_blocked(profiler, &samples, is_new_wait, &waits->table);
 }
 
@@ -99,27 +115,33 @@ static int search_as_needed(struct source *source, uint64_t now)
 	struct profiler *profiler = source->profiler;
 	struct kernel_counters counters;
 	uint64_t all_since = 0;
-	bool skipped;
+	bool skipped, untimed;
 	int r = kernel_read_counters(profiler->kernel, &counters);
 
 	if (r < 0)
 		return r;
 
+	untimed = counters.programs.waits_untimed != waits->waits_untimed;
 	if (!waits->next_full_search) {
 		/* A thread that has no wait on record at the first search has not run since the start. */
 		all_since = profiler->started;
-	} else if (profiler->tracker.selected_late && now >= waits->next_full_search) {
+	} else if ((profiler->tracker.selected_late || untimed) && now >= waits->next_full_search) {
 		all_since = now;
+	} else if (!untimed) {
+		waits->untimed_since = now;
 	}
-	if (all_since)
+	if (all_since) {
 		profiler->tracker.selected_late = false;
+		waits->waits_untimed = counters.programs.waits_untimed;
+	}
 
-	/* A wait that was skipped just now is overdue only by the next search. */
+	/* A wait that was skipped just now is long only by the next search. */
 	skipped = update_count(&waits->waits_skipped, counters.programs.waits_skipped);
 	if (waits->search_again || skipped || all_since)
-		r = search(waits, all_since);
+		r = search(waits, all_since, now);
 	waits->search_again = skipped;
-	source->due = now + waits->long_wait / SEARCHES_PER_LONG_WAIT;
+	source->due = now + waits->long_wait;
+	site_table_sweep(&waits->table.sites, MIN(now, backlog_oldest(&profiler->tracker.backlog)));
 	return r;
 }
 
@@ -128,17 +150,28 @@ static bool is_behind(void *context, const struct sample_record *sample)
 	return backlog_has(&((struct source *)context)->profiler->tracker.backlog, (pid_t)sample->header.pid);
 }
 
+/* The waits that the kernel had no room to time, or even to say whose they were. */
+static int settle_overflow(struct wait_source *waits, uint64_t until)
+{
+	struct profiler *profiler = waits->source.profiler;
+	struct kernel_counters counters;
+	uint64_t lost;
+	int r = kernel_read_counters(profiler->kernel, &counters);
+
+	if (r == 0 && until == profiler->stopped && counters.programs.waits_untimed != waits->waits_untimed)
+		r = IN_TURN(search(waits, until, until), profiler_drain(profiler),
+			    kernel_read_counters(profiler->kernel, &counters));
+	if (r < 0)
+		return r;
+
+	lost = counters.programs.wait_ns_lost - waits->wait_ns_lost;
+	waits->wait_ns_lost += lost;
+	return lost ? count_lost(&profiler->recorder, NULL, NULL, lost) : 0;
+}
+
 static int settle(struct source *source, uint64_t until)
 {
-	struct wait_source *waits = waits_of(source);
-	const struct profiler *profiler = source->profiler;
-	/* Waits that begin in the backlog must still count in full. */
-	uint64_t floor = MAX(waits->table.floor, MIN(until, backlog_oldest(&profiler->tracker.backlog)));
-	/* A wait that may yet turn out short is left whole to the next profile, if there is one. */
-	int r = wait_table_settle(&waits->table, until, until == profiler->stopped ? 0 : waits->long_wait);
-
-	waits->table.floor = floor;
-	return r;
+	return settle_overflow(waits_of(source), until) ?: wait_table_settle(&waits_of(source)->table, until);
 }
 
 static bool wait_lasts(void *context, const struct sample_record *sample)
@@ -180,6 +213,7 @@ struct source *wait_source_new(struct profiler *profiler)
 
 	waits->source = (struct source){
 		.add_sample = add_sample,
+		.add_unsent = add_unsent,
 		.add_record = add_wait_end,
 		.record_type = RECORD_WAIT_END,
 		.run = search_as_needed,
@@ -189,9 +223,8 @@ struct source *wait_source_new(struct profiler *profiler)
 		.clear = clear,
 		.profiler = profiler,
 	};
-	waits->table = (struct wait_table){
-		.account = account, .is_behind = is_behind, .context = waits, .floor = profiler->started
-	};
-	set_long_wait(waits, LONG_WAIT);
+	waits->table = (struct wait_table){ .account = account, .is_behind = is_behind, .context = waits };
+	waits->long_wait = LONG_WAIT;
+	waits->untimed_since = profiler->started;
 	return &waits->source;
 }

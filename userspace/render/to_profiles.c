@@ -65,7 +65,9 @@ static int find_frame(struct destination *destination, const struct namer *namer
 /* To the labels that the sample was counted with, this adds those that are known only now. */
 static int gather_labels(struct writer *writer, const struct rendered_stack *stack)
 {
-	const struct labels counted = label_sets_get(&writer->batch->tally.labels, stack->attributes.labels);
+	const struct labels counted = stack->attributes.lost ? (struct labels){} :
+							       label_sets_get(&writer->batch->tally.labels,
+									      stack->attributes.labels);
 	const struct thread_table *threads = &writer->batch->threads;
 	const struct thread *thread =
 		threads->threads.count ? &threads->threads.items[stack->attributes.thread] : NULL;
@@ -89,15 +91,16 @@ static int add_to_profile(struct writer *writer, struct destination *destination
 			  const struct rendered_stack *stack)
 {
 	struct profile *profile = destination->profile;
+	const struct profile_info *info = profile_info(profile);
 	struct sample sample = {
 		.labels = { writer->labels.items, writer->labels.count },
 		.frames = writer->frames.items,
 		.depth = stack->frames.count,
-		.value = stack->weight.value,
+		.value = info->type->counted ? stack->weight.samples * info->period : stack->weight.value,
 	};
 	int r = find_process(writer->batch, profile, stack->attributes.process, &sample.process);
 
-	if (r < 0 || stack->attributes.lost)
+	if (r < 0 || stack->attributes.thread == UNKNOWN_THREAD)
 		return r ?: profile_add_lost(profile, sample.process, sample.value);
 
 	r = profile_charge(profile, sample.process);
@@ -106,19 +109,21 @@ static int add_to_profile(struct writer *writer, struct destination *destination
 	return r ?: profile_add_sample(profile, &sample);
 }
 
-static int add_wait_marker(struct namer *namer, struct rendered_stack *stack)
+static int add_marker(struct namer *namer, struct rendered_stack *stack, const char *marker)
 {
 	uint32_t id;
 
-	return namer_marker(namer, wait_reason_marker(stack->wait), &id) ?: array_push(&stack->frames, id);
+	return namer_marker(namer, marker, &id) ?: array_push(&stack->frames, id);
 }
 
 static int on_stack(void *context, struct namer *namer, struct rendered_stack *stack)
 {
 	struct writer *writer = context;
-	int r = IN_TURN(stack->wait == WAIT_NONE ? 0 : add_wait_marker(namer, stack),
+	int r = IN_TURN(stack->wait == WAIT_NONE ? 0 :
+						   add_marker(namer, stack, wait_reason_marker(stack->wait)),
+			stack->attributes.lost ? add_marker(namer, stack, MARKER_LOST) : 0,
 			array_reserve(&writer->frames, stack->frames.count),
-			stack->attributes.lost ? 0 : gather_labels(writer, stack));
+			stack->attributes.thread == UNKNOWN_THREAD ? 0 : gather_labels(writer, stack));
 
 	for (size_t i = 0; i < writer->count && r >= 0; i++) {
 		struct destination *destination = &writer->destinations[i];

@@ -40,7 +40,6 @@ int batch_add_process(struct batch *batch, struct process *process, uint32_t *re
 		struct batch_process entry = { .pid = process->pid };
 		int r;
 
-		memcpy(entry.name, process->name, sizeof(entry.name));
 		r = IN_TURN(label_sets_add(&batch->tally.labels, process->labels.view, &entry.labels),
 			    array_push(&batch->processes, entry));
 		if (r < 0)
@@ -48,6 +47,8 @@ int batch_add_process(struct batch *batch, struct process *process, uint32_t *re
 		process->batch_number = batch->number;
 		process->batch_index = batch->processes.count - 1;
 	}
+	memccpy(batch->processes.items[process->batch_index].name, process_title(process), 0,
+		PROCESS_TITLE_SIZE);
 	*ret_index = process->batch_index;
 	return 0;
 }

@@ -14,7 +14,7 @@
 
 struct batch_process {
 	pid_t pid;
-	char name[TASK_NAME_SIZE];
+	char name[PROCESS_TITLE_SIZE]; /* its latest */
 	uint32_t labels; /* in the tally's label sets */
 };
 

@@ -8,6 +8,9 @@
 #include "profile/label_sets.h"
 #include "records.h"
 
+/* The `thread` of a lost sample that could be any of its process's. */
+#define UNKNOWN_THREAD UINT32_MAX
+
 /* What tells samples apart, besides their frames. */
 struct stack_attributes {
 	uint32_t process, thread; /* in the batch */

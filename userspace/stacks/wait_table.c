@@ -2,102 +2,118 @@
 
 #include <string.h>
 
-/* Past this, further waits are shown as lost. It holds some 15,000 threads of ordinary depth. */
+#include "tables.h"
+
+/* Past this, further waits are kept without their stacks. It holds some 15,000 threads of ordinary depth. */
 #define MAX_BYTES (16 << 20)
 
 struct wait {
 	uint64_t counted_until;
-	struct sample_view view;
-	_Alignas(8) char record[];
+	bool over;
+	struct sample_view view; /* zeroed if only the sample's head is kept */
+	struct sample_record sample; /* and its frames */
 };
 
-static void forget(struct wait_table *table, uint32_t tid)
+static uint64_t key_of(uint32_t tid, uint64_t since)
 {
-	struct wait *wait = map_remove(&table->by_tid, tid);
+	return since << PID_BITS | tid;
+}
 
-	if (wait)
-		table->bytes -= wait->view.size;
+static void forget(struct wait_table *table, struct wait *wait)
+{
+	map_remove(&table->waits, key_of(wait->sample.tid, wait->sample.header.time));
+	table->bytes -= wait->view.size;
 	free(wait);
 }
 
-static struct wait *find(const struct wait_table *table, uint32_t tid, uint64_t since)
+static const struct sample_view *stack_of(const struct wait *wait)
 {
-	struct wait *wait = map_get(&table->by_tid, tid);
-
-	return wait && wait->view.sample->header.time == since ? wait : NULL;
+	return wait->view.size ? &wait->view : NULL;
 }
 
 bool wait_table_has(const struct wait_table *table, const struct sample_record *sample)
 {
-	return find(table, sample->tid, sample->header.time);
+	return map_get(&table->waits, key_of(sample->tid, sample->header.time));
 }
 
 int wait_table_begin(struct wait_table *table, const struct sample_view *view)
 {
 	const struct sample_record *sample = view->sample;
+	bool has_room = table->bytes <= MAX_BYTES;
+	size_t size = has_room ? view->size : sizeof(*sample);
 	struct wait *wait;
 
-	forget(table, sample->tid);
-	if (table->bytes > MAX_BYTES)
+	if (wait_table_has(table, sample))
 		return 0;
+	if (sample->site && site_table_put(&table->sites, view) < 0)
+		return -ENOMEM;
 
-	wait = malloc(sizeof(*wait) + view->size);
-	if (!wait || map_put(&table->by_tid, sample->tid, wait) < 0) {
+	wait = malloc(offsetof(struct wait, sample) + size);
+	if (!wait || map_put(&table->waits, key_of(sample->tid, sample->header.time), wait) < 0) {
 		free(wait);
 		return -ENOMEM;
 	}
 
-	wait->counted_until = MAX((uint64_t)sample->header.time, table->floor);
-	table->bytes += view->size;
-	memcpy(wait->record, sample, view->size);
-	return sample_view_parse(wait->record, view->size, &wait->view);
+	*wait = (struct wait){ .counted_until = sample->header.time };
+	memcpy((char *)wait + offsetof(struct wait, sample), sample, size);
+	table->bytes += has_room ? size : 0;
+	return has_room ? sample_view_parse(&wait->sample, size, &wait->view) : 0;
 }
 
-static int account(struct wait_table *table, const struct record *who, const struct wait *wait, bool runnable,
-		   uint64_t from, uint64_t until, uint32_t weight)
+static int account(struct wait_table *table, const struct sample_record *who, const struct sample_view *view,
+		   uint64_t blocked, uint64_t runnable)
 {
-	if (until <= from || !weight)
-		return 0;
-	return table->account(table->context, who, wait ? &wait->view : NULL, runnable,
-			      (until - from) * weight);
+	/* A thread that is woken to try for the GIL does not have it yet. */
+	if (!view || view->sample->flags & SAMPLE_GIL_WAIT)
+		blocked += TAKE(runnable, 0);
+
+	return IN_TURN(blocked ? table->account(table->context, who, view, false, blocked) : 0,
+		       runnable ? table->account(table->context, who, view, true, runnable) : 0);
 }
 
 int wait_table_end(struct wait_table *table, const struct wait_end_record *record)
 {
-	const struct wait *wait = find(table, record->tid, record->since);
-	uint64_t from = wait ? wait->counted_until : MAX((uint64_t)record->since, table->floor);
-	uint64_t end = record->header.time, woken = end;
+	struct wait *wait = map_get(&table->waits, key_of(record->tid, record->since));
+	uint64_t from = wait ? wait->counted_until : record->since,
+		 end = MAX((uint64_t)record->header.time, from);
+	uint64_t woken = record->woken ? MIN(MAX((uint64_t)record->woken, from), end) : end;
+	const struct sample_view *view = wait ? stack_of(wait) : NULL;
 	int r;
 
-	/* A thread that is woken to try for the GIL does not have it yet. */
-	if (wait && record->woken && !(wait->view.sample->flags & SAMPLE_GIL_WAIT))
-		woken = MIN(MAX((uint64_t)record->woken, from), end);
-
-	r = IN_TURN(account(table, &record->header, wait, false, from, woken, record->weight),
-		    account(table, &record->header, wait, true, woken, end, record->weight));
+	/* The wait may have ended while its stack was being read. */
+	view = view ?: site_table_find(&table->sites, record->site, end);
+	r = account(table,
+		    wait ? &wait->sample :
+			   &(struct sample_record){ .header = record->header, .tid = record->tid },
+		    view, woken - from, end - woken);
 	if (wait)
-		forget(table, record->tid);
+		forget(table, wait);
 	return r;
 }
 
-int wait_table_settle(struct wait_table *table, uint64_t now, uint64_t at_least)
+int wait_table_add_unsent(struct wait_table *table, const struct unsent_record *record)
+{
+	const struct sample_record who = unsent_thread(record);
+
+	return account(table, &who, site_table_find(&table->sites, record->key.site, record->header.time),
+		       record->time.blocked, record->time.runnable);
+}
+
+int wait_table_settle(struct wait_table *table, uint64_t now)
 {
 	struct wait *wait;
 
-	MAP_FOREACH(wait, &table->by_tid) {
-		const struct record *header = &wait->view.sample->header;
+	MAP_FOREACH(wait, &table->waits) {
 		int r;
 
-		if (header->time + at_least > now && !(wait->view.sample->flags & SAMPLE_UNWALKED))
+		if (wait->over || wait->counted_until >= now ||
+		    (table->is_behind && table->is_behind(table->context, &wait->sample)))
 			continue;
-		if (table->is_behind && table->is_behind(table->context, wait->view.sample))
-			continue;
-		r = account(table, header, wait, false, wait->counted_until, now, 1);
-		wait->counted_until = MAX(wait->counted_until, now);
+		r = account(table, &wait->sample, stack_of(wait), now - wait->counted_until, 0);
+		wait->counted_until = now;
 		if (r < 0)
 			return r;
 	}
-	table->floor = now;
 	return 0;
 }
 
@@ -106,30 +122,34 @@ int wait_table_each(const struct wait_table *table,
 {
 	const struct wait *wait;
 
-	MAP_FOREACH(wait, &table->by_tid) {
-		int r = callback(context, &wait->view);
+	MAP_FOREACH(wait, &table->waits) {
+		int r = stack_of(wait) ? callback(context, &wait->view) : 0;
 
 		if (r < 0)
 			return r;
 	}
-	return 0;
+	return site_table_each(&table->sites, callback, context);
 }
 
 void wait_table_prune(struct wait_table *table,
 		      bool (*lasts)(void *context, const struct sample_record *sample))
 {
-	const struct wait *wait;
+	struct wait *wait;
 
-	MAP_FOREACH(wait, &table->by_tid)
-		if (!lasts(table->context, wait->view.sample))
-			forget(table, wait->view.sample->tid);
+	MAP_FOREACH(wait, &table->waits) {
+		if (lasts(table->context, &wait->sample))
+			continue;
+		if (TAKE(wait->over, true))
+			forget(table, wait);
+	}
 }
 
 void wait_table_clear(struct wait_table *table)
 {
-	const struct wait *wait;
+	struct wait *wait;
 
-	MAP_FOREACH(wait, &table->by_tid)
-		forget(table, wait->view.sample->tid);
-	map_clear(&table->by_tid);
+	MAP_FOREACH(wait, &table->waits)
+		forget(table, wait);
+	map_clear(&table->waits);
+	site_table_clear(&table->sites);
 }

@@ -1,0 +1,18 @@
+/* Says how much time is shown as [lost], why, and what to do about it. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "profiler/counters.h"
+
+/* For all that was lost between two readings of the counters, if anything was. */
+void losses_print(const struct profiler_counters *before, const struct profiler_counters *after);
+
+/* For a log: it speaks only of losses above 1%, and at most once a minute. A zeroed one is ready. */
+struct loss_watch {
+	struct profiler_counters before;
+	uint64_t quiet_until;
+};
+
+/* With `last`, what has been held back is said now. */
+void loss_watch_update(struct loss_watch *watch, const struct profiler_counters *counters, bool last);

@@ -1,0 +1,63 @@
+#include "process/departed.h"
+
+#include <string.h>
+
+#include "base/text.h"
+
+#define MAX_PROCESSES 2048
+#define MAX_PYTHON_NAMES 1024
+
+void departed_add(struct departed *departed, struct process *process)
+{
+	space_clear(&process->space);
+	module_unref(TAKE_PTR(process->executable));
+	module_unref(TAKE_PTR(process->python_module));
+
+	process_free(map_remove(&departed->recent, process->image));
+	if (departed->recent.count >= MAX_PROCESSES ||
+	    map_put(&departed->recent, process->image, process) < 0)
+		process_free(process);
+}
+
+struct process *departed_find(struct departed *departed, uint64_t image)
+{
+	struct process *process = map_get(&departed->recent, image);
+
+	if (process)
+		return process;
+
+	process = map_get(&departed->older, image);
+	if (process && map_put(&departed->recent, image, process) == 0)
+		map_remove(&departed->older, image);
+	return process;
+}
+
+void departed_expire(struct departed *departed)
+{
+	struct process *process;
+
+	MAP_FOREACH(process, &departed->older)
+		process_free(process);
+	map_clear(&departed->older);
+	departed->older = TAKE(departed->recent, (struct map){});
+	map_clear(&departed->missed);
+}
+
+void departed_clear(struct departed *departed)
+{
+	departed_expire(departed);
+	departed_expire(departed);
+	intern_clear(&departed->python_names);
+}
+
+void departed_learn_python_name(struct departed *departed, const char *name)
+{
+	if (intern_count(&departed->python_names) < MAX_PYTHON_NAMES)
+		intern_add_text(&departed->python_names, name, &(uint32_t){ 0 });
+}
+
+bool departed_is_python_name(const struct departed *departed, const char *name)
+{
+	return text_starts_with(name, "python") ||
+	       intern_find(&departed->python_names, name, strlen(name), &(uint32_t){ 0 });
+}

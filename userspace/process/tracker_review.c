@@ -1,0 +1,97 @@
+/*
+ * A process may change its user, its cgroup or its title at any time, and a server's workers do so just after
+ * they are forked. It must then get the name and the verdict that it would get if it were first seen now. The
+ * kernel reports only some of those changes, so each process is looked at again, ever more rarely.
+ */
+#include "base/clock.h"
+#include "base/text.h"
+#include "process/tracker_private.h"
+
+#define FIRST_REVIEW (20 * NS_PER_MS)
+#define LAST_REVIEW_INTERVAL (60 * NS_PER_SECOND)
+/* Each review comes when the process is this many times as old as at the last. */
+#define REVIEW_SPACING 6
+#define MAX_REVIEWS_AT_ONCE 64
+
+static bool is_still_there(const struct tracker *tracker, const struct process *process)
+{
+	return proc_thread_alive(process->pid, process->pid) &&
+	       tracker_kernel_has(tracker, process->pid, process->image);
+}
+
+static void schedule(struct tracker *tracker, struct process *process, uint64_t due)
+{
+	process->next_review = due;
+	tracker->next_review = MIN(tracker->next_review, due);
+}
+
+void tracker_schedule_review(struct tracker *tracker, struct process *process)
+{
+	schedule(tracker, process, process->since + FIRST_REVIEW);
+}
+
+bool tracker_read_traits(const struct tracker *tracker, struct process *process)
+{
+	struct process_traits traits;
+
+	if (proc_read_traits(process->pid, &traits) < 0 || !is_still_there(tracker, process))
+		return false;
+	process->traits = traits;
+	return true;
+}
+
+/* The verdict on a process that exits meanwhile would rest on half of the facts. */
+static int readmit(struct tracker *tracker, struct process *process)
+{
+	struct admission admission = {};
+	bool ignored = !tracker_ask_admission(tracker, process, &admission);
+
+	if (!is_still_there(tracker, process))
+		return 0;
+
+	if (process->ignored && !ignored) {
+		tracker->seen++;
+		tracker->selected_late = true;
+	}
+	process->ignored = ignored;
+	return process_set_labels(process, admission.labels) ?: tracker_mark_changed(tracker, process);
+}
+
+int tracker_review(struct tracker *tracker, struct process *process, uint64_t now)
+{
+	uint64_t digest = process->traits.digest, age = MAX(now - MIN(now, process->since), FIRST_REVIEW);
+
+	schedule(tracker, process, now + MIN((REVIEW_SPACING - 1) * age, LAST_REVIEW_INTERVAL));
+	if (!tracker_read_traits(tracker, process) || process->traits.digest == digest)
+		return 0;
+	return tracker->options.selection->admit ? readmit(tracker, process) : 0;
+}
+
+int tracker_review_name(struct tracker *tracker, struct process *process, const char *name)
+{
+	int r = tracker_review(tracker, process, clock_now(CLOCK_MONOTONIC));
+
+	/* If it has gone, the start of its title is all that can be had. */
+	if (!text_starts_with(process->traits.title, name) && !is_still_there(tracker, process))
+		snprintf(process->traits.title, sizeof(process->traits.title), "%s", name);
+	return r;
+}
+
+int tracker_review_due(struct tracker *tracker, uint64_t now)
+{
+	struct process *process;
+	size_t reviews = 0;
+	int r = 0;
+
+	if (now < tracker->next_review)
+		return 0;
+
+	tracker->next_review = UINT64_MAX;
+	MAP_FOREACH(process, &tracker->by_pid) {
+		if (r == 0 && process->next_review <= now && reviews++ < MAX_REVIEWS_AT_ONCE)
+			r = tracker_review(tracker, process, now);
+		tracker->next_review = MIN(tracker->next_review, process->next_review);
+	}
+	tracker->next_review = MAX(tracker->next_review, now + FIRST_REVIEW);
+	return r;
+}

@@ -1,0 +1,55 @@
+/*
+ * A digest of a thread's Python stack: which code each frame runs, and at what instruction. It reads the
+ * frames and nothing that they point to, and so costs a fraction of a walk.
+ */
+#pragma once
+
+#include "walk/python.h"
+
+/* Frames beyond these, from the leaf, do not count. */
+#define DIGEST_FRAMES 128
+
+WALK_INLINE int digest_frame(struct walker *walker)
+{
+	const struct python_layout *layout = &walker->target.layout;
+	struct frame_walk *walk = &walker->python;
+	__s64 at = walk->frame ? fetch_frame(walker, walk->frame) : -1;
+	__u8 owner = OWNER_THREAD;
+	__u64 instruction;
+
+	if (at < 0)
+		return WALK_COMPLETE;
+	walk->frame = load_word(walker, at + layout->frame_previous);
+	if (layout->frame_owner != PYTHON_ABSENT)
+		owner = load_u8(walker, at + layout->frame_owner);
+	if (owner >= FIRST_ENTRY_OWNER)
+		return WALK_MORE;
+	walk->on_data_stack = owner == OWNER_THREAD;
+
+	/* A thread can be preempted at any instruction of its innermost function. */
+	instruction = load_u32(walker, at + layout->frame_instruction);
+	if (!walk->steps++ && walker->sample.flags & SAMPLE_RUNNABLE)
+		instruction = 0;
+	walker->sample.site =
+		mix(walker->sample.site, instruction << 32 | load_u32(walker, at + layout->frame_code));
+	return WALK_MORE;
+}
+
+WALK_REPEAT(digest_some_frames, digest_frame(walker), 16)
+WALK_REPEAT(digest_frames, digest_some_frames(slot), DIGEST_FRAMES / 16)
+
+/* Mixes the digest into the sample's `site`. */
+WALK_INLINE void digest_python(struct walker *walker, __u32 slot)
+{
+	__u32 cframe_frame = walker->target.layout.cframe_frame;
+
+	find_thread_states(slot);
+	if (!walker->search.count)
+		return;
+
+	walker->python = (struct frame_walk){ .frame = walker->search.tops[0], .on_data_stack = true };
+	walker->window_size = 0;
+	if (cframe_frame == PYTHON_ABSENT ||
+	    read_word(walker, walker->python.frame + cframe_frame, &walker->python.frame))
+		digest_frames(slot);
+}
