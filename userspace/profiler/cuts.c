@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "process/idle_mounts.h"
 #include "profiler/profiler_state.h"
 
 /* A cut waits this long for the records before it, which may be waiting for the helper. */
@@ -88,6 +89,32 @@ int cuts_seal(struct profiler *profiler, uint64_t now)
 	return r == 0 && over_budget && !profiler->recorder.full ?
 		       hand_over(profiler, (struct naming_job){}) :
 		       r;
+}
+
+static int has_frames_in(const struct batch *batch, const struct map *modules)
+{
+	_cleanup_(array_clear) address_set codes = {};
+	int r = tally_list(&batch->tally, PART_NATIVE, &codes);
+
+	for (size_t i = 0; i < codes.count && r == 0; i++)
+		r = map_get(modules, codes.items[i] >> 32) != NULL;
+	return r;
+}
+
+int cuts_free_mounts(struct profiler *profiler)
+{
+	_cleanup_(idle_mounts_clear) struct idle_mounts idle = {};
+	int r = idle_mounts_find(&profiler->tracker, &idle);
+
+	if (r == 0 && idle.modules.count)
+		r = has_frames_in(profiler->recorder.batch, &idle.modules);
+	if (r > 0 && naming_thread_load(profiler->naming) >= MAX_NAMING_LOAD)
+		return 0;
+	if (r > 0)
+		r = hand_over(profiler, (struct naming_job){});
+	if (r == 0)
+		idle_mounts_release(&profiler->tracker, &idle);
+	return r;
 }
 
 static void count_faults(struct profiler_counters *counters, const uint64_t faults[STACK_FAULTS])

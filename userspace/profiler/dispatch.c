@@ -152,7 +152,7 @@ static int tidy(struct profiler *profiler, uint64_t now)
 	if (r >= 0)
 		r = tracker_tidy(&profiler->tracker, now);
 	tracker_publish(&profiler->tracker);
-	return r;
+	return r ?: cuts_free_mounts(profiler);
 }
 
 static int run_sources(struct profiler *profiler, uint64_t now)

@@ -140,15 +140,17 @@ int profiler_new(const struct profiler_options *options, struct profiler **ret, 
 	profiler->names = (struct name_sources){ .notices = &profiler->notices, .view = options->frames };
 	profiler->stopped = profiler->next_rescan = UINT64_MAX;
 
+	host_raise_file_limit();
 	r = IN_TURN(options->debuginfod ? debuginfod_check(failure) : 0, check_host(options, failure),
 		    discovery_check(&options->selection, &cgroup, failure), make_helpers(profiler, failure),
 		    load_kernel(profiler, cgroup, seed, failure));
 	if (r < 0)
-		return r;
+		return host_explain_file_limit(r, failure);
 
 	r = make_parts(profiler, seed);
 	if (r < 0)
-		return failure_set(failure, r, "cannot set up the profiler: %m");
+		return host_explain_file_limit(failure_set(failure, r, "cannot set up the profiler: %m"),
+					       failure);
 
 	report_host_limits(profiler);
 	*ret = TAKE_PTR(profiler);
@@ -197,7 +199,7 @@ int profiler_select(struct profiler *profiler, struct failure *failure)
 		failure_advise(failure,
 			       "It runs this program again, drops its privileges and sets a seccomp filter. "
 			       "A sandbox around pyperfd must allow that.");
-		return r;
+		return host_explain_file_limit(r, failure);
 	}
 	if (helper_keeps_capabilities(profiler->helper))
 		notices_add(&profiler->notices,

@@ -59,3 +59,5 @@ int cuts_seal(struct profiler *profiler, uint64_t now);
 int cuts_deliver(struct profiler *profiler);
 /* When cuts_seal() must be called at the latest, or UINT64_MAX. */
 uint64_t cuts_due(const struct profiler *profiler);
+/* Closes the files on mounts that no process uses any more, once the samples in them have been named. */
+int cuts_free_mounts(struct profiler *profiler);

@@ -241,7 +241,8 @@ int recorder_seal(struct recorder *recorder, bool sweep, struct batch **ret)
 	_cleanup_(batch_freep) struct batch *next = NULL;
 	int r = IN_TURN(batch_new(recorder->batch->number + 1, &next),
 			batch_seal(recorder->batch, recorder->tracker, &recorder->codes),
-			make_room(recorder, sweep));
+			make_room(recorder, sweep),
+			thread_table_hand_on(&recorder->batch->threads, &next->threads));
 
 	if (r < 0)
 		return r;

@@ -1,0 +1,64 @@
+"""A thread has one name from start to end, and reading it costs the same however many others there are."""
+
+import re
+import time
+
+from backends import Daemon
+from harness import FREQUENCY, SPIN, TARGETS, has
+from harness.profiler import TARGET_NICE
+
+
+def expect_own_names(profile, names, at_least):
+    named = profile.where(lambda stack: str(stack.tid) in names)
+    named.expect(lambda stack: stack.thread == names[str(stack.tid)], at_least)
+
+
+def rest_and_exit_unseen(target, profiler, rest):
+    """The threads have gone by the time that the profiler gets their last samples."""
+    target.release()
+    target.wait_for_line("resting")
+    rest()
+    with profiler.paused():
+        target.release()
+        target.wait_for_line("done")
+
+
+def test_a_thread_that_rests_and_then_exits_has_one_name(pyperfd, launcher, python):
+    target = launcher.start_ready([python, TARGETS / "resting_threads.py", 10]).favour(TARGET_NICE)
+    recording = pyperfd.start_recording("--pid", target.pid, "-F", FREQUENCY, "--threads")
+    rest_and_exit_unseen(target, recording.process, lambda: time.sleep(0.6))
+    profile = recording.stop()
+
+    assert profile.count(has("after_rest")) > 20
+    expect_own_names(profile, target.facts["names"], 1)
+
+
+def test_a_thread_that_rests_through_whole_intervals_keeps_its_name(pyperfd, host, system_python):
+    target = host.start_ready([system_python, TARGETS / "resting_threads.py", 10]).favour(TARGET_NICE)
+    host.start_working([system_python, SPIN, 1000])  # an interval without samples is not stored
+    daemon = Daemon(pyperfd.inside(host), threads=True, frequency=FREQUENCY).start()
+    rest_and_exit_unseen(target, daemon.process, lambda: daemon.wait_for_more_intervals(2))
+    profile = daemon.stop().history()
+
+    expect_own_names(profile.under("after_rest"), target.facts["names"], 1)
+
+
+def count_reads(process):
+    return int(re.search(r"syscr: (\d+)", (process.proc / "io").read_text())[1])
+
+
+def test_standing_threads_add_nothing_to_the_cost_of_naming_new_ones(pyperfd, launcher, python):
+    def reads_beside(standing):
+        command = [python, TARGETS / "thread_turnover.py", standing, 40]
+        target = launcher.start_ready(command).favour(TARGET_NICE)
+        recording = pyperfd.start_recording("--pid", target.pid, "-F", 999, "--threads")
+        before = count_reads(recording.process)
+        target.release()
+        target.wait_for_line("done")
+        reads = count_reads(recording.process) - before
+        expect_own_names(recording.stop(), target.facts["names"], 0.5)
+        return reads
+
+    alone, in_a_crowd = reads_beside(0), reads_beside(2000)
+    print(alone, in_a_crowd)
+    assert in_a_crowd < alone + 20000, "one pass over the standing threads takes more"
