@@ -106,6 +106,7 @@ static int complete(struct recorder *recorder, struct process *process, struct s
 
 	if (view->sample->native_status != WALK_NEEDS_RULE) {
 		counters->samples_in_kernel++;
+		completer_watch(&recorder->completer, process, view);
 		return 1;
 	}
 
