@@ -50,7 +50,7 @@ def native_pyperfd(cache: Path, guest: Guest, timeout: float) -> Path:
 
 def helpers(build: Path, guest: Guest, sysroot: Path) -> Path:
     """
-    The portable tests need one, which is built as the guest's own extensions are: by GCC, against its C
+    Those that tests in guests need are built as the guest's own extensions are: by GCC, against its C
     library. Clang 14 would also leave prologues and epilogues out of the unwind data.
     """
     folder = build / str(guest.userland)
@@ -58,5 +58,6 @@ def helpers(build: Path, guest: Guest, sysroot: Path) -> Path:
     flags = f"--sysroot={sysroot} -B{sysroot}/usr/lib/{triplet}"
     if guest.board == ARMV8_PAC:
         flags += " -mbranch-protection=pac-ret+leaf"
-    make(f"BUILD={folder}", f"CC={triplet}-gcc-12", f"TARGET_FLAGS={flags}", folder / "targets/libstacks.so")
+    wanted = [folder / "targets" / name for name in ("libstacks.so", "sleepers")]
+    make(f"BUILD={folder}", f"CC={triplet}-gcc-12", f"TARGET_FLAGS={flags}", *wanted)
     return (folder / "targets").absolute()

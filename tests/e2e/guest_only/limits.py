@@ -7,7 +7,7 @@ MAX_WAITING_THREADS = 32768
 
 
 def test_ticks_that_the_kernel_will_not_allow_are_counted(pyperfd, launcher, system_python, setting):
-    script = "from support import *; ready(); report(seconds=burn(4)); done()"
+    script = "import json; from support import *; ready(); report(seconds=burn(4)); done()"
     target = launcher.start_ready([system_python, "-c", script], cwd=SPIN.parent)
     recording = pyperfd.start_recording("--pid", target.pid, "-F", 999, "--frames", "python")
     setting("/proc/sys/kernel/perf_event_max_sample_rate", 400)
