@@ -38,7 +38,7 @@ def test_a_thread_that_rests_through_whole_intervals_keeps_its_name(pyperfd, hos
     host.start_working([system_python, SPIN, 1000])  # an interval without samples is not stored
     daemon = Daemon(pyperfd.inside(host), threads=True, frequency=FREQUENCY).start()
     rest_and_exit_unseen(target, daemon.process, lambda: daemon.wait_for_more_intervals(2))
-    profile = daemon.stop().history()
+    profile = daemon.stop().history("--threads")
 
     expect_own_names(profile.under("after_rest"), target.facts["names"], 1)
 

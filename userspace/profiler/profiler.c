@@ -98,6 +98,8 @@ static int watch_descriptors(struct profiler *profiler)
 	};
 
 	profiler->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	if (profiler->timer_fd < 0 || profiler->epoll_fd < 0)
+		return -errno;
 	for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
 		if (epoll_ctl(profiler->epoll_fd, EPOLL_CTL_ADD, fds[i],
 			      &(struct epoll_event){ .events = EPOLLIN, .data.fd = fds[i] }) < 0)
@@ -147,7 +149,7 @@ int profiler_new(const struct profiler_options *options, struct profiler **ret, 
 	if (r < 0)
 		return host_explain_file_limit(r, failure);
 
-	r = make_parts(profiler, seed);
+	r = make_parts(profiler, seed) ?: host_check_spare_files();
 	if (r < 0)
 		return host_explain_file_limit(failure_set(failure, r, "cannot set up the profiler: %m"),
 					       failure);
