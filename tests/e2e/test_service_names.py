@@ -78,6 +78,17 @@ def test_gunicorn_with_setproctitle_keeps_its_name(pyperfd, launcher, system_pyt
     assert daemon.stop().pids(service_name="trickle", service_version="7") == daemon.pids()
 
 
+def test_uwsgi_with_titles_keeps_its_name(pyperfd, launcher, tmp_path):
+    options = ["--plugin", "python3", "--master", "--auto-procname", "--socket", tmp_path / "socket"]
+    server = launcher.start(["uwsgi-core", *options, "--pythonpath", TARGETS, "-w", "trickle:application"])
+    server.wait_for(lambda: "spawned uWSGI worker 1" in server.stderr, "a worker")
+    assert (server.proc / "cmdline").read_text().startswith("uWSGI")
+
+    daemon = Daemon(pyperfd, mode="wall").start("--pid", server.pid)
+    daemon.process.wait_for(lambda: daemon.stored and len(daemon.pids()) == 2, "samples of both")
+    assert set(daemon.stop().services()) == {"trickle"}
+
+
 @pytest.mark.sanitize
 def test_the_environment_is_used_only_on_request(pyperfd, launcher, system_python):
     attributes = "token=hunter2,service.name=from%20attributes,service.version=1.2"

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/process_memory.h"
+#include "base/text.h"
 #include "process/proc_scan.h"
 #include "process/process.h"
 #include "python/launch_record.h"
@@ -74,9 +75,14 @@ int launch_command_line(const struct candidate *candidate, pid_t pid, size_t lim
 
 	if (r < 0)
 		return r;
-	if (may_be_title(&shown) && open_python(process, pid, &memory, &bias) &&
-	    python_command_line(&memory.reader, &process->python, bias, limit, out) == 0)
-		return 0;
+	if (may_be_title(&shown) && open_python(process, pid, &memory, &bias)) {
+		/* A uWSGI that merely has no arguments must keep the name that it had before Python started. */
+		if (!text_starts_with(text_base_name(buffer_text(&shown)), "uwsgi") &&
+		    python_uwsgi_line(&memory.reader, &process->python, bias, out) == 0)
+			return 0;
+		if (python_command_line(&memory.reader, &process->python, bias, limit, out) == 0)
+			return 0;
+	}
 
 	buffer_append(out, buffer_text(&shown), shown.size);
 	return buffer_status(out);

@@ -69,6 +69,24 @@ int python_command_line(struct memory_reader *memory, const struct interpreter *
 	return found ? buffer_status(out) : -ENODATA;
 }
 
+int python_uwsgi_line(struct memory_reader *memory, const struct interpreter *interpreter, uint64_t bias,
+		      struct buffer *out)
+{
+	_cleanup_(buffer_clear) struct buffer module = {};
+	struct heap heap = { memory, interpreter, READ_LIMIT };
+	uint64_t modules = interpreter->supported ? heap_modules(&heap, bias) : 0;
+	uint64_t options = heap_attribute(&heap, heap_item(&heap, modules, "uwsgi"), "opt");
+	uint64_t value = heap_item(&heap, options, "module") ?: heap_item(&heap, options, "wsgi");
+
+	if (!heap_bytes(&heap, value, MAX_ARGUMENT, &module))
+		return -ENODATA;
+
+	append_argument(out, "uwsgi");
+	append_argument(out, "--module");
+	append_argument(out, buffer_text(&module));
+	return buffer_status(out);
+}
+
 int python_variable(struct memory_reader *memory, const struct interpreter *interpreter, uint64_t bias,
 		    const char *name, size_t limit, struct buffer *out)
 {
