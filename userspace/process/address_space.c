@@ -29,14 +29,6 @@ struct mapping *space_find(const struct space *space, uint64_t address)
 	return &space->mappings.items[index];
 }
 
-const struct mapping *space_find_module(const struct space *space, const struct module *module)
-{
-	ARRAY_FOREACH(mapping, &space->mappings)
-		if (mapping->module == module)
-			return mapping;
-	return NULL;
-}
-
 static struct mapping part_of(const struct mapping *mapping, uint64_t start, uint64_t end)
 {
 	struct mapping part = *mapping;
@@ -79,6 +71,7 @@ int space_insert(struct space *space, const struct mapping *mapping)
 			whole = part_of(&whole, MIN(whole.start, old->start), MAX(whole.end, old->end));
 			whole.wanted = MAX(whole.wanted, old->wanted);
 			whole.published |= old->published;
+			whole.has_data |= old->has_data;
 			continue;
 		}
 		if (old->start < mapping->start)

@@ -15,6 +15,7 @@ struct mapping {
 	struct module *module;
 	uint32_t wanted; /* higher if the kernel lacked it more recently */
 	bool published; /* the kernel has it */
+	bool has_data; /* its file's variables were seen where it expects them */
 };
 
 struct space {
@@ -39,7 +40,6 @@ int space_copy(struct space *space, const struct space *from);
 void space_clear(struct space *space);
 
 struct mapping *space_find(const struct space *space, uint64_t address);
-const struct mapping *space_find_module(const struct space *space, const struct module *module);
 
 /* Fills in the configuration's mappings, with those most wanted, and its digest. */
 void space_publish(struct space *space, struct process_config *config);

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "process/load_address.h"
 #include "process/proc_scan.h"
 #include "process/target.h"
 
@@ -56,20 +57,30 @@ int process_inherit(struct process *process, const struct process *parent)
 /* An extension may pull in a libpython that never runs, since the program's own symbols come first. */
 static int rank_python(const struct process *process, const struct module *module)
 {
-	if (!module_interpreter(module))
-		return 0;
-	return 1 + (module == process->python_module) + 2 * (module == process->executable) +
-	       4 * module_interpreter(module)->supported;
+	return (module == process->executable) + 2 * module_interpreter(module)->supported;
+}
+
+static bool is_followed(const struct process *process, const struct mapping *mapping)
+{
+	return mapping->module == process->python_module && mapping_bias(mapping) == process->python_bias;
+}
+
+static int compare_pythons(const struct process *process, const struct mapping *mapping,
+			   const struct mapping *other)
+{
+	return IN_TURN(COMPARE(rank_python(process, mapping->module), rank_python(process, other->module)),
+		       load_address_compare(mapping, other),
+		       COMPARE(is_followed(process, mapping), is_followed(process, other)));
 }
 
 static void describe_target(struct process *process)
 {
-	const struct mapping *program = space_find_module(&process->space, process->executable),
+	const struct mapping *program = load_address_find(&process->space, process->executable),
 			     *python = NULL;
 
 	ARRAY_FOREACH(mapping, &process->space.mappings)
-		if (rank_python(process, mapping->module) >
-		    (python ? rank_python(process, python->module) : 0))
+		if (module_interpreter(mapping->module) &&
+		    (!python || compare_pythons(process, mapping, python) > 0))
 			python = mapping;
 
 	target_describe_machine(&process->target, &process->space);
@@ -176,8 +187,9 @@ int process_read_space(const struct process *process, struct module_finder *find
 		return r < 0 ? r : -ESRCH;
 	}
 
-	*ret = reader.space;
 	*ret_executable = reader.executable ?: reader.space.mappings.items[0].module;
+	load_address_find_data(&reader.space, *ret_executable, tid);
+	*ret = reader.space;
 	return 0;
 }
 

@@ -67,7 +67,7 @@ void target_describe_python(struct target *target, const struct interpreter *int
 				   layout->thread_frame);
 	target->frame_span =
 		SPAN(layout, layout->frame_previous, layout->frame_code, layout->frame_instruction,
-		     layout->frame_owner, layout->frame_bytecode_copy);
+		     layout->frame_executing, layout->frame_owner, layout->frame_bytecode_copy);
 	target->code_span = SPAN(layout, layout->object_type, layout->object_size, layout->code_name,
 				 layout->code_file, layout->code_lines, layout->code_first_line,
 				 layout->code_version, layout->code_bytecode_copies);
