@@ -72,6 +72,23 @@ static void cython_counter_that_reads_like_a_length(_unused_ void **state)
 	expect_in(MTRAND, "__pyx_pw_5numpy_6random_6mtrand_3run_all", "run_all");
 }
 
+static void mypyc_underscores(_unused_ void **state)
+{
+	expect("CPyDef_Grid___total", "Grid.total");
+	expect("CPyPy_Grid___total.cold", "Grid.total");
+	expect("CPyDef_shapes___Grid_____init__", "shapes.Grid.__init__");
+	expect("CPyDef_shapes____Grid____total_", "shapes._Grid._total_");
+	expect("CPyDef_Grid___a___3_b", "Grid.a___b");
+	expect("CPyDef_Grid______3_b", "Grid.___b");
+	expect("CPyDef___main_____run", "__main__.run");
+	expect("CPyDef___top_level__", "<module>");
+	expect("CPyDef_shapes_____top_level__", "shapes.<module>");
+	expect("CPyDunder___hash__shapes___Grid", "shapes.Grid.__hash__");
+	expect("CPyDunder__RichCompare_Grid", "CPyDunder__RichCompare_Grid");
+	expect("CPyDef_", "CPyDef_");
+	expect("CPyDict_GetItem", "CPyDict_GetItem");
+}
+
 /* Each level's template has the level before as both of its arguments. */
 static void exponential_name_is_cut(_unused_ void **state)
 {
@@ -120,6 +137,7 @@ int main(void)
 		cmocka_unit_test(what_only_looks_mangled_stays),
 		cmocka_unit_test(cython_without_its_module),
 		cmocka_unit_test(cython_counter_that_reads_like_a_length),
+		cmocka_unit_test(mypyc_underscores),
 		cmocka_unit_test(exponential_name_is_cut),
 		cmocka_unit_test(mangled_name_can_be_kept),
 		cmocka_unit_test(long_name_outside_ascii_is_cut),

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "symbols/cython.h"
+#include "symbols/mypyc.h"
 
 struct name {
 	char text[MAX_SYMBOL_SIZE];
@@ -63,6 +64,6 @@ void demangle(const char *symbol, struct demangle_options options, struct buffer
 	cut_suffixes(stem);
 	if (!options.keep_mangled && read_mangled(stem, &readable))
 		name = readable.text;
-	if (!cython_demangle(name, options.path, out))
+	if (!cython_demangle(name, options.path, out) && !mypyc_demangle(name, out))
 		buffer_puts(out, name);
 }

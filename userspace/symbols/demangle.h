@@ -14,7 +14,7 @@ struct demangle_options {
 };
 
 /*
- * Appends the name of a C++ or Rust function without its parameters, that of a Cython function as in its .pyx
- * file, and any other as it is, but for suffixes such as ".cold".
+ * Appends the name of a C++ or Rust function without its parameters, that of a Cython or mypyc function as in
+ * its source, and any other as it is, but for suffixes such as ".cold".
  */
 void demangle(const char *symbol, struct demangle_options options, struct buffer *out);

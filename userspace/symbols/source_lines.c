@@ -6,6 +6,7 @@
 #include "symbols/cython.h"
 #include "symbols/demangle.h"
 #include "symbols/dwarf_inlines.h"
+#include "symbols/mypyc.h"
 
 /*
  * CPU time for all files between two trims. Code that runs for days keeps showing new addresses, so one
@@ -87,8 +88,9 @@ static int add_chain(void *context, size_t index, const struct symbol *functions
 		    intern_add_text(&lines->texts, function->file, &position.file) < 0)
 			return -ENOMEM;
 
-		/* A Cython function and the wrapper that it was inlined into are one in the source. */
-		if (length && chain[length - 1].name == position.name && cython_is_symbol(function->name))
+		/* A Cython or mypyc function and the wrapper that it was inlined into are one in the source. */
+		if (length && chain[length - 1].name == position.name &&
+		    (cython_is_symbol(function->name) || mypyc_is_symbol(function->name)))
 			length--;
 		chain[length++] = position;
 	}
