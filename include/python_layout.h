@@ -36,8 +36,10 @@ struct python_layout {
 	__u32 frame_previous;
 	__u32 frame_code;
 	__u32 frame_instruction; /* the int f_lasti up to 3.10, then the pointer prev_instr or instr_ptr */
+	__u32 frame_executing; /* the char f_executing, in 3.9 only */
 	__u32 frame_owner; /* from 3.11 */
 	__u32 frame_bytecode_copy; /* the int32 tlbc_index, in free-threaded builds from 3.14 */
+	__u32 generator_link; /* from 3.12: how far gi_exc_state.previous_item lies before gi_iframe */
 
 	__u32 object_type;
 	__u32 object_size; /* ob_size, of bytes and from 3.11 of code objects */

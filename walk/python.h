@@ -11,11 +11,13 @@
  */
 #pragma once
 
+#include "frame_offset.h"
 #include "walk/python_code.h"
 #include "walk/python_thread.h"
 
 /* FRAME_OWNED_BY_THREAD is on the data stack. From 3.12, owners from 3 up are entry frames. */
 #define OWNER_THREAD 0
+#define OWNER_GENERATOR 1
 #define FIRST_ENTRY_OWNER 3
 /* From 3.14 the code is a tagged reference. */
 #define REFERENCE_TAGS 3ULL
@@ -116,9 +118,10 @@ WALK_INLINE __s64 instruction_offset(struct walker *walker, __u64 at, __u64 code
 	if (layout->frame_bytecode_copy != PYTHON_ABSENT) {
 		__u64 copy = load_u32(walker, at + layout->frame_bytecode_copy);
 
-		if (copy)
-			read_word(walker, known->bytecode_copies + (1 + copy) * walker->target.word_size,
-				  &bytecode);
+		/* Each thread runs a copy of its own, and only the code object says where that starts. */
+		if (copy && !read_word(walker, known->bytecode_copies + (1 + copy) * walker->target.word_size,
+				       &bytecode))
+			return OFFSET_UNKNOWN;
 	}
 	return (__s64)(load_word(walker, at + layout->frame_instruction) - bytecode);
 }
@@ -144,10 +147,45 @@ WALK_INLINE int add_python_frame(struct walker *walker, __u32 slot, __u64 at)
 	frame = (struct python_frame *)add_frame(walker);
 	if (!frame)
 		return WALK_TRUNCATED;
-	*frame = (struct python_frame){ .code = known->id, .offset = (__s32)offset };
+	*frame = (struct python_frame){ .code = known->id, .offset = (__s32)offset & ~OFFSET_THROWN };
 	walker->sample.python_count++;
 	walker->python.unanchored = true;
 	return WALK_MORE;
+}
+
+/*
+ * throw() puts the generators that it passes through on top of its caller's run, without resuming them. One that
+ * has been resumed links its exception state to its caller's, and in 3.11 it also has a run of its own.
+ * `frame` is a generator's, the last that was added, and not the outermost of its run.
+ */
+WALK_ROUTINE int mark_if_thrown(__u32 slot, __u64 frame)
+{
+	struct walker *walker = walker_at(slot);
+	__u64 link = 0, last;
+
+	if (!walker)
+		return WALK_FAILED;
+	if (walker->target.layout.minor >= 12 &&
+	    (walker->target.layout.generator_link == PYTHON_ABSENT ||
+	     !read_word(walker, frame - walker->target.layout.generator_link, &link) || link))
+		return WALK_MORE;
+
+	last = walker->used - 2;
+	pin(last);
+	if (last < SAMPLE_FRAME_WORDS)
+		((struct python_frame *)&walker->words[last])->offset |= OFFSET_THROWN;
+	return WALK_MORE;
+}
+
+/* Whether the run has no frame yet but those of throw(). */
+WALK_INLINE bool at_top_of_run(const struct walker *walker)
+{
+	__u64 last = walker->used - 2;
+
+	pin(last);
+	return !walker->python.unanchored ||
+	       (last < SAMPLE_FRAME_WORDS &&
+		((const struct python_frame *)&walker->words[last])->offset & OFFSET_THROWN);
 }
 
 /* Brent's method: the tortoise jumps to the walk's place at every power of two. */
@@ -159,6 +197,18 @@ WALK_INLINE bool closes_cycle(struct frame_walk *walk, __u64 frame)
 		walk->tortoise = frame;
 	walk->steps++;
 	return false;
+}
+
+/*
+ * In 3.9 throw() puts a suspended frame in place of the whole chain, and so cuts off the frames that called it.
+ * `at` is the chain's last frame.
+ */
+WALK_INLINE bool hides_callers(const struct walker *walker, __u64 at)
+{
+	const struct python_layout *layout = &walker->target.layout;
+
+	return layout->frame_executing != PYTHON_ABSENT && !load_u8(walker, at + layout->frame_executing) &&
+	       (__s32)load_u32(walker, at + layout->frame_instruction) >= 0;
 }
 
 WALK_INLINE int follow_frame(struct walker *walker, __u32 slot)
@@ -176,11 +226,18 @@ WALK_INLINE int follow_frame(struct walker *walker, __u32 slot)
 		return WALK_FAILED;
 
 	walk->frame = load_word(walker, at + layout->frame_previous);
+	if (!walk->frame && hides_callers(walker, at))
+		return WALK_FAILED;
 	owner = layout->frame_owner == PYTHON_ABSENT ? OWNER_THREAD :
 						       load_u8(walker, at + layout->frame_owner);
 	if (owner < FIRST_ENTRY_OWNER) {
+		int status;
+
 		walk->on_data_stack = owner == OWNER_THREAD;
-		return add_python_frame(walker, slot, at);
+		if (owner != OWNER_GENERATOR || walk->frame == walk->outer_frame || !at_top_of_run(walker))
+			frame = 0;
+		status = add_python_frame(walker, slot, at);
+		return frame && status == WALK_MORE ? mark_if_thrown(slot, frame) : status;
 	}
 
 	anchor_run(walker, frame);

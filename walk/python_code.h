@@ -3,7 +3,7 @@
  *
  * An address is no identity: code that is compiled, run and freed in a loop gets the same addresses for
  * itself and its strings nearly every time. From 3.12 co_version tells such objects apart. Before that, only
- * the text of the name and of the file name can.
+ * the contents of the name, the file name and the line table can.
  */
 #pragma once
 
@@ -11,6 +11,14 @@
 
 /* A digest covers this much of each end of a string. */
 #define DIGEST_BYTES 64
+/*
+ * How much of a line table a digest covers, with its size. A source file seldom changes under a process, so for
+ * its code one short read has to do. Any other name may be given to all that a program compiles.
+ */
+#define LINES_DIGEST_BYTES 128
+#define LINES_DIGEST_READS 32
+/* Set in the digest of a str that is an absolute path ending in ".py". */
+#define DIGEST_OF_SOURCE_FILE 2
 /* One sample's share of the ring buffer. What is left over is sent with a later one. */
 #define MAX_CODE_BYTES_PER_SAMPLE (256 * 1024)
 #define MAX_TEXT_LENGTH (1 << 24)
@@ -67,23 +75,35 @@ WALK_INLINE __u64 fetch_text(struct walker *walker, __u64 address)
 		       0;
 }
 
-WALK_INLINE __u32 digest_bytes(const struct walker *walker, __u64 digest, __u64 at, __u64 size)
+/* Of the walker's memory from the word that holds `at` up to `end`, which is at most `limit` bytes on. */
+WALK_INLINE __u64 digest_bytes(const struct walker *walker, __u64 digest, __u64 at, __u64 end, __u64 limit)
 {
-	for (__u64 i = 0; i < DIGEST_BYTES && i < size; i += 8) {
-		__u64 next = at + i, word;
+	__u64 word = at / 8;
 
-		pin(next);
-		word = load_u32(walker, next) | (__u64)load_u32(walker, next + 4) << 32;
-		digest = mix(digest, size - i < 8 ? word << (64 - 8 * (size - i)) : word);
+#pragma GCC unroll 1
+	for (__u64 i = 0; i < limit / 8; i++) {
+		pin(word);
+		if (word >= end / 8)
+			break;
+		digest = mix(digest, walker->memory[word++ % (MEMORY_SIZE / 8)]);
 	}
-	return digest >> 32;
+	/* What lies beyond `end` is shifted out. */
+	return mix(digest, walker->memory[end / 8 % (MEMORY_SIZE / 8)] << (63 - end % 8 * 8) << 1);
+}
+
+/* Whether the text before `end` in the walker's memory is ".py". */
+WALK_INLINE bool ends_like_source(const struct walker *walker, __u64 end)
+{
+	return load_u8(walker, end - 3) == '.' && load_u8(walker, end - 2) == 'p' &&
+	       load_u8(walker, end - 1) == 'y';
 }
 
 /* Never 0, unless the str cannot be read. */
 WALK_ROUTINE __u32 text_digest(__u32 slot, __u64 address)
 {
 	struct walker *walker = walker_at(slot);
-	__u64 fetched, digest, tail;
+	__u64 fetched, digest, tail, at = REGION_TEXT;
+	bool absolute = false;
 	struct text text;
 
 	if (!walker)
@@ -95,14 +115,46 @@ WALK_ROUTINE __u32 text_digest(__u32 slot, __u64 address)
 	digest = mix(walk_seed(), text.size);
 	tail = text.size < DIGEST_BYTES ? text.size : DIGEST_BYTES;
 	if (text.data > address && text.data - address + tail <= fetched) {
-		digest = digest_bytes(walker, digest, REGION_TEXT + text.data - address, tail);
-		if (text.size == tail)
-			return digest | 1;
+		at += text.data - address;
+		absolute = load_u8(walker, at) == '/';
+		digest = digest_bytes(walker, digest, at, at + tail, DIGEST_BYTES);
+	}
+	if (at == REGION_TEXT || text.size > tail) {
+		at = REGION_TEXT;
+		if (!fetch(walker, REGION_TEXT, text.data + text.size - tail, tail))
+			return 0;
+		digest = digest_bytes(walker, digest, at, at + tail, DIGEST_BYTES);
 	}
 
-	if (!fetch(walker, REGION_TEXT, text.data + text.size - tail, tail))
+	digest = digest >> 32 | DIGEST_OF_SOURCE_FILE | 1;
+	return absolute && ends_like_source(walker, at + tail) ? digest : digest ^ DIGEST_OF_SOURCE_FILE;
+}
+
+/* Of a bytes object from its size on, as far as that many reads reach. Never 0, unless it cannot be read. */
+WALK_ROUTINE __u32 lines_digest(__u32 slot, __u64 address, __u32 reads)
+{
+	struct walker *walker = walker_at(slot);
+	__u64 digest = walk_seed(), size = LINES_DIGEST_BYTES, end = 0;
+
+	if (!walker)
 		return 0;
-	return digest_bytes(walker, digest, REGION_TEXT, tail) | 1;
+
+	address += walker->target.layout.object_size;
+	for (__u32 i = 0; i < LINES_DIGEST_READS && i < reads && address != end; i++) {
+		if (size > rest_of_page(address))
+			size = rest_of_page(address);
+		if (!fetch(walker, REGION_TEXT, address, size))
+			return 0;
+		if (!i)
+			end = address - walker->target.layout.object_size + walker->target.layout.bytes_data +
+			      load_word(walker, REGION_TEXT) % MAX_TEXT_LENGTH;
+		if (size > end - address)
+			size = end - address;
+		digest = digest_bytes(walker, digest, REGION_TEXT, REGION_TEXT + size, STRUCT_SIZE);
+		address += size;
+		size = end - address < STRUCT_SIZE ? end - address : STRUCT_SIZE;
+	}
+	return digest >> 32 | 1;
 }
 
 /* Appends to the code record what a member of the code object points to: a str, or the line table's bytes. */
@@ -162,36 +214,61 @@ WALK_ROUTINE int describe_code(__u32 slot, int readable)
 	return 0;
 }
 
+/* The id grows in the code record, since a local that lives across calls would cost stack. */
+WALK_INLINE void add_to_id(struct walker *walker, __u64 value)
+{
+	walker->code.id = mix(walker->code.id, value);
+}
+
+WALK_INLINE void add_digest_to_id(struct walker *walker, __u32 digest)
+{
+	add_to_id(walker, digest);
+	if (!digest)
+		walker->code.flags = CODE_WEAK_ID;
+}
+
+WALK_INLINE __u32 file_digest(struct walker *walker, __u32 slot)
+{
+	__u64 file = load_word(walker, REGION_CODE + walker->target.layout.code_file);
+	struct known_object *known = known_object(walker, file);
+
+	if (known->key != object_key(walker, file)) {
+		known->key = object_key(walker, file);
+		known->id = text_digest(slot, file);
+	}
+	return known->id;
+}
+
+WALK_INLINE void add_contents_to_id(struct walker *walker, __u32 slot)
+{
+	const struct python_layout *layout = &walker->target.layout;
+	__u32 file = file_digest(walker, slot);
+	__u64 lines = load_word(walker, REGION_CODE + layout->code_lines);
+
+	add_digest_to_id(walker, file);
+	add_to_id(walker, lines);
+	add_digest_to_id(walker,
+			 lines_digest(slot, lines, file & DIGEST_OF_SOURCE_FILE ? 1 : LINES_DIGEST_READS));
+	add_digest_to_id(walker, text_digest(slot, load_word(walker, REGION_CODE + layout->code_name)));
+}
+
 /* Sets the id of the code record, for the code object at `address`, which is in REGION_CODE if `readable`. */
 WALK_INLINE void identify_code(struct walker *walker, __u32 slot, __u64 address, bool readable)
 {
 	const struct python_layout *layout = &walker->target.layout;
-	bool strong = readable;
-	__u64 id, name;
 
-	id = mix(mix(walk_seed(), walker->sample.header.image), address);
-	if (readable) {
-		name = load_word(walker, REGION_CODE + layout->code_name);
-		id = mix(mix(id, name), load_u32(walker, REGION_CODE + layout->code_first_line));
-		if (layout->code_version != PYTHON_ABSENT) {
-			id = mix(id, load_u32(walker, REGION_CODE + layout->code_version));
-		} else {
-			__u64 file = load_word(walker, REGION_CODE + layout->code_file);
-			struct known_object *known = known_object(walker, file);
-			__u64 name_digest = text_digest(slot, name);
-
-			if (known->key != object_key(walker, file))
-				*known = (struct known_object){ .key = object_key(walker, file),
-								.id = text_digest(slot, file) };
-			id = mix(id, load_word(walker, REGION_CODE + layout->code_lines));
-			id = mix(id, name_digest << 32 | known->id);
-			strong = name_digest && known->id;
-		}
-	}
-
-	walker->code.id = id | 1;
+	walker->code.id = mix(mix(walk_seed(), walker->sample.header.image), address);
 	walker->code.address = address;
-	walker->code.flags = strong ? 0 : CODE_WEAK_ID;
+	walker->code.flags = readable ? 0 : CODE_WEAK_ID;
+	if (readable) {
+		add_to_id(walker, load_word(walker, REGION_CODE + layout->code_name));
+		add_to_id(walker, load_u32(walker, REGION_CODE + layout->code_first_line));
+		if (layout->code_version != PYTHON_ABSENT)
+			add_to_id(walker, load_u32(walker, REGION_CODE + layout->code_version));
+		else
+			add_contents_to_id(walker, slot);
+	}
+	walker->code.id |= 1;
 }
 
 /* Leaves the code object in REGION_CODE. WALK_MORE, or WALK_FAILED if something else is at that address. */

@@ -97,20 +97,23 @@ WALK_INLINE int search_step(struct walker *walker, __u32 slot)
 WALK_REPEAT(search_steps, search_step(walker, slot), 64)
 WALK_REPEAT(search_threads, search_steps(slot), 128)
 
-/* 0 if there is none yet. 3.6 may hide its list, and then only the GIL's holder leads to an interpreter. */
-WALK_INLINE __u64 first_interpreter(struct walker *walker, __u64 known_state)
+/*
+ * Gives 0 if there is none yet, and false if that cannot be told. 3.6 may hide its list, and then only the GIL's
+ * holder leads to an interpreter.
+ */
+WALK_INLINE bool first_interpreter(struct walker *walker, __u64 known_state, __u64 *ret)
 {
 	const struct target *target = &walker->target;
-	__u64 interpreter = 0, state = 0;
+	__u64 state;
 
-	if (target->globals.interpreters) {
-		read_word(walker, target->globals.interpreters, &interpreter);
-		return interpreter;
-	}
+	if (target->globals.interpreters)
+		return read_word(walker, target->globals.interpreters, ret);
 
-	read_word(walker, target->globals.current_thread, &state);
-	read_word(walker, (state ? state : known_state) + target->layout.thread_interpreter, &interpreter);
-	return interpreter;
+	if (!read_word(walker, target->globals.current_thread, &state))
+		return false;
+	state = state ? state : known_state;
+	*ret = 0;
+	return !state || read_word(walker, state + target->layout.thread_interpreter, ret);
 }
 
 /* Fills in walker->search. WALK_COMPLETE unless states may be missing, even if the thread has none. */
@@ -134,7 +137,8 @@ WALK_ROUTINE int find_thread_states(__u32 slot)
 		*hint = (struct thread_hint){ .key = key };
 
 	*search = (struct thread_search){};
-	first = first_interpreter(walker, hint->state);
+	if (!first_interpreter(walker, hint->state, &first))
+		return WALK_FAILED;
 	if (!first)
 		return WALK_COMPLETE;
 

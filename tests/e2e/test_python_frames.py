@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from backends import Daemon
-from harness import FREQUENCY, SPIN, TARGETS, calls, has, run
+from harness import FREQUENCY, SPIN, TARGETS, calls, has, line_of, run
 
 SHAPES = """generators throw coroutines constructor special_methods builtins class_body finally long_gap
 line_zero first_thread second_thread""".split()
@@ -42,11 +42,15 @@ def shape_of(stack):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_frames_and_lines_are_those_of_traceback(shapes, shape):
+def test_frames_and_lines_are_those_of_traceback(shapes, python, shape):
+    traceback = shapes.facts["tracebacks"]["via_" + shape]
+    if shape == "throw" and python.name == "3.9":
+        # That traceback starts at a suspended generator, and does not say that its callers are missing.
+        traceback = [["[python walk failed]", None, None], *traceback[1:]]
     samples = shapes.under("via_" + shape, "bottom", "burn").where(
         lambda stack: shape_of(stack) == "via_" + shape
     )
-    samples.expect(lambda stack: python_callers(stack) == shapes.facts["tracebacks"]["via_" + shape], 1)
+    samples.expect(lambda stack: python_callers(stack) == traceback, 1)
 
 
 def test_no_shape_loses_its_frames(shapes):
@@ -88,6 +92,34 @@ def test_a_function_never_gets_its_predecessors_name(pyperfd, python):
     made = profile.where(lambda stack: len(pair(stack)) == 2)
     made.expect(lambda stack: pair(stack)[1] % 7 == pair(stack)[0], 1, samples=220)
     assert profile.share(has("[unreadable]")) < 0.02
+
+
+@pytest.fixture(scope="module")
+def pitfalls(module_pyperfd, python):
+    return module_pyperfd.record_work([python, TARGETS / "pitfalls.py", 0.08], "-F", FREQUENCY)
+
+
+@pytest.mark.parametrize("file", ["/rules/rule.py", "<rule>"])
+def test_code_that_is_compiled_again_never_gets_its_predecessors_lines(pitfalls, python, file):
+    if python.version < (3, 12):
+        assert pitfalls.facts["addresses"] < pitfalls.facts["runs"] / 2, "addresses should have been reused"
+    for caller in "near", "far":
+        samples = pitfalls.under(caller, "work").where(lambda stack: stack.frame("work").file == file)
+        line = pitfalls.facts["lines"][file + caller]
+        samples.expect(lambda stack: stack.frame("work").line == line, 0.9, samples=10)
+
+
+def test_coroutines_that_throw_passes_through_are_under_its_native_caller(pitfalls, python):
+    """Before 3.10 the interpreter leaves those coroutines out of its chain, and 3.9 their callers too."""
+    callers = ["throwing", "cross_first", *["top", "middle"] * (python.version >= (3, 10))]
+    if python.name == "3.9":
+        callers = ["cross_first", "[python walk failed]"]
+    pitfalls.under("leaf", "burn").expect(calls(*callers, "leaf", "burn"), 0.95)
+
+
+def test_code_without_a_line_table_has_line_zero(pitfalls, python):
+    line = 0 if python.version >= (3, 10) else line_of(TARGETS / "pitfalls.py", "burn(seconds / 3)")
+    pitfalls.under("without_lines", "burn").expect(lambda stack: stack.frame("without_lines").line == line, 1)
 
 
 @pytest.fixture(scope="module")

@@ -59,6 +59,28 @@ static void damaged_table_gives_no_line(_unused_ void **state)
 	assert_int_equal(LINE(10, "\x02\x81", 0), 0);
 }
 
+#define FRAME_LINE(minor, table, whole, offset) \
+	python_frame_line(&(struct python_lines){ minor, table, sizeof(table) - 1, 100, whole }, offset)
+
+static void only_a_prologue_has_the_line_of_its_def(_unused_ void **state)
+{
+	/* Two instructions without a line, two on the next line, and two more without. */
+	assert_int_equal(FRAME_LINE(14, "\xf9\xe9\x02\xf9", true, 2), 100);
+	assert_int_equal(FRAME_LINE(14, "\xf9\xe9\x02\xf9", true, 4), 101);
+	assert_int_equal(FRAME_LINE(14, "\xf9\xe9\x02\xf9", true, 8), 0);
+	assert_int_equal(FRAME_LINE(14, "\xf9\xf9", true, 2), 0);
+	for (unsigned minor = 10; minor <= 15; minor++)
+		assert_int_equal(FRAME_LINE(minor, "", true, 8), 0);
+}
+
+static void lnotab_that_is_cut_or_missing_gives_no_line(_unused_ void **state)
+{
+	assert_int_equal(FRAME_LINE(9, "", true, 8), 100); /* a function of one line */
+	assert_int_equal(FRAME_LINE(9, "", false, 8), 0);
+	assert_int_equal(FRAME_LINE(9, "\x00\x01\x04\x02", false, 2), 101);
+	assert_int_equal(FRAME_LINE(9, "\x00\x01\x04\x02", false, 4), 0);
+}
+
 static void module_names(_unused_ void **state)
 {
 	static const char *const cases[][2] = {
@@ -94,6 +116,8 @@ int main(void)
 		cmocka_unit_test(frame_that_has_not_started_is_on_the_first_line),
 		cmocka_unit_test(offset_past_the_table),
 		cmocka_unit_test(damaged_table_gives_no_line),
+		cmocka_unit_test(only_a_prologue_has_the_line_of_its_def),
+		cmocka_unit_test(lnotab_that_is_cut_or_missing_gives_no_line),
 		cmocka_unit_test(module_names),
 	};
 

@@ -13,5 +13,16 @@ void python_text_decode(const void *data, size_t size, unsigned kind, struct buf
  */
 uint32_t python_line(unsigned minor, const void *table, size_t size, uint32_t first_line, int32_t offset);
 
+struct python_lines {
+	unsigned minor;
+	const void *table;
+	size_t size;
+	uint32_t first_line;
+	bool whole; /* otherwise the table may be only a beginning, or missing */
+};
+
+/* The line to show for a frame at that offset. As python_line(), but a function's prologue is on its `def`. */
+uint32_t python_frame_line(const struct python_lines *lines, int32_t offset);
+
 /* Appends the likely name of the module in that file: "numpy.linalg.linalg", "app". Touches no file. */
 void python_module_name(const char *path, struct buffer *out);

@@ -1,6 +1,10 @@
 /* Decodes line tables. Sums are kept in 64 bits, which no table that fits in memory can overflow. */
 #include "python/code.h"
 
+/* Bytes of bytecode. */
+#define INSTRUCTION_SIZE 2
+#define MAX_PROLOGUE 512
+
 struct table {
 	const uint8_t *at, *end;
 };
@@ -97,4 +101,34 @@ uint32_t python_line(unsigned minor, const void *table, size_t size, uint32_t fi
 	else
 		line = line_from_lnotab(bytes, first_line, offset);
 	return line > 0 && line <= INT32_MAX ? line : 0;
+}
+
+/* co_lnotab does not say where the code ends, so its last line would do for all that a cut has left out. */
+static bool lnotab_reaches(const uint8_t *table, size_t size, int32_t offset)
+{
+	int64_t start = 0;
+
+	for (size_t at = 0; at + 2 <= size && start <= offset; at += 2)
+		start += table[at];
+	return start > offset;
+}
+
+/* The instructions that make a function's cells come before any that has a line, and belong to its `def`. */
+static bool is_in_prologue(const struct python_lines *lines, int32_t offset)
+{
+	for (int32_t at = 0; offset < MAX_PROLOGUE && at <= MAX_PROLOGUE; at += INSTRUCTION_SIZE)
+		if (python_line(lines->minor, lines->table, lines->size, lines->first_line, at))
+			return at > offset;
+	return false;
+}
+
+uint32_t python_frame_line(const struct python_lines *lines, int32_t offset)
+{
+	uint32_t line;
+
+	if (lines->minor < 10 && !lines->whole && !lnotab_reaches(lines->table, lines->size, offset))
+		return 0;
+
+	line = python_line(lines->minor, lines->table, lines->size, lines->first_line, offset);
+	return !line && is_in_prologue(lines, offset) ? lines->first_line : line;
 }

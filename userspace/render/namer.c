@@ -1,12 +1,12 @@
 #include "render/namer.h"
 
+#include "frame_offset.h"
 #include "python/code.h"
 #include "render/role.h"
 #include "render/wait_reason.h"
 
 #define MARKER_JIT "[jit]"
 #define MARKER_UNKNOWN "[unknown]"
-#define MAX_PROLOGUE 512
 
 /* Consecutive addresses of one module. */
 struct module_addresses {
@@ -221,22 +221,18 @@ int namer_prepare(struct namer *namer)
 		       name_native(namer, native), name_kernel(namer, &kernel));
 }
 
-/* The instructions that make a function's cells come before any that has a line, and belong to its `def`. */
 static uint32_t line_of(const struct code *code, int32_t offset)
 {
-	uint32_t line = python_line(code->minor, code->lines, code->lines_size, code->first_line, offset);
+	const struct python_lines lines = { code->minor, code->lines, code->lines_size, code->first_line,
+					    code->whole };
 
-	if (line || !code->whole || offset > MAX_PROLOGUE)
-		return line;
-	while ((offset -= 2) >= 0)
-		if (python_line(code->minor, code->lines, code->lines_size, code->first_line, offset))
-			return 0;
-	return code->first_line;
+	return offset == OFFSET_UNKNOWN ? 0 : python_frame_line(&lines, offset);
 }
 
 static int name_python(struct namer *namer, const struct python_frame *raw, struct python_name *ret)
 {
 	const struct code *code = code_table_find(&namer->batch->codes, raw->code);
+	int32_t offset = raw->offset & ~OFFSET_THROWN;
 	struct frame frame;
 
 	if (!code || !code->name) {
@@ -248,10 +244,10 @@ static int name_python(struct namer *namer, const struct python_frame *raw, stru
 		.kind = FRAME_PYTHON,
 		.name = code->name,
 		.file = code->file,
-		.line = line_of(code, raw->offset),
+		.line = line_of(code, offset),
 		.first_line = code->first_line,
 	};
-	ret->fault = frame.line || code->whole ? NAME_WHOLE : NAME_WITHOUT_LINE;
+	ret->fault = frame.line || (code->whole && offset != OFFSET_UNKNOWN) ? NAME_WHOLE : NAME_WITHOUT_LINE;
 	buffer_truncate(&namer->scratch, 0);
 	python_module_name(code->file, &namer->scratch);
 	return IN_TURN(text_pool_keep(&namer->texts, buffer_text(&namer->scratch), true, &frame.module),

@@ -1,6 +1,7 @@
 #include "render/render.h"
 
 #include "render/interleave.h"
+#include "render/thrown_frames.h"
 #include "render/wait_reason.h"
 
 /* Stands for kernel frames whose addresses are hidden. */
@@ -102,6 +103,7 @@ static int render_stack(struct renderer *renderer)
 
 	look_up(&namer->native, stack->native, stack->native_count, renderer->native, renderer->roles);
 	look_up(&namer->kernel, stack->kernel, stack->kernel_count, renderer->kernel, renderer->signs);
+	thrown_frames_place(&renderer->stack, namer);
 	interleave_stacks(stack, renderer->roles, namer->sources->view, &renderer->merged);
 
 	out->wait = wait_reason_of(stack, renderer->signs, renderer->roles);

@@ -94,6 +94,25 @@ static void copy_python(struct raw_stack *stack, const struct sample_view *view)
 	}
 }
 
+/*
+ * For a thread whose state was not found. The evaluation loop never runs without one, so a call of it proves a
+ * gap. A whole stack without one proves that there is none, as before Python has touched its own variables.
+ */
+static void settle_python_status(struct raw_stack *stack, const struct process *process)
+{
+	uint64_t loop = (uint64_t)process->python_module->number << 32 | process->python.eval_start;
+	struct stack_attributes *attributes = &stack->attributes;
+
+	for (size_t i = 0; i < stack->native_count; i++) {
+		if (stack->native[i] - loop < process->target.eval_size) {
+			attributes->python_status = WALK_FAILED;
+			return;
+		}
+	}
+	if (attributes->native_status == WALK_COMPLETE && !(attributes->flags & SAMPLE_FRAME_POINTERS))
+		attributes->python_status = WALK_COMPLETE;
+}
+
 void raw_stack_fill(struct raw_stack *stack, const struct sample_view *view, const struct process *process)
 {
 	const struct sample_record *sample = view->sample;
@@ -111,4 +130,6 @@ void raw_stack_fill(struct raw_stack *stack, const struct sample_view *view, con
 	else
 		copy_native(stack, view, process);
 	copy_python(stack, view);
+	if (!sample->thread_ident && !sample->python_count && process->target.has_python)
+		settle_python_status(stack, process);
 }
