@@ -12,6 +12,7 @@ void departed_add(struct departed *departed, struct process *process)
 	space_clear(&process->space);
 	module_unref(TAKE_PTR(process->executable));
 	module_unref(TAKE_PTR(process->python_module));
+	process->target.has_python = false;
 
 	process_free(map_remove(&departed->recent, process->image));
 	if (departed->recent.count >= MAX_PROCESSES ||
