@@ -4,6 +4,7 @@
  * The bytes are the stack depths of the program and of the functions that libbpf appended to it. The verifier
  * skips code that the settings turn off, so every option is on, and there is a line for each native unwinder.
  */
+#include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <err.h>
 #include <stdlib.h>
@@ -31,15 +32,20 @@ static void configure(struct bpf_object *object, bool frame_pointers)
 		.namespace_inode = 1,
 		.cgroup_id = 1,
 		.ring_size = RING_SIZE,
+		.period = 1000000,
+		.times_waits = true,
 		.follow_children = true,
 		.frame_pointers = frame_pointers,
 		.report_threads = true,
+		.renews_ring = true,
 	};
 
 	if (bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata"), &settings,
 				       sizeof(settings)) < 0)
 		err(1, "cannot write the settings");
 	bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "ring"), RING_SIZE);
+	bpf_map__set_inner_map_fd(bpf_object__find_map_by_name(object, "later_ring"),
+				  bpf_map_create(BPF_MAP_TYPE_RINGBUF, "ring", 0, 0, RING_SIZE, NULL));
 	/* It needs Linux 5.13. */
 	bpf_program__set_autoload(bpf_object__find_program_by_name(object, "name_address"), false);
 }
