@@ -14,7 +14,6 @@
 #define COPY_BURST_NS 250000000
 /* The first thread's aside, a thread's own stack lies within this below its thread pointer. */
 #define MAX_THREAD_STACK (1 << 30)
-#define MAX_CHAIN 128
 
 /* Appends a stretch of the stack that ends with a page. */
 WALK_ROUTINE int copy_stack_page(__u32 slot)
@@ -72,8 +71,9 @@ WALK_INLINE int follow_frame_pointer(struct walker *walker, __u32 slot)
 	return WALK_MORE;
 }
 
+WALK_REPEAT(frame_pointer_steps, follow_frame_pointer(walker, slot), 8)
 /* Leaves `last` at the last frame pointer on its stack, and `next` at the one that is not. */
-WALK_REPEAT(follow_frame_pointers, follow_frame_pointer(walker, slot), MAX_CHAIN)
+WALK_REPEAT(follow_frame_pointers, frame_pointer_steps(slot), 32)
 
 /* Sets where the copy of this stack may end, and what to copy of another. */
 WALK_ROUTINE int find_other_stack(__u32 slot)
@@ -85,6 +85,7 @@ WALK_ROUTINE int find_other_stack(__u32 slot)
 	if (!walker)
 		return false;
 	copy = &walker->copy;
+	walker->window_size = 0;
 
 	*copy = (struct stack_copying){ .next = walker->sample.registers.fp,
 					.last = walker->sample.registers.sp,
@@ -97,15 +98,15 @@ WALK_ROUTINE int find_other_stack(__u32 slot)
 	if (follow_frame_pointers(slot) == WALK_FAILED || copy->last == copy->other_start)
 		return false;
 
-	/* Either the chain comes back to this stack, or this is the goroutine's, which lies in the heap. */
-	copy->other_last = copy->last + 8;
-	if (copy->next - walker->sample.registers.sp < MAX_ANCHOR_DISTANCE)
+	/* A goroutine's stack lies in the heap, below any thread's. */
+	if (copy->other_start > last && walker->sample.thread_pointer - last >= MAX_THREAD_STACK) {
+		copy->own_last = last + 8;
+		copy->other_last = ~0ULL;
 		return true;
-	if (copy->other_start < last || walker->sample.thread_pointer - last < MAX_THREAD_STACK)
-		return false;
-	copy->own_last = last + 8;
-	copy->other_last = ~0ULL;
-	return true;
+	}
+	/* A goroutine's chain ends, or comes back to the thread that called it. */
+	copy->other_last = copy->last + 8;
+	return !copy->next || copy->next - walker->sample.registers.sp < MAX_ANCHOR_DISTANCE;
 }
 
 static __always_inline struct copy_preface *preface_of(struct walker *walker)
@@ -132,9 +133,8 @@ WALK_ROUTINE int copy_registers(__u32 slot)
 	return true;
 }
 
-WALK_ROUTINE int copy_stacks(__u32 slot)
+WALK_ROUTINE int copy_stacks(__u32 slot, int has_other)
 {
-	bool has_other;
 	struct walker *walker = walker_at(slot);
 	struct copy_preface *preface;
 	__u32 own_size;
@@ -142,8 +142,6 @@ WALK_ROUTINE int copy_stacks(__u32 slot)
 	if (!walker || !copy_registers(slot))
 		return false;
 
-	walker->window_size = 0;
-	has_other = find_other_stack(slot);
 	walker->sample.stack_lead = sizeof(*preface) + STACK_RED_ZONE + walker->sample.registers.sp % 8;
 	copy_stretch(walker, slot, (walker->sample.registers.sp & ~7ULL) - STACK_RED_ZONE,
 		     walker->copy.own_last);
@@ -171,7 +169,7 @@ static __always_inline void copy_stack(struct scratch *scratch, __u32 slot)
 	if (!budgets || budgets->copies_paid_until > now + COPY_BURST_NS || ring_fill() >= FILL_STACK_COPIES)
 		return;
 
-	copy_stacks(slot);
+	copy_stacks(slot, find_other_stack(slot));
 	if (budgets->copies_paid_until < now)
 		budgets->copies_paid_until = now;
 	budgets->copies_paid_until += (__u64)sample->stack_size * COPY_NS_PER_BYTE;

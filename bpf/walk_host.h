@@ -60,14 +60,19 @@ WALK_INLINE bool walk_code_was_sent(__u64 id)
 
 WALK_INLINE void walk_send_code(struct walker *walker)
 {
-	__u64 size = (walker->code_size + 7) & ~7ULL, *bucket = sent_code_bucket(walker->code.id);
-	__u64 mark = sent_code_mark(walker->code.id);
+	__u64 size, mark, *bucket;
 
+	/* Nothing else is live across the calls, or the compiler sets `size` aside before it has been checked. */
+	if (ring_fill() >= FILL_CODE)
+		return;
+	size = (walker->code_size + 7) & ~7ULL;
 	pin(size);
-	if (size > sizeof(walker->code_bytes) || ring_fill() >= FILL_CODE ||
+	if (size > sizeof(walker->code_bytes) ||
 	    !send(&walker->code, sizeof(walker->code) + size, walker->code.flags & CODE_INCOMPLETE))
 		return;
 
+	bucket = sent_code_bucket(walker->code.id);
+	mark = sent_code_mark(walker->code.id);
 	/* Marked only now, so that no sample from another CPU gets ahead of the record. */
 	bucket[3] = bucket[2];
 	bucket[2] = bucket[1];

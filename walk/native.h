@@ -182,23 +182,28 @@ WALK_INLINE int native_step(struct walker *walker, __u32 slot)
 	return leave_frame(walker, slot, &known->rule, 0);
 }
 
-/* How far above the stack pointer the next anchor lies, or -1. */
-WALK_ROUTINE int distance_to_anchor(__u32 slot)
+WALK_INLINE __u32 distance_to_anchor(const struct walker *walker)
 {
-	struct walker *walker = walker_at(slot);
-
-	if (!walker)
-		return -1;
-
-	for (__u64 i = 0; i < MAX_PYTHON_FRAMES && i < walker->sample.python_count; i++) {
-		__u32 anchor = anchor_of(walker, i), distance = anchor - (__u32)walker->sample.registers.sp;
-
-		/* A run that ends nowhere has an odd anchor. */
-		if (anchor && distance % UNWIND_SLOT_UNIT == 0 && distance < MAX_ANCHOR_DISTANCE)
-			return (int)distance;
-	}
-	return -1;
+	return anchor_of(walker, walker->next_anchor) - (__u32)walker->sample.registers.sp;
 }
+
+WALK_INLINE int anchor_step(struct walker *walker)
+{
+	__u32 distance = distance_to_anchor(walker);
+
+	if (walker->next_anchor >= walker->sample.python_count)
+		return WALK_FAILED;
+	/* A run that ends nowhere has an odd anchor. */
+	if (anchor_of(walker, walker->next_anchor) && distance % UNWIND_SLOT_UNIT == 0 &&
+	    distance < MAX_ANCHOR_DISTANCE)
+		return WALK_COMPLETE;
+	walker->next_anchor++;
+	return WALK_MORE;
+}
+
+/* Moves `next_anchor` on to a Python frame whose anchor lies above the stack pointer. */
+WALK_REPEAT(anchor_steps, anchor_step(walker), 16)
+WALK_REPEAT(find_next_anchor, anchor_steps(slot), MAX_PYTHON_FRAMES / 16)
 
 WALK_INLINE void add_native_frame(struct walker *walker, __u64 code, __u64 sp)
 {
@@ -214,15 +219,15 @@ WALK_INLINE void add_native_frame(struct walker *walker, __u64 code, __u64 sp)
 WALK_ROUTINE int skip_to_anchor(__u32 slot)
 {
 	struct walker *walker = walker_at(slot);
-	int distance = distance_to_anchor(slot);
-	__u64 sp;
+	__u64 sp, distance;
 
-	if (!walker || distance < 0 || !walker->sample.native_count ||
+	if (!walker || find_next_anchor(slot) != WALK_COMPLETE || !walker->sample.native_count ||
 	    walker->sample.native_count > MAX_NATIVE_FRAMES - 2 || !walk_find_anchor_rule(slot) ||
 	    walker->found.rule.base != UNWIND_SP)
 		return WALK_FAILED;
 
 	sp = walker->sample.registers.sp;
+	distance = distance_to_anchor(walker);
 	walker->sample.registers.sp += distance;
 	if (leave_frame(walker, slot, &walker->found.rule, 0) != WALK_MORE) {
 		walker->sample.registers.sp = sp;
@@ -249,7 +254,7 @@ WALK_INLINE void walk_native(struct walker *walker, __u32 slot)
 {
 	int status;
 
-	walker->window_size = 0;
+	walker->window_size = walker->next_anchor = 0;
 	status = native_walk(slot);
 	walker->sample.native_status = status == WALK_MORE ? WALK_TRUNCATED : status;
 }

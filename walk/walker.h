@@ -127,6 +127,8 @@ struct walker {
 	struct stack_copying copy;
 	struct known_rule found; /* by walk_find_rule() */
 	__u64 found_register; /* by walk_find_register() */
+	__u64 next_anchor; /* the Python frames before this one have none that the native walk could skip to */
+	__u64 lines_next, lines_end; /* of a line table that is being digested; the end is 0 at first */
 	__u64 object_salt;
 	__u64 window_start, window_size;
 	__u64 used; /* words after the sample */
