@@ -102,7 +102,8 @@ int helper_find_perf_map_folder(struct helper *helper, pid_t tid, status_callbac
 /* What a file offers to unwinding and naming. The first traits are the sections in `trait_sections`. */
 enum file_trait {
 	UNWIND_TRAITS = 3, /* so many of those hold unwind data, and the rest symbols */
-	SECTION_TRAITS = 6,
+	SECTION_TRAITS = 7,
+	TRAIT_GO_FUNCTIONS = SECTION_TRAITS - 1, /* also where that table has no section to itself */
 	TRAIT_DEBUG_FILE = SECTION_TRAITS,
 	TRAIT_GLIBC,
 	TRAIT_MUSL,

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "elf/go_functions.h"
 #include "elf/object_cache.h"
 #include "helper/helper_protocol.h"
 #include "helper/sandbox.h"
@@ -100,6 +101,7 @@ static int find_traits(struct object_file *file, const struct debug_search *sear
 		if (object_file_section(file, trait_sections[i], &address, &size) == 0 &&
 		    size > sizeof(uint32_t))
 			traits |= 1 << i;
+	traits |= go_functions_open(&(struct go_functions){}, &file->image) << TRAIT_GO_FUNCTIONS;
 	traits |= (object_file_lookup(file, "gnu_get_libc_version", &address, NULL) == 0) << TRAIT_GLIBC;
 	/* musl's dynamic linker is the library itself, and __dls3 is its last stage. */
 	return traits | (object_file_lookup(file, "__dls3", &address, NULL) == 0) << TRAIT_MUSL;

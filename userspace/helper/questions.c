@@ -6,7 +6,8 @@
 #define MAX_ERRNO 4095
 
 const char *const trait_sections[SECTION_TRAITS] = { ".eh_frame", ".debug_frame",   ".ARM.exidx",
-						     ".symtab",	  ".gnu_debugdata", ".debug_line" };
+						     ".symtab",	  ".gnu_debugdata", ".debug_line",
+						     ".gopclntab" };
 
 void held_file_clear(struct held_file *file)
 {

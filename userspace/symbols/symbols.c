@@ -1,6 +1,7 @@
 #include "symbols/symbols.h"
 
 #include "symbols/function_symbols.h"
+#include "symbols/go_symbols.h"
 #include "symbols/source_lines.h"
 #include "unwind/unwind_rules.h"
 
@@ -19,7 +20,8 @@ static int name_functions(struct object_file *file, struct object_file *debug,
 	_cleanup_(object_file_unrefp) struct object_file *embedded = debug ? NULL : debug_file_embedded(file);
 	struct demangle_options demangling = { options->search.path, options->keep_mangled };
 	struct object_file *sources[] = { debug, file, embedded };
-	int r = 0;
+	/* It goes first, so that a Go function has the same name whether or not its file is stripped. */
+	int r = go_symbols_find(&file->image, options->names_only, addresses, count, symbols, names);
 
 	for (size_t i = 0; i < ARRAY_SIZE(sources) && r == 0 && !all_named(symbols, count); i++)
 		if (sources[i])

@@ -11,7 +11,7 @@
 /* One function at an address. The strings last until the callback returns. */
 struct symbol {
 	const char *name; /* demangled; NULL if no symbol's extent holds the address */
-	const char *file; /* NULL without DWARF */
+	const char *file; /* NULL without DWARF or Go's own table */
 	uint32_t line;
 	uint64_t start; /* of the enclosing function, by symbol or unwind data; else the address itself */
 };
