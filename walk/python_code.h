@@ -130,31 +130,32 @@ WALK_ROUTINE __u32 text_digest(__u32 slot, __u64 address)
 	return absolute && ends_like_source(walker, at + tail) ? digest : digest ^ DIGEST_OF_SOURCE_FILE;
 }
 
-/* Of a bytes object from its size on, as far as that many reads reach. Never 0, unless it cannot be read. */
-WALK_ROUTINE __u32 lines_digest(__u32 slot, __u64 address, __u32 reads)
+/* Adds one read's worth of a bytes object, from its size on, to the id of the code record. */
+WALK_ROUTINE int digest_lines(__u32 slot)
 {
 	struct walker *walker = walker_at(slot);
-	__u64 digest = walk_seed(), size = LINES_DIGEST_BYTES, end = 0;
+	__u64 address, size;
 
 	if (!walker)
-		return 0;
+		return WALK_FAILED;
 
-	address += walker->target.layout.object_size;
-	for (__u32 i = 0; i < LINES_DIGEST_READS && i < reads && address != end; i++) {
-		if (size > rest_of_page(address))
-			size = rest_of_page(address);
-		if (!fetch(walker, REGION_TEXT, address, size))
-			return 0;
-		if (!i)
-			end = address - walker->target.layout.object_size + walker->target.layout.bytes_data +
-			      load_word(walker, REGION_TEXT) % MAX_TEXT_LENGTH;
-		if (size > end - address)
-			size = end - address;
-		digest = digest_bytes(walker, digest, REGION_TEXT, REGION_TEXT + size, STRUCT_SIZE);
-		address += size;
-		size = end - address < STRUCT_SIZE ? end - address : STRUCT_SIZE;
-	}
-	return digest >> 32 | 1;
+	address = walker->lines_next;
+	size = walker->lines_end ? STRUCT_SIZE : LINES_DIGEST_BYTES;
+	if (size > rest_of_page(address))
+		size = rest_of_page(address);
+	if (!fetch(walker, REGION_TEXT, address, size))
+		return WALK_FAILED;
+	if (!walker->lines_end)
+		walker->lines_end = address - walker->target.layout.object_size +
+				    walker->target.layout.bytes_data +
+				    load_word(walker, REGION_TEXT) % MAX_TEXT_LENGTH;
+	if (size > walker->lines_end - address)
+		size = walker->lines_end - address;
+
+	pin(size);
+	walker->code.id = digest_bytes(walker, walker->code.id, REGION_TEXT, REGION_TEXT + size, STRUCT_SIZE);
+	walker->lines_next += size;
+	return walker->lines_next == walker->lines_end ? WALK_COMPLETE : WALK_MORE;
 }
 
 /* Appends to the code record what a member of the code object points to: a str, or the line table's bytes. */
@@ -247,8 +248,19 @@ WALK_INLINE void add_contents_to_id(struct walker *walker, __u32 slot)
 
 	add_digest_to_id(walker, file);
 	add_to_id(walker, lines);
-	add_digest_to_id(walker,
-			 lines_digest(slot, lines, file & DIGEST_OF_SOURCE_FILE ? 1 : LINES_DIGEST_READS));
+
+	walker->lines_next = lines + layout->object_size;
+	walker->lines_end = 0;
+	/* The loop is here, since the verifier would check the routine's own loop anew for each turn of one in there. */
+#pragma GCC unroll 1
+	for (int i = 0; i < LINES_DIGEST_READS; i++) {
+		int status = digest_lines(slot);
+
+		if (status == WALK_FAILED)
+			walker->code.flags = CODE_WEAK_ID;
+		if (status != WALK_MORE || file & DIGEST_OF_SOURCE_FILE)
+			break;
+	}
 	add_digest_to_id(walker, text_digest(slot, load_word(walker, REGION_CODE + layout->code_name)));
 }
 
