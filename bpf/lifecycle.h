@@ -9,7 +9,8 @@ static __always_inline void report_process(enum record_type type, __u32 pid, __u
 					   bool wake)
 {
 	struct process_record record = { .header = { type, pid, image, bpf_ktime_get_ns() },
-					 .parent_image = parent };
+					 .parent_image = parent,
+					 .uid = bpf_get_current_uid_gid() };
 
 	bpf_get_current_comm(record.name, sizeof(record.name));
 	send_event(&record, sizeof(record), wake);
@@ -79,8 +80,8 @@ static __always_inline void note_exit(struct task_ids ids)
 	struct exiting_thread *thread = exiting_thread(host_ids);
 	struct selection selection;
 
-	if (select_task(ids, &selection) && !selection.undecided)
-		*thread = (struct exiting_thread){ host_ids, selection.image, ids.tid };
+	if (select_task(ids, &selection))
+		*thread = (struct exiting_thread){ host_ids, selection.image, ids.tid, selection.undecided };
 	else if (thread->host_ids == host_ids)
 		thread->host_ids = 0;
 }

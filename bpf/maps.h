@@ -49,6 +49,7 @@ struct exiting_thread {
 	__u64 host_ids;
 	__u64 image;
 	__u32 tid;
+	bool undecided;
 };
 
 /*

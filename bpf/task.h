@@ -123,7 +123,9 @@ static __noinline bool select_exiting(struct selection *ret)
 	__u64 host_ids = bpf_get_current_pid_tgid();
 	const struct exiting_thread *thread = exiting_thread(host_ids);
 
-	*ret = (struct selection){ .ids = { image_pid(thread->image), thread->tid }, .image = thread->image };
+	*ret = (struct selection){ .ids = { image_pid(thread->image), thread->tid },
+				   .image = thread->image,
+				   .undecided = thread->undecided };
 	return thread->host_ids == host_ids;
 }
 

@@ -28,6 +28,7 @@ struct record {
 struct process_record {
 	struct record header;
 	__u64 parent_image; /* of a fork */
+	__u32 uid, unused;
 	char name[TASK_NAME_SIZE];
 };
 
@@ -141,13 +142,16 @@ enum unsent_kind {
 	UNSENT_TICKS, /* that were not sampled, or did not fit the ring */
 	UNSENT_SKIPPED_TICKS, /* that never came, because samples were slow or the kernel allows fewer */
 	UNSENT_WAITS,
-	UNSENT_WAIT_END, /* of one wait whose stack was sent. In the place of its site is its start. */
+	UNSENT_WAIT_END, /* of one wait whose stack was sent */
 };
 
 /* The table of time that no record in the ring stands for. See bpf/unsent.h. */
 struct unsent_key {
 	__u64 image;
-	__u64 site; /* 0 if there is none */
+	union {
+		__u64 site; /* of UNSENT_WAITS, unless 0 */
+		__u64 since; /* of UNSENT_WAIT_END */
+	};
 	__u32 tid;
 	__u16 kind; /* enum unsent_kind */
 	__u16 undecided; /* the process had not been selected, and may never be */

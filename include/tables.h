@@ -169,5 +169,5 @@ struct wait_entry {
 	__u8 reported; /* user space has this wait's own stack */
 	__u8 undecided;
 	__u8 found_late; /* the iterator began this wait */
-	__u8 unused;
+	__u8 has_ticked; /* since it last waited */
 };

@@ -1,4 +1,13 @@
-/* Time on the CPU: a sample at each tick of a CPU's clocks. */
+/*
+ * Time on the CPU: a sample at each tick of a CPU's clocks. The ticks of a stretch of time must add up to its
+ * length, and three things would upset that:
+ *
+ * - New periods restart the clocks, which loses a tick. So they run a little fast, and while the restart is
+ *   overdue that surplus is dropped here.
+ * - A slow sample hides the ticks that fall due meanwhile. Their time is counted as skipped.
+ * - The kernel may allow fewer ticks than were asked for. What each then stands for beyond its own period is
+ *   counted as skipped too.
+ */
 #pragma once
 
 #include "capture.h"

@@ -21,9 +21,10 @@
 #define NEW_SITE_BURST 1024
 #define STALE_SITE_BURST 128
 
-/* A tick makes up for this part of the error in its thread's running time, up to this many periods of error. */
+/* A tick makes up for an eighth of the error in its thread's running time. The limit is in periods. */
 #define CORRECTION_SHIFT 3
-#define MAX_RUNNING_ERROR 6
+#define MAX_CORRECTED_ERROR 6
+#define MAX_RUNNING_ERROR 24
 
 static __always_inline bool can_afford(__u64 paid_until, __u64 now, __u64 price, __u64 burst)
 {
@@ -77,19 +78,29 @@ static __always_inline struct wait_entry *current_wait(void)
 /*
  * What a tick adds to the current thread's wall-clock time. A thread that runs in short bursts gets more or
  * fewer ticks by chance, but its switches tell how long it really ran. Each tick corrects a part of the error
- * so far, which keeps the total within a few periods. That error is zero on average, and so brings no bias.
+ * so far, which keeps the total within a few periods.
+ *
+ * The correction must be zero on average, so it leaves out what this tick itself is for: the time since the
+ * burst began or, for a burst's later ticks, half a period.
  */
 static __noinline __u32 weigh_tick(__u64 now)
 {
 	struct wait_entry *wait = current_wait();
-	__s64 error, limit = (__s64)MAX_RUNNING_ERROR * settings.period;
+	__s64 error, limit = (__s64)MAX_CORRECTED_ERROR * settings.period;
 	__u32 weight;
 
 	if (!wait || !wait->running_since)
 		return settings.period;
 
-	add_running_time(wait, now);
 	error = wait->running_error;
+	if (wait->has_ticked)
+		error += now - wait->running_since - settings.period / 2;
+	add_running_time(wait, now);
+	wait->has_ticked = true;
+
+	/* Chance does not go so far. What does is time in which the thread was not selected. */
+	if (error > (__s64)MAX_RUNNING_ERROR * settings.period)
+		wait->running_error = error = 0;
 	error = error > limit ? limit : error < -limit ? -limit : error;
 	weight = settings.period + (error >> CORRECTION_SHIFT);
 	wait->running_error -= weight;
@@ -111,6 +122,7 @@ static __always_inline void start_wait(struct wait_entry *wait, const struct sel
 	if (wait->image != selection->image)
 		wait->running_error = 0;
 	wait->running_since = 0;
+	wait->has_ticked = false;
 
 	wait->image = selection->image;
 	wait->tid = selection->ids.tid;
@@ -191,7 +203,8 @@ static __always_inline void forget_waits(void)
 	bpf_map_delete_elem(&waits, &(__u64){ current_task_key() });
 }
 
-static __always_inline bool claim_capture(struct wait_entry *wait)
+/* This and the next few are not inline, or their locals would lie on the stack beneath every capture. */
+static __noinline bool claim_capture(struct wait_entry *wait)
 {
 	struct cpu_budgets *budgets = this_cpu(cpu_budgets);
 
@@ -203,16 +216,18 @@ static __always_inline bool claim_capture(struct wait_entry *wait)
 	return true;
 }
 
-/* The next few functions are not inline, or their locals would lie on the stack beneath every capture. */
 static __noinline void switch_in(const struct task_struct *task)
 {
 	struct wait_entry *wait = bpf_map_lookup_elem(&waits, &(__u64){ (__u64)task });
 
+	/* Without a wait, the thread was not selected when it left the CPU. */
 	if (wait && wait->since)
 		end_wait(wait, task, bpf_ktime_get_ns());
+	else if (wait)
+		wait->running_since = 0;
 }
 
-/* Starts the wait and, unless the result is NULL, its sample. `reported` says whether it is within the quotas. */
+/* Starts the wait and, unless the result is NULL, its sample. */
 static __noinline struct wait_entry *switch_out(struct scratch *scratch, __u32 generation,
 						const struct task_struct *task, bool preempted)
 {
@@ -235,7 +250,6 @@ static __noinline struct wait_entry *switch_out(struct scratch *scratch, __u32 g
 
 	begin_wait_sample(&scratch->walker.sample, &scratch->selection, wait, task,
 			  preempted ? 0 : task_state(task));
-	wait->reported = claim_capture(wait);
 	return wait;
 }
 
@@ -266,6 +280,7 @@ int on_switch(struct bpf_raw_tracepoint_args *context)
 	struct wait_entry *wait;
 	struct scratch *scratch;
 	__u32 generation, slot;
+	bool wanted;
 
 	switch_in((const struct task_struct *)context->args[2]);
 	if (is_known_unselected(&generation))
@@ -278,12 +293,13 @@ int on_switch(struct bpf_raw_tracepoint_args *context)
 	if (!wait)
 		return 0;
 
-	if (!wait->reported) {
+	wanted = claim_capture(wait);
+	if (!wanted) {
 		identify_site(slot);
 		wait->site = scratch->walker.sample.site;
+		wanted = claim_site_capture(wait);
 	}
-	note_capture(wait, (wait->reported || claim_site_capture(wait)) &&
-				   take_sample(context, scratch, slot, true));
+	note_capture(wait, wanted && take_sample(context, scratch, slot, true));
 	return 0;
 }
 

@@ -208,7 +208,7 @@ static const char *look_up(const struct identity *identity, const char *key)
 	return value[0] ? value : labels_text(identity->facts.view, key);
 }
 
-static bool condition_holds(const cJSON *condition, const char *value)
+static bool value_matches(const cJSON *condition, const char *value)
 {
 	const cJSON *pattern;
 
@@ -221,12 +221,21 @@ static bool condition_holds(const cJSON *condition, const char *value)
 	return false;
 }
 
+static bool condition_holds(const cJSON *condition, const struct identity *identity)
+{
+	const char *shown = labels_text(identity->facts.view, IDENTITY_SHOWN_LINE);
+
+	return value_matches(condition, look_up(identity, condition->string)) ||
+	       (shown[0] && strcmp(condition->string, "command_line") == 0 &&
+		value_matches(condition, shown));
+}
+
 static bool rule_matches(const cJSON *rule, const struct identity *identity)
 {
 	const cJSON *match = cJSON_GetObjectItem(rule, "match"), *condition;
 
 	cJSON_ArrayForEach(condition, match)
-		if (!condition_holds(condition, look_up(identity, condition->string)))
+		if (!condition_holds(condition, identity))
 			return false;
 	return true;
 }

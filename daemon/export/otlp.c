@@ -54,7 +54,6 @@ static const char *attribute_name(const char *key)
 		const char *key, *name;
 	} conventions[] = {
 		{ "service_name", "service.name" },
-		{ "service_version", "service.version" },
 		{ "host", "host.name" },
 		{ "python_version", "process.runtime.version" },
 		{ "container_id", "container.id" },
@@ -71,16 +70,24 @@ static const char *attribute_name(const char *key)
 	return key;
 }
 
+static void put_resource_attribute(struct buffer *out, const char *name, const struct label *label)
+{
+	size_t attribute = protobuf_begin(out, RESOURCE_ATTRIBUTES);
+
+	protobuf_put_text(out, KEY_VALUE_KEY, name);
+	otlp_put_value(out, KEY_VALUE_VALUE, label);
+	protobuf_end(out, attribute);
+}
+
 static void put_resource(struct buffer *out, const struct series *series)
 {
 	size_t resource = protobuf_begin(out, RESOURCE_PROFILES_RESOURCE);
 
 	ARRAY_FOREACH(label, &series->labels) {
-		size_t attribute = protobuf_begin(out, RESOURCE_ATTRIBUTES);
-
-		protobuf_put_text(out, KEY_VALUE_KEY, attribute_name(label->key));
-		otlp_put_value(out, KEY_VALUE_VALUE, label);
-		protobuf_end(out, attribute);
+		put_resource_attribute(out, attribute_name(label->key), label);
+		/* It keeps its own name too, since a user's rule may have set it and queries may rely on that. */
+		if (strcmp(label->key, "service_version") == 0)
+			put_resource_attribute(out, "service.version", label);
 	}
 	protobuf_end(out, resource);
 }

@@ -42,6 +42,14 @@ static const char *name_application(const struct candidate *candidate, const str
 	return candidate->name && candidate->name[0] ? candidate->name : "python";
 }
 
+static const char *join_arguments(struct buffer *line)
+{
+	for (size_t i = 0; i + 1 < line->size; i++)
+		if (line->data[i] == '\0')
+			line->data[i] = ' ';
+	return buffer_text(line);
+}
+
 static void gather_facts(const struct candidate *candidate, struct label_list *facts)
 {
 	_cleanup_(buffer_clear) struct buffer line = { 0 };
@@ -50,12 +58,13 @@ static void gather_facts(const struct candidate *candidate, struct label_list *f
 
 	launch_command_line(candidate, candidate->pid, MAX_COMMAND_LINE, &line);
 	labels_set(facts, "application", name_application(candidate, &line, text));
+	labels_set(facts, "command_line", join_arguments(&line));
 
-	for (size_t i = 0; i + 1 < line.size; i++)
-		if (line.data[i] == '\0')
-			line.data[i] = ' ';
-	labels_set(facts, "command_line", buffer_text(&line));
+	buffer_truncate(&line, 0);
+	if (procfs_read(candidate->pid, "cmdline", MAX_COMMAND_LINE, &line) == 0)
+		labels_set(facts, IDENTITY_SHOWN_LINE, join_arguments(&line));
 
+	uid = uid < 0 ? candidate->uid : uid;
 	snprintf(text, sizeof(text), "%lld", uid);
 	labels_set(facts, "uid", uid < 0 ? NULL : text);
 	labels_set(facts, "name", candidate->name);

@@ -14,6 +14,8 @@
 #define IDENTITY_VERSION "service_version"
 /* What process rules can see besides. It leaves the host only if a rule copies it into a label. */
 #define IDENTITY_FACTS "application name executable cgroup uid command_line"
+/* The command line as `ps` shows it, which may be a title. A rule on `command_line` matches this too. */
+#define IDENTITY_SHOWN_LINE "shown command_line"
 
 /* A zeroed one is empty. */
 struct identity {

@@ -1,12 +1,13 @@
 """Whatever goes wrong, the profile and its [lost] frames add up to the targets' own CPU clocks."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
+from backends import Daemon
 from harness import TARGETS, has
 from harness.profiler import TARGET_NICE
-from harness.service import Daemon
 
 RATE = 2999
 BURN = "from support import burn; burn({})"
@@ -62,7 +63,9 @@ def test_pythons_that_come_and_go_while_the_profiler_is_stopped_are_counted(
             "int Py_BytesMain(); int main(int count, char **words) { return Py_BytesMain(count, words); }"
         )
         namespace.run(["sh", "-c", f"echo '{source}' | cc -xc - -o {program} -lpython3.11"])
-    parent = launches(4, program, "-c", BURN.format(0.15))
+    parent = launches(
+        4, program, "-c", BURN.format(0.1) + "; kept = b'x' * (1 << 26); import os; os._exit(0)"
+    )
     flood = namespace.start_ready(
         [system_python, "-c", f"from support import *; ready(){FLOOD}"], cwd=TARGETS
     )
@@ -138,17 +141,42 @@ f0()
     assert "the stacks are too deep for this frequency" in profile.stderr
 
 
-def test_the_daemon_reports_a_loss_in_its_log_and_its_counters(pyperfd, host, system_python):
-    host.start_idle(system_python)
-    daemon = Daemon(pyperfd.inside(host)).start()
+def test_the_daemon_reports_lost_cpu_time_however_much_waiting_there_is(pyperfd, host, system_python):
+    host.start_ready([system_python, TARGETS / "idle_threads.py", 500])
+    daemon = Daemon(pyperfd.inside(host), mode="cpu,wall").start()
     with daemon.process.paused():
         host.run([system_python, "-c", BURN.format(0.3)], cwd=TARGETS)
-    daemon.process.wait_for(lambda: "lost, and shown as [lost]" in daemon.process.stderr, "a warning")
-    daemon.stop()
-    assert daemon.stats["lost_ns"] / 1e9 == pytest.approx(
-        daemon.history().count(has("[lost]")) / 499, rel=0.01
+    daemon.process.wait_for(
+        lambda: re.search(r"of CPU time .* shown as \[lost\]", daemon.process.stderr), "a warning"
     )
-    assert daemon.stats["lost_ns"] > 0.28e9
+    lost = daemon.metric("pyperfd_running_lost_ns_total") / 1e9
+    assert lost > 0.2
+    assert daemon.stop().history("--mode", "cpu").count(has("[lost]")) / 999 == pytest.approx(lost, rel=0.01)
+
+
+def test_a_python_that_lives_on_is_counted_though_its_mappings_were_lost(
+    pyperfd, namespace, system_python, tmp_path
+):
+    (tmp_path / "celery").symlink_to(system_python)
+    flood = namespace.start_ready(
+        [system_python, "-c", f"from support import *; ready(){FLOOD}"], cwd=TARGETS
+    )
+    recording = pyperfd.inside(namespace).start_recording("--all", "-F", RATE)
+    with recording.process.paused():
+        flood.release()
+        flood.wait()
+        script = "from support import *; burn(0.3); ready()"
+        worker = namespace.start_ready([tmp_path / "celery", "-c", script], cwd=TARGETS)
+    assert recording.stop().count(lambda stack: stack.pid == worker.pid) > 0.25 * RATE
+
+
+def test_a_rule_on_the_user_holds_for_a_python_that_came_and_went(pyperfd, host, system_python):
+    daemon = Daemon(pyperfd.inside(host), rules=[{"match": {"uid": "65534"}, "action": "drop"}]).start()
+    work = [system_python, "-c", "sum(range(5000000))"]
+    with daemon.process.paused():
+        kept = host.run(work)
+        host.run(["setpriv", "--reuid=65534", *work], cwd="/")
+    assert daemon.stop().history().pids == {kept.pid}
 
 
 @pytest.mark.sanitize

@@ -1,5 +1,7 @@
 """Sampling is in step with no schedule. tests/unit/test_tick_periods.c measures the error more finely."""
 
+from statistics import mean
+
 from harness import TARGETS, has
 from harness.profiler import TARGET_NICE
 
@@ -22,6 +24,7 @@ def test_equal_jobs_get_equal_shares_at_every_period(pyperfd, system_python, lau
     target.release()
     target.wait_for_line("done")
 
+    squares = []  # of each error, in units of the variance that ticks at random times would have
     for frequency, recording in recordings:
         running = recording.stop().under("descend").without(has("[run queue]"))
         assert running.total > SECONDS * frequency / 2
@@ -31,3 +34,5 @@ def test_equal_jobs_get_equal_shares_at_every_period(pyperfd, system_python, lau
                 error = running.count(has(f"job_{level}_{number}")) - expected
                 limit = 4 * (0.75 * expected) ** 0.5 + TICKS_PER_DRAW
                 assert abs(error) < limit, f"a period of {PERIODS[level]} s at {frequency} Hz"
+                squares.append(error**2 / (0.75 * expected))
+    assert mean(squares) < 2

@@ -55,6 +55,15 @@ def test_a_restart_changes_no_name(pyperfd, launcher, python_path, tmp_path):
         assert found == {name: {target.pid} for name, target in targets.items()}, life
 
 
+def test_a_rule_on_the_command_line_can_match_a_title(pyperfd, launcher, system_python):
+    target = start(launcher, [system_python, RETITLED], "mailer: idle")
+    rules = [{"match": {"command_line": "mailer: *"}, "rename": "by-title"}]
+    daemon = Daemon(pyperfd, rules=rules).start("--pid", target.pid)
+    target.release()
+    daemon.process.wait_for(lambda: daemon.stored and daemon.pids(service_name="by-title"), "the new name")
+    assert daemon.stop().pids(service_name="by-title") == {target.pid}
+
+
 def test_a_spawned_worker_takes_the_name_behind_its_parents_title(pyperfd, launcher):
     """This interpreter has an address of its own in each process."""
     parent = start(launcher, [CACHE / "pythons/3.14/bin/python", RETITLED, "spawn"], "boss")
@@ -102,6 +111,7 @@ def test_the_environment_is_used_only_on_request(pyperfd, launcher, system_pytho
         with StandIn("otlp") as backend:
             daemon = run_daemon(pyperfd, targets, *backend.arguments, **settings)
         assert not any(b"hunter2" in gzip.decompress(each.path.read_bytes()) for each in daemon.stored)
+        assert all(e.labels.get("service_version") == e.labels.get("service.version") for e in backend.stored)
         return {(each.labels["service.name"], each.labels.get("service.version")) for each in backend.stored}
 
     assert pushed() == {("retitled", None)}

@@ -1,6 +1,7 @@
 """Processes that change their title or their user after they have started."""
 
 import json
+import re
 
 import pytest
 from harness import TARGETS, has
@@ -36,3 +37,26 @@ def test_a_forked_worker_gets_the_verdict_for_its_own_user(
     assert (master.pid in history.pids) != workers_are_kept
     seconds = history.count(has("work", "burn")) / 499
     assert seconds > 0.6 if workers_are_kept else seconds < 0.2
+
+
+def test_a_title_for_each_request_neither_splits_a_process_nor_shows_its_arguments(
+    pyperfd, launcher, system_python
+):
+    script = """
+from setproctitle import getproctitle, setproctitle
+from support import *
+ready()
+getproctitle()
+burn(0.3)
+for number in range(300):
+    setproctitle(f"worker: request {number} --token=hunter2")
+    burn(0.001)
+done()
+"""
+    target = launcher.start_ready([system_python, "-c", script, "hunter2"], cwd=TARGETS)
+    daemon = Daemon(pyperfd).start("--pid", target.pid)
+    target.release()
+    target.wait_for_line("done")
+    names = {stack.process for stack in daemon.stop().history()}
+    assert "python3" in names and 2 <= len(names) <= len(daemon.stored)
+    assert all(re.fullmatch(r"python3|worker: request \d+", name) for name in names)

@@ -1,7 +1,11 @@
 """--mode wall and --mode off-cpu: time spent waiting, by stack and by reason."""
 
+import time
+
 import pytest
 from harness import FREQUENCY, TARGETS, WAITS, calls, first_of, has
+from harness.profiler import TARGET_NICE
+from harness.service import Daemon
 
 REASONS = ["[gil wait]", "[lock wait]", "[sleep]", "[network wait]", "[disk wait]", "[run queue]", "[wait]"]
 RATE = 999
@@ -98,8 +102,53 @@ def test_waits_that_find_the_ring_full_are_lost_under_their_own_threads(pyperfd,
         target.wait_for_line("done")
     profile = recording.stop()
     expect_each_thread_to_have_the_whole_time(profile, 4999, threads=2)
-    assert profile.count(has("[lost]")) / 4999 == pytest.approx(profile.stats["lost_ns"] / 1e9, rel=0.01)
-    assert profile.stats["lost_ns"] > 0 and profile.stats["events_lost"] == 0
+    lost = profile.stats["running_lost_ns"] + profile.stats["waiting_lost_ns"]
+    assert profile.count(has("[lost]")) / 4999 == pytest.approx(lost / 1e9, rel=0.01)
+    assert profile.stats["waiting_lost_ns"] > 0 and profile.stats["events_lost"] == 0
+
+
+def test_short_threads_gain_no_time_from_the_correction_of_ticks(pyperfd, python):
+    """Each runs for a few periods. Both profiles are made of the same ticks."""
+    script = """
+import threading, time
+from support import *
+def work():
+    time.sleep(0.0001)
+    burn(0.003)
+ready()
+for _ in range(400):
+    thread = threading.Thread(target=work)
+    thread.start()
+    thread.join()
+done()
+"""
+    target = pyperfd.launcher.start_ready([python, "-c", script], cwd=TARGETS).favour(TARGET_NICE)
+    daemon = Daemon(pyperfd, mode="cpu,wall", frequency=RATE).start("--pid", target.pid)
+    target.release()
+    target.wait_for_line("done")
+    ticks = daemon.stop().history("--mode", "cpu").count(has("burn"))
+    running = daemon.history("--mode", "wall").under("burn").without(reason_of).total
+    assert running == pytest.approx(ticks, rel=0.025)
+
+
+def test_time_in_which_a_thread_was_not_selected_is_not_made_up_for(pyperfd, host, system_python):
+    script = "from support import *; ready(); time.sleep(0.01); ready(); ready(); report(seconds=burn(0.5)); done()"
+    target = host.start_ready([system_python, "-c", script], cwd=TARGETS, cgroup="shop").favour(TARGET_NICE)
+    recording = pyperfd.inside(host).start_recording(
+        "--cgroup", host.cgroup("shop"), "-F", RATE, "--mode", "wall"
+    )
+    for count, cgroup in (2, "elsewhere"), (3, "shop"):
+        target.release()
+        target.wait_for(
+            lambda: target.stdout.count("ready") == count and target.status("State")[0] == "S", "a rest"
+        )
+        if cgroup == "shop":
+            time.sleep(0.5)
+        (host.cgroup(cgroup) / "cgroup.procs").write_text(str(target.popen.pid))
+    target.release()
+    target.wait_for_line("done")
+    running = recording.stop().under("burn").without(reason_of)
+    assert running.total / RATE == pytest.approx(target.facts["seconds"], rel=0.2)
 
 
 def record_contention(pyperfd, python, resource):

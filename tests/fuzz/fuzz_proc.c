@@ -1,4 +1,4 @@
-/* A line of /proc/PID/maps or /proc/PID/stat. Paths and names in them are the target's to choose. */
+/* A line of /proc/PID/maps, stat or cmdline. Paths and names in them are the target's to choose. */
 #include <assert.h>
 #include <string.h>
 
@@ -11,7 +11,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	_cleanup_free_ char *text = strndup((const char *)data, size);
 	struct task_status status;
 	struct mapped_file mapped;
+	char title[PROCESS_TITLE_SIZE];
 
+	process_title_parse("name", text, strlen(text), title);
+	assert(strncmp(text, title, strlen(title)) == 0 && !strstr(title, " --"));
 	if (task_status_parse(text, &status) == 0)
 		assert(strstr(text, status.name));
 	if (mapped_file_parse(text, &mapped))

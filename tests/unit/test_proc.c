@@ -30,12 +30,11 @@ static void proc_files_are_read(_unused_ void **state)
 	assert_false(status.runnable);
 }
 
-#define EXPECT_TITLE(name, arguments, expected)                                                         \
-	do {                                                                                            \
-		char text_[] = arguments, title_[PROCESS_TITLE_SIZE];                                   \
-		process_title_parse(name, &(struct buffer){ .data = text_, .size = sizeof(text_) - 1 }, \
-				    title_);                                                            \
-		assert_string_equal(title_, expected);                                                  \
+#define EXPECT_TITLE(name, arguments, expected)                                      \
+	do {                                                                         \
+		char title_[PROCESS_TITLE_SIZE];                                     \
+		process_title_parse(name, arguments, sizeof(arguments) - 1, title_); \
+		assert_string_equal(title_, expected);                               \
 	} while (0)
 
 static void titles_are_told_from_arguments(_unused_ void **state)
@@ -50,6 +49,12 @@ static void titles_are_told_from_arguments(_unused_ void **state)
 	EXPECT_TITLE("gunicorn", "/usr/bin/python3\0/usr/bin/gunicorn\0", "");
 	EXPECT_TITLE("my app", "/opt/my app\0", "");
 	EXPECT_TITLE("python3", "", "");
+
+	EXPECT_TITLE("/usr/bin/python", "/usr/bin/python3 app.py secret\0\0", "");
+	EXPECT_TITLE("python3 app.py ", "python3 app.py secret\0\0", "");
+	EXPECT_TITLE("[celeryd: a@b:M", "[celeryd: a@b:Main] -active- (-b amqp://u:secret@b)\0",
+		     "[celeryd: a@b:Main]");
+	EXPECT_TITLE("mailer - idle", "mailer - idle\0", "mailer - idle");
 }
 
 int main(void)

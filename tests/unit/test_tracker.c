@@ -792,7 +792,6 @@ static const char *owner_of_unsent(uint64_t image)
 	const struct unsent_record record = {
 		.header = { RECORD_UNSENT, image_pid(image), image, host.now },
 		.key = { .image = image, .undecided = true },
-		.time.name = "from the kernel",
 	};
 	struct process *process;
 
@@ -815,17 +814,26 @@ static uint64_t run_unseen(pid_t pid, enum file program, enum file library)
 
 static void time_of_a_program_that_came_and_went_counts_only_if_it_was_a_python(_unused_ void **state)
 {
-	uint64_t python, embedding, other;
+	uint64_t python, embedding, other, tool;
 
 	start_host_wide();
 	python = run_unseen(2, PYTHON, LIBM);
 	embedding = run_unseen(3, SHELL, LIBPYTHON);
 	other = run_unseen(4, SHELL, LIBM);
+
+	/* Nor does what a Python goes on to run. */
+	host_fork(ROOT, 5);
+	host_exec(5, SHELL);
+	host_map(5, 2, LIBPYTHON);
+	host_exec(5, SHELL);
+	tool = host.processes[5].entry.image;
+	host_exit(5);
 	settle();
 
 	assert_string_equal(owner_of_unsent(python), "python");
-	assert_string_equal(owner_of_unsent(embedding), "from the kernel");
+	assert_string_equal(owner_of_unsent(embedding), "sh");
 	assert_string_equal(owner_of_unsent(other), "");
+	assert_string_equal(owner_of_unsent(tool), "");
 
 	for (int i = 0; i < 2; i++)
 		let_pass(NS_PER_SECOND);

@@ -80,8 +80,9 @@ static int open_clock(const struct perf_events *events, size_t cpu, uint64_t per
 	attributes.sample_period = period;
 	attributes.mmap = attributes.mmap2 = attributes.comm = attributes.comm_exec = side_band;
 	*ret = (int)syscall(SYS_perf_event_open, &attributes, -1, (int)cpu, -1, PERF_FLAG_FD_CLOEXEC);
-	return *ret < 0 || (period && ioctl(*ret, PERF_EVENT_IOC_SET_BPF, events->program_fd) < 0) ? -errno :
-												     0;
+	if (*ret < 0 || (period && ioctl(*ret, PERF_EVENT_IOC_SET_BPF, events->program_fd) < 0))
+		return -errno;
+	return 0;
 }
 
 static int map_side_band(const struct perf_events *events, struct cpu_event *event)

@@ -286,10 +286,12 @@ int programs_renew_ring(struct programs *programs)
 {
 	_cleanup_close_ int fd = new_ring(programs);
 
+	if (fd < 0)
+		return fd;
 	/* The update of a map of maps waits for the programs that are running. */
-	return fd < 0									 ? fd :
-	       bpf_map_update_elem(programs->later_ring, &(uint32_t){ 0 }, &fd, BPF_ANY) ?:
-											   TAKE_FD(fd);
+	if (bpf_map_update_elem(programs->later_ring, &(uint32_t){ 0 }, &fd, BPF_ANY) < 0)
+		return -errno;
+	return TAKE_FD(fd);
 }
 
 int programs_take_unsent(struct programs *programs, uint64_t now, unsent_records *out)

@@ -5,6 +5,7 @@
 #include "base/text.h"
 
 #define MAX_PROCESSES 2048
+#define MAX_OTHERS 32768
 #define MAX_PYTHON_NAMES 1024
 
 void departed_add(struct departed *departed, struct process *process)
@@ -41,7 +42,7 @@ void departed_expire(struct departed *departed)
 		process_free(process);
 	map_clear(&departed->older);
 	departed->older = TAKE(departed->recent, (struct map){});
-	map_clear(&departed->missed);
+	intern_clear(&departed->others);
 }
 
 void departed_clear(struct departed *departed)
@@ -49,6 +50,28 @@ void departed_clear(struct departed *departed)
 	departed_expire(departed);
 	departed_expire(departed);
 	intern_clear(&departed->python_names);
+}
+
+int departed_add_other(struct departed *departed, const struct other_program *program)
+{
+	pid_t pid = (pid_t)program->record.header.pid;
+	uint32_t id;
+
+	if (intern_count(&departed->others) >= MAX_OTHERS)
+		intern_clear(&departed->others);
+	departed->others.value_size = sizeof(*program);
+	if (intern_add(&departed->others, &pid, sizeof(pid), &id) < 0)
+		return -ENOMEM;
+	*(struct other_program *)intern_value(&departed->others, id) = *program;
+	return 0;
+}
+
+struct other_program *departed_find_other(const struct departed *departed, pid_t pid)
+{
+	uint32_t id;
+
+	return intern_find(&departed->others, &pid, sizeof(pid), &id) ? intern_value(&departed->others, id) :
+									NULL;
 }
 
 void departed_learn_python_name(struct departed *departed, const char *name)

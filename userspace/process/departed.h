@@ -6,9 +6,15 @@
 
 #include "process/process.h"
 
+/* The latest program under some PID, which did not look like a Python when it began. */
+struct other_program {
+	struct process_record record; /* of its exec or fork */
+	bool seen_late; /* so that the records of its mappings may have overflowed */
+};
+
 struct departed {
 	struct map recent, older; /* image -> a process without its code */
-	struct map missed; /* as a set: the PIDs of Pythons that were gone before they could be selected */
+	struct intern others; /* PID -> struct other_program */
 	struct intern python_names;
 };
 
@@ -20,15 +26,10 @@ struct process *departed_find(struct departed *departed, uint64_t image);
 void departed_expire(struct departed *departed);
 void departed_clear(struct departed *departed);
 
-static inline int departed_add_missed(struct departed *departed, pid_t pid)
-{
-	return map_put(&departed->missed, pid, departed);
-}
-
-static inline bool departed_was_missed(const struct departed *departed, pid_t pid)
-{
-	return map_get(&departed->missed, pid);
-}
+/* Such a program may yet map libpython, and be gone by the time that is seen. */
+int departed_add_other(struct departed *departed, const struct other_program *program);
+/* NULL if there is none. */
+struct other_program *departed_find_other(const struct departed *departed, pid_t pid);
 
 /* When a process is gone and the records of its mappings were lost, only its name can say what it was. */
 void departed_learn_python_name(struct departed *departed, const char *name);

@@ -5,7 +5,6 @@
 #include <sys/sysmacros.h>
 
 #include "base/hash.h"
-#include "base/text.h"
 
 #define MAX_TRAITS_TEXT 4096
 
@@ -105,24 +104,6 @@ pid_t proc_living_thread(pid_t pid)
 	return -ESRCH;
 }
 
-void process_title_parse(const char *name, const struct buffer *arguments, char ret[PROCESS_TITLE_SIZE])
-{
-	const char *first = buffer_text(arguments);
-	size_t length = strlen(first), end = length;
-	bool is_title;
-
-	while (end < arguments->size && (first[end] == '\0' || first[end] == ' '))
-		end++;
-	while (length && first[length - 1] == ' ')
-		length--;
-
-	/* setproctitle gives the kernel the start of the title as a name. uWSGI only overwrites its arguments. */
-	is_title = end == arguments->size &&
-		   (text_starts_with(first, name) || (memchr(first, ' ', length) && !strchr("/.", *first)));
-	length = is_title ? MIN(length, text_prefix_size(first, PROCESS_TITLE_SIZE - 1)) : 0;
-	snprintf(ret, PROCESS_TITLE_SIZE, "%.*s", (int)length, first);
-}
-
 int proc_read_traits(pid_t pid, struct process_traits *ret)
 {
 	_cleanup_(buffer_clear) struct buffer arguments = {}, facts = {};
@@ -135,7 +116,7 @@ int proc_read_traits(pid_t pid, struct process_traits *ret)
 	if (r < 0 || status.exiting)
 		return r < 0 ? r : -ESRCH;
 
-	process_title_parse(status.name, &arguments, ret->title);
+	process_title_parse(status.name, buffer_text(&arguments), arguments.size, ret->title);
 	procfs_read(pid, "cgroup", MAX_TRAITS_TEXT, &facts);
 	buffer_printf(&facts, "%" PRId64 " %s", uid, ret->title);
 	ret->digest = hash_bytes(buffer_text(&facts), facts.size);

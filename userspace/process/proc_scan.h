@@ -3,6 +3,7 @@
 
 #include "base/procfs.h"
 #include "elf/object_file.h"
+#include "process/title.h"
 
 /* Both append. */
 int proc_list_processes(pid_list *out);
@@ -24,8 +25,6 @@ bool proc_thread_alive(pid_t pid, pid_t tid);
 /* A thread through which the process's memory and files can be seen: the first may have exited. Or -ESRCH. */
 pid_t proc_living_thread(pid_t pid);
 
-#define PROCESS_TITLE_SIZE 64
-
 /* What a process can change about itself without an exec. */
 struct process_traits {
 	char title[PROCESS_TITLE_SIZE]; /* what it has written over its arguments, or "" */
@@ -33,8 +32,6 @@ struct process_traits {
 };
 
 int proc_read_traits(pid_t pid, struct process_traits *ret);
-/* The title in the text of /proc/PID/cmdline, or "". `name` is the kernel's for the process. */
-void process_title_parse(const char *name, const struct buffer *arguments, char ret[PROCESS_TITLE_SIZE]);
 
 /* Interprets a line of /proc/PID/maps, into which the result points. Returns whether it maps code. */
 bool mapped_file_parse(char *line, struct mapped_file *ret);

@@ -12,7 +12,9 @@ struct process {
 	uint64_t since; /* earlier records of this PID are of other images */
 	char name[TASK_NAME_SIZE]; /* the kernel's, when it was first seen */
 	struct process_traits traits; /* as they were at its last review, or its parent's */
-	uint64_t next_review;
+	uint64_t next_review, renames_paid_until;
+	bool has_uid;
+	uid_t uid; /* at its exec, for when it has gone before it is asked about */
 	struct label_list labels;
 	bool ignored;
 	bool retired;

@@ -8,6 +8,7 @@
 /* A process that the target covers, when first seen, after an exec, and when its user, cgroup or title changes. */
 struct candidate {
 	pid_t pid; /* it may have exited already */
+	int64_t uid; /* at its exec; -1 if that was not seen */
 	const char *name;
 	const char *executable;
 	const char *python_version; /* NULL if it has no interpreter, or none yet */

@@ -116,6 +116,7 @@ bool tracker_ask_admission(struct tracker *tracker, const struct process *proces
 	const struct selection *selection = tracker->options.selection;
 	const struct candidate candidate = {
 		.pid = process->pid,
+		.uid = process->has_uid ? (int64_t)process->uid : -1,
 		.name = process->name,
 		.executable = process->executable ? process->executable->path : "",
 		.python_version = process->python_module ? process->python.version : NULL,

@@ -7,6 +7,8 @@
 
 /* No interpreter starts up faster. */
 #define PROMPT_SELECTION (3 * NS_PER_MS)
+/* An exec that is read this late may have been followed by more mappings than their buffer holds. */
+#define LATE (50 * NS_PER_MS)
 /* A process that was running already has loaded most of its code. */
 #define ADOPTED_SYNC_INTERVAL (225 * NS_PER_SECOND)
 
@@ -84,32 +86,29 @@ int tracker_process_of(struct tracker *tracker, const struct record *record, str
 	return 0;
 }
 
-int tracker_process_of_unsent(struct tracker *tracker, const struct unsent_record *record,
-			      struct process **ret)
+static int process_of_record(const struct process_record *record, struct process **ret)
 {
 	const struct record *header = &record->header;
-	struct process *process = tracker_find(tracker, header->image);
-	int r = 0;
+	int r = process_new((pid_t)header->pid, header->image, header->time, record->name, ret);
 
-	if (!record->key.undecided)
-		return tracker_process_of(tracker, header, ret);
-
-	if (!process && departed_was_missed(&tracker->departed, (pid_t)header->pid))
-		r = IN_TURN(process_new((pid_t)header->pid, header->image, 0, record->time.name, &process),
-			    tracker_select(tracker, process), tracker_retire(tracker, process));
-	if (r == 0)
-		*ret = process;
+	if (r == 0) {
+		(*ret)->has_uid = true;
+		(*ret)->uid = record->uid;
+	}
 	return r;
 }
 
-/* If it has gone already, all that is left of it is the time that the kernel has counted. */
-static int adopt_python(struct tracker *tracker, const struct record *record)
+/* A Python that has gone already gets an empty stand-in, for the time that the kernel has counted. */
+static int adopt_python(struct tracker *tracker, const struct record *record,
+			const struct process_record *start)
 {
+	struct process *process = NULL;
 	int r = adopt(tracker, record);
 
-	return r < 0 || map_get(&tracker->by_pid, record->pid) ?
-		       r :
-		       departed_add_missed(&tracker->departed, (pid_t)record->pid);
+	if (r < 0 || !start || tracker_find(tracker, start->header.image))
+		return r;
+	return IN_TURN(process_of_record(start, &process), tracker_select(tracker, process),
+		       tracker_retire(tracker, process));
 }
 
 static int on_scan(struct tracker *tracker, const struct record *record)
@@ -123,19 +122,40 @@ static int on_scan(struct tracker *tracker, const struct record *record)
 	return r > 0 ? adopt(tracker, record) : r;
 }
 
+int tracker_process_of_unsent(struct tracker *tracker, const struct unsent_record *record,
+			      struct process **ret)
+{
+	const struct record *header = &record->header;
+	struct other_program *other = departed_find_other(&tracker->departed, (pid_t)header->pid);
+
+	if (!record->key.undecided)
+		return tracker_process_of(tracker, header, ret);
+
+	if (other && other->seen_late) {
+		int r = on_scan(tracker, header);
+
+		if (r < 0)
+			return r;
+		other->seen_late = false;
+	}
+	*ret = tracker_find(tracker, header->image);
+	return 0;
+}
+
 static int on_fork(struct tracker *tracker, const struct process_record *record)
 {
-	const struct process *parent = map_get(&tracker->by_image, record->parent_image);
+	const struct process *parent = tracker_find(tracker, record->parent_image);
 	_cleanup_(process_freep) struct process *process = NULL;
 	const struct record *header = &record->header;
 	uint64_t now = clock_now(CLOCK_MONOTONIC);
 	struct process *child;
 	int r;
 
-	if (!parent && departed_was_missed(&tracker->departed, (pid_t)image_pid(record->parent_image)))
-		return adopt_python(tracker, header);
 	if (!parent)
 		return follows_host(tracker) ? 0 : adopt(tracker, header);
+	/* A stand-in has nothing to inherit. */
+	if (parent->retired && !parent->executable)
+		return adopt_python(tracker, header, record);
 
 	r = IN_TURN(process_new((pid_t)header->pid, header->image, header->time, parent->name, &process),
 		    process_inherit(process, parent));
@@ -166,7 +186,7 @@ static int select_exec(struct tracker *tracker, const struct process_record *rec
 	_cleanup_(process_freep) struct process *process = NULL;
 	const struct record *header = &record->header;
 	size_t count = exec ? exec->count : 0;
-	int r = process_new((pid_t)header->pid, header->image, header->time, record->name, &process);
+	int r = process_of_record(record, &process);
 
 	for (size_t i = 0; i < count; i++)
 		module_finder_prefetch(&tracker->finder, &exec->mappings[i], header->time);
@@ -192,15 +212,17 @@ static int on_exec(struct tracker *tracker, const struct process_record *record)
 	if (r < 0 || !follows_host(tracker))
 		return r ?: select_exec(tracker, record, exec);
 
-	/* Its mappings were lost. If it lives on, the reading of /proc that follows such a loss finds it. */
-	if (!exec || !exec->count)
-		return departed_is_python_name(&tracker->departed, record->name) ?
-			       adopt_python(tracker, header) :
-			       0;
-
 	/* A program that links to libpython is adopted when its loader maps that. */
-	r = module_finder_is_python(&tracker->finder, &exec->mappings[0], header->time);
-	return r > 0 ? select_exec(tracker, record, exec) : r;
+	if (exec && exec->count)
+		r = module_finder_is_python(&tracker->finder, &exec->mappings[0], header->time);
+	else if (departed_is_python_name(&tracker->departed, record->name))
+		return adopt_python(tracker, header, record);
+
+	if (r != 0)
+		return r < 0 ? r : select_exec(tracker, record, exec);
+	return departed_add_other(&tracker->departed,
+				  &(struct other_program){ *record, !exec || clock_now(CLOCK_MONOTONIC) >
+										     header->time + LATE });
 }
 
 static int on_process_record(struct tracker *tracker, const struct process_record *record)
@@ -226,6 +248,7 @@ static int on_side_band(struct tracker *tracker, const struct record *record)
 {
 	const struct mapped_file mapping = side_band_mapping(record);
 	struct process *process = map_get(&tracker->by_pid, record->pid);
+	const struct other_program *other;
 	int r;
 
 	if (!process && !follows_host(tracker))
@@ -243,7 +266,8 @@ static int on_side_band(struct tracker *tracker, const struct record *record)
 			       0 :
 			       tracker_add_mapping(tracker, process, &mapping, record->time);
 	r = module_finder_is_python(&tracker->finder, &mapping, record->time);
-	return r > 0 ? adopt_python(tracker, record) : r;
+	other = departed_find_other(&tracker->departed, (pid_t)record->pid);
+	return r > 0 ? adopt_python(tracker, record, other ? &other->record : NULL) : r;
 }
 
 static int handle(struct tracker *tracker, const struct record *record, size_t size)

@@ -3,6 +3,8 @@
  * they are forked. It must then get the name and the verdict that it would get if it were first seen now. The
  * kernel reports only some of those changes, so each process is looked at again, ever more rarely.
  */
+#include <string.h>
+
 #include "base/clock.h"
 #include "base/text.h"
 #include "process/tracker_private.h"
@@ -12,6 +14,9 @@
 /* Each review comes when the process is this many times as old as at the last. */
 #define REVIEW_SPACING 6
 #define MAX_REVIEWS_AT_ONCE 64
+/* New names are looked into at once, up to one in this time, and this many in a row. */
+#define RENAME_PRICE NS_PER_SECOND
+#define RENAME_BURST 4
 
 static bool is_still_there(const struct tracker *tracker, const struct process *process)
 {
@@ -40,13 +45,23 @@ bool tracker_read_traits(const struct tracker *tracker, struct process *process)
 	return true;
 }
 
+static bool are_same(struct labels held, struct labels given)
+{
+	for (size_t i = 0; i < given.count; i++)
+		if (strcmp(labels_text(held, given.items[i].key), labels_text(given, given.items[i].key)) !=
+		    0)
+			return false;
+	return held.count == given.count;
+}
+
 /* The verdict on a process that exits meanwhile would rest on half of the facts. */
 static int readmit(struct tracker *tracker, struct process *process)
 {
 	struct admission admission = {};
 	bool ignored = !tracker_ask_admission(tracker, process, &admission);
 
-	if (!is_still_there(tracker, process))
+	if (!is_still_there(tracker, process) ||
+	    (ignored == process->ignored && are_same(process->labels.view, admission.labels)))
 		return 0;
 
 	if (process->ignored && !ignored) {
@@ -69,11 +84,20 @@ int tracker_review(struct tracker *tracker, struct process *process, uint64_t no
 
 int tracker_review_name(struct tracker *tracker, struct process *process, const char *name)
 {
-	int r = tracker_review(tracker, process, clock_now(CLOCK_MONOTONIC));
+	uint64_t now = clock_now(CLOCK_MONOTONIC);
+	int r;
+
+	/* Some programs take a new title for each request. */
+	if (process->renames_paid_until > now + RENAME_BURST * RENAME_PRICE) {
+		schedule(tracker, process, MIN(process->next_review, now + RENAME_PRICE));
+		return 0;
+	}
+	process->renames_paid_until = MAX(process->renames_paid_until, now) + RENAME_PRICE;
+	r = tracker_review(tracker, process, now);
 
 	/* If it has gone, the start of its title is all that can be had. */
 	if (!text_starts_with(process->traits.title, name) && !is_still_there(tracker, process))
-		snprintf(process->traits.title, sizeof(process->traits.title), "%s", name);
+		process_title_parse(name, name, strlen(name), process->traits.title);
 	return r;
 }
 

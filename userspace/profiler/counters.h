@@ -10,8 +10,10 @@
 	X(samples_lost, "Samples and waits whose stack was lost, shown as [lost]")                       \
 	X(samples_skipped, "Lost samples that were skipped, because sampling was too slow or throttled") \
 	X(samples_before_selection, "Lost samples of new processes that had not been recognised yet")    \
-	X(profiled_ns, "Time that reached a profile, [lost] included")                                   \
-	X(lost_ns, "Time shown as [lost]")                                                               \
+	X(running_ns, "Time on a CPU that reached a profile, [lost] included")                           \
+	X(running_lost_ns, "Time on a CPU that is shown as [lost]")                                      \
+	X(waiting_ns, "Time off the CPU that reached a profile, [lost] included")                        \
+	X(waiting_lost_ns, "Time off the CPU that is shown as [lost]")                                   \
 	X(samples_filtered, "Samples left out by --gil or by a rule")                                    \
 	X(samples_in_kernel, "Samples whose native stack was finished in the kernel")                    \
 	X(samples_slow_path, "Samples whose native stack was finished from a copy of the stack")         \

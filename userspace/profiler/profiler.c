@@ -266,14 +266,10 @@ bool profiler_target_gone(const struct profiler *profiler)
 	       backlog_is_empty(&tracker->backlog);
 }
 
+/* The tracker would lack a process whose exec is waiting for the helper. */
 int profiler_list_processes(const struct profiler *profiler, pid_list *out)
 {
-	const struct process *process;
-
-	MAP_FOREACH(process, &profiler->tracker.by_pid)
-		if (!process->ignored && array_push(out, process->pid) < 0)
-			return -ENOMEM;
-	return 0;
+	return kernel_list_processes(profiler->kernel, out);
 }
 
 void profiler_counters(const struct profiler *profiler, struct profiler_counters *ret)

@@ -30,7 +30,7 @@ int profiler_dispatch(struct profiler *profiler);
 
 /* Whether the target is `pids`, and they and their descendants have all exited. */
 bool profiler_target_gone(const struct profiler *profiler);
-/* Appends the selected processes that are alive, as of the last dispatch. */
+/* For a target of `pids`: appends those of them and their descendants that are alive now. */
 int profiler_list_processes(const struct profiler *profiler, pid_list *out);
 
 /* Asks `admit` about every living candidate again, as after a change of rules. */

@@ -52,6 +52,13 @@ int recorder_note_thread(struct recorder *recorder, const struct sample_record *
 	return recorder->full ? 0 : find_thread(recorder, sample, &(uint32_t){ 0 });
 }
 
+static void count_time(struct profiler_counters *counters, enum sample_source source, uint64_t all,
+		       uint64_t lost)
+{
+	*(source == SOURCE_TICK ? &counters->running_ns : &counters->waiting_ns) += all;
+	*(source == SOURCE_TICK ? &counters->running_lost_ns : &counters->waiting_lost_ns) += lost;
+}
+
 int recorder_count_lost(struct recorder *recorder, struct process *process, const struct sample_record *who,
 			enum sample_source source, struct weight weight)
 {
@@ -59,8 +66,7 @@ int recorder_count_lost(struct recorder *recorder, struct process *process, cons
 	struct stack_attributes *attributes = &stack->attributes;
 
 	recorder->counters.samples_lost += weight.samples;
-	recorder->counters.lost_ns += weight.value;
-	recorder->counters.profiled_ns += weight.value;
+	count_time(&recorder->counters, source, weight.value, weight.value);
 
 	*attributes =
 		(struct stack_attributes){ UNKNOWN_PROCESS, UNKNOWN_THREAD, .source = source, .lost = true };
@@ -90,7 +96,7 @@ int recorder_count(struct recorder *recorder, struct process *process, const str
 	if (attributes->python_status == WALK_MORE && !process->target.has_python)
 		attributes->python_status = WALK_COMPLETE;
 	recorder->counters.samples_written++;
-	recorder->counters.profiled_ns += value;
+	count_time(&recorder->counters, view->sample->source, value, 0);
 	return IN_TURN(batch_add_process(recorder->batch, process, &attributes->process),
 		       find_thread(recorder, view->sample, &attributes->thread),
 		       label_sample(recorder, view->sample, &attributes->labels),

@@ -71,7 +71,7 @@ static int add_wait_end(struct source *source, const struct record *record, size
 
 static int add_unsent(struct source *source, struct process *process, const struct unsent_record *record)
 {
-	struct wait_end_record end = { record->header, record->key.tid, .since = record->key.site };
+	struct wait_end_record end = { record->header, record->key.tid, .since = record->key.since };
 
 	/* Nobody knows the stack of a wait that began before its process was selected. */
 	source->profiler->recorder.counters.samples_before_selection +=
