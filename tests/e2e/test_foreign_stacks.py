@@ -128,7 +128,7 @@ def test_go_is_unwound_across_its_stack_switches(pyperfd, system_python, helpers
     if stripped:
         run("strip", "-o", tmp_path / library.name, library)
         library = tmp_path / library.name
-    profile = pyperfd.record_work([system_python, TARGETS / "go_calls.py", 0.4, library], "-F", RATE)
+    profile = pyperfd.record_work([system_python, TARGETS / "go_calls.py", 0.3, library], "-F", RATE)
     for stack in profile:
         stack.functions = [functions.get(each, each).removesuffix(".abi0") for each in stack.functions]
 
@@ -139,3 +139,5 @@ def test_go_is_unwound_across_its_stack_switches(pyperfd, system_python, helpers
     entry = ["crosscall2", "runtime.cgocallbackg"]
     profile.under("stay_in_go").expect(is_whole("StayInGo", *entry, "main.middle", "main.leaf"), 0.95)
     profile.under("return_to_c").expect(is_whole("ReturnToC", *entry, "main._Cfunc_c_leaf", "c_leaf"), 0.95)
+    on_its_own = profile.under("main.worker", "main.leaf")
+    on_its_own.expect(is_chain("runtime.goexit", "main.worker", "main.middle", "main.leaf"), 0.99)

@@ -2,24 +2,29 @@
 
 import ctypes
 import sys
+import time
 
-from support import cpu_time, done, ready, seconds_argument
+from support import done, ready, seconds_argument
 
 library = ctypes.CDLL(sys.argv[2])
 
 
 def stay_in_go():
-    library.StayInGo(ctypes.c_long(2000000))
+    library.StayInGo(ctypes.c_long(8000000))
 
 
 def return_to_c():
-    library.ReturnToC(ctypes.c_long(2000000))
+    library.ReturnToC(ctypes.c_long(8000000))
+
+
+def hand_over():
+    library.HandOver(ctypes.c_long(20000000))
 
 
 stay_in_go()
 ready()
-for call in stay_in_go, return_to_c:
-    end = cpu_time() + seconds_argument()
-    while cpu_time() < end:
+for call in stay_in_go, return_to_c, hand_over:
+    end = time.process_time() + seconds_argument()
+    while time.process_time() < end:
         call()
 done()

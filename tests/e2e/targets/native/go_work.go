@@ -39,4 +39,18 @@ func ReturnToC(rounds C.long) C.long {
 	return C.c_leaf(rounds) ^ rounds
 }
 
+// The caller's thread is locked to its goroutine, so one of Go's own threads does the work.
+//
+//export HandOver
+func HandOver(rounds C.long) C.long {
+	result := make(chan int)
+	go worker(int(rounds), result)
+	return C.long(<-result)
+}
+
+//go:noinline
+func worker(rounds int, result chan int) {
+	result <- middle(rounds)
+}
+
 func main() {}
