@@ -112,6 +112,15 @@ static void instructions_are_alike_until_the_frame_changes(_unused_ void **state
 	assert_memory_equal(path->alike, alike, sizeof(alike));
 }
 
+/* The cost is what holds the sampling thread to its budget. */
+static void stores_that_are_searched_are_paid_for(_unused_ void **state)
+{
+	static char code[1024];
+
+	memset(code, *PUSH_RBX, 1000);
+	assert_true(follow(code, 0, false)->cost > 10000);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -120,6 +129,7 @@ int main(void)
 		cmocka_unit_test(loop_that_moves_the_stack_pointer),
 		cmocka_unit_test(no_way_to_a_return),
 		cmocka_unit_test(instructions_are_alike_until_the_frame_changes),
+		cmocka_unit_test(stores_that_are_searched_are_paid_for),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

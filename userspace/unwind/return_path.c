@@ -9,6 +9,9 @@
 
 #define MAX_STEPS 50000
 #define MAX_STORES 1024
+/* Searching so many of them costs about as much as one instruction. */
+#define STORES_PER_STEP 32
+#define MAX_BRANCHES 4096
 #define MAX_LOADS 2
 #define MAX_OFFSET (1 << 24)
 #define MAX_INSTRUCTION_SIZE 16
@@ -87,6 +90,7 @@ static struct value load(const struct search *search, const struct path *path, s
 {
 	if (place.base == FLOW_OTHER || place.loads == MAX_LOADS)
 		return unknown;
+	search->out->cost += path->store_count / STORES_PER_STEP;
 	for (size_t i = path->store_count; i-- > 0;)
 		if (is_same(search->stores[i].place, place))
 			return search->stores[i].value;
@@ -247,7 +251,7 @@ static int follow(struct search *search, struct path path)
 			other = path;
 			(step.distance <= 0 && step.distance > -SHORT_LOOP ? &path : &other)->address =
 				address + step.distance;
-			if (array_push(&search->branches, other) < 0)
+			if (search->branches.count < MAX_BRANCHES && array_push(&search->branches, other) < 0)
 				return -ENOMEM;
 			break;
 		case FLOW_RETURN:
