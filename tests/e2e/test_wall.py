@@ -132,7 +132,7 @@ done()
 
 
 def test_time_in_which_a_thread_was_not_selected_is_not_made_up_for(pyperfd, host, system_python):
-    script = "from support import *; ready(); time.sleep(0.01); ready(); ready(); report(seconds=burn(0.5)); done()"
+    script = "from support import *; ready(); ready(); ready(); report(seconds=burn(0.5)); done()"
     target = host.start_ready([system_python, "-c", script], cwd=TARGETS, cgroup="shop").favour(TARGET_NICE)
     recording = pyperfd.inside(host).start_recording(
         "--cgroup", host.cgroup("shop"), "-F", RATE, "--mode", "wall"

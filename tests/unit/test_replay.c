@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "frame_offset.h"
 #include "python/code.h"
 #include "python/thread_name.h"
 #include "random.h"
@@ -136,7 +137,10 @@ static bool check_frame(const struct replay *replay, const struct python_frame *
 		assert_string_equal(code->name, cJSON_GetArrayItem(expected, NAME)->valuestring);
 		assert_string_equal(code->file, cJSON_GetArrayItem(expected, FILE_NAME)->valuestring);
 	}
-	if (code->lines_size || code->whole)
+	/* In a free-threaded build, only the code object says where a later thread's bytecode starts. */
+	if (frame->offset == OFFSET_UNKNOWN)
+		assert_int_not_equal(replay->process.target.layout.frame_bytecode_copy, PYTHON_ABSENT);
+	else if (code->lines_size || code->whole)
 		assert_int_equal(python_line(code->minor, code->lines, code->lines_size, code->first_line,
 					     frame->offset),
 				 cJSON_GetArrayItem(expected, LINE)->valueint);
@@ -249,18 +253,6 @@ static void thread_names(void **state)
 	assert_true(check_names(*state));
 }
 
-/* The way to the first interpreter cannot be read before Python has started either, and that is no gap. */
-static bool seems_started(struct replay *replay)
-{
-	const struct target *target = &replay->process.target;
-	uint64_t word;
-
-	if (target->globals.interpreters)
-		return memory_read(&replay->reader, target->globals.interpreters, &word, sizeof(word));
-	return memory_read(&replay->reader, target->globals.current_thread, &word, sizeof(word)) &&
-	       memory_read(&replay->reader, word + target->layout.thread_interpreter, &word, sizeof(word));
-}
-
 /* Returns how many stacks have a gap. */
 static size_t check_from_scratch(struct replay *replay)
 {
@@ -271,10 +263,7 @@ static size_t check_from_scratch(struct replay *replay)
 	cJSON_ArrayForEach(thread, replay->threads) {
 		struct sample_view view = walk(replay, thread);
 
-		if (seems_started(replay))
-			gaps += !check_stack(replay, &view, thread);
-		else
-			assert_int_equal(view.sample->python_count, 0);
+		gaps += !check_stack(replay, &view, thread);
 	}
 	check_names(replay);
 	return gaps;
@@ -309,14 +298,22 @@ static void random_blocks_withheld(void **state)
 	assert_true(gaps > 0);
 }
 
-/* The kernel sends what is resident of a code object, and user space reads the rest afterwards. */
-static void incomplete_code_is_read_again(void **state)
+/* No walk reads the text of the frame under an __init__, so a recording lacks it. */
+static bool has_shim(const cJSON *thread)
 {
-	struct replay *replay = *state;
+	const cJSON *frame;
+
+	cJSON_ArrayForEach(frame, cJSON_GetObjectItem(thread, "frames"))
+		if (!strcmp(cJSON_GetArrayItem(frame, NAME)->valuestring, "Kettle.__init__"))
+			return true;
+	return false;
+}
+
+/* The kernel sends what is resident of a code object, and user space reads the rest afterwards. */
+static void read_code_again(struct replay *replay, const cJSON *thread)
+{
 	struct recorded_process *process = &replay->process;
 	const struct walk_subject subject = recorded_process_subject(process);
-	/* The main one. In a free-threaded build, only the code object says where another's bytecode starts. */
-	const cJSON *thread = cJSON_GetArrayItem(replay->threads, cJSON_GetArraySize(replay->threads) - 1);
 	size_t repaired = 0;
 
 	for (size_t i = 0; i < block_count(replay); i++) {
@@ -340,6 +337,16 @@ static void incomplete_code_is_read_again(void **state)
 		}
 	}
 	assert_true(repaired > 0);
+}
+
+static void incomplete_code_is_read_again(void **state)
+{
+	struct replay *replay = *state;
+	const cJSON *thread;
+
+	cJSON_ArrayForEach(thread, replay->threads)
+		if (!has_shim(thread))
+			read_code_again(replay, thread);
 }
 
 /* So that a series whose layout is added cannot be forgotten. */
