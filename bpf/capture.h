@@ -18,7 +18,7 @@ static __always_inline void begin_sample(struct sample_record *sample, const str
 		.header = { RECORD_SAMPLE, selection->ids.pid, selection->image, now },
 		.tid = selection->ids.tid,
 		.flags = SAMPLE_INTERRUPTED,
-		.python_status = WALK_MORE,
+		.python_status = WALK_SKIPPED,
 		.native_status = WALK_NEEDS_RULE,
 		.source = source,
 	};

@@ -38,6 +38,7 @@ enum walk_status {
 	WALK_TRUNCATED,
 	WALK_FAILED,
 	WALK_NEEDS_RULE, /* native only: the sample's registers are those of the frame that lacks it */
+	WALK_SKIPPED, /* Python only: the kernel knew of no interpreter yet */
 };
 
 enum sample_flags {
@@ -79,7 +80,7 @@ struct sample_record {
 	struct record header;
 	__u32 tid;
 	__u16 flags; /* enum sample_flags */
-	__u8 python_status; /* enum walk_status; WALK_MORE if the kernel knew of no Python to walk */
+	__u8 python_status; /* enum walk_status */
 	__u8 native_status;
 	__u16 kernel_count, python_count, native_count;
 	__u16 source; /* enum sample_source */

@@ -115,7 +115,7 @@ recordings: $(HELPERS_DIR)/record_memory pythons ## regenerate tests/recordings/
 #   make test-guest GUEST=armhf NATIVE=1    (compiles in the guest, instead of cross-building)
 #   make guest-run GUEST=x86_64-5.10 CMD='pyperfd doctor'
 GUEST ?= x86_64-5.10
-CI_GUESTS := x86_64-5.10 restricted aarch64 aarch64-smp riscv64
+CI_GUESTS := x86_64-5.10 restricted limits aarch64 aarch64-smp riscv64
 # To save time, CI runs only the tests of native stacks on these.
 CI_BRIEF_GUESTS := aarch64-16k armhf
 BRIEF_TESTS := tests/e2e/test_merge.py tests/e2e/test_unwinding.py

@@ -45,20 +45,22 @@ static __noinline void skip_time(struct scratch *scratch, __u32 nanoseconds)
 }
 
 /*
- * A clock drops, without a word, the ticks that fall due while a sample is being taken. So when samples take
- * over half of the CPU, each is followed by a pause as long as itself, and all that time is counted. It takes
- * two slow samples in a row, since one may only mean that a hypervisor took the CPU away.
+ * A clock drops, without a word, the ticks that fall due before its last one has been dealt with. The faster
+ * clock's period is at least 4/3 of the nominal one, and its sample may have to wait for the other clock's, so
+ * that begins when a sample takes 2/3 of a period. From there on each sample is followed by a pause of half its
+ * length, and all that time is counted. It takes two slow samples in a row, since one may only mean that a
+ * hypervisor took the CPU away.
  */
 static __always_inline void pause_if_slow(struct scratch *scratch, __u64 start)
 {
 	struct pace *pace = &scratch->pace;
-	__u64 cost = bpf_ktime_get_ns() - start, lesser = cost < pace->cost ? cost : pace->cost;
+	__u64 cost = bpf_ktime_get_ns() - start, span = (cost < pace->cost ? cost : pace->cost) * 3 / 2;
 
 	pace->cost = cost;
-	if (2 * lesser <= settings.period || scratch->selection.undecided)
+	if (span <= settings.period || scratch->selection.undecided)
 		return;
-	pace->paused_until = start + 2 * lesser;
-	skip_time(scratch, 2 * lesser - settings.period);
+	pace->paused_until = start + span;
+	skip_time(scratch, span - settings.period);
 }
 
 /* The clocks run a little fast to make up for their next restart, which may not come while user space lags. */

@@ -93,7 +93,7 @@ int recorder_count(struct recorder *recorder, struct process *process, const str
 	*attributes = (struct stack_attributes){};
 	raw_stack_fill(stack, view, process);
 	attributes->flags |= flags;
-	if (attributes->python_status == WALK_MORE && !process->target.has_python)
+	if (attributes->python_status == WALK_SKIPPED && !process->target.has_python)
 		attributes->python_status = WALK_COMPLETE;
 	recorder->counters.samples_written++;
 	count_time(&recorder->counters, view->sample->source, value, 0);

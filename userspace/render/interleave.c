@@ -145,7 +145,7 @@ static void place(struct merger *merger)
 	/* A Python that the kernel did not know yet has frames unless the native stack shows that it has none. */
 	merger->out->python_failed = stack->attributes.python_status == WALK_FAILED ||
 				     (!runs && merger->evals > 1) ||
-				     (stack->attributes.python_status == WALK_MORE &&
+				     (stack->attributes.python_status == WALK_SKIPPED &&
 				      (merger->evals || merger->status == WALK_FAILED));
 
 	if (merger->has_anchors && !by_frame_pointers)
