@@ -259,7 +259,7 @@ static void set_label(struct identity *identity, const char *label, const char *
 	if (value.size || !is_service)
 		labels_set(&identity->labels, label, buffer_text(&value));
 	if (value.size && is_service)
-		identity->named_by_template = has_reference;
+		identity->named_by = has_reference ? NAME_OF_TEMPLATE : NAME_UNCAPPED;
 }
 
 bool rules_apply(const cJSON *rules, struct identity *identity)

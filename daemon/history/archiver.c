@@ -26,7 +26,8 @@ struct archiver {
 	size_t count;
 	uint64_t lost_profiles; /* since the last one that was stored */
 	uint64_t lost_samples;
-	uint64_t room_wanted;
+	uint64_t room_wanted, room_wanted_before; /* by the spool */
+	unsigned rounds_for_spool; /* of deleting, since its need last fell */
 	uint64_t last_eviction;
 	struct history_counters counters;
 };
@@ -187,18 +188,23 @@ static bool store_profile(struct archiver *archiver, const struct profile *profi
 	return r < 0;
 }
 
-/* Stops as soon as deleting is of no use. */
-static void leave_room(struct archiver *archiver, uint64_t bytes)
+/*
+ * The spool writes only at its next interval, and whatever filled the disk may take the room first. So this
+ * deletes only for what is new, and gives up until the shortfall falls.
+ */
+static void leave_room(struct archiver *archiver)
 {
-	uint64_t free_space = store_free_space(&archiver->store);
+	uint64_t wanted = archiver->room_wanted, before = TAKE(archiver->room_wanted_before, wanted), free_space;
 
-	while (free_space < bytes) {
-		uint64_t before = free_space;
+	if (wanted < before)
+		archiver->rounds_for_spool = 0;
+	if (wanted <= before || archiver->rounds_for_spool == STATE_FILE_MAX_EVICTION)
+		return;
 
-		evict(archiver, 1);
-		free_space = store_free_space(&archiver->store);
-		if (free_space <= before)
-			break;
+	free_space = store_free_space(&archiver->store);
+	if (free_space < wanted) {
+		archiver->rounds_for_spool++;
+		evict(archiver, MIN(wanted - free_space, STATE_FILE_MAX_EVICTION * (wanted - before)));
 	}
 }
 
@@ -218,8 +224,7 @@ static void archive(void *context)
 	}
 	if (tried && !lost)
 		report_losses(archiver);
-	if (archiver->room_wanted)
-		leave_room(archiver, archiver->room_wanted);
+	leave_room(archiver);
 
 	pthread_mutex_lock(&archiver->lock);
 	archiver->published = archiver->counters;

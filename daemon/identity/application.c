@@ -112,9 +112,10 @@ static enum likeness likeness_of(const char *argument)
 	if (!strspn(argument, WORD_LETTERS "_"))
 		return LIKE_NOTHING;
 	if (!argument[length]) {
-		const char *dot = strrchr(argument, '.'), *last = dot ? dot + 1 : argument;
+		const char *dot = strrchr(argument, '.');
 
-		return words_contain("wsgi asgi app", last, strlen(last)) ? LIKE_APPLICATION : LIKE_NOTHING;
+		/* A bare "app" is as likely a user or a directory. */
+		return dot && words_contain(".wsgi .asgi .app", dot, strlen(dot)) ? LIKE_APPLICATION : LIKE_NOTHING;
 	}
 	if (argument[length] != ':' || !strspn(object, WORD_LETTERS "_"))
 		return LIKE_NOTHING;

@@ -71,18 +71,25 @@ static void gather_facts(const struct candidate *candidate, struct label_list *f
 	labels_set(facts, "executable", candidate->executable);
 }
 
-static const char *name_service(struct identifier *identifier, const struct declared_service *declared,
-				const struct placement *placement, const struct container *container,
-				struct labels facts)
+static void name_service(struct identifier *identifier, const struct declared_service *declared,
+			 const struct placement *placement, const struct container *container, struct identity *identity)
 {
-	if (declared->name[0])
-		return name_cap_apply(&identifier->caps[NAME_OF_ENVIRONMENT], declared->name);
-	if (placement->service[0])
-		return name_cap_apply(&identifier->caps[NAME_OF_UNIT], placement->service);
-	if (container->service[0] || container->name[0])
-		return name_cap_apply(&identifier->caps[NAME_OF_CONTAINER],
-				      container->service[0] ? container->service : container->name);
-	return name_cap_apply(&identifier->caps[NAME_OF_APPLICATION], labels_text(facts, "application"));
+	const char *name;
+
+	if (declared->name[0]) {
+		name = declared->name;
+		identity->named_by = NAME_OF_ENVIRONMENT;
+	} else if (placement->service[0]) {
+		name = placement->service;
+		identity->named_by = NAME_OF_UNIT;
+	} else if (container->service[0] || container->name[0]) {
+		name = container->service[0] ? container->service : container->name;
+		identity->named_by = NAME_OF_CONTAINER;
+	} else {
+		/* This cap comes first, since rules have the true name as the fact `application`. */
+		name = name_cap_apply(&identifier->caps[NAME_OF_APPLICATION], labels_text(identity->facts.view, "application"));
+	}
+	labels_set(&identity->labels, "service_name", name);
 }
 
 /* The kernel shows a control group from the root of the reader's namespace, and climbs out of that with "..". */
@@ -101,7 +108,7 @@ void identity_clear(struct identity *identity)
 {
 	label_list_clear(&identity->labels);
 	label_list_clear(&identity->facts);
-	identity->named_by_template = false;
+	identity->named_by = NAME_UNCAPPED;
 }
 
 void identify(struct identifier *identifier, const struct environment_options *environment,
@@ -125,8 +132,7 @@ void identify(struct identifier *identifier, const struct environment_options *e
 	gather_facts(candidate, &ret->facts);
 	labels_set(&ret->facts, "cgroup", placement.cgroup);
 
-	labels_set(labels, "service_name",
-		   name_service(identifier, &declared, &placement, &container, ret->facts.view));
+	name_service(identifier, &declared, &placement, &container, ret);
 	if (declared.version[0])
 		labels_set(labels, IDENTITY_VERSION,
 			   name_cap_apply(&identifier->caps[NAME_OF_VERSION], declared.version));
@@ -139,13 +145,13 @@ void identify(struct identifier *identifier, const struct environment_options *e
 	labels_set(labels, "namespace", container.namespace);
 }
 
-void identifier_cap_renamed(struct identifier *identifier, struct identity *identity)
+void identifier_cap_name(struct identifier *identifier, struct identity *identity)
 {
 	const char *name = labels_text(identity->labels.view, "service_name");
 
-	if (identity->named_by_template)
+	if (identity->named_by != NAME_UNCAPPED)
 		labels_set(&identity->labels, "service_name",
-			   name_cap_apply(&identifier->caps[NAME_OF_TEMPLATE], name));
+			   name_cap_apply(&identifier->caps[identity->named_by], name));
 }
 
 void identifier_clear(struct identifier *identifier)

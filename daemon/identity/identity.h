@@ -17,18 +17,9 @@
 /* The command line as `ps` shows it, which may be a title. A rule on `command_line` matches this too. */
 #define IDENTITY_SHOWN_LINE "shown command_line"
 
-/* A zeroed one is empty. */
-struct identity {
-	struct label_list labels;
-	struct label_list facts;
-	bool named_by_template; /* a rule made the service's name out of labels or facts */
-};
-
-/* Suits _cleanup_(). */
-void identity_clear(struct identity *identity);
-
 /* Each has a cap of its own, so that scripts with made-up names, such as tmpx81k.py, cost no unit its name. */
 enum name_source {
+	NAME_UNCAPPED,
 	NAME_OF_ENVIRONMENT,
 	NAME_OF_UNIT,
 	NAME_OF_CONTAINER,
@@ -37,6 +28,16 @@ enum name_source {
 	NAME_OF_VERSION,
 	NAME_SOURCES,
 };
+
+/* A zeroed one is empty. */
+struct identity {
+	struct label_list labels;
+	struct label_list facts;
+	enum name_source named_by; /* whose cap the service's name has yet to pass */
+};
+
+/* Suits _cleanup_(). */
+void identity_clear(struct identity *identity);
 
 /* What is remembered between processes. A zeroed one is ready. */
 struct identifier {
@@ -48,6 +49,6 @@ struct identifier {
 /* A process that has gone keeps what the profiler saw of it. */
 void identify(struct identifier *identifier, const struct environment_options *environment,
 	      const struct candidate *candidate, struct identity *ret);
-/* After the process rules, caps a name that they made from a template. */
-void identifier_cap_renamed(struct identifier *identifier, struct identity *identity);
+/* Caps the service's name. This comes after the process rules, so that they see the true one. */
+void identifier_cap_name(struct identifier *identifier, struct identity *identity);
 void identifier_clear(struct identifier *identifier);

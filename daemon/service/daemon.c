@@ -82,7 +82,7 @@ static bool admit(void *context, const struct candidate *candidate, struct admis
 	if (!rules_apply(daemon->config->rules, &daemon->identity))
 		return false;
 
-	identifier_cap_renamed(&daemon->identifier, &daemon->identity);
+	identifier_cap_name(&daemon->identifier, &daemon->identity);
 	ret->labels = daemon->identity.labels.view;
 	return true;
 }

@@ -93,8 +93,8 @@ def test_a_disk_that_others_have_filled_shows_as_lost_profiles(small_disk):
 def old_history(daemon, count):
     """Small files of an hour ago."""
     (daemon.disk / "profiles").mkdir()
-    minute = time.strftime("%Y%m%dT%H%M", time.gmtime(time.time() - 3600))
-    paths = [daemon.disk / f"profiles/{minute}{i:02}.000Z-1000ms.v1.pb.gz" for i in range(count)]
+    starts = [time.strftime("%Y%m%dT%H%M%S", time.gmtime(time.time() - 3600 + i)) for i in range(count)]
+    paths = [daemon.disk / f"profiles/{start}.000Z-1000ms.v1.pb.gz" for start in starts]
     for path in paths:
         path.write_bytes(gzip.compress(b""))
     return paths
@@ -127,6 +127,20 @@ def test_old_history_gives_way_to_uploads(small_disk):
         backend.fault = None
         daemon.wait_for_metric("pyperfd_export_uploads_sent_total", 5)
         assert daemon.stop().taken == backend.count()
+
+
+def test_uploads_that_never_get_the_room_do_not_cost_the_whole_history(small_disk):
+    with StandIn("pyroscope") as backend:
+        backend.fault = lambda request: Answer(503)
+        daemon = small_disk("size=4m", pyroscope=backend.url)
+        old_history(daemon, 600)
+        fill(daemon.disk)
+        daemon.start()
+        # A spool that cannot be written at all is one that always loses the race for the room.
+        (daemon.disk / "spool").rmdir()
+        daemon.process.wait_for(lambda: fill(daemon.disk) or daemon.metric(SHORTFALL) > 25 * 4096, "uploads")
+        assert daemon.metric(EVICTED) <= daemon.metric(STORED) * 3 + 12
+        daemon.stop()
 
 
 def test_a_full_spool_drops_its_oldest_uploads(small_disk):

@@ -149,7 +149,10 @@ def test_a_daemon_in_a_container_sees_the_hosts_names(pyperfd, host, system_pyth
 
 def test_names_of_units_containers_and_templates_stay_bounded(pyperfd, host):
     """Sleepers stand in for Pythons, since they start quickly. In wall mode they need not work either."""
-    rules = [{"match": {"cgroup": "*/templated-*"}, "rename": "made-${cgroup}"}]
+    rules = [
+        {"match": {"cgroup": "*/templated-*"}, "rename": "made-${cgroup}"},
+        {"match": {"service_name": "unit-259"}, "rename": "last"},
+    ]
     host.run(["mount", "-t", "tmpfs", "none", "/var/lib"])
     containers = Path(f"/proc/{host.init.pid}/root/var/lib/docker/containers")
     cgroups = []
@@ -165,7 +168,7 @@ def test_names_of_units_containers_and_templates_stay_bounded(pyperfd, host):
 
     services = daemon.stop().services()
     counts = collections.Counter(name.split("-")[0] for name in services)
-    assert [counts[kind] for kind in ("box", "unit", "made", "other")] == [256, 256, 256, 1]
+    assert [counts[kind] for kind in ("box", "unit", "made", "other", "last")] == [256, 256, 256, 1, 1]
 
 
 def test_made_up_script_names_stay_bounded(pyperfd, host, system_python, tmp_path):

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 from backends import Daemon, StandIn
-from harness import TARGETS, has
+from harness import TARGETS, has, run
 from interpreters import CACHE
 
 RETITLED = TARGETS / "retitled.py"
@@ -117,3 +117,18 @@ def test_the_environment_is_used_only_on_request(pyperfd, launcher, system_pytho
     assert pushed() == {("retitled", None)}
     assert pushed(version_env="COMMIT") == {("retitled", None), ("retitled", "abc")}
     assert pushed(otel_env=True, version_env="COMMIT") == {("from attributes", "1.2"), ("shop", "abc")}
+
+
+def test_a_program_that_embeds_an_old_python_keeps_its_own_name(pyperfd, launcher, tmp_path):
+    """Before 3.10 the interpreter keeps no command line, and its sys.executable is only a guess."""
+    prefix, program = CACHE / "pythons/3.9", tmp_path / "myserver"
+    script = "from support import *; ready(); burn(1000)"
+    source = f'int main() {{ Py_Initialize(); return PyRun_SimpleString("{script}"); }}'
+    libraries = [f"-L{prefix}/lib", f"-Wl,-rpath={prefix}/lib", "-lpython3.9"]
+    run("cc", "-w", "-std=gnu89", "-xc", "-", "-o", program, *libraries, input=source)
+
+    target = start(launcher, [program], PYTHONHOME=str(prefix))
+    daemon = Daemon(pyperfd).start("--pid", target.pid)
+    target.release()
+    daemon.wait_for_samples(has("burn"), 1)
+    assert list(daemon.stop().services()) == ["myserver"]

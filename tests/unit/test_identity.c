@@ -59,6 +59,7 @@ static void applications_are_named(_unused_ void **state)
 		{ "python3|gunicorn|--new-option|a:b|--new-flag|web:make(1)|", "web" },
 		{ "python3|gunicorn|--new-option|a:b|--new-flag|c:d|", "gunicorn" },
 		{ "python3|gunicorn|--new-option|localhost:8000|", "gunicorn" },
+		{ "python3|gunicorn|-c|conf.py|--user|app|", "gunicorn" },
 		{ "python3|gunicorn|--proxy-protocol|v2|web:app|", "web" },
 		{ "python3|gunicorn|-Dw|4|--access-logfile|-|web:app|", "web" },
 		{ "python3|gunicorn|-Db|127.0.0.1:80|--new-flag|web:app|", "web" },

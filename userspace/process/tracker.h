@@ -40,7 +40,8 @@ struct tracker {
 	uint64_t seen, refused;
 	bool selected_late; /* a process was, when its threads may all have been blocked already */
 	uint64_t next_review; /* when tracker_review_due() has something to do */
-	size_t sync_cursor;
+	uint64_t reviews_paid_until;
+	size_t sync_cursor, review_cursor;
 	bool syncs_waiting; /* for the helper */
 };
 

@@ -13,7 +13,9 @@
 #define LAST_REVIEW_INTERVAL (60 * NS_PER_SECOND)
 /* Each review comes when the process is this many times as old as at the last. */
 #define REVIEW_SPACING 6
-#define MAX_REVIEWS_AT_ONCE 64
+/* Reviews may take one part in this many of a CPU, and the share of this much time at once. */
+#define REVIEW_SHARE 50
+#define REVIEW_BURST (2 * NS_PER_SECOND)
 /* New names are looked into at once, up to one in this time, and this many in a row. */
 #define RENAME_PRICE NS_PER_SECOND
 #define RENAME_BURST 4
@@ -72,14 +74,31 @@ static int readmit(struct tracker *tracker, struct process *process)
 	return process_set_labels(process, admission.labels) ?: tracker_mark_changed(tracker, process);
 }
 
-int tracker_review(struct tracker *tracker, struct process *process, uint64_t now)
+static int review(struct tracker *tracker, struct process *process)
 {
-	uint64_t digest = process->traits.digest, age = MAX(now - MIN(now, process->since), FIRST_REVIEW);
+	uint64_t digest = process->traits.digest;
 
-	schedule(tracker, process, now + MIN((REVIEW_SPACING - 1) * age, LAST_REVIEW_INTERVAL));
 	if (!tracker_read_traits(tracker, process) || process->traits.digest == digest)
 		return 0;
 	return tracker->options.selection->admit ? readmit(tracker, process) : 0;
+}
+
+int tracker_review(struct tracker *tracker, struct process *process, uint64_t now)
+{
+	uint64_t age = MAX(now - MIN(now, process->since), FIRST_REVIEW), start;
+	int r;
+
+	if (tracker->reviews_paid_until > now + REVIEW_BURST) {
+		schedule(tracker, process, MIN(process->next_review, tracker->reviews_paid_until - REVIEW_BURST));
+		return 0;
+	}
+
+	schedule(tracker, process, now + MIN((REVIEW_SPACING - 1) * age, LAST_REVIEW_INTERVAL));
+	start = clock_now(CLOCK_THREAD_CPUTIME_ID);
+	r = review(tracker, process);
+	tracker->reviews_paid_until =
+		MAX(tracker->reviews_paid_until, now) + (clock_now(CLOCK_THREAD_CPUTIME_ID) - start) * REVIEW_SHARE;
+	return r;
 }
 
 int tracker_review_name(struct tracker *tracker, struct process *process, const char *name)
@@ -104,17 +123,27 @@ int tracker_review_name(struct tracker *tracker, struct process *process, const 
 int tracker_review_due(struct tracker *tracker, uint64_t now)
 {
 	struct process *process;
-	size_t reviews = 0;
 	int r = 0;
 
 	if (now < tracker->next_review)
 		return 0;
 
+	/* It goes on from where its time last ran out, so that each process gets its turn. */
 	tracker->next_review = UINT64_MAX;
-	MAP_FOREACH(process, &tracker->by_pid) {
-		if (r == 0 && process->next_review <= now && reviews++ < MAX_REVIEWS_AT_ONCE)
+	for (size_t left = tracker->by_pid.count; left && r == 0;) {
+		if (tracker->reviews_paid_until > now + REVIEW_BURST) {
+			tracker->next_review = tracker->reviews_paid_until - REVIEW_BURST;
+			break;
+		}
+		process = map_next(&tracker->by_pid, &tracker->review_cursor);
+		if (!process) {
+			tracker->review_cursor = 0;
+			continue;
+		}
+		if (process->next_review <= now)
 			r = tracker_review(tracker, process, now);
 		tracker->next_review = MIN(tracker->next_review, process->next_review);
+		left--;
 	}
 	tracker->next_review = MAX(tracker->next_review, now + FIRST_REVIEW);
 	return r;

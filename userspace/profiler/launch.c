@@ -77,7 +77,8 @@ int launch_command_line(const struct candidate *candidate, pid_t pid, size_t lim
 		return r;
 	if (may_be_title(&shown) && open_python(process, pid, &memory, &bias)) {
 		/* A uWSGI that merely has no arguments must keep the name that it had before Python started. */
-		if (!text_starts_with(text_base_name(buffer_text(&shown)), "uwsgi") &&
+		if (strstr(text_base_name(candidate->executable), "uwsgi") &&
+		    !text_starts_with(text_base_name(buffer_text(&shown)), "uwsgi") &&
 		    python_uwsgi_line(&memory.reader, &process->python, bias, out) == 0)
 			return 0;
 		if (python_command_line(&memory.reader, &process->python, bias, limit, out) == 0)

@@ -29,11 +29,13 @@ static bool append_arguments(struct heap *heap, uint64_t list, uint64_t first, s
 /* After -m, sys.argv starts with the module's file, and its name is in the __spec__ of __main__. */
 static bool rebuild_line(struct heap *heap, uint64_t modules, uint64_t sys, size_t end, struct buffer *out)
 {
-	_cleanup_(buffer_clear) struct buffer module = {};
+	_cleanup_(buffer_clear) struct buffer module = {}, first = {};
 	uint64_t spec = heap_attribute(heap, heap_item(heap, modules, "__main__"), "__spec__");
 	uint64_t argv = heap_attribute(heap, sys, "argv");
 
-	if (!heap_text(heap, heap_attribute(heap, sys, "executable"), MAX_ARGUMENT, out))
+	/* A program that embeds Python leaves argv as [""], and sys.executable is then only a guess. */
+	if (!heap_text(heap, heap_list_item(heap, argv, 0), 1, &first) || !first.size ||
+	    !heap_text(heap, heap_attribute(heap, sys, "executable"), MAX_ARGUMENT, out))
 		return false;
 	append_argument(out, "");
 
