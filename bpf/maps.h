@@ -60,6 +60,7 @@ struct scratch {
 	struct selection selection;
 	struct pace pace;
 	__u32 next_mapping;
+	__u64 witness; /* of the learned rule that was last found */
 	bool urgent; /* something in this sample should not wait for user space's next turn */
 	struct kernel_mapping mappings[RECENT_MAPPINGS]; /* of this sample's process */
 	union saved_registers saved;

@@ -78,20 +78,29 @@ WALK_ROUTINE int find_learned_rule(__u32 slot, __u64 key, __u64 offset)
 {
 	struct scratch *scratch = scratch_at(slot);
 
-	return scratch &&
-	       learned_rule_find(&globals.shared.learned, key, offset, &scratch->walker.found.rule);
+	return scratch && learned_rule_find(&globals.shared.learned, key, offset, &scratch->walker.found.rule,
+					    &scratch->witness);
 }
 
-static __always_inline int find_generated_rule(struct walker *walker, __u32 slot, __u64 pc)
+static __always_inline int find_generated_rule(struct scratch *scratch, __u32 slot, __u64 pc)
 {
+	struct walker *walker = &scratch->walker;
+	__u64 digest;
+
 	if (!fetch(walker, REGION_CODE, pc - pc % CODE_BLOCK_SIZE, CODE_BLOCK_SIZE)) {
-		walker->found.rule = walker->target.guess;
+		walker->found.rule = (struct unwind_rule){ .base = UNWIND_STOP };
 		return WALK_MORE;
 	}
-	return find_learned_rule(
-		       slot, generated_code_key(walker->found.code, &walker->memory[REGION_CODE / 8]), pc) ?
-		       WALK_MORE :
-		       WALK_NEEDS_RULE;
+	digest = code_digest(&walker->memory[REGION_CODE / 8]);
+	if (!find_learned_rule(slot, digest, pc) &&
+	    !find_learned_rule(slot, placed_code_key(digest, walker->found.code), pc))
+		return WALK_NEEDS_RULE;
+
+	if (scratch->witness &&
+	    !(fetch(walker, REGION_CODE, witness_address(pc, scratch->witness), CODE_BLOCK_SIZE) &&
+	      witness_agrees(scratch->witness, code_digest(&walker->memory[REGION_CODE / 8]))))
+		return WALK_NEEDS_RULE;
+	return WALK_MORE;
 }
 
 WALK_ROUTINE int walk_find_anchor_rule(__u32 slot)
@@ -135,7 +144,7 @@ WALK_ROUTINE int walk_find_rule(__u32 slot, __u64 pc)
 	mapping = &scratch->mappings[(__u32)index % RECENT_MAPPINGS];
 	code = scratch->walker.found.code = mapping->code + (pc - mapping->start);
 	if (code & CODE_GENERATED)
-		return find_generated_rule(&scratch->walker, slot, pc);
+		return find_generated_rule(scratch, slot, pc);
 
 	recent = &scratch->rules[mix(0, code) % RECENT_RULES];
 	if (recent->code != code) {

@@ -45,7 +45,7 @@ enum unwind_flags {
 	 */
 	UNWIND_FROM_REGISTER = 1 << 4,
 	UNWIND_INDEXED = 1 << 5,
-	/* The caller may be on another stack, and so below. */
+	/* The caller may be on another stack, and so below. With UNWIND_ROOT, that stack is out of reach. */
 	UNWIND_OTHER_STACK = 1 << 6,
 	/* The greenlet module's code. Above the outermost Python frame, its callers have been overwritten. */
 	UNWIND_GREENLET = 1 << 7,

@@ -138,6 +138,9 @@ WALK_ROUTINE int leave_unusual_frame(__u32 slot, __u64 key)
 		return WALK_FAILED;
 	rule = &known_rule(walker, key)->rule;
 
+	/* Python frames prove that there are callers. */
+	if (rule->base == UNWIND_ROOT && rule->flags & UNWIND_OTHER_STACK && walker->sample.python_count)
+		return WALK_FAILED;
 	if (rule->base == UNWIND_ROOT || (rule->flags & UNWIND_GREENLET && is_above_python(walker)))
 		return WALK_COMPLETE;
 	if (rule->base == UNWIND_STOP)

@@ -139,7 +139,7 @@ WALK_INLINE int add_python_frame(struct walker *walker, __u32 slot, __u64 at)
 		return WALK_MORE;
 
 	offset = instruction_offset(walker, at, code, known);
-	if ((__u64)(offset + CODE_UNIT) > known->bytecode_size + CODE_UNIT)
+	if (offset != OFFSET_UNKNOWN && (__u64)(offset + CODE_UNIT) > known->bytecode_size + CODE_UNIT)
 		return WALK_FAILED;
 	if (walker->sample.python_count >= MAX_PYTHON_FRAMES)
 		return WALK_TRUNCATED;

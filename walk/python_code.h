@@ -258,7 +258,9 @@ WALK_INLINE void add_contents_to_id(struct walker *walker, __u32 slot)
 
 		if (status == WALK_FAILED)
 			walker->code.flags = CODE_WEAK_ID;
-		if (status != WALK_MORE || file & DIGEST_OF_SOURCE_FILE)
+		/* The first read may have been cut short by the end of a page. */
+		if (status != WALK_MORE ||
+		    (file & DIGEST_OF_SOURCE_FILE && (i || walker->lines_next % MIN_PAGE_SIZE)))
 			break;
 	}
 	add_digest_to_id(walker, text_digest(slot, load_word(walker, REGION_CODE + layout->code_name)));

@@ -194,7 +194,8 @@ static bool store_profile(struct archiver *archiver, const struct profile *profi
  */
 static void leave_room(struct archiver *archiver)
 {
-	uint64_t wanted = archiver->room_wanted, before = TAKE(archiver->room_wanted_before, wanted), free_space;
+	uint64_t wanted = archiver->room_wanted, before = TAKE(archiver->room_wanted_before, wanted),
+		 free_space;
 
 	if (wanted < before)
 		archiver->rounds_for_spool = 0;

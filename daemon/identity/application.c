@@ -115,7 +115,8 @@ static enum likeness likeness_of(const char *argument)
 		const char *dot = strrchr(argument, '.');
 
 		/* A bare "app" is as likely a user or a directory. */
-		return dot && words_contain(".wsgi .asgi .app", dot, strlen(dot)) ? LIKE_APPLICATION : LIKE_NOTHING;
+		return dot && words_contain(".wsgi .asgi .app", dot, strlen(dot)) ? LIKE_APPLICATION :
+										    LIKE_NOTHING;
 	}
 	if (argument[length] != ':' || !strspn(object, WORD_LETTERS "_"))
 		return LIKE_NOTHING;

@@ -72,7 +72,8 @@ static void gather_facts(const struct candidate *candidate, struct label_list *f
 }
 
 static void name_service(struct identifier *identifier, const struct declared_service *declared,
-			 const struct placement *placement, const struct container *container, struct identity *identity)
+			 const struct placement *placement, const struct container *container,
+			 struct identity *identity)
 {
 	const char *name;
 
@@ -87,7 +88,8 @@ static void name_service(struct identifier *identifier, const struct declared_se
 		identity->named_by = NAME_OF_CONTAINER;
 	} else {
 		/* This cap comes first, since rules have the true name as the fact `application`. */
-		name = name_cap_apply(&identifier->caps[NAME_OF_APPLICATION], labels_text(identity->facts.view, "application"));
+		name = name_cap_apply(&identifier->caps[NAME_OF_APPLICATION],
+				      labels_text(identity->facts.view, "application"));
 	}
 	labels_set(&identity->labels, "service_name", name);
 }

@@ -71,6 +71,25 @@ def test_cpythons_trampolines_are_passed(pyperfd, series):
     profile.expect(is_chain(*chain.split(), "bottom", "spin_native"), 0.99)
 
 
+def test_thousands_of_trampolines_need_only_a_few_rules(pyperfd):
+    script = """
+import random
+from support import *
+functions = [eval("lambda rest: rest[0](rest[1:])") for _ in range(6000)]
+ready()
+while cpu_time() < 1:
+    chain = [*random.sample(functions, 40), lambda rest: sum(range(10000))]
+    chain[0](chain[1:])
+done()
+"""
+    command = [CACHE / "pythons/3.12/bin/python", "-X", "perf", "-c", script]
+    profile = pyperfd.record_work(command, "-F", RATE, cwd=TARGETS)
+    (pid,) = profile.pids
+    Path(f"/tmp/perf-{pid}.map").unlink()
+    profile.expect(has_no_gap, 0.99, samples=300)
+    assert profile.stats["samples_in_kernel"] > profile.total / 2
+
+
 def test_numbas_code_stands_on_its_dispatcher(pyperfd):
     profile = pyperfd.record_work([CACHE / "tools/bin/python", TARGETS / "compiled_loop.py", 0.3], "-F", RATE)
 
@@ -83,7 +102,9 @@ def test_numbas_code_stands_on_its_dispatcher(pyperfd):
 
 @pytest.fixture(scope="module")
 def generated_command(system_python, tmp_path_factory):
-    library = build(tmp_path_factory.mktemp("generator") / "generator.so", "generator.c")
+    library = build(
+        tmp_path_factory.mktemp("generator") / "generator.so", "generator.c", "-fno-omit-frame-pointer"
+    )
     return lambda seconds: [system_python, TARGETS / "generated_shapes.py", seconds, library]
 
 
@@ -141,3 +162,11 @@ def test_go_is_unwound_across_its_stack_switches(pyperfd, system_python, helpers
     profile.under("return_to_c").expect(is_whole("ReturnToC", *entry, "main._Cfunc_c_leaf", "c_leaf"), 0.95)
     on_its_own = profile.under("main.worker", "main.leaf")
     on_its_own.expect(is_chain("runtime.goexit", "main.worker", "main.middle", "main.leaf"), 0.99)
+
+
+def test_the_callers_that_gos_runtime_has_left_behind_are_a_marked_gap(pyperfd, system_python, helpers):
+    script = "import ctypes, sys; from support import *; go = ctypes.CDLL(sys.argv[1]); ready(); burn(0.05)"
+    command = [system_python, "-c", script + "; go.Grow(100000); done()", helpers / "libgo_work.so"]
+    profile = pyperfd.record_work(command, "-F", RATE, cwd=TARGETS)
+    growing = profile.under("<module>", "runtime.newstack")
+    growing.expect(calls("<module>", GAP, "runtime.newstack"), 1, samples=5)

@@ -6,6 +6,8 @@
 #define ENTRY_SIZE 8
 /* The word of the runtime's `moduledata` that has the start of the code. */
 #define MODULE_TEXT 22
+/* The offset in `_func` of the table that says how far sp has moved at each instruction. */
+#define FUNC_SP_TABLE 16
 #define MAX_SEARCHED (UINT64_C(64) << 20)
 #define MAX_TRIES 4
 
@@ -14,7 +16,8 @@ enum header_word {
 	HEADER_COUNT,
 	HEADER_TEXT = 2,
 	HEADER_NAMES,
-	HEADER_ENTRIES = 7,
+	HEADER_VALUES = 6,
+	HEADER_ENTRIES,
 	HEADER_WORDS,
 };
 
@@ -82,6 +85,7 @@ static bool open_at(struct go_functions *table, const struct elf_image *image, u
 	reader_init(&table->entries, image->fd,
 		    (struct extent){ rest.offset + entries, rest.size - entries });
 	table->extent = rest;
+	table->values = MIN(header[HEADER_VALUES], rest.size);
 	table->text = find_text(image, address);
 	return table->text;
 }
@@ -156,4 +160,18 @@ bool go_functions_get(struct go_functions *table, uint64_t number, struct go_fun
 	ret->end = table->text + end;
 	ret->description = description;
 	return !entries->failed && !names->failed;
+}
+
+/* Such a table has pairs of a change and a length, and ends in no change. It starts at -1, and 2 stands for +1. */
+bool go_function_is_frameless(struct go_functions *table, const struct go_function *function)
+{
+	uint32_t offset = read_at(&table->entries, (uint64_t)function->description + FUNC_SP_TABLE);
+	struct reader reader;
+
+	if (table->entries.failed || !offset)
+		return false;
+
+	reader_init(&reader, table->entries.fd, table->extent);
+	reader_seek(&reader, reader.start + table->values + offset);
+	return reader_uleb(&reader) == 2 && reader_uleb(&reader) && !reader_uleb(&reader) && !reader.failed;
 }

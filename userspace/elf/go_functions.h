@@ -10,6 +10,7 @@ struct go_functions {
 	uint64_t count; /* they are in the order of their code, and each ends where the next starts */
 	uint64_t text; /* the address from which the table counts */
 	struct extent extent; /* from the header to the end of its section */
+	uint64_t values; /* where in that the tables of values by address start */
 	struct reader entries, names;
 };
 
@@ -25,3 +26,5 @@ bool go_functions_open(struct go_functions *table, const struct elf_image *image
 uint64_t go_functions_search(struct go_functions *table, uint64_t address);
 /* False if the entry is damaged. */
 bool go_functions_get(struct go_functions *table, uint64_t number, struct go_function *ret);
+/* Whether it never moves the stack pointer. */
+bool go_function_is_frameless(struct go_functions *table, const struct go_function *function);

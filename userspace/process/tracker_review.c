@@ -89,15 +89,16 @@ int tracker_review(struct tracker *tracker, struct process *process, uint64_t no
 	int r;
 
 	if (tracker->reviews_paid_until > now + REVIEW_BURST) {
-		schedule(tracker, process, MIN(process->next_review, tracker->reviews_paid_until - REVIEW_BURST));
+		schedule(tracker, process,
+			 MIN(process->next_review, tracker->reviews_paid_until - REVIEW_BURST));
 		return 0;
 	}
 
 	schedule(tracker, process, now + MIN((REVIEW_SPACING - 1) * age, LAST_REVIEW_INTERVAL));
 	start = clock_now(CLOCK_THREAD_CPUTIME_ID);
 	r = review(tracker, process);
-	tracker->reviews_paid_until =
-		MAX(tracker->reviews_paid_until, now) + (clock_now(CLOCK_THREAD_CPUTIME_ID) - start) * REVIEW_SHARE;
+	tracker->reviews_paid_until = MAX(tracker->reviews_paid_until, now) +
+				      (clock_now(CLOCK_THREAD_CPUTIME_ID) - start) * REVIEW_SHARE;
 	return r;
 }
 

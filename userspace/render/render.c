@@ -99,11 +99,12 @@ static int render_stack(struct renderer *renderer)
 	const struct raw_stack *stack = &renderer->stack;
 	struct rendered_stack *out = &renderer->out;
 	struct namer *namer = &renderer->namer;
+	bool thrown_exactly;
 	int r = 0;
 
 	look_up(&namer->native, stack->native, stack->native_count, renderer->native, renderer->roles);
 	look_up(&namer->kernel, stack->kernel, stack->kernel_count, renderer->kernel, renderer->signs);
-	thrown_frames_place(&renderer->stack, namer);
+	thrown_exactly = thrown_frames_place(&renderer->stack, namer);
 	interleave_stacks(stack, renderer->roles, namer->sources->view, &renderer->merged);
 
 	out->wait = wait_reason_of(stack, renderer->signs, renderer->roles);
@@ -111,7 +112,8 @@ static int render_stack(struct renderer *renderer)
 	out->faults[FAULT_NATIVE_TRUNCATED] = renderer->merged.truncated;
 	out->faults[FAULT_PYTHON_FAILED] = renderer->merged.python_failed;
 	out->faults[FAULT_PYTHON_TRUNCATED] = stack->attributes.python_status == WALK_TRUNCATED;
-	out->faults[FAULT_INEXACT] = renderer->merged.inexact;
+	out->faults[FAULT_INEXACT] =
+		renderer->merged.inexact || (!thrown_exactly && namer->sources->view != FRAMES_PYTHON);
 
 	for (size_t i = 0; i < renderer->merged.depth && r == 0; i++)
 		r = put_merged(renderer, &renderer->merged.frames[i]);

@@ -33,41 +33,55 @@ static bool place_by_name(struct raw_stack *stack, const struct namer *namer, st
 	return left < thrown.end;
 }
 
-/* Without symbols, the calls are taken to begin the last stretch of the interpreter's own frames. */
-static bool place_by_role(struct raw_stack *stack, const struct namer *namer, struct range thrown,
-			  struct range between)
+/*
+ * Without symbols, the calls are taken to begin the last stretch of the interpreter's own frames. Returns how
+ * many stretches there were to choose from.
+ */
+static size_t place_by_role(struct raw_stack *stack, const struct namer *namer, struct range thrown,
+			    struct range between)
 {
-	uint32_t *anchor = &stack->python[thrown.end - 1].anchor;
+	size_t stretches = 0;
+	bool was_inside = false;
 
 	for (size_t i = between.first; i < between.end; i++) {
-		if (role_in_interpreter(place_of(&namer->native, stack->native[i])->meaning))
-			*anchor = i + 1;
-		else if (*anchor)
-			break;
+		bool inside = role_in_interpreter(place_of(&namer->native, stack->native[i])->meaning);
+
+		stretches += inside && !was_inside;
+		was_inside = inside;
+		if (inside && stretches == 1)
+			stack->python[thrown.end - 1].anchor = i + 1;
 	}
-	return *anchor;
+	return stretches;
 }
 
-/* `inner` and `outer` are the anchors of the runs on either side. `inner` is 0 at the leaf. */
-static void place(struct raw_stack *stack, const struct namer *namer, struct range thrown, uint32_t inner,
+/*
+ * `inner` and `outer` are the anchors of the runs on either side. `inner` is 0 at the leaf. Returns whether the
+ * place is certain.
+ */
+static bool place(struct raw_stack *stack, const struct namer *namer, struct range thrown, uint32_t inner,
 		  uint32_t outer)
 {
 	if (inner < outer && outer <= stack->native_count) {
 		const struct range between = { inner, outer - 1 };
+		size_t stretches;
 
-		if (place_by_name(stack, namer, thrown, between) ||
-		    place_by_role(stack, namer, thrown, between))
-			return;
+		if (place_by_name(stack, namer, thrown, between))
+			return true;
+		stretches = place_by_role(stack, namer, thrown, between);
+		if (stretches)
+			return stretches == 1;
 	}
 	/* They are nearer to the run that was thrown into than to the one that threw. */
 	if (thrown.first)
 		stack->python[thrown.end - 1].anchor = TAKE(stack->python[thrown.first - 1].anchor, 0);
+	return false;
 }
 
-void thrown_frames_place(struct raw_stack *stack, const struct namer *namer)
+bool thrown_frames_place(struct raw_stack *stack, const struct namer *namer)
 {
 	struct range thrown = {};
 	uint32_t inner = 0;
+	bool exact = true;
 
 	for (size_t i = 0; i < stack->python_count; i++) {
 		uint32_t anchor = stack->python[i].anchor;
@@ -77,8 +91,9 @@ void thrown_frames_place(struct raw_stack *stack, const struct namer *namer)
 			continue;
 		}
 		if (thrown.end > thrown.first)
-			place(stack, namer, thrown, inner, anchor);
+			exact &= place(stack, namer, thrown, inner, anchor);
 		thrown = (struct range){ i + 1, i + 1 };
 		inner = anchor;
 	}
+	return exact;
 }

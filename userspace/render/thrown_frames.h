@@ -6,5 +6,5 @@
 
 #include "render/namer.h"
 
-/* Changes only anchors, and keeps them in order. */
-void thrown_frames_place(struct raw_stack *stack, const struct namer *namer);
+/* Changes only anchors, and keeps them in order. Returns whether every place is certain. */
+bool thrown_frames_place(struct raw_stack *stack, const struct namer *namer);

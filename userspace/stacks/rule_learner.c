@@ -12,59 +12,101 @@ void rule_learner_refill(struct rule_learner *learner)
 	learner->allowance = INSTRUCTIONS_PER_SECOND;
 }
 
+static uint64_t check_of(uint64_t key, const struct learned_rule *entry)
+{
+	return learned_check(key, entry->offsets, entry->rule[0], entry->rule[1], entry->witness);
+}
+
 /* Takes the offsets from any other rule of that key. */
 static void remember(struct rule_learner *learner, uint64_t key, uint64_t offsets,
-		     const struct unwind_rule *rule)
+		     const struct unwind_rule *rule, uint64_t witness)
 {
 	struct learned_rule *bucket = kernel_learned_rules(learner->kernel)->buckets[key % LEARNED_BUCKETS];
-	struct learned_rule new = { .offsets = offsets }, *same = NULL, *empty = NULL;
+	struct learned_rule new = { .offsets = offsets, .witness = witness }, *same = NULL, *empty = NULL;
 
 	memcpy(new.rule, rule, sizeof(new.rule));
 	for (struct learned_rule *old = bucket; old < bucket + LEARNED_WAYS; old++) {
-		if (old->check == learned_check(key, old->offsets, old->rule[0], old->rule[1])) {
-			if (memcmp(old->rule, new.rule, sizeof(new.rule)) == 0) {
+		if (old->check == check_of(key, old)) {
+			if (memcmp(old->rule, new.rule, sizeof(new.rule)) == 0 && old->witness == witness) {
 				new.offsets |= old->offsets;
 				same = old;
 			} else {
 				old->offsets &= ~offsets;
-				old->check = learned_check(key, old->offsets, old->rule[0], old->rule[1]);
+				old->check = check_of(key, old);
 			}
 		}
 		empty = old->offsets ? empty : old;
 	}
 
-	new.check = learned_check(key, new.offsets, new.rule[0], new.rule[1]);
+	new.check = check_of(key, &new);
 	*(same ?: empty ?: &bucket[learner->next_way++ % LEARNED_WAYS]) = new;
 }
 
-static bool read_key(const struct process *process, struct memory_reader *memory, uint64_t address,
-		     uint64_t *ret)
+static uint64_t block_of(uint64_t address)
+{
+	return address - address % CODE_BLOCK_SIZE;
+}
+
+static bool read_digest(struct memory_reader *memory, uint64_t start, uint64_t *ret)
+{
+	__u64 bytes[CODE_BLOCK_SIZE / 8];
+
+	if (!memory_read(memory, start, bytes, sizeof(bytes)))
+		return false;
+	*ret = code_digest(bytes);
+	return true;
+}
+
+static uint64_t placed_key(const struct process *process, uint64_t address, uint64_t digest)
 {
 	const struct mapping *mapping = space_find(&process->space, address);
-	__u64 block[CODE_BLOCK_SIZE / 8];
 
-	if (!mapping || !memory_read(memory, address - address % CODE_BLOCK_SIZE, block, sizeof(block)))
-		return false;
-	*ret = generated_code_key(mapping_code(mapping, address), block);
-	return true;
+	return placed_code_key(digest, mapping ? mapping_code(mapping, address) : 0);
 }
 
 static void remember_path(struct rule_learner *learner, const struct process *process,
 			  struct memory_reader *memory, const struct return_path *path)
 {
-	uint64_t offsets = 0, key;
+	uint64_t first = block_of(path->alike[0]), epilogue = path->end - CODE_BLOCK_SIZE;
+	bool in_one_block = path->lowest >= first && path->highest <= first + CODE_BLOCK_SIZE;
+	uint64_t offsets = 0, digest, epilogue_digest = 0;
+
+	/* A return may lie at the very start of a mapping. */
+	if (!in_one_block && !read_digest(memory, epilogue, &epilogue_digest) &&
+	    !read_digest(memory, epilogue = block_of(path->end - 1), &epilogue_digest))
+		return;
 
 	for (size_t i = 0; i < path->alike_count; i++) {
 		uint64_t address = path->alike[i];
 
 		offsets |= UINT64_C(1) << address % CODE_BLOCK_SIZE;
-		if (i + 1 < path->alike_count && (path->alike[i + 1] ^ address) < CODE_BLOCK_SIZE)
+		if (i + 1 < path->alike_count && block_of(path->alike[i + 1]) == block_of(address))
 			continue;
-		if (!read_key(process, memory, address, &key))
+		if (!read_digest(memory, block_of(address), &digest))
 			return;
-		remember(learner, key, TAKE(offsets, 0), &path->rule);
+
+		if (in_one_block)
+			remember(learner, digest, offsets, &path->rule, 0);
+		else
+			remember(learner, placed_key(process, address, digest), offsets, &path->rule,
+				 make_witness(address, epilogue, epilogue_digest));
+		offsets = 0;
 		learner->allowance -= CODE_BLOCK_SIZE;
 	}
+}
+
+/* As find_generated_rule() does in the kernel. */
+static bool recall(const struct rule_learner *learner, const struct process *process,
+		   struct memory_reader *memory, uint64_t pc, uint64_t digest, struct unwind_rule *ret)
+{
+	const struct learned_rules *rules = kernel_learned_rules(learner->kernel);
+	__u64 witness;
+
+	if (!learned_rule_find(rules, digest, pc, ret, &witness) &&
+	    !learned_rule_find(rules, placed_key(process, pc, digest), pc, ret, &witness))
+		return false;
+	return !witness || (read_digest(memory, witness_address(pc, witness), &digest) &&
+			    witness_agrees(witness, digest));
 }
 
 static const struct machine *machine_of(const struct process *process)
@@ -80,19 +122,20 @@ int rule_learner_find(struct rule_learner *learner, const struct process *proces
 {
 	const struct machine *machine;
 	struct return_path path;
-	uint64_t key;
-	bool readable = read_key(process, memory, pc, &key);
+	uint64_t digest = 0;
+	bool readable = read_digest(memory, block_of(pc), &digest);
 	int r;
 
-	if (readable && learned_rule_find(kernel_learned_rules(learner->kernel), key, pc, ret))
+	if (readable && recall(learner, process, memory, pc, digest, ret))
 		return 0;
 
-	*ret = process->target.guess;
+	*ret = (struct unwind_rule){ .base = UNWIND_STOP };
 	machine = machine_of(process);
 	if (!readable || !machine || learner->allowance <= 0)
 		return 0;
 	if (!machine->execute) {
-		remember(learner, key, UINT64_MAX, ret);
+		*ret = process->target.guess;
+		remember(learner, placed_key(process, pc, digest), UINT64_MAX, ret, 0);
 		return 0;
 	}
 
@@ -101,8 +144,6 @@ int rule_learner_find(struct rule_learner *learner, const struct process *proces
 		return r;
 
 	learner->allowance -= (int64_t)path.cost + PATH_OVERHEAD;
-	if (path.rule.base == UNWIND_STOP)
-		path.rule = process->target.guess;
 	/* What follows a call may be another function, if no return was found. */
 	if (!interrupted) {
 		path.alike[0] = pc;
@@ -169,16 +210,17 @@ void rule_learner_watch_anchor(struct rule_learner *learner, const struct proces
 		return;
 
 	/* A loop that realigns its stack has no one distance, and is never resumed from. */
-	if (!learned_rule_find(kernel_learned_rules(learner->kernel), anchor_key(loop), 0, &known))
-		remember(learner, anchor_key(loop), 1, &rule);
+	if (!learned_rule_find(kernel_learned_rules(learner->kernel), anchor_key(loop), 0, &known,
+			       &(__u64){ 0 }))
+		remember(learner, anchor_key(loop), 1, &rule, 0);
 	else if (known.base != UNWIND_STOP && known.cfa_offset != rule.cfa_offset)
-		remember(learner, anchor_key(loop), 1, &(struct unwind_rule){ .base = UNWIND_STOP });
+		remember(learner, anchor_key(loop), 1, &(struct unwind_rule){ .base = UNWIND_STOP }, 0);
 }
 
 bool rule_learner_find_anchor(const struct rule_learner *learner, const struct process *process,
 			      uint64_t *ret_code, struct unwind_rule *ret_rule)
 {
 	*ret_code = find_loop(process);
-	return *ret_code &&
-	       learned_rule_find(kernel_learned_rules(learner->kernel), anchor_key(*ret_code), 0, ret_rule);
+	return *ret_code && learned_rule_find(kernel_learned_rules(learner->kernel), anchor_key(*ret_code), 0,
+					      ret_rule, &(__u64){ 0 });
 }

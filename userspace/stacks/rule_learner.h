@@ -15,7 +15,7 @@ struct rule_learner {
 void rule_learner_refill(struct rule_learner *learner);
 
 /*
- * The rule for `pc` in a mapping that has no file to read, or else the machine's guess. Unless the frame was
+ * The rule for `pc` in a mapping that has no file to read. It ends the stack if there is none. Unless the frame was
  * `interrupted`, that is the last byte of a call. Fails only for lack of memory.
  */
 int rule_learner_find(struct rule_learner *learner, const struct process *process,

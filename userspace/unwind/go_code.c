@@ -5,36 +5,46 @@
  */
 #include "unwind/go_code.h"
 
+#include "base/text.h"
 #include "elf/go_functions.h"
 #include "unwind/machine.h"
 
-/* The first three start a stack. The others have left a goroutine, which may since be running elsewhere. */
-static bool is_root(const char *name)
+static bool is_one_of(const char *name, const char *const *names, size_t count)
 {
-	static const char *const roots[] = { "runtime.goexit", "runtime.mstart", "runtime.rt0_go",
-					     "runtime.mcall", "runtime.morestack" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(roots); i++)
-		if (strcmp(name, roots[i]) == 0)
+	for (size_t i = 0; i < count; i++)
+		if (strcmp(name, names[i]) == 0)
 			return true;
 	return false;
 }
 
-static int paint_function(struct code_page *page, const struct go_function *function)
+static int paint_function(struct code_page *page, struct go_functions *table,
+			  const struct go_function *function)
 {
+	static const char *const roots[] = { "runtime.goexit", "runtime.mstart", "runtime.rt0_go" };
+	/* These have left a goroutine, which may since be running elsewhere. */
+	static const char *const departures[] = { "runtime.mcall", "runtime.morestack" };
+	bool in_runtime = text_starts_with(function->name, "runtime.");
+	bool has_left = is_one_of(function->name, departures, ARRAY_SIZE(departures));
 	int r = 0;
 
-	if (is_root(function->name)) {
-		code_page_paint(page, function->start, function->end, (struct unwind_rule)ROOT_RULE);
+	if (has_left || is_one_of(function->name, roots, ARRAY_SIZE(roots))) {
+		code_page_paint(page, function->start, function->end,
+				(struct unwind_rule){ .base = UNWIND_ROOT,
+						      .flags = has_left ? UNWIND_OTHER_STACK : 0 });
+		return 0;
+	}
+	if (!in_runtime && go_function_is_frameless(table, function)) {
+		code_page_paint(page, function->start, function->end, page->machine->at_entry);
 		return 0;
 	}
 
+	/* The cases of a switch lie behind a computed jump. Any function with a frame keeps a frame pointer. */
 	code_page_paint(page, function->start, function->end, page->machine->guess);
 	if (function->start < function->end)
 		r = code_flow_paint(page, function->start, function->end - function->start, false);
 
 	for (uint64_t at = MAX(function->start, page->start); at < MIN(function->end, page->end); at++)
-		if (page->rules[at - page->start].base == UNWIND_FP)
+		if (in_runtime && page->rules[at - page->start].base == UNWIND_FP)
 			page->rules[at - page->start].flags = UNWIND_OTHER_STACK;
 	return r;
 }
@@ -54,6 +64,6 @@ int go_code_paint(struct code_page *page)
 				 go_functions_get(&table, i, &function) && function.start < page->end;
 	     i++)
 		if (function.end > page->start)
-			r = paint_function(page, &function);
+			r = paint_function(page, &table, &function);
 	return r;
 }

@@ -146,6 +146,8 @@ static struct flow_step decode(struct search *search, uint64_t address, struct f
 	reader_seek(&search->code, address - page);
 	step = search->machine->execute(&search->code, effects);
 	*ret_next = page + search->code.position;
+	search->out->lowest = MIN(search->out->lowest, address);
+	search->out->highest = MAX(search->out->highest, *ret_next);
 	return search->code.failed ? (struct flow_step){ .kind = FLOW_UNKNOWN } : step;
 }
 
@@ -256,6 +258,7 @@ static int follow(struct search *search, struct path path)
 			break;
 		case FLOW_RETURN:
 			search->out->rule = reduce(search, &path);
+			search->out->end = path.address;
 			return 0;
 		case FLOW_UNKNOWN:
 		case FLOW_END:
@@ -319,6 +322,7 @@ int return_path_follow(const struct machine *machine, struct memory_reader *memo
 	search->seen.value_size = sizeof(struct value);
 	out->rule = (struct unwind_rule){};
 	out->cost = out->alike_count = 0;
+	out->end = out->lowest = out->highest = address;
 
 	for (int name = 0; name < FLOW_OTHER; name++)
 		start.registers[name].base = name;

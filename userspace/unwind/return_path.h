@@ -11,6 +11,9 @@
 
 struct return_path {
 	struct unwind_rule rule; /* UNWIND_STOP if no return can be reached and understood */
+	uint64_t end; /* of that return instruction */
+	uint64_t lowest,
+		highest; /* the start of the first instruction that was read, and the end of the last */
 	size_t cost; /* in instructions */
 	/* The first instruction, and those straight after it that have the same rule. */
 	uint64_t alike[MAX_ALIKE];

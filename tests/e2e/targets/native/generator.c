@@ -1,6 +1,6 @@
 /*
  * Runs x86_64 code from memory that has no file, as a JIT does. Each routine takes a number of rounds and a
- * function, and uses rbp and rbx for its own ends.
+ * function, and most use rbp and rbx for their own ends.
  */
 #include <string.h>
 #include <sys/mman.h>
@@ -46,13 +46,18 @@ static routine *load(const char *start, const char *end)
 	return arena;
 }
 
-ROUTINE(small_frame, ENTER "sub $0x100, %rsp;" DECOY WORK(2) "add $0x100, %rsp;" LEAVE)
-ROUTINE(large_frame, ENTER "sub $0x300, %rsp;" DECOY WORK(2) "add $0x300, %rsp;" LEAVE)
+/* Their loops are the same bytes at the same address, and far from what differs. */
+#define APART ".fill 128, 1, 0x90;"
+ROUTINE(small_frame, ENTER "sub $0x100, %rsp;" DECOY "jmp 1f;" APART WORK(2) "jmp 2f;" APART "2:"
+									     "add $0x100, %rsp;" LEAVE)
+ROUTINE(large_frame, ENTER "sub $0x300, %rsp;" DECOY "jmp 1f;" APART WORK(2) "jmp 2f;" APART "2:"
+									     "add $0x300, %rsp;" LEAVE)
 /* A matrix kernel, with a loop that is several pages long. */
 ROUTINE(unrolled, ENTER "shr $10, %rbx; sub $64, %rsp;" DECOY WORK(3000) "add $64, %rsp;" LEAVE)
 ROUTINE(realigned,
 	ENTER "mov %rsp, %rbp; sub $512, %rsp; and $-256, %rsp; mov %rbp, 8(%rsp); mov $8, %ebp;" DECOY WORK(
 		2) "mov 8(%rsp), %rsp;" LEAVE)
 ROUTINE(calling, ENTER "sub $32, %rsp;" DECOY "call *%rsi; add $32, %rsp;" LEAVE)
-/* No path can be followed through a computed jump. */
-ROUTINE(opaque, ENTER "sub $32, %rsp;" DECOY WORK(2) "lea 2f(%rip), %rax; jmp *%rax; 2: add $32, %rsp;" LEAVE)
+/* No path can be followed through a computed jump. rbp is still the caller's, as if this had no caller. */
+ROUTINE(opaque, "push %rbx; push %r12; mov %rdi, %rbx; sub $40, %rsp;" DECOY WORK(
+			2) "lea 2f(%rip), %rax; jmp *%rax; 2: add $40, %rsp; pop %r12; pop %rbx; ret;")

@@ -19,7 +19,25 @@ import "C"
 func leaf(rounds int) int {
 	value := 1
 	for ; rounds > 0; rounds-- {
-		value = value*5 + rounds
+		// This becomes a computed jump.
+		switch rounds & 7 {
+		case 0:
+			value = value*5 + rounds
+		case 1:
+			value = value*7 - rounds
+		case 2:
+			value = value ^ rounds<<1
+		case 3:
+			value = value*3 + 11
+		case 4:
+			value = value - rounds>>2
+		case 5:
+			value = value*9 ^ rounds
+		case 6:
+			value = value + rounds*13
+		case 7:
+			value = value ^ 1234
+		}
 	}
 	return value
 }
@@ -32,6 +50,22 @@ func middle(rounds int) int {
 //export StayInGo
 func StayInGo(rounds C.long) C.long {
 	return C.long(middle(int(rounds)))
+}
+
+//go:noinline
+func deepen(depth int) int {
+	var filler [64]int
+	if depth > 0 {
+		filler[depth&63] = deepen(depth - 1)
+	}
+	return filler[(depth+1)&63] + depth
+}
+
+// The runtime copies the growing stack from the thread's own.
+//
+//export Grow
+func Grow(depth C.long) C.long {
+	return C.long(deepen(int(depth)))
 }
 
 //export ReturnToC
