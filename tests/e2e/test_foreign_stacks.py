@@ -160,6 +160,7 @@ def test_go_is_unwound_across_its_stack_switches(pyperfd, system_python, helpers
     entry = ["crosscall2", "runtime.cgocallbackg"]
     profile.under("stay_in_go").expect(is_whole("StayInGo", *entry, "main.middle", "main.leaf"), 0.95)
     profile.under("return_to_c").expect(is_whole("ReturnToC", *entry, "main._Cfunc_c_leaf", "c_leaf"), 0.95)
+    profile.under("read_clock").expect(is_whole("ReadClock", *entry, "time.Now", "time.now"), 0.5)
     on_its_own = profile.under("main.worker", "main.leaf")
     on_its_own.expect(is_chain("runtime.goexit", "main.worker", "main.middle", "main.leaf"), 0.99)
 

@@ -8,6 +8,10 @@
 #define MODULE_TEXT 22
 /* The offset in `_func` of the table that says how far sp has moved at each instruction. */
 #define FUNC_SP_TABLE 16
+/* The offset in `_func` of its flags, and the flag that Go calls SPWRITE. */
+#define FUNC_FLAGS_1_18 37
+#define FUNC_FLAGS_1_20 41
+#define FUNC_WRITES_SP 2
 #define MAX_SEARCHED (UINT64_C(64) << 20)
 #define MAX_TRIES 4
 
@@ -70,7 +74,8 @@ static bool open_at(struct go_functions *table, const struct elf_image *image, u
 	uint64_t header[HEADER_WORDS], names, entries;
 
 	reader_init(&table->entries, image->fd, rest);
-	reader_skip(&table->entries, 8);
+	table->flags_offset = (uint32_t)reader_unsigned(&table->entries, 8) == MAGIC_1_18 ? FUNC_FLAGS_1_18 :
+											    FUNC_FLAGS_1_20;
 	for (size_t i = 0; i < HEADER_WORDS; i++)
 		header[i] = reader_unsigned(&table->entries, image->pointer_size);
 
@@ -160,6 +165,12 @@ bool go_functions_get(struct go_functions *table, uint64_t number, struct go_fun
 	ret->end = table->text + end;
 	ret->description = description;
 	return !entries->failed && !names->failed;
+}
+
+bool go_function_switches_stacks(struct go_functions *table, const struct go_function *function)
+{
+	return read_at(&table->entries, (uint64_t)function->description + table->flags_offset) &
+	       FUNC_WRITES_SP;
 }
 
 /* Such a table has pairs of a change and a length, and ends in no change. It starts at -1, and 2 stands for +1. */

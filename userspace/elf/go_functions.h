@@ -11,6 +11,7 @@ struct go_functions {
 	uint64_t text; /* the address from which the table counts */
 	struct extent extent; /* from the header to the end of its section */
 	uint64_t values; /* where in that the tables of values by address start */
+	uint32_t flags_offset; /* in `_func` */
 	struct reader entries, names;
 };
 
@@ -26,5 +27,7 @@ bool go_functions_open(struct go_functions *table, const struct elf_image *image
 uint64_t go_functions_search(struct go_functions *table, uint64_t address);
 /* False if the entry is damaged. */
 bool go_functions_get(struct go_functions *table, uint64_t number, struct go_function *ret);
-/* Whether it never moves the stack pointer. */
+/* Whether it sets the stack pointer to another stack, as Go's assembler has noted. */
+bool go_function_switches_stacks(struct go_functions *table, const struct go_function *function);
+/* Whether it never moves the stack pointer, unless to switch stacks. */
 bool go_function_is_frameless(struct go_functions *table, const struct go_function *function);

@@ -1,11 +1,12 @@
 /*
  * Go has no .eh_frame, and its .debug_frame leaves out the frame pointer, so each function's instructions are
- * followed. The runtime's routines that move between a thread's stack and a goroutine's lose track of sp, but
+ * followed. The routines that move between a thread's stack and a goroutine's lose track of sp, but
  * leave the frame pointer on the stack that they came from.
  */
 #include "unwind/go_code.h"
 
-#include "base/text.h"
+#include <string.h>
+
 #include "elf/go_functions.h"
 #include "unwind/machine.h"
 
@@ -21,9 +22,9 @@ static int paint_function(struct code_page *page, struct go_functions *table,
 			  const struct go_function *function)
 {
 	static const char *const roots[] = { "runtime.goexit", "runtime.mstart", "runtime.rt0_go" };
-	/* These have left a goroutine, which may since be running elsewhere. */
-	static const char *const departures[] = { "runtime.mcall", "runtime.morestack" };
-	bool in_runtime = text_starts_with(function->name, "runtime.");
+	/* These leave their callers for good, or leave a goroutine that may then run elsewhere. */
+	static const char *const departures[] = { "runtime.mcall", "runtime.morestack", "gogo" };
+	bool switches = go_function_switches_stacks(table, function);
 	bool has_left = is_one_of(function->name, departures, ARRAY_SIZE(departures));
 	int r = 0;
 
@@ -33,7 +34,7 @@ static int paint_function(struct code_page *page, struct go_functions *table,
 						      .flags = has_left ? UNWIND_OTHER_STACK : 0 });
 		return 0;
 	}
-	if (!in_runtime && go_function_is_frameless(table, function)) {
+	if (!switches && go_function_is_frameless(table, function)) {
 		code_page_paint(page, function->start, function->end, page->machine->at_entry);
 		return 0;
 	}
@@ -44,7 +45,7 @@ static int paint_function(struct code_page *page, struct go_functions *table,
 		r = code_flow_paint(page, function->start, function->end - function->start, false);
 
 	for (uint64_t at = MAX(function->start, page->start); at < MIN(function->end, page->end); at++)
-		if (in_runtime && page->rules[at - page->start].base == UNWIND_FP)
+		if (switches && page->rules[at - page->start].base == UNWIND_FP)
 			page->rules[at - page->start].flags = UNWIND_OTHER_STACK;
 	return r;
 }

@@ -17,13 +17,17 @@ def return_to_c():
     library.ReturnToC(ctypes.c_long(8000000))
 
 
+def read_clock():
+    library.ReadClock(ctypes.c_long(200000))
+
+
 def hand_over():
     library.HandOver(ctypes.c_long(20000000))
 
 
 stay_in_go()
 ready()
-for call in stay_in_go, return_to_c, hand_over:
+for call in stay_in_go, return_to_c, read_clock, hand_over:
     end = time.process_time() + seconds_argument()
     while time.process_time() < end:
         call()

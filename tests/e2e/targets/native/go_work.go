@@ -13,6 +13,8 @@ static __attribute__((noinline)) long c_leaf(long rounds)
 */
 import "C"
 
+import "time"
+
 // It has no frame, so a walk by frame pointers would miss its caller.
 //
 //go:noinline
@@ -66,6 +68,15 @@ func deepen(depth int) int {
 //export Grow
 func Grow(depth C.long) C.long {
 	return C.long(deepen(int(depth)))
+}
+
+// The kernel's clock code runs on the thread's stack.
+//
+//export ReadClock
+func ReadClock(rounds C.long) {
+	for ; rounds > 0; rounds-- {
+		time.Now()
+	}
 }
 
 //export ReturnToC
