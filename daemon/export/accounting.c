@@ -33,6 +33,13 @@ void tally_spooled(struct tally *tally, enum backend_kind kind, int change, size
 	pthread_mutex_unlock(&tally->lock);
 }
 
+void tally_written(struct tally *tally)
+{
+	pthread_mutex_lock(&tally->lock);
+	tally->counters.files_written++;
+	pthread_mutex_unlock(&tally->lock);
+}
+
 void tally_shortfall(struct tally *tally, enum backend_kind kind, int64_t bytes)
 {
 	pthread_mutex_lock(&tally->lock);

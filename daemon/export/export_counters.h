@@ -57,6 +57,7 @@ struct backend_counters {
 
 struct exporter_counters {
 	struct backend_counters backends[BACKEND_KINDS];
+	uint64_t files_written; /* to the spool */
 };
 
 static inline uint64_t exporter_shortfall(const struct exporter_counters *counters)

@@ -164,7 +164,10 @@ static int write_file(struct spool *spool, const struct upload *upload, const vo
 	if (r < 0)
 		return r;
 	draft.no_sync = true;
-	return fwrite(contents, upload->size, 1, draft.stream) == 1 ? file_draft_commit(&draft) : -errno;
+	r = fwrite(contents, upload->size, 1, draft.stream) == 1 ? file_draft_commit(&draft) : -errno;
+	if (r == 0)
+		tally_written(spool->tally);
+	return r;
 }
 
 void spool_close(struct spool *spool)

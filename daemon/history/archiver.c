@@ -26,8 +26,8 @@ struct archiver {
 	size_t count;
 	uint64_t lost_profiles; /* since the last one that was stored */
 	uint64_t lost_samples;
-	uint64_t room_wanted, room_wanted_before; /* by the spool */
-	unsigned rounds_for_spool; /* of deleting, since its need last fell */
+	struct spool_demand demand, demand_before;
+	unsigned rounds_for_spool; /* of deleting, since it last wrote a file */
 	uint64_t last_eviction;
 	struct history_counters counters;
 };
@@ -190,22 +190,23 @@ static bool store_profile(struct archiver *archiver, const struct profile *profi
 
 /*
  * The spool writes only at its next interval, and whatever filled the disk may take the room first. So this
- * deletes only for what is new, and gives up until the shortfall falls.
+ * deletes only for what is new, and gives up until the spool has written again.
  */
 static void leave_room(struct archiver *archiver)
 {
-	uint64_t wanted = archiver->room_wanted, before = TAKE(archiver->room_wanted_before, wanted),
-		 free_space;
+	const struct spool_demand now = archiver->demand, before = TAKE(archiver->demand_before, now);
+	uint64_t free_space;
 
-	if (wanted < before)
+	if (now.files_written > before.files_written)
 		archiver->rounds_for_spool = 0;
-	if (wanted <= before || archiver->rounds_for_spool == STATE_FILE_MAX_EVICTION)
+	if (now.bytes <= before.bytes || archiver->rounds_for_spool == STATE_FILE_MAX_EVICTION)
 		return;
 
 	free_space = store_free_space(&archiver->store);
-	if (free_space < wanted) {
+	if (free_space < now.bytes) {
 		archiver->rounds_for_spool++;
-		evict(archiver, MIN(wanted - free_space, STATE_FILE_MAX_EVICTION * (wanted - before)));
+		evict(archiver,
+		      MIN(now.bytes - free_space, STATE_FILE_MAX_EVICTION * (now.bytes - before.bytes)));
 	}
 }
 
@@ -233,11 +234,11 @@ static void archive(void *context)
 }
 
 void archiver_submit(struct archiver *archiver, struct profile *const *profiles, size_t count,
-		     const struct history_caps *caps, uint64_t room_wanted)
+		     const struct history_caps *caps, struct spool_demand demand)
 {
 	job_join(&archiver->job);
 	archiver->caps = *caps;
-	archiver->room_wanted = room_wanted;
+	archiver->demand = demand;
 	archiver->count = count;
 	for (size_t i = 0; i < count; i++)
 		archiver->profiles[i] = profile_share(profiles[i]);

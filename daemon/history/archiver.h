@@ -10,6 +10,12 @@ struct history_caps {
 	uint64_t age;
 };
 
+/* How the spool, which shares the state directory's disk, is faring. */
+struct spool_demand {
+	uint64_t bytes; /* that it lacks */
+	uint64_t files_written; /* since the start */
+};
+
 struct archiver;
 
 /* Makes the directory if need be, and fails if another daemon has it. */
@@ -24,9 +30,9 @@ bool archiver_busy(const struct archiver *archiver);
 /*
  * Shares an interval's profiles, one for each type, stores those that are not empty, and applies the caps. Of
  * failures in a row, the first is logged. On a full disk the oldest profiles give way to the new ones, and to
- * the `room_wanted` bytes that others in the state directory lack.
+ * what the spool lacks.
  */
 void archiver_submit(struct archiver *archiver, struct profile *const *profiles, size_t count,
-		     const struct history_caps *caps, uint64_t room_wanted);
+		     const struct history_caps *caps, struct spool_demand demand);
 
 void archiver_counters(struct archiver *archiver, struct history_counters *ret);

@@ -157,7 +157,8 @@ static void submit_interval(struct daemon *daemon)
 	check_health(daemon);
 	exporter_counters(daemon->exporter, &exporter);
 	archiver_submit(daemon->archiver, daemon->interval, daemon->interval_types,
-			&daemon->config->settings.history, exporter_shortfall(&exporter));
+			&daemon->config->settings.history,
+			(struct spool_demand){ exporter_shortfall(&exporter), exporter.files_written });
 	exporter_submit(daemon->exporter, daemon->interval, daemon->interval_types);
 	forget_interval(daemon);
 }

@@ -1,0 +1,62 @@
+/* When the history gives way to a spool that lacks room. */
+#include <ftw.h>
+#include <sched.h>
+#include <setjmp.h>
+#include <stdarg.h>
+
+#include "daemon/history/archiver.h"
+#include "daemon/runtime/state_files.h"
+#include "sample_profiles.h"
+
+#include <cmocka.h>
+
+#define MORE_THAN_ANY_DISK (UINT64_C(1) << 60)
+
+static struct archiver *archiver;
+
+/* Returns how many profiles have been evicted so far. */
+static uint64_t store_interval(struct spool_demand demand)
+{
+	static uint64_t start = SAMPLE_START;
+	_cleanup_(profile_freep) struct profile *profile = large_profile(1);
+	struct history_counters counters;
+
+	profile_set_time(profile, start += NS_PER_SECOND, NS_PER_SECOND);
+	archiver_submit(archiver, &profile, 1, &(struct history_caps){ UINT32_MAX, UINT64_MAX }, demand);
+	while (archiver_busy(archiver))
+		sched_yield();
+	archiver_counters(archiver, &counters);
+	return counters.profiles_evicted;
+}
+
+static int remove_file(const char *path, _unused_ const struct stat *status, _unused_ int type,
+		       _unused_ struct FTW *place)
+{
+	return remove(path);
+}
+
+/* The shortfall rises and falls once the spool's memory is full, and it drops uploads of all sizes. */
+static void deleting_stops_until_the_spool_writes_again(_unused_ void **state)
+{
+	char directory[] = "/tmp/pyperfd-archiver-XXXXXX";
+	struct failure failure;
+	uint64_t evicted = 0;
+
+	assert_non_null(mkdtemp(directory));
+	assert_int_equal(archiver_new(directory, &archiver, &failure), 0);
+
+	for (uint64_t i = 0; i < 20; i++)
+		evicted = store_interval((struct spool_demand){ MORE_THAN_ANY_DISK + i % 2, 0 });
+	assert_int_equal(evicted, STATE_FILE_MAX_EVICTION);
+	assert_int_equal(store_interval((struct spool_demand){ MORE_THAN_ANY_DISK + 2, 1 }), evicted + 1);
+
+	archiver_free(archiver);
+	assert_int_equal(nftw(directory, remove_file, 4, FTW_DEPTH | FTW_PHYS), 0);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = { cmocka_unit_test(deleting_stops_until_the_spool_writes_again) };
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
