@@ -154,8 +154,9 @@ def test_the_daemon_reports_lost_cpu_time_however_much_waiting_there_is(pyperfd,
     assert daemon.stop().history("--mode", "cpu").count(has("[lost]")) / 999 == pytest.approx(lost, rel=0.01)
 
 
+@pytest.mark.parametrize("start", ["", "os.fork() and os.wait()"], ids=["itself", "its worker"])
 def test_a_python_that_lives_on_is_counted_though_its_mappings_were_lost(
-    pyperfd, namespace, system_python, tmp_path
+    pyperfd, namespace, system_python, tmp_path, start
 ):
     (tmp_path / "celery").symlink_to(system_python)
     flood = namespace.start_ready(
@@ -165,9 +166,9 @@ def test_a_python_that_lives_on_is_counted_though_its_mappings_were_lost(
     with recording.process.paused():
         flood.release()
         flood.wait()
-        script = "from support import *; burn(0.3); ready()"
-        worker = namespace.start_ready([tmp_path / "celery", "-c", script], cwd=TARGETS)
-    assert recording.stop().count(lambda stack: stack.pid == worker.pid) > 0.25 * RATE
+        script = f"import os; from support import *; {start}\nburn(0.3); report(worker=os.getpid()); ready()"
+        worker = namespace.start_ready([tmp_path / "celery", "-c", script], cwd=TARGETS).facts["worker"]
+    assert recording.stop().count(lambda stack: stack.pid == worker) > 0.25 * RATE
 
 
 def test_a_rule_on_the_user_holds_for_a_python_that_came_and_went(pyperfd, host, system_python):

@@ -7,7 +7,7 @@
 
 /* No interpreter starts up faster. */
 #define PROMPT_SELECTION (3 * NS_PER_MS)
-/* An exec that is read this late may have been followed by more mappings than their buffer holds. */
+/* An exec or fork that is read this late may have been followed by more mappings than their buffer holds. */
 #define LATE (50 * NS_PER_MS)
 /* A process that was running already has loaded most of its code. */
 #define ADOPTED_SYNC_INTERVAL (225 * NS_PER_SECOND)
@@ -142,6 +142,11 @@ int tracker_process_of_unsent(struct tracker *tracker, const struct unsent_recor
 	return 0;
 }
 
+static bool is_read_late(const struct record *record)
+{
+	return clock_now(CLOCK_MONOTONIC) > record->time + LATE;
+}
+
 static int on_fork(struct tracker *tracker, const struct process_record *record)
 {
 	const struct process *parent = tracker_find(tracker, record->parent_image);
@@ -151,8 +156,11 @@ static int on_fork(struct tracker *tracker, const struct process_record *record)
 	struct process *child;
 	int r;
 
+	if (!parent && !follows_host(tracker))
+		return adopt(tracker, header);
 	if (!parent)
-		return follows_host(tracker) ? 0 : adopt(tracker, header);
+		return departed_add_other(&tracker->departed,
+					  &(struct other_program){ *record, is_read_late(header) });
 	/* A stand-in has nothing to inherit. */
 	if (parent->retired && !parent->executable)
 		return adopt_python(tracker, header, record);
@@ -221,8 +229,7 @@ static int on_exec(struct tracker *tracker, const struct process_record *record)
 	if (r != 0)
 		return r < 0 ? r : select_exec(tracker, record, exec);
 	return departed_add_other(&tracker->departed,
-				  &(struct other_program){ *record, !exec || clock_now(CLOCK_MONOTONIC) >
-										     header->time + LATE });
+				  &(struct other_program){ *record, !exec || is_read_late(header) });
 }
 
 static int on_process_record(struct tracker *tracker, const struct process_record *record)
