@@ -51,6 +51,8 @@ static void titles_are_told_from_arguments(_unused_ void **state)
 	EXPECT_TITLE("python3", "", "");
 
 	EXPECT_TITLE("/usr/bin/python", "/usr/bin/python3 app.py secret\0\0", "");
+	EXPECT_TITLE("venv/bin/python", "venv/bin/python app.py secret\0\0", "");
+	EXPECT_TITLE("web: GET /cart", "web: GET /cart\0", "web: GET /cart");
 	EXPECT_TITLE("python3 app.py ", "python3 app.py secret\0\0", "");
 	EXPECT_TITLE("[celeryd: a@b:M", "[celeryd: a@b:Main] -active- (-b amqp://u:secret@b)\0",
 		     "[celeryd: a@b:Main]");

@@ -7,7 +7,8 @@
 /* setproctitle starts by joining the arguments with spaces, and those may hold secrets. */
 static bool is_command_line(const char *text)
 {
-	return strchr("/.", *text) || text_starts_with(text, "python") || text_starts_with(text, "pypy");
+	return memchr(text, '/', strcspn(text, " ")) || text_starts_with(text, "python") ||
+	       text_starts_with(text, "pypy");
 }
 
 /* Celery's title ends in its options, which may hold secrets too. */
