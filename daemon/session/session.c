@@ -182,11 +182,6 @@ static void wait_after_signal(struct session *session)
 	loop_remove(timer);
 }
 
-static int compare_pids(const void *a, const void *b)
-{
-	return COMPARE(*(const pid_t *)a, *(const pid_t *)b);
-}
-
 /* A server that daemonizes ends its command, and so the recording, just as its work begins. */
 static void mention_descendants(const struct session *session)
 {
@@ -196,7 +191,6 @@ static void mention_descendants(const struct session *session)
 	if (profiler_list_processes(session->profiler, &pids) < 0 || !pids.count)
 		return;
 
-	array_sort(&pids, compare_pids);
 	for (size_t i = 0; i < MIN(pids.count, MAX_NAMED_DESCENDANTS); i++)
 		buffer_printf(&list, "%s%d", i ? "," : "", pids.items[i]);
 	log_warning("sampling ended when %s exited, but %zu of its descendants %s still running",

@@ -104,8 +104,14 @@ uint64_t kernel_process_image(const struct kernel *kernel, pid_t pid)
 	return bpf_map_lookup_elem(kernel->programs->processes, &pid, &entry) == 0 ? entry.image : 0;
 }
 
+static int compare_pids(const void *a, const void *b)
+{
+	return COMPARE(*(const pid_t *)a, *(const pid_t *)b);
+}
+
 int kernel_list_processes(const struct kernel *kernel, pid_list *out)
 {
+	size_t distinct = 0;
 	pid_t pid = 0;
 
 	for (size_t i = 0; i < MAX_SELECTED_PROCESSES; i++) {
@@ -114,6 +120,13 @@ int kernel_list_processes(const struct kernel *kernel, pid_list *out)
 		if (array_push(out, pid) < 0)
 			return -ENOMEM;
 	}
+
+	/* The walk starts again when the process that it has reached exits. */
+	array_sort(out, compare_pids);
+	ARRAY_FOREACH(each, out)
+		if (!distinct || *each != out->items[distinct - 1])
+			out->items[distinct++] = *each;
+	out->count = distinct;
 	return 0;
 }
 

@@ -56,7 +56,7 @@ int kernel_add_process(struct kernel *kernel, pid_t pid, const struct process_en
 void kernel_remove_process(struct kernel *kernel, pid_t pid);
 /* 0 if the PID has no entry. */
 uint64_t kernel_process_image(const struct kernel *kernel, pid_t pid);
-/* Appends the PIDs that have an entry, up to MAX_SELECTED_PROCESSES. */
+/* Fills an empty list with the PIDs that have an entry, in order, up to MAX_SELECTED_PROCESSES. */
 int kernel_list_processes(const struct kernel *kernel, pid_list *out);
 /* Sets an image's configuration, or removes it if `config` is NULL. */
 int kernel_configure(struct kernel *kernel, uint64_t image, const struct process_config *config);
