@@ -33,10 +33,10 @@ void tally_spooled(struct tally *tally, enum backend_kind kind, int change, size
 	pthread_mutex_unlock(&tally->lock);
 }
 
-void tally_written(struct tally *tally)
+void tally_found_room(struct tally *tally)
 {
 	pthread_mutex_lock(&tally->lock);
-	tally->counters.files_written++;
+	tally->counters.times_room_found++;
 	pthread_mutex_unlock(&tally->lock);
 }
 

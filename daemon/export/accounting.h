@@ -17,7 +17,8 @@ void tally_sent(struct tally *tally, enum backend_kind kind, size_t bytes);
 void tally_retried(struct tally *tally, enum backend_kind kind);
 /* One upload entered the spool (+1) or left it (-1). */
 void tally_spooled(struct tally *tally, enum backend_kind kind, int change, size_t bytes);
-void tally_written(struct tally *tally);
+/* The spool has written without giving up a file of its own. */
+void tally_found_room(struct tally *tally);
 /* The uploads in memory need so much more disk space, or less. */
 void tally_shortfall(struct tally *tally, enum backend_kind kind, int64_t bytes);
 /* Counts, and logs if this is news. `detail` may be NULL. */

@@ -57,7 +57,7 @@ struct backend_counters {
 
 struct exporter_counters {
 	struct backend_counters backends[BACKEND_KINDS];
-	uint64_t files_written; /* to the spool */
+	uint64_t times_room_found; /* by the spool, on its disk */
 };
 
 static inline uint64_t exporter_shortfall(const struct exporter_counters *counters)

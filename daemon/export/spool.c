@@ -164,10 +164,7 @@ static int write_file(struct spool *spool, const struct upload *upload, const vo
 	if (r < 0)
 		return r;
 	draft.no_sync = true;
-	r = fwrite(contents, upload->size, 1, draft.stream) == 1 ? file_draft_commit(&draft) : -errno;
-	if (r == 0)
-		tally_written(spool->tally);
-	return r;
+	return fwrite(contents, upload->size, 1, draft.stream) == 1 ? file_draft_commit(&draft) : -errno;
 }
 
 void spool_close(struct spool *spool)
@@ -269,6 +266,7 @@ void spool_add(struct spool *spool, enum backend_kind backend, uint64_t time, co
 	uint64_t needed = state_file_footprint(SPOOL_HEADER_SIZE + body->size);
 	_cleanup_(buffer_clear) struct buffer contents = {};
 	struct upload *upload;
+	size_t in_memory;
 	int r;
 
 	/* What could never fit pushes nothing out. */
@@ -286,7 +284,10 @@ void spool_add(struct spool *spool, enum backend_kind backend, uint64_t time, co
 		return;
 	}
 
+	in_memory = spool->memory_bytes;
 	r = write_out(spool) ?: write_file(spool, upload, contents.data);
+	if (r == 0 || spool->memory_bytes < in_memory)
+		tally_found_room(spool->tally);
 	if (r < 0) {
 		errno = -r;
 		if (trouble_is_news(&spool->last_write_failure))

@@ -27,7 +27,7 @@ struct archiver {
 	uint64_t lost_profiles; /* since the last one that was stored */
 	uint64_t lost_samples;
 	struct spool_demand demand, demand_before;
-	unsigned rounds_for_spool; /* of deleting, since it last wrote a file */
+	unsigned rounds_for_spool; /* of deleting, since it last had room */
 	uint64_t last_eviction;
 	struct history_counters counters;
 };
@@ -190,14 +190,14 @@ static bool store_profile(struct archiver *archiver, const struct profile *profi
 
 /*
  * The spool writes only at its next interval, and whatever filled the disk may take the room first. So this
- * deletes only for what is new, and gives up until the spool has written again.
+ * deletes only for what is new, and gives up until the spool finds room or needs none.
  */
 static void leave_room(struct archiver *archiver)
 {
 	const struct spool_demand now = archiver->demand, before = TAKE(archiver->demand_before, now);
 	uint64_t free_space;
 
-	if (now.files_written > before.files_written)
+	if (!now.bytes || now.times_room_found > before.times_room_found)
 		archiver->rounds_for_spool = 0;
 	if (now.bytes <= before.bytes || archiver->rounds_for_spool == STATE_FILE_MAX_EVICTION)
 		return;

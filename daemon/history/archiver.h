@@ -13,7 +13,7 @@ struct history_caps {
 /* How the spool, which shares the state directory's disk, is faring. */
 struct spool_demand {
 	uint64_t bytes; /* that it lacks */
-	uint64_t files_written; /* since the start */
+	uint64_t times_room_found; /* since the start */
 };
 
 struct archiver;

@@ -158,7 +158,7 @@ static void submit_interval(struct daemon *daemon)
 	exporter_counters(daemon->exporter, &exporter);
 	archiver_submit(daemon->archiver, daemon->interval, daemon->interval_types,
 			&daemon->config->settings.history,
-			(struct spool_demand){ exporter_shortfall(&exporter), exporter.files_written });
+			(struct spool_demand){ exporter_shortfall(&exporter), exporter.times_room_found });
 	exporter_submit(daemon->exporter, daemon->interval, daemon->interval_types);
 	forget_interval(daemon);
 }

@@ -36,7 +36,7 @@ static int remove_file(const char *path, _unused_ const struct stat *status, _un
 }
 
 /* The shortfall rises and falls once the spool's memory is full, and it drops uploads of all sizes. */
-static void deleting_stops_until_the_spool_writes_again(_unused_ void **state)
+static void deleting_stops_while_it_does_not_help(_unused_ void **state)
 {
 	char directory[] = "/tmp/pyperfd-archiver-XXXXXX";
 	struct failure failure;
@@ -50,13 +50,18 @@ static void deleting_stops_until_the_spool_writes_again(_unused_ void **state)
 	assert_int_equal(evicted, STATE_FILE_MAX_EVICTION);
 	assert_int_equal(store_interval((struct spool_demand){ MORE_THAN_ANY_DISK + 2, 1 }), evicted + 1);
 
+	for (uint64_t i = 0; i < 20; i++)
+		evicted = store_interval((struct spool_demand){ MORE_THAN_ANY_DISK + i % 2, 1 });
+	store_interval((struct spool_demand){ 0, 1 });
+	assert_true(store_interval((struct spool_demand){ MORE_THAN_ANY_DISK, 1 }) > evicted);
+
 	archiver_free(archiver);
 	assert_int_equal(nftw(directory, remove_file, 4, FTW_DEPTH | FTW_PHYS), 0);
 }
 
 int main(void)
 {
-	const struct CMUnitTest tests[] = { cmocka_unit_test(deleting_stops_until_the_spool_writes_again) };
+	const struct CMUnitTest tests[] = { cmocka_unit_test(deleting_stops_while_it_does_not_help) };
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
