@@ -37,18 +37,19 @@ def unselected(setting: Setting) -> None:
 
 def idle(setting: Setting) -> None:
     table = Table("The daemon with nothing to sample", "", "CPU µs a second", "wake-ups a second", "MiB")
-    with scratch(PidNamespace) as namespace, bpf_statistics():
-        config = namespace.directory / "config.json"
-        config.write_text("{}")
-        daemon = namespace.start([setting.pyperfd, "daemon", "--config", config, "--state-dir", "state"])
-        daemon.wait_for(lambda: Usage.of(daemon.proc).ticks, "sampling to begin")
-        setting.sleep(0.5)
-        before = Usage.of(daemon.proc)
-        setting.sleep(10)
-        usage = Usage.of(daemon.proc) - before
-        memory = peak_rss(daemon.proc) + bpf_map_bytes(daemon.proc)
+    for title, settings in (("defaults", "{}"), ("99 Hz", '{"frequency": 99}')):
+        with scratch(PidNamespace) as namespace, bpf_statistics():
+            config = namespace.directory / "config.json"
+            config.write_text(settings)
+            daemon = namespace.start([setting.pyperfd, "daemon", "--config", config, "--state-dir", "state"])
+            daemon.wait_for(lambda: Usage.of(daemon.proc).ticks, "sampling to begin")
+            setting.sleep(0.5)
+            before = Usage.of(daemon.proc)
+            setting.sleep(10)
+            usage = Usage.of(daemon.proc) - before
+            memory = peak_rss(daemon.proc) + bpf_map_bytes(daemon.proc)
         cpu = (usage.own_cpu + usage.bpf_cpu) / usage.elapsed
-        table.row("defaults", microseconds(cpu), number(usage.wakeups / usage.elapsed), mebibytes(memory))
+        table.row(title, microseconds(cpu), number(usage.wakeups / usage.elapsed), mebibytes(memory))
 
 
 def memory(setting: Setting) -> None:
