@@ -25,13 +25,14 @@ def map_again():
     size = mmap.PAGESIZE if sys.argv[2] == "page" else end - start
     protection = mmap.PROT_READ | mmap.PROT_EXEC
     copy = libc.mmap(HINT, size, protection, mmap.MAP_PRIVATE, os.open(row[5], os.O_RDONLY), int(row[2], 16))
-    report(is_below=copy < start)
+    return copy < start
 
 
 if sys.argv[3] == "before":
-    map_again()
+    is_below = map_again()
 ready()
 if sys.argv[3] == "during":
-    map_again()
+    is_below = map_again()
 burn(seconds_argument())
 done()
+report(is_below=is_below)

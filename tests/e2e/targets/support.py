@@ -18,7 +18,10 @@ def done():
 
 
 def report(**facts):
-    """Hands the test values that the target knows to be true; they arrive as `facts`."""
+    """Hands the test values that the target knows to be true; they arrive as `facts`.
+
+    The first call takes some 20 ms, so make it outside a recording whose shares are checked.
+    """
     import json
 
     os.write(1, json.dumps(facts).encode() + b"\n")
