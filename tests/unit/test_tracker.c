@@ -492,6 +492,32 @@ static void process_without_room_is_counted_once_and_tried_again(_unused_ void *
 	EXPECT_SELECTED(ROOT, 2);
 }
 
+static void child_gets_its_own_verdict_once_it_has_changed_its_user(_unused_ void **state)
+{
+	unwanted = "sh";
+	start();
+	host_fork(ROOT, 2);
+	host_fork(ROOT, 3);
+	settle();
+	admissions = 0;
+
+	host.processes[2].uid = 33;
+	host.now += 30 * NS_PER_MS;
+	settle();
+	assert_false(config_of(2)->ignored);
+	assert_true(config_of(3)->ignored);
+	assert_int_equal(admissions, 1);
+
+	/* An old process is looked at only rarely, but still is. */
+	host.now += 3600 * NS_PER_SECOND;
+	settle();
+	host.processes[3].uid = 33;
+	host.now += 61 * NS_PER_SECOND;
+	settle();
+	assert_false(config_of(3)->ignored);
+	assert_int_equal(tracker.seen, 2);
+}
+
 /* --- A helper that is slow --- */
 
 static void file_that_stalls_holds_up_only_its_process(_unused_ void **state)
@@ -697,6 +723,61 @@ static void program_is_selected_when_it_maps_libpython(_unused_ void **state)
 	EXPECT_SELECTED(ROOT, 2);
 }
 
+/* The name of the process that gets the time which the kernel counted before it was selected, or "". */
+static const char *owner_of_unsent(uint64_t image)
+{
+	const struct unsent_record record = {
+		.header = { RECORD_UNSENT, image_pid(image), image, host.now },
+		.key = { .image = image, .undecided = true },
+	};
+	struct process *process;
+
+	assert_int_equal(tracker_process_of_unsent(&tracker, &record, &process), 0);
+	return process ? process->name : "";
+}
+
+/* Returns its image. */
+static uint64_t run_unseen(pid_t pid, enum file program, enum file library)
+{
+	uint64_t image;
+
+	host_fork(ROOT, pid);
+	host_exec(pid, program);
+	host_map(pid, 2, library);
+	image = host.processes[pid].entry.image;
+	host_exit(pid);
+	return image;
+}
+
+static void time_of_a_program_that_came_and_went_counts_only_if_it_was_a_python(_unused_ void **state)
+{
+	uint64_t python, embedding, other, tool;
+
+	start_host_wide();
+	python = run_unseen(2, PYTHON, LIBM);
+	embedding = run_unseen(3, SHELL, LIBPYTHON);
+	other = run_unseen(4, SHELL, LIBM);
+
+	/* Nor does what a Python goes on to run. */
+	host_fork(ROOT, 5);
+	host_exec(5, SHELL);
+	host_map(5, 2, LIBPYTHON);
+	host_exec(5, SHELL);
+	tool = host.processes[5].entry.image;
+	host_exit(5);
+	settle();
+
+	assert_string_equal(owner_of_unsent(python), "python");
+	assert_string_equal(owner_of_unsent(embedding), "sh");
+	assert_string_equal(owner_of_unsent(other), "");
+	assert_string_equal(owner_of_unsent(tool), "");
+
+	for (int i = 0; i < 2; i++)
+		let_pass(NS_PER_SECOND);
+	assert_string_equal(owner_of_unsent(python), "");
+	assert_string_equal(owner_of_unsent(embedding), "");
+}
+
 /* --- Anything in any order --- */
 
 static bool is_selected(pid_t pid)
@@ -760,87 +841,6 @@ static void each_sample_meets_the_mappings_of_its_time_host_wide(_unused_ void *
 	follow_random_host(start_host_wide);
 }
 
-static void child_gets_its_own_verdict_once_it_has_changed_its_user(_unused_ void **state)
-{
-	unwanted = "sh";
-	start();
-	host_fork(ROOT, 2);
-	host_fork(ROOT, 3);
-	settle();
-	admissions = 0;
-
-	host.processes[2].uid = 33;
-	host.now += 30 * NS_PER_MS;
-	settle();
-	assert_false(config_of(2)->ignored);
-	assert_true(config_of(3)->ignored);
-	assert_int_equal(admissions, 1);
-
-	/* An old process is looked at only rarely, but still is. */
-	host.now += 3600 * NS_PER_SECOND;
-	settle();
-	host.processes[3].uid = 33;
-	host.now += 61 * NS_PER_SECOND;
-	settle();
-	assert_false(config_of(3)->ignored);
-	assert_int_equal(tracker.seen, 2);
-}
-
-/* The name of the process that gets the time which the kernel counted before it was selected, or "". */
-static const char *owner_of_unsent(uint64_t image)
-{
-	const struct unsent_record record = {
-		.header = { RECORD_UNSENT, image_pid(image), image, host.now },
-		.key = { .image = image, .undecided = true },
-	};
-	struct process *process;
-
-	assert_int_equal(tracker_process_of_unsent(&tracker, &record, &process), 0);
-	return process ? process->name : "";
-}
-
-/* Returns its image. */
-static uint64_t run_unseen(pid_t pid, enum file program, enum file library)
-{
-	uint64_t image;
-
-	host_fork(ROOT, pid);
-	host_exec(pid, program);
-	host_map(pid, 2, library);
-	image = host.processes[pid].entry.image;
-	host_exit(pid);
-	return image;
-}
-
-static void time_of_a_program_that_came_and_went_counts_only_if_it_was_a_python(_unused_ void **state)
-{
-	uint64_t python, embedding, other, tool;
-
-	start_host_wide();
-	python = run_unseen(2, PYTHON, LIBM);
-	embedding = run_unseen(3, SHELL, LIBPYTHON);
-	other = run_unseen(4, SHELL, LIBM);
-
-	/* Nor does what a Python goes on to run. */
-	host_fork(ROOT, 5);
-	host_exec(5, SHELL);
-	host_map(5, 2, LIBPYTHON);
-	host_exec(5, SHELL);
-	tool = host.processes[5].entry.image;
-	host_exit(5);
-	settle();
-
-	assert_string_equal(owner_of_unsent(python), "python");
-	assert_string_equal(owner_of_unsent(embedding), "sh");
-	assert_string_equal(owner_of_unsent(other), "");
-	assert_string_equal(owner_of_unsent(tool), "");
-
-	for (int i = 0; i < 2; i++)
-		let_pass(NS_PER_SECOND);
-	assert_string_equal(owner_of_unsent(python), "");
-	assert_string_equal(owner_of_unsent(embedding), "");
-}
-
 #define TEST(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
 
 int main(void)
@@ -862,6 +862,7 @@ int main(void)
 		TEST(sample_stands_in_for_a_lost_fork),
 		TEST(process_that_is_not_admitted_is_ignored_with_its_children),
 		TEST(process_without_room_is_counted_once_and_tried_again),
+		TEST(child_gets_its_own_verdict_once_it_has_changed_its_user),
 		TEST(file_that_stalls_holds_up_only_its_process),
 		TEST(record_goes_on_waiting_while_others_get_many_answers),
 		TEST(child_of_a_parent_that_waits_gets_what_it_had_at_the_fork),
@@ -873,7 +874,6 @@ int main(void)
 		TEST(host_wide_scan_finds_only_pythons),
 		TEST(host_wide_selection_follows_exec),
 		TEST(program_is_selected_when_it_maps_libpython),
-		TEST(child_gets_its_own_verdict_once_it_has_changed_its_user),
 		TEST(time_of_a_program_that_came_and_went_counts_only_if_it_was_a_python),
 		TEST(each_sample_meets_the_mappings_of_its_time),
 		TEST(each_sample_meets_the_mappings_of_its_time_host_wide),
