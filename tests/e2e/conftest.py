@@ -176,3 +176,20 @@ def module_pyperfd(pytestconfig, tmp_path_factory):
 @pytest.fixture
 def pyperfd(module_pyperfd, launcher):
     return module_pyperfd.inside(launcher)
+
+
+@pytest.fixture(scope="session")
+def chromium(tmp_path_factory):
+    from viewers.browser import Browser  # guests have no Selenium
+
+    browser = Browser(tmp_path_factory.mktemp("chromium"))
+    yield browser
+    browser.driver.quit()
+
+
+@pytest.fixture
+def browser(chromium):
+    """The one browser of all tests. A test fails if its page reported an error."""
+    yield chromium
+    chromium.driver.get("about:blank")
+    assert chromium.errors() == []
