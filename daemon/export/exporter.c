@@ -12,7 +12,7 @@
 #include <string.h>
 
 #include "daemon/export/sender.h"
-#include "daemon/export/timeline.h"
+#include "daemon/export/upload_times.h"
 #include "daemon/runtime/log.h"
 #include "profile/context_labels.h"
 
@@ -49,7 +49,7 @@ struct exporter {
 	struct spool *spool;
 	struct sender *sender;
 	bool series_per_process, no_otlp_links;
-	struct timeline timelines[PROFILE_TYPE_COUNT];
+	struct upload_times upload_times[PROFILE_TYPE_COUNT];
 };
 
 static void settings_free(struct settings *settings)
@@ -109,9 +109,9 @@ static void drop_profile(struct exporter *exporter)
 			tally_dropped(&exporter->tally, kind, DROP_overload, NULL);
 }
 
-static struct timeline *timeline_of(struct exporter *exporter, const struct profile *profile)
+static struct upload_times *upload_times_of(struct exporter *exporter, const struct profile *profile)
 {
-	return &exporter->timelines[profile_info(profile)->type - profile_types];
+	return &exporter->upload_times[profile_info(profile)->type - profile_types];
 }
 
 struct destination {
@@ -125,8 +125,8 @@ static void spool_series(void *context, const struct series *series)
 	struct exporter *exporter = destination->exporter;
 	enum backend_kind kind = destination->kind;
 	const struct protocol *protocol = protocol_of(kind);
-	struct timeline *timeline = timeline_of(exporter, series->profile);
-	const struct profile_info *info = &timeline->interval;
+	struct upload_times *times = upload_times_of(exporter, series->profile);
+	const struct profile_info *info = &times->interval;
 
 	if (series->reduced)
 		tally_reduced(&exporter->tally, kind);
@@ -137,7 +137,7 @@ static void spool_series(void *context, const struct series *series)
 		if (protocol->adds_up_equal_times)
 			profile_set_time(series->profile, info->start, info->duration);
 		else
-			timeline_place(timeline, piece, series->profile);
+			upload_times_place(times, piece, series->profile);
 
 		r = protocol->encode(series, &cursor, &body);
 		if (r < 0) {
@@ -152,7 +152,7 @@ static void spool_series(void *context, const struct series *series)
 
 static void spool_profile(struct exporter *exporter, const struct profile *profile)
 {
-	timeline_begin(timeline_of(exporter, profile), profile_info(profile));
+	upload_times_begin(upload_times_of(exporter, profile), profile_info(profile));
 	for (enum backend_kind kind = 0; kind < BACKEND_KINDS; kind++) {
 		struct label_support support = protocol_of(kind)->labels;
 		int r = 0;

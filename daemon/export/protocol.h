@@ -33,7 +33,7 @@ struct protocol {
 	const char *name;
 	const char *path;
 	const char *headers[3]; /* NULL ends the list */
-	bool adds_up_equal_times; /* whatever is behind it; if not, see timeline.h */
+	bool adds_up_equal_times; /* whatever is behind it; if not, see upload_times.h */
 	struct label_support labels;
 	/* Appends one request's body, with as many samples from `*cursor` on as fit, and moves the cursor. */
 	int (*encode)(const struct series *series, size_t *cursor, struct buffer *out);

@@ -7,12 +7,12 @@
 #include "profile/profile.h"
 
 /* The times that the uploads of one profile type have had. Start from zero. */
-struct timeline {
+struct upload_times {
 	struct profile_info interval;
 	uint64_t first_start; /* of the interval's first piece */
 	uint64_t next_free; /* the start of the millisecond after every piece's */
 };
 
-void timeline_begin(struct timeline *timeline, const struct profile_info *interval);
+void upload_times_begin(struct upload_times *times, const struct profile_info *interval);
 /* Gives a series of that interval the time of its piece of this number. The pieces end together. */
-void timeline_place(struct timeline *timeline, size_t piece, struct profile *series);
+void upload_times_place(struct upload_times *times, size_t piece, struct profile *series);
