@@ -44,6 +44,11 @@ static bool takes_program(const struct command *command)
 	return command->id & (COMMAND_RECORD | COMMAND_TOP | COMMAND_DAEMON);
 }
 
+static bool takes_files(const struct command *command)
+{
+	return command->id & (COMMAND_REPORT | COMMAND_DIFF | COMMAND_VIEW);
+}
+
 static int advise_help(const struct parser *parser)
 {
 	bool named = parser->command != parser->commands;
@@ -169,6 +174,26 @@ static int refuse_word(const struct parser *parser, const char *word)
 	return -EINVAL;
 }
 
+static int take_file(struct parser *parser, const char *word)
+{
+	if (!takes_files(parser->command))
+		return refuse_word(parser, word);
+	return array_push(&parser->options->files, word) < 0 ? failure_set(parser->failure, -ENOMEM, "%m") :
+							       0;
+}
+
+/* What follows "--". */
+static int parse_rest(struct parser *parser)
+{
+	int r = 0;
+
+	if (!takes_files(parser->command))
+		return parse_program(parser);
+	while (r == 0 && *parser->next)
+		r = take_file(parser, *parser->next++);
+	return r;
+}
+
 int command_line_parse(const struct command *commands, char *const *argv, const struct command **ret_command,
 		       struct options *options, struct failure *failure)
 {
@@ -187,11 +212,11 @@ int command_line_parse(const struct command *commands, char *const *argv, const 
 		const char *word = *parser.next++;
 
 		if (word[0] != '-' || !word[1])
-			r = refuse_word(&parser, word);
+			r = take_file(&parser, word);
 		else if (word[1] != '-')
 			r = parse_letters(&parser, word + 1);
 		else
-			r = word[2] ? parse_long(&parser, word + 2) : parse_program(&parser);
+			r = word[2] ? parse_long(&parser, word + 2) : parse_rest(&parser);
 	}
 
 	if (r == 0)

@@ -12,6 +12,9 @@ enum command_id {
 	COMMAND_DUMP = 1 << 4,
 	COMMAND_DOCTOR = 1 << 5,
 	COMMAND_HEAP = 1 << 6,
+	COMMAND_REPORT = 1 << 7,
+	COMMAND_DIFF = 1 << 8,
+	COMMAND_VIEW = 1 << 9,
 };
 
 struct option_spec {

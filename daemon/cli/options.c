@@ -166,18 +166,26 @@ static int parse_context(const char *text, void *field, struct failure *failure)
 	return array_push(&choice->contexts, text) < 0 ? failure_set(failure, -ENOMEM, "%m") : 0;
 }
 
+static int parse_own(const char *text, void *field, struct failure *failure)
+{
+	if (!*text)
+		return failure_set(failure, -EINVAL, "expected a folder or a file");
+	return own_code_add(field, text) < 0 ? failure_set(failure, -ENOMEM, "%m") : 0;
+}
+
 #define SAMPLING (COMMAND_RECORD | COMMAND_DAEMON | COMMAND_TOP)
 #define UNWINDING (SAMPLING | COMMAND_DUMP)
 #define PROBING (UNWINDING | COMMAND_DOCTOR)
-#define WRITING (COMMAND_RECORD | COMMAND_HISTORY)
-#define EVERY (PROBING | COMMAND_HISTORY | COMMAND_HEAP)
+#define WRITING (COMMAND_RECORD | COMMAND_HISTORY | COMMAND_REPORT)
+#define READING (COMMAND_REPORT | COMMAND_DIFF | COMMAND_VIEW)
+#define EVERY (PROBING | READING | COMMAND_HISTORY | COMMAND_HEAP)
 #define FIELD(name) offsetof(struct options, name)
 
 static const struct option_spec specs[] = {
 	{ "pid", 'p', "N[,N]", "these processes and their descendants; may be repeated", SAMPLING, parse_pids,
 	  FIELD(pids) },
-	{ "pid", 'p', "N[,N]", "these processes; may be repeated", EVERY & ~SAMPLING & ~COMMAND_HEAP,
-	  parse_pids, FIELD(pids) },
+	{ "pid", 'p', "N[,N]", "these processes; may be repeated",
+	  COMMAND_DUMP | COMMAND_DOCTOR | COMMAND_HISTORY, parse_pids, FIELD(pids) },
 	{ "pid", 'p', "N", "this process", COMMAND_HEAP, parse_pids, FIELD(pids) },
 	{ "no-children", 0, NULL, "leave descendants out", SAMPLING, option_parse_flag,
 	  FIELD(profiler.selection.no_children) },
@@ -235,9 +243,16 @@ static const struct option_spec specs[] = {
 	  WRITING | COMMAND_HEAP, parse_format, FIELD(format) },
 	{ "group-by", 0, "LABEL", "divide the time by a label, such as endpoint; may be repeated",
 	  WRITING | COMMAND_TOP, parse_group_keys, FIELD(group_by) },
+	{ "combine", 0, NULL, "show each service as one process",
+	  COMMAND_RECORD | COMMAND_REPORT | COMMAND_DIFF, option_parse_flag, FIELD(combine) },
+	{ "own", 0, "PATH", "your own code (default: all but Python and packages); may be repeated",
+	  WRITING | READING | COMMAND_TOP, parse_own, FIELD(own) },
+	{ "no-source", 0, NULL, "keep your source lines out of the page", WRITING | READING,
+	  option_parse_flag, FIELD(no_source) },
 	{ "locals", 'l', NULL, "show arguments and local variables, which may be secrets", COMMAND_DUMP,
 	  option_parse_flag, FIELD(profiler.locals) },
-	{ "json", 'j', NULL, "print JSON", COMMAND_DUMP, option_parse_flag, FIELD(json) },
+	{ "json", 'j', NULL, "print JSON", COMMAND_DUMP | COMMAND_REPORT | COMMAND_DIFF, option_parse_flag,
+	  FIELD(json) },
 	{ "verbose", 'v', NULL, "list each file's unwind data and symbols", COMMAND_DOCTOR, option_parse_flag,
 	  FIELD(verbose) },
 	{ "stats", 0, "FILE", "write counters and pyperfd's own cost, as JSON",
@@ -273,6 +288,8 @@ void options_init(struct options *options, enum command_id command)
 void options_clear(struct options *options)
 {
 	array_clear(&options->pids);
+	array_clear(&options->files);
+	own_code_clear(&options->own);
 	array_clear(&options->given);
 	array_clear(&options->profiler.recipes.contexts);
 	recipe_set_free(TAKE_PTR(options->recipes));

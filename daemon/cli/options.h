@@ -25,10 +25,15 @@ struct options {
 	/* `cgroup` is in here. options_finish() fills in `pids`, and sets `notice` to log_notice(). */
 	struct profiler_options profiler;
 
+	ARRAY(const char *) files; /* saved profiles, for the commands that read them */
+
 	uint64_t duration; /* 0 for no end */
 	const char *output;
 	const struct format *format; /* NULL if not given */
 	struct group_keys group_by;
+	struct own_code own;
+	bool combine;
+	bool no_source;
 	const char *stats;
 	bool json;
 	bool verbose;

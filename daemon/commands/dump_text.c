@@ -233,7 +233,8 @@ static void put_place(struct buffer *out, const struct snapshot_process *process
 	const struct frame *place = NULL;
 
 	ARRAY_FOREACH(frame, &thread->frames)
-		if (frame->kind == FRAME_PYTHON && (!place || !is_own_code(place) || is_own_code(frame)))
+		if (frame->kind == FRAME_PYTHON &&
+		    (!place || !is_own_code(NULL, place) || is_own_code(NULL, frame)))
 			place = frame;
 
 	buffer_printf(&line, "%*s", 2 * INDENT, "");

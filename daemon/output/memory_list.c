@@ -54,7 +54,8 @@ static int add_sample(struct memory_list *list, const struct profile *profile, s
 	struct sample_room room;
 	const struct sample *sample = profile_sample(profile, index, &room);
 	const struct frame *leaf = profile_frame(profile, sample->frames[sample->depth - 1]);
-	const struct frame *own = profile_frame(profile, sample->frames[own_line_position(profile, sample)]);
+	const struct frame *own =
+		profile_frame(profile, sample->frames[own_line_position(NULL, profile, sample)]);
 	uint32_t id;
 
 	if (own->kind == FRAME_NATIVE || own->kind == FRAME_KERNEL)

@@ -114,13 +114,14 @@ static const char *target_name(const struct options *options, const struct profi
 	return "process";
 }
 
-static int write_file(const char *path, const struct format *format, const struct profile *profile)
+static int write_file(const char *path, const struct options *options, const struct profile *profile)
 {
+	const struct format_extras extras = { .own = &options->own };
 	_cleanup_(destination_clear) struct destination destination = {};
 	int r = destination_open(&destination, path);
 
 	if (r == 0)
-		r = format->write(profile, destination.stream);
+		r = chosen_format(options)->write(profile, &extras, destination.stream);
 	return r < 0 ? r : destination_commit(&destination);
 }
 
@@ -165,7 +166,9 @@ static int sort_processes(struct sorting *sorting, const struct options *options
 static int write_directory(const struct options *options, const struct profile *profile, struct buffer *where)
 {
 	_cleanup_(sorting_clear) struct sorting sorting = {};
-	const struct profile_filter filter = { .pick = is_wanted, .context = &sorting };
+	const struct profile_filter filter = { .pick = is_wanted,
+					       .context = &sorting,
+					       .keeps_timeline = profile_timeline(profile) };
 	int r = sort_processes(&sorting, options, profile);
 	size_t count = 0;
 
@@ -179,7 +182,7 @@ static int write_directory(const struct options *options, const struct profile *
 		if (r < 0 || !profile_total(part))
 			continue;
 
-		r = write_file(intern_key(&sorting.paths, sorting.wanted), chosen_format(options), part);
+		r = write_file(intern_key(&sorting.paths, sorting.wanted), options, part);
 		count++;
 	}
 	buffer_printf(where, "%zu file%s in %s", count, count == 1 ? "" : "s", options->output);
@@ -200,13 +203,14 @@ static int write_output(const struct options *options, const struct profile *pro
 		path = buffer_text(&made_up);
 	}
 	buffer_puts(where, destination_is_stdout(path) ? "the profile to standard output" : path);
-	return destination_explain(write_file(path, chosen_format(options), profile), path, failure);
+	return destination_explain(write_file(path, options, profile), path, failure);
 }
 
 int output_write(const struct options *options, const struct profile *profile, struct buffer *where,
 		 struct failure *failure)
 {
-	const struct profile_filter filter = { .group_by = &options->group_by };
+	const struct profile_filter filter = { .group_by = &options->group_by,
+					       .keeps_timeline = profile_timeline(profile) };
 	_cleanup_(profile_freep) struct profile *grouped = NULL;
 	int r;
 

@@ -33,7 +33,7 @@ static int add_sample(const struct profile *profile, size_t index, struct intern
 	struct sample_room room;
 	const struct sample *sample = profile_sample(profile, index, &room);
 	const uint64_t key[] = { sample->process, labels_number(sample->labels, LABEL_STALL),
-				 sample->frames[own_line_position(profile, sample)] };
+				 sample->frames[own_line_position(NULL, profile, sample)] };
 	uint32_t stall_id = 0, line_id = 0;
 	struct stall *stall;
 	uint64_t *line_time;

@@ -31,5 +31,5 @@ int main(int argc, char **argv)
 	number = strtoul(argv[3], NULL, 10);
 	profile = strcmp(argv[2], "large") == 0 ? large_profile(number) : random_time_profile(number);
 	fprintf(stderr, "%" PRIu64 "\n", profile_total(profile));
-	return format_by_name(argv[1])->write(profile, stdout) < 0;
+	return format_by_name(argv[1])->write(profile, &(struct format_extras){}, stdout) < 0;
 }

@@ -18,7 +18,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		size_t text_size;
 		FILE *out = open_memstream(&text, &text_size);
 
-		if (format->write(profile, out) < 0 || fclose(out) != 0 ||
+		if (format->write(profile, &(struct format_extras){}, out) < 0 || fclose(out) != 0 ||
 		    (!format->binary && !text_is_utf8(text, text_size)))
 			abort();
 	}

@@ -26,7 +26,7 @@ static char *write_text(const char *format, const struct profile *profile)
 	size_t size;
 	FILE *out = open_memstream(&text, &size);
 
-	assert_int_equal(format_by_name(format)->write(profile, out), 0);
+	assert_int_equal(format_by_name(format)->write(profile, &(struct format_extras){}, out), 0);
 	fclose(out);
 	assert_true(text_is_utf8(text, size));
 	assert_int_equal(strlen(text), size);

@@ -247,7 +247,7 @@ static void test_groups_become_root_frames_above_the_thread(_unused_ void **stat
 	FILE *out = fmemopen(text, sizeof(text), "w");
 
 	assert_int_equal(profile_copy(from, &(struct profile_filter){ .group_by = &keys }, &grouped), 0);
-	assert_int_equal(folded_write(grouped, out), 0);
+	assert_int_equal(folded_write(grouped, &(struct format_extras){}, out), 0);
 	fclose(out);
 	assert_string_equal(
 		text, "process 1:;service_name=shop;size=7;endpoint=GET /a\\x3bb\\x0a;thread 5:pool;[gc] 1\n"

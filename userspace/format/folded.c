@@ -4,7 +4,7 @@
 #include "format/flat.h"
 #include "format/format.h"
 
-int folded_write(const struct profile *profile, FILE *out)
+int folded_write(const struct profile *profile, _unused_ const struct format_extras *extras, FILE *out)
 {
 	struct period_counter counter = { .period = profile_info(profile)->period };
 	_cleanup_(flat_clear) struct flat flat = {};

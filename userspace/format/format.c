@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "format/pprof.h"
 
 const struct format formats[] = {
 	{ "pprof", { ".pb.gz", ".pprof" }, true, true, pprof_write },

@@ -1,7 +1,15 @@
 /* The output formats, by name and by file ending. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/own_line.h"
+#include "profile/source_text.h"
+
+/* What a format may show beside the profile. All of it is optional. */
+struct format_extras {
+	const struct own_code *own;
+	const source_line_list *sources;
+	const struct profile *before; /* to compare with */
+};
 
 struct format {
 	const char *name;
@@ -9,7 +17,7 @@ struct format {
 	bool binary;
 	bool has_labels; /* the others show a label only if it is made a frame */
 	/* Does not flush. */
-	int (*write)(const struct profile *profile, FILE *out);
+	int (*write)(const struct profile *profile, const struct format_extras *extras, FILE *out);
 };
 
 /* The default comes first, and an entry without a name last. */
@@ -19,6 +27,7 @@ extern const struct format formats[];
 const struct format *format_by_name(const char *name);
 const struct format *format_by_path(const char *path);
 
-int folded_write(const struct profile *profile, FILE *out);
-int html_write(const struct profile *profile, FILE *out);
-int speedscope_write(const struct profile *profile, FILE *out);
+int folded_write(const struct profile *profile, const struct format_extras *extras, FILE *out);
+int html_write(const struct profile *profile, const struct format_extras *extras, FILE *out);
+int pprof_write(const struct profile *profile, const struct format_extras *extras, FILE *out);
+int speedscope_write(const struct profile *profile, const struct format_extras *extras, FILE *out);

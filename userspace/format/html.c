@@ -97,7 +97,7 @@ static int print_data(const struct profile_info *info, const struct flat *flat, 
 	return buffer_status(out);
 }
 
-int html_write(const struct profile *profile, FILE *out)
+int html_write(const struct profile *profile, _unused_ const struct format_extras *extras, FILE *out)
 {
 	_cleanup_(buffer_clear) struct buffer data = {};
 	_cleanup_(flat_clear) struct flat flat = {};

@@ -25,11 +25,10 @@ struct pprof_options {
 /*
  * Appends one piece: as many samples from index `*cursor` on as the limits allow. It moves the cursor, which
  * equals profile_sample_count() after the last piece. An empty profile is one valid piece. `options` and
- * `cursor` may be NULL.
+ * `cursor` may be NULL, and only then is the timeline written too.
  */
 int pprof_encode(const struct profile *profile, const struct pprof_options *options, size_t *cursor,
 		 struct buffer *out);
-int pprof_write(const struct profile *profile, FILE *out);
 
 #define PPROF_MAX_READ_BYTES ((size_t)128 << 20) /* after decompression */
 

@@ -3,6 +3,7 @@
 #include "format/gzip.h"
 #include "format/pprof.h"
 #include "format/pprof_schema.h"
+#include "format/pprof_timeline.h"
 #include "format/protobuf.h"
 #include "profile/label_sets.h"
 
@@ -25,6 +26,7 @@ struct reader {
 	ARRAY(uint32_t) frames; /* of all locations in turn, each leaf first */
 	ARRAY(size_t) location_ends; /* in `frames`; the first entry is 0 */
 	label_array sample_labels, process_labels; /* of the sample in hand */
+	ARRAY(uint32_t) samples; /* the profile's index for each, if there is a timeline */
 	size_t value_index;
 	struct profile *profile;
 	bool damaged;
@@ -41,6 +43,7 @@ static void reader_clear(struct reader *reader)
 	array_clear(&reader->location_ends);
 	array_clear(&reader->sample_labels);
 	array_clear(&reader->process_labels);
+	array_clear(&reader->samples);
 	profile_free(reader->profile);
 }
 
@@ -166,6 +169,7 @@ static int read_header(struct reader *reader, struct protobuf_reader file)
 		.period = number_of(reader, file, PPROF_PERIOD),
 		.start = number_of(reader, file, PPROF_TIME),
 		.duration = number_of(reader, file, PPROF_DURATION),
+		.gil_only = number_of(reader, file, PPROF_GIL_ONLY),
 	};
 
 	if (!reader->damaged && (strcmp(conventions, PPROF_CONVENTIONS) != 0 || !info.type))
@@ -321,7 +325,7 @@ static int read_sample(struct reader *reader, struct protobuf_reader message)
 
 static int read_profile(struct reader *reader, struct protobuf_reader file)
 {
-	struct protobuf_field field;
+	struct protobuf_field field, timeline = field_of(reader, file, PPROF_TIMELINE);
 	int r = IN_TURN(read_tables(reader, file), read_header(reader, file),
 			array_push(&reader->location_ends, 0));
 
@@ -329,7 +333,13 @@ static int read_profile(struct reader *reader, struct protobuf_reader file)
 		r = read_location(reader, reader->locations.items[i]);
 	while (r == 0 && next_field(reader, &file, &field))
 		if (field.number == PPROF_SAMPLE)
-			r = read_sample(reader, field.bytes);
+			r = IN_TURN(read_sample(reader, field.bytes),
+				    timeline.number ? array_push(&reader->samples,
+								 profile_latest_sample(reader->profile)) :
+						      0);
+	if (r == 0 && timeline.number && !reader->damaged)
+		r = pprof_read_timeline(timeline.bytes, reader->samples.items, reader->samples.count,
+					reader->profile);
 	return reader->damaged ? -EBADMSG : r;
 }
 

@@ -21,6 +21,9 @@ enum {
 	PPROF_PERIOD_TYPE = 11,
 	PPROF_PERIOD = 12,
 	PPROF_COMMENT = 13,
+	/* Ours, and skipped by other readers. */
+	PPROF_TIMELINE = 100,
+	PPROF_GIL_ONLY = 101,
 };
 
 enum {

@@ -4,9 +4,11 @@
  * known at every sample, and lets the output go straight to the compressor.
  */
 #include "base/intern.h"
+#include "format/format.h"
 #include "format/gzip.h"
 #include "format/pprof.h"
 #include "format/pprof_schema.h"
+#include "format/pprof_timeline.h"
 #include "format/protobuf.h"
 #include "profile/names.h"
 
@@ -276,6 +278,7 @@ static void put_header(struct writer *writer)
 	/* Parca takes a profile without a duration for a cumulative one. */
 	if (info->type->over_time == COMBINE_SUM || !writer->options->timeless_levels)
 		protobuf_put_number(out, PPROF_DURATION, MAX(info->duration, 1));
+	protobuf_put_number(out, PPROF_GIL_ONLY, info->gil_only && !writer->options->anonymous);
 	/* Viewers take the first mapping for the program. */
 	mapping_id(writer, &(struct frame){ .kind = FRAME_PYTHON });
 }
@@ -325,6 +328,8 @@ int pprof_encode(const struct profile *profile, const struct pprof_options *opti
 			r = compress_pending(&writer, false, out);
 	}
 
+	if (profile_timeline(profile) && !options && !first)
+		pprof_put_timeline(&writer.pending, profile_timeline(profile));
 	if (r == 0)
 		r = compress_pending(&writer, true, out);
 	if (r == 0 && cursor)
@@ -332,7 +337,7 @@ int pprof_encode(const struct profile *profile, const struct pprof_options *opti
 	return r;
 }
 
-int pprof_write(const struct profile *profile, FILE *out)
+int pprof_write(const struct profile *profile, _unused_ const struct format_extras *extras, FILE *out)
 {
 	_cleanup_(buffer_clear) struct buffer encoded = {};
 	int r = pprof_encode(profile, NULL, NULL, &encoded);

@@ -121,7 +121,7 @@ static void write_stacks(const struct flat *flat, struct run run, FILE *out)
 	}
 }
 
-int speedscope_write(const struct profile *profile, FILE *out)
+int speedscope_write(const struct profile *profile, _unused_ const struct format_extras *extras, FILE *out)
 {
 	_cleanup_(buffer_clear) struct buffer document = {};
 	_cleanup_(flat_clear) struct flat flat = {};

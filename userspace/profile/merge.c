@@ -16,7 +16,80 @@ struct merge {
 	bool charge;
 	uint32_t *processes;
 	uint32_t *frames;
+	uint32_t *samples;
+	uint64_t *values; /* by sample, if the filter has a time */
 };
+
+static void merge_clear(struct merge *merge)
+{
+	free(merge->processes);
+	free(merge->frames);
+	free(merge->samples);
+	free(merge->values);
+}
+
+bool frame_is_in_python_view(const struct frame *frame)
+{
+	if (frame->kind == FRAME_MARKER)
+		return strcmp(frame->name, MARKER_UNWIND_FAILED) != 0 &&
+		       strcmp(frame->name, MARKER_KERNEL) != 0;
+	return frame->kind == FRAME_PYTHON;
+}
+
+static size_t slice_count(const struct profile *profile)
+{
+	const struct timeline *timeline = profile_timeline(profile);
+
+	return timeline ? timeline->slices.count : profile_sample_count(profile);
+}
+
+/* Its part within the filter's time. In a profile without a timeline, each sample is one. */
+static struct slice slice_of(const struct merge *merge, size_t index)
+{
+	const struct timeline *timeline = profile_timeline(merge->from);
+	const struct profile_info *info = profile_info(merge->from);
+	struct slice slice = timeline ?
+				     timeline->slices.items[index] :
+				     (struct slice){ index, 0, info->start, MAX(info->duration, 1),
+						     profile_sample_without_stack(merge->from, index).value };
+
+	return merge->filter->until ? slice_within(slice, merge->filter->since, merge->filter->until) : slice;
+}
+
+static struct timeline_thread thread_of(const struct profile *profile, const struct slice *slice)
+{
+	struct labels labels;
+
+	if (profile_timeline(profile))
+		return *timeline_thread(profile_timeline(profile), slice->thread);
+
+	labels = profile_sample_without_stack(profile, slice->sample).labels;
+	return (struct timeline_thread){ (pid_t)labels_number(labels, LABEL_TID),
+					 labels_text(labels, LABEL_THREAD) };
+}
+
+static int merge_timeline(const struct merge *merge)
+{
+	const struct timeline *from = profile_timeline(merge->from);
+	struct timeline *into = profile_edit_timeline(merge->into);
+	uint64_t resolution = from ? from->resolution : NS_PER_SECOND;
+	int r = 0;
+
+	into->ordered = (into->ordered || !into->resolution) && from && from->ordered;
+	if (resolution > into->resolution)
+		timeline_coarsen(into, resolution);
+
+	for (size_t i = 0; i < slice_count(merge->from) && r == 0; i++) {
+		struct slice slice = slice_of(merge, i);
+
+		if (!slice.value || !merge->samples[slice.sample])
+			continue;
+		r = timeline_add_thread(into, thread_of(merge->from, &slice), &slice.thread);
+		slice.sample = merge->samples[slice.sample] - 1;
+		r = r ?: timeline_add(into, slice);
+	}
+	return r;
+}
 
 static int merge_process(const struct merge *merge, uint32_t id)
 {
@@ -114,13 +187,18 @@ static int merge_sample(const struct merge *merge, size_t index)
 	r = IN_TURN(merge->charge ? profile_charge(merge->into, sample.process) : 0,
 		    filter->group_by ? add_group_roots(merge, process, &labels, frames, &sample.depth) : 0);
 	for (size_t i = 0; i < original->depth && r == 0; i++)
-		r = merge_frame(merge, process, original->frames[i], &frames[sample.depth++]);
+		if (!filter->pick_frame ||
+		    filter->pick_frame(profile_frame(merge->from, original->frames[i])))
+			r = merge_frame(merge, process, original->frames[i], &frames[sample.depth++]);
 	if (r < 0)
 		return r;
 
 	sample.frames = frames;
 	sample.labels = label_room_view(&labels);
-	return MIN(profile_add_sample(merge->into, &sample), 0);
+	sample.value = merge->values ? merge->values[index] : sample.value;
+	r = profile_add_sample(merge->into, &sample);
+	merge->samples[index] = profile_latest_sample(merge->into) + 1;
+	return MIN(r, 0);
 }
 
 static void widen_time(struct profile *profile, const struct profile_info *other)
@@ -139,24 +217,42 @@ static int add_samples(struct profile *into, const struct profile *from, const s
 		       bool charge)
 {
 	static const struct profile_filter everything;
-	_cleanup_free_ uint32_t *processes = calloc(profile_process_count(from) + 1, sizeof(*processes));
-	_cleanup_free_ uint32_t *frames = calloc(profile_frame_count(from) + 1, sizeof(*frames));
-	const struct merge merge = { into, from, filter ? filter : &everything, charge, processes, frames };
+	bool is_sum = profile_info(from)->type->over_time == COMBINE_SUM,
+	     has_time = is_sum && filter && filter->until;
+	_cleanup_(merge_clear) struct merge merge = {
+		.into = into,
+		.from = from,
+		.filter = filter ? filter : &everything,
+		.charge = charge,
+		.processes = calloc(profile_process_count(from) + 1, sizeof(uint32_t)),
+		.frames = calloc(profile_frame_count(from) + 1, sizeof(uint32_t)),
+		.samples = calloc(profile_sample_count(from) + 1, sizeof(uint32_t)),
+		.values = has_time ? calloc(profile_sample_count(from) + 1, sizeof(uint64_t)) : NULL,
+	};
 	int r = 0;
 
-	if (!processes || !frames)
+	if (!merge.processes || !merge.frames || !merge.samples || (has_time && !merge.values))
 		return -ENOMEM;
 
+	for (size_t i = 0; has_time && i < slice_count(from); i++) {
+		struct slice slice = slice_of(&merge, i);
+
+		merge.values[slice.sample] += slice.value;
+	}
 	for (size_t i = 0; i < profile_sample_count(from) && r == 0; i++) {
 		uint32_t process = profile_sample_process(from, i);
 
-		if (!processes[process])
+		if (has_time && !merge.values[i])
+			continue;
+		if (!merge.processes[process])
 			r = merge_process(&merge, process);
-		if (r == 0 && processes[process] != LEFT_OUT)
+		if (r == 0 && merge.processes[process] != LEFT_OUT)
 			r = merge_sample(&merge, i);
 	}
 	profile_charge(into, PROFILE_NOBODY);
-	return r;
+	if (profile_info(from)->gil_only)
+		profile_mark_gil_only(into);
+	return r == 0 && is_sum && merge.filter->keeps_timeline ? merge_timeline(&merge) : r;
 }
 
 static const char *service_of(const struct profile_process *process)

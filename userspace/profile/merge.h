@@ -28,8 +28,23 @@ struct profile_filter {
 	 * unless it is among the keys.
 	 */
 	const struct group_keys *group_by;
+	/* Optional. Says which frames stay in the stacks. */
+	bool (*pick_frame)(const struct frame *frame);
+	/*
+	 * If `until` is not 0, only the values from `since` up to then, as far as the timeline of `from` tells. Without
+	 * one, its samples are taken to be spread over its time. Levels are taken whole.
+	 */
+	uint64_t since, until;
+	/*
+	 * The result gets a timeline, which is as coarse as any that went into it. Samples that have no timeline are
+	 * spread over their profile's time. Give it in every merge into one profile, or in none.
+	 */
+	bool keeps_timeline;
 	bool replaces; /* with COMBINE_PEAK: a service takes the new level even if that is lower */
 };
+
+/* For `pick_frame`: the frames of --frames python. */
+bool frame_is_in_python_view(const struct frame *frame);
 
 /*
  * Combines `from` with `into` as their type says, and widens the time of `into` to cover both; a start of 0

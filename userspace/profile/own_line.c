@@ -4,10 +4,64 @@
 
 #include "base/text.h"
 
-bool is_own_code(const struct frame *frame)
+/* Takes the path over. */
+static int add_path(struct own_code *own, char *path)
 {
-	static const char *const others[] = { "/lib/python3", "/lib64/python3", "/site-packages/",
-					      "/dist-packages/", "<frozen " };
+	if (!path)
+		return -ENOMEM;
+
+	for (size_t size = strlen(path); size > 1 && path[size - 1] == '/'; size--)
+		path[size - 1] = '\0';
+	if (array_push(&own->paths, path) == 0)
+		return 0;
+	free(path);
+	return -ENOMEM;
+}
+
+int own_code_add(struct own_code *own, const char *path)
+{
+	/* The profile may be of another machine, so the path need not exist. */
+	char *resolved = realpath(path, NULL);
+
+	while (text_starts_with(path, "./") && path[2])
+		path += 2;
+	return (resolved ? add_path(own, resolved) : 0) ?: add_path(own, strdup(path));
+}
+
+void own_code_clear(struct own_code *own)
+{
+	ARRAY_FOREACH(path, &own->paths)
+		free(*path);
+	array_clear(&own->paths);
+}
+
+static bool lies_in(const char *file, const char *path)
+{
+	size_t size = strlen(path);
+
+	/* Before Python 3.9, a script has the path that it was started by. */
+	if (strcmp(path, ".") == 0)
+		return *file && !strchr("/<", *file);
+
+	for (const char *at = file; (at = strstr(at, path)); at++)
+		if ((at == file || (*path != '/' && at[-1] == '/')) &&
+		    (!at[size] || at[size] == '/' || at[size - 1] == '/'))
+			return true;
+	return false;
+}
+
+bool is_own_code(const struct own_code *own, const struct frame *frame)
+{
+	static const char *const others[] = { "/lib/python2",	"/lib64/python2",  "/lib/python3",
+					      "/lib64/python3", "/site-packages/", "/dist-packages/",
+					      "<frozen " };
+
+	if (own && own->paths.count) {
+		ARRAY_FOREACH(path, &own->paths)
+			if (lies_in(frame->file, *path))
+				return true;
+		return false;
+	}
 
 	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
 		if (strstr(frame->file, others[i]))
@@ -22,6 +76,64 @@ static bool is_generated(const struct frame *frame)
 	       strcmp(frame->file, "<stdin>") != 0;
 }
 
+/* Such as .venv/bin/gunicorn, which pip writes. */
+static bool is_entry_script(const struct frame *frame)
+{
+	const char *name = text_base_name(frame->file);
+
+	return strcmp(frame->name, "<module>") == 0 && !strchr(name, '.') && name - frame->file >= 4 &&
+	       text_starts_with(name - 4, "bin/");
+}
+
+/* Whether the user's program is the argument of `python -c`, which multiprocessing also starts its workers with. */
+static bool runs_command_text(const struct profile *profile, const struct sample *sample)
+{
+	bool found = false;
+
+	for (size_t i = 0; i < sample->depth; i++) {
+		const struct frame *frame = profile_frame(profile, sample->frames[i]);
+
+		if (frame->kind != FRAME_PYTHON)
+			continue;
+		if (found)
+			return !strstr(frame->file, "/multiprocessing/");
+		if (strcmp(frame->file, "<string>") != 0)
+			return false;
+		found = true;
+	}
+	return found;
+}
+
+/* Among the frames from `first` on. */
+static size_t find_own_frame(const struct own_code *own, const struct profile *profile,
+			     const struct sample *sample, size_t first)
+{
+	size_t generated = NO_OWN_FRAME;
+	bool is_innermost = true;
+
+	for (size_t i = sample->depth; i-- > first;) {
+		const struct frame *frame = profile_frame(profile, sample->frames[i]);
+		bool calls_python;
+
+		if (frame->kind != FRAME_PYTHON)
+			continue;
+		calls_python = !TAKE(is_innermost, false);
+		if (!is_own_code(own, frame) || (calls_python && is_entry_script(frame)))
+			continue;
+		if (!is_generated(frame))
+			return i;
+		if (generated == NO_OWN_FRAME && strcmp(frame->file, "<string>") == 0)
+			generated = i;
+	}
+	return generated != NO_OWN_FRAME && runs_command_text(profile, sample) ? generated : NO_OWN_FRAME;
+}
+
+size_t own_frame_position(const struct own_code *own, const struct profile *profile,
+			  const struct sample *sample)
+{
+	return find_own_frame(own, profile, sample, 0);
+}
+
 /* Beneath a callback lie its loop and whatever started that, and beneath a task those that await it. */
 static bool is_beneath_callback(const struct frame *frame)
 {
@@ -30,22 +142,19 @@ static bool is_beneath_callback(const struct frame *frame)
 	       text_ends_with(frame->file, "asyncio/events.py") || strstr(frame->module, "/uvloop/");
 }
 
-size_t own_line_position(const struct profile *profile, const struct sample *sample)
+size_t own_line_position(const struct own_code *own, const struct profile *profile,
+			 const struct sample *sample)
 {
-	size_t fallback = sample->depth - 1;
-	bool has_python = false;
+	size_t python = sample->depth, first, position;
 
-	for (size_t i = sample->depth; i-- > 0;) {
-		const struct frame *frame = profile_frame(profile, sample->frames[i]);
+	while (python-- > 0 && profile_frame(profile, sample->frames[python])->kind != FRAME_PYTHON)
+		;
+	if (python == SIZE_MAX)
+		return sample->depth - 1;
 
-		if (has_python && is_beneath_callback(frame))
+	for (first = python; first > 0; first--)
+		if (is_beneath_callback(profile_frame(profile, sample->frames[first - 1])))
 			break;
-		if (frame->kind != FRAME_PYTHON)
-			continue;
-		if (is_own_code(frame) && !is_generated(frame))
-			return i;
-		if (!TAKE(has_python, true) || is_own_code(frame))
-			fallback = i;
-	}
-	return fallback;
+	position = find_own_frame(own, profile, sample, first);
+	return position == NO_OWN_FRAME ? python : position;
 }

@@ -1,12 +1,35 @@
-/* The line of the user's own code, outside the standard library and installed packages, that a sample is at. */
+/* Which frames are the user's own code, and which of a stack's frames is the line that they would change. */
 #pragma once
 
 #include "profile/profile.h"
 
-bool is_own_code(const struct frame *frame);
+/*
+ * What --own chose. An absolute path stands for all below it, and a relative one for such folders or files anywhere.
+ * With no paths, or with NULL in its place, it is all but the standard library and installed packages.
+ */
+struct own_code {
+	ARRAY(char *) paths;
+};
+
+/* A relative path is also taken from the working directory. */
+int own_code_add(struct own_code *own, const char *path);
+void own_code_clear(struct own_code *own);
+
+/* Whether its file is. */
+bool is_own_code(const struct own_code *own, const struct frame *frame);
+
+#define NO_OWN_FRAME SIZE_MAX
 
 /*
- * The position in the stack of its task's or callback's innermost such line in a file; or else of that one's outermost
- * in code that has none, as under `python -c`; or else of its innermost Python frame; or else of the leaf.
+ * The position of the stack's innermost own frame, or NO_OWN_FRAME. Summaries, reports and the page charge a sample
+ * to this. Code without a file counts only under `python -c`, and a script that only starts a package does not.
  */
-size_t own_line_position(const struct profile *profile, const struct sample *sample);
+size_t own_frame_position(const struct own_code *own, const struct profile *profile,
+			  const struct sample *sample);
+
+/*
+ * For a stall or an await, which always needs a line: the same within the stack's innermost task or callback; or else
+ * its innermost Python frame; or else the leaf.
+ */
+size_t own_line_position(const struct own_code *own, const struct profile *profile,
+			 const struct sample *sample);

@@ -30,6 +30,8 @@ struct profile {
 	struct intern owners; /* of struct owner */
 	struct stack_tree stacks;
 	struct sample_table samples;
+	uint32_t latest_sample;
+	struct timeline timeline;
 	uint64_t total;
 	bool overflowed, lost_traces;
 	size_t trace_bytes; /* the part of its memory that is there only to tell traces apart */
@@ -78,6 +80,7 @@ void profile_free(struct profile *profile)
 	intern_clear(&profile->owners);
 	stack_tree_clear(&profile->stacks);
 	sample_table_clear(&profile->samples);
+	timeline_clear(&profile->timeline);
 	free(profile);
 }
 
@@ -90,6 +93,11 @@ void profile_set_time(struct profile *profile, uint64_t start, uint64_t duration
 {
 	profile->info.start = start;
 	profile->info.duration = duration;
+}
+
+void profile_mark_gil_only(struct profile *profile)
+{
+	profile->info.gil_only = true;
 }
 
 void profile_swap(struct profile *first, struct profile *second)
@@ -238,7 +246,7 @@ static int keep_sample(struct profile *profile, size_t limit, const struct sampl
 		 !sample_table_has(&profile->samples, owner, stack))
 		r = -ENOSPC;
 	if (r == 0)
-		r = sample_table_add(&profile->samples, owner, stack, sample->value);
+		r = sample_table_put(&profile->samples, owner, stack, sample->value, &profile->latest_sample);
 	if (r == 0)
 		profile->total += sample->value;
 	return r;
@@ -300,6 +308,7 @@ int profile_add_sample(struct profile *profile, const struct sample *sample)
 	struct label_room labels;
 	int r;
 
+	profile->latest_sample = PROFILE_NO_SAMPLE;
 	if (!sample->value)
 		return 0;
 	/* pprof's values are signed. */
@@ -326,9 +335,25 @@ int profile_add_lost(struct profile *profile, uint32_t process, uint64_t value)
 {
 	const struct sample lost = { .process = process, .value = value };
 
+	profile->latest_sample = PROFILE_NO_SAMPLE;
 	if (value > INT64_MAX - profile->total)
 		return -EOVERFLOW;
 	return value ? keep_marked_sample(profile, NO_LIMIT, lost, MARKER_LOST, 0) : 0;
+}
+
+uint32_t profile_latest_sample(const struct profile *profile)
+{
+	return profile->latest_sample;
+}
+
+const struct timeline *profile_timeline(const struct profile *profile)
+{
+	return profile->timeline.resolution && !profile->timeline.abandoned ? &profile->timeline : NULL;
+}
+
+struct timeline *profile_edit_timeline(struct profile *profile)
+{
+	return &profile->timeline;
 }
 
 uint32_t profile_process_count(const struct profile *profile)

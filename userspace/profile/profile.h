@@ -9,6 +9,7 @@
 
 #include "profile/label.h"
 #include "profile/text_pool.h"
+#include "profile/timeline.h"
 #include "profile/type.h"
 
 /* A deeper stack keeps its leaf end, under "[truncated]". */
@@ -26,6 +27,9 @@
 #define MARKER_NO_FRAMES "[no frames]" /* stands for an empty stack, which viewers would drop */
 #define MARKER_BEFORE "[before]"
 #define MARKER_NO_FAULT "[no fault seen]"
+#define MARKER_UNWIND_FAILED "[unwind failed]"
+#define MARKER_KERNEL "[kernel]" /* stands for kernel frames whose addresses are hidden */
+#define MARKER_GC "[gc]"
 #define MARKER_TASK "[task]"
 #define MARKER_NAMED_TASK_START "[task " /* the name and "]" follow */
 
@@ -69,6 +73,7 @@ struct profile_info {
 	uint64_t period; /* in the same unit */
 	uint64_t start; /* CLOCK_REALTIME */
 	uint64_t duration;
+	bool gil_only; /* it has only the samples that held the GIL */
 };
 
 struct profile;
@@ -81,6 +86,7 @@ DEFINE_CLEANUP(struct profile *, profile_free)
 
 const struct profile_info *profile_info(const struct profile *profile);
 void profile_set_time(struct profile *profile, uint64_t start, uint64_t duration);
+void profile_mark_gil_only(struct profile *profile);
 /* Exchanges everything that the two hold. */
 void profile_swap(struct profile *first, struct profile *second);
 
@@ -105,6 +111,14 @@ enum sample_fate {
 int profile_add_sample(struct profile *profile, const struct sample *sample);
 /* A value whose stacks are unknown. Even a full profile takes it. */
 int profile_add_lost(struct profile *profile, uint32_t process, uint64_t value);
+/* The index of the sample that took the value of the last of those two calls, or PROFILE_NO_SAMPLE if that was 0. */
+#define PROFILE_NO_SAMPLE UINT32_MAX
+uint32_t profile_latest_sample(const struct profile *profile);
+
+/* NULL if it has none. */
+const struct timeline *profile_timeline(const struct profile *profile);
+/* For whoever adds the samples. A profile has a timeline once that has a resolution. */
+struct timeline *profile_edit_timeline(struct profile *profile);
 
 /* Ids and indexes run from 0 to the count. What is handed out lasts as long as the profile. */
 uint32_t profile_process_count(const struct profile *profile);
@@ -127,6 +141,7 @@ uint32_t profile_sample_process(const struct profile *profile, size_t index);
 
 /* The sum of all values. */
 uint64_t profile_total(const struct profile *profile);
+/* Without the timeline, which has a budget of its own. */
 size_t profile_memory(const struct profile *profile);
 /* Whether it has had to refuse a stack. */
 bool profile_overflowed(const struct profile *profile);

@@ -153,7 +153,7 @@ static int add_stack(struct builder *builder, const struct sample *sample, size_
 	enum wait_reason wait = labels_wait_reason(sample->labels);
 	bool holds_gil = labels_hold_gil(sample->labels);
 	/* Every await ends in one of a few library functions, which say nothing of what is awaited. */
-	size_t python = wait == WAIT_AWAITING ? own_line_position(builder->profile, sample) :
+	size_t python = wait == WAIT_AWAITING ? own_line_position(NULL, builder->profile, sample) :
 						python_position(builder, sample);
 	size_t charged = options->python_only || wait != WAIT_NONE ? python : sample->depth - 1;
 	struct line *line = NULL;

@@ -5,14 +5,11 @@
 #include "render/thrown_frames.h"
 #include "render/wait_reason.h"
 
-/* Stands for kernel frames whose addresses are hidden. */
-#define MARKER_KERNEL "[kernel]"
-
 static const char *const markers[MERGE_MARKERS] = {
 	[MARK_TRUNCATED] = MARKER_TRUNCATED,
-	[MARK_UNWIND_FAILED] = "[unwind failed]",
+	[MARK_UNWIND_FAILED] = MARKER_UNWIND_FAILED,
 	[MARK_PYTHON_FAILED] = MARKER_PYTHON_FAILED,
-	[MARK_GC] = "[gc]",
+	[MARK_GC] = MARKER_GC,
 };
 
 struct renderer {
