@@ -3,7 +3,7 @@
 
 #include "base/json.h"
 #include "format/flat.h"
-#include "format/format.h"
+#include "format/page.h"
 #include "profile/names.h"
 #include "profile/thread_labels.h"
 
@@ -115,5 +115,11 @@ int html_write(const struct profile *profile, _unused_ const struct format_extra
 	fputs("</script>\n<script>\n", out);
 	fwrite(page_script, sizeof(page_script), 1, out);
 	fputs("</script>\n</html>\n", out);
+	return 0;
+}
+
+int page_write_for_history(FILE *out)
+{
+	fputs(PAGE_START "<p>This build's page cannot show the history.\n</html>\n", out);
 	return 0;
 }
