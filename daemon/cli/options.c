@@ -275,6 +275,13 @@ static const struct option_spec specs[] = {
 
 const struct option_table common_options = { specs, ARRAY_SIZE(specs) };
 
+static enum timing timing_of(enum command_id command)
+{
+	if (command & (COMMAND_RECORD | COMMAND_TOP))
+		return TIMING_ORDER;
+	return command == COMMAND_DAEMON ? TIMING_SECONDS : TIMING_NONE;
+}
+
 void options_init(struct options *options, enum command_id command)
 {
 	*options = (struct options){
@@ -282,6 +289,7 @@ void options_init(struct options *options, enum command_id command)
 		.profiler.types = type_set_of(&profile_types[0]),
 		.profiler.frequency = command == COMMAND_DAEMON ? DAEMON_FREQUENCY : DEFAULT_FREQUENCY,
 		.profiler.stall = DEFAULT_STALL,
+		.profiler.timing = timing_of(command),
 	};
 }
 

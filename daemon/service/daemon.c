@@ -135,7 +135,7 @@ static const struct type_set *sampled_types(void *context)
 static int add_to_interval(void *context, struct profile **profiles, size_t count)
 {
 	struct daemon *daemon = context;
-	const struct profile_filter filter = { .replaces = daemon->sampling->options.profiler.at_end };
+	struct profile_filter filter = { .replaces = daemon->sampling->options.profiler.at_end };
 	int r = 0;
 
 	daemon->cuts_delivered++;
@@ -143,6 +143,7 @@ static int add_to_interval(void *context, struct profile **profiles, size_t coun
 		http_server_feed(daemon->server, daemon->cuts_delivered, profiles, count);
 
 	for (size_t i = 0; i < count && r == 0; i++) {
+		filter.keeps_timeline = profile_type_has_timeline(profile_info(profiles[i])->type);
 		if (i < daemon->interval_types)
 			r = profile_merge(daemon->interval[i], profiles[i], &filter);
 		else

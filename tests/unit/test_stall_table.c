@@ -25,7 +25,7 @@ struct fixture {
 
 /* A stack's number is in its first kernel frame. */
 static int account(void *context, const struct sample_record *who, const struct sample_view *view,
-		   _unused_ bool runnable, uint64_t nanoseconds)
+		   _unused_ bool runnable, uint64_t nanoseconds, _unused_ uint64_t end)
 {
 	struct fixture *fixture = context;
 

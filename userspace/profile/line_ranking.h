@@ -25,7 +25,7 @@ struct ranked_line {
 	uint64_t python, native, waiting;
 	uint64_t gil; /* the part in which the GIL was held */
 
-	/* Where most of it goes: "Python", "rfft (numpy)", "libopenblas", "get (requests) [network wait]". */
+	/* Where most of it goes: "Python", "rfft (numpy)", "libopenblas", "get (requests) [network wait]"; or "". */
 	const char *callee;
 	uint64_t callee_value;
 };
@@ -50,5 +50,5 @@ int line_ranking_build(struct line_ranking *ranking, const struct profile *profi
 /* Suits _cleanup_(). */
 void line_ranking_clear(struct line_ranking *ranking);
 
-/* "run (app.py:8)", "library fastapi", "threads of libopenblas", "[lost]". */
+/* "run (app.py:8)", "[library fastapi]", "[native libopenblas]", "[lost]". */
 void ranked_line_append_name(struct buffer *out, const struct ranked_line *line);

@@ -134,8 +134,7 @@ size_t own_frame_position(const struct own_code *own, const struct profile *prof
 	return find_own_frame(own, profile, sample, 0);
 }
 
-/* Beneath a callback lie its loop and whatever started that, and beneath a task those that await it. */
-static bool is_beneath_callback(const struct frame *frame)
+bool frame_starts_callback(const struct frame *frame)
 {
 	return text_starts_with(frame->name, MARKER_TASK) ||
 	       text_starts_with(frame->name, MARKER_NAMED_TASK_START) ||
@@ -153,7 +152,7 @@ size_t own_line_position(const struct own_code *own, const struct profile *profi
 		return sample->depth - 1;
 
 	for (first = python; first > 0; first--)
-		if (is_beneath_callback(profile_frame(profile, sample->frames[first - 1])))
+		if (frame_starts_callback(profile_frame(profile, sample->frames[first - 1])))
 			break;
 	position = find_own_frame(own, profile, sample, first);
 	return position == NO_OWN_FRAME ? python : position;

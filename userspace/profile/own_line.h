@@ -18,6 +18,9 @@ void own_code_clear(struct own_code *own);
 /* Whether its file is. */
 bool is_own_code(const struct own_code *own, const struct frame *frame);
 
+/* Whether a task or a callback may begin after it. Before it lie the tasks that await that, or its loop. */
+bool frame_starts_callback(const struct frame *frame);
+
 #define NO_OWN_FRAME SIZE_MAX
 
 /*

@@ -85,10 +85,10 @@ int timeline_add(struct timeline *timeline, struct slice slice)
 	return array_push(&timeline->slices, slice);
 }
 
-void timeline_shift(struct timeline *timeline, int64_t offset)
+void timeline_move(struct timeline *timeline, uint64_t old_start, uint64_t new_start)
 {
 	ARRAY_FOREACH(slice, &timeline->slices) {
-		slice->start += offset;
+		slice->start = new_start + (MAX(slice->start, old_start) - old_start);
 		round_slice(slice, timeline->resolution);
 	}
 }

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/intern.h"
+#include "profile/type.h"
 
 #define TIMELINE_MAX_SLICES 400000
 #define TIMELINE_FINEST ((uint64_t)1000)
@@ -46,8 +47,8 @@ int timeline_add(struct timeline *timeline, struct slice slice);
  * start, thread and sample.
  */
 void timeline_coarsen(struct timeline *timeline, uint64_t resolution);
-/* Moves every slice later by `offset`, as from one clock to another. */
-void timeline_shift(struct timeline *timeline, int64_t offset);
+/* Changes clocks, so that `old_start` becomes `new_start`. What began earlier is moved up to then. */
+void timeline_move(struct timeline *timeline, uint64_t old_start, uint64_t new_start);
 
 /* Suits _cleanup_(). */
 void timeline_clear(struct timeline *timeline);
@@ -55,6 +56,12 @@ void timeline_clear(struct timeline *timeline);
 static inline const struct timeline_thread *timeline_thread(const struct timeline *timeline, uint32_t id)
 {
 	return intern_key(&timeline->threads, id);
+}
+
+/* Whether the samples of this type have a time. A level has none, and tasks' times lie on top of each other. */
+static inline bool profile_type_has_timeline(const struct profile_type *type)
+{
+	return type->over_time == COMBINE_SUM && !profile_type_uses(type, SOURCE_TASKS);
 }
 
 /* The part of the slice from `since` up to `until`, with a value of 0 if there is none. Adjacent parts add up exactly. */

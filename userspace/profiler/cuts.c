@@ -48,6 +48,7 @@ static int end_profiles(struct profiler *profiler, uint64_t now)
 		.ends_profiles = true,
 		.start = clock_now(CLOCK_REALTIME) - (clock_now(CLOCK_MONOTONIC) - profiler->profile_start),
 		.duration = end - profiler->profile_start,
+		.monotonic_start = profiler->profile_start,
 	};
 
 	/* The two clocks are read apart, yet profiles must meet exactly unless the wall clock was set. */

@@ -23,6 +23,8 @@ struct naming_thread {
 	struct notices notices;
 	struct value_caps caps;
 	struct type_set types;
+	enum timing timing;
+	bool gil_only;
 	uint64_t period;
 	struct profile *profiles[PROFILE_TYPE_COUNT];
 };
@@ -64,9 +66,28 @@ static void keep_notice(void *job, const char *text)
 static int begin_profile(const struct naming_thread *thread, const struct profile_type *type,
 			 struct profile **ret)
 {
-	return profile_new(
-		&(struct profile_info){ type, .period = profile_type_is_bytes(type) ? 1 : thread->period },
-		ret);
+	const struct profile_info info = { type, .period = profile_type_is_bytes(type) ? 1 : thread->period,
+					   .gil_only = thread->gil_only };
+	int r = profile_new(&info, ret);
+
+	if (r == 0 && thread->timing != TIMING_NONE && profile_type_has_timeline(type))
+		*profile_edit_timeline(*ret) =
+			(struct timeline){ TIMELINE_FINEST, .ordered = thread->timing == TIMING_ORDER };
+	return r;
+}
+
+/* Until now its timeline has gone by the monotonic clock. */
+static void end_profile(const struct naming_thread *thread, const struct naming_job *job,
+			struct profile *profile)
+{
+	struct timeline *timeline = profile_edit_timeline(profile);
+
+	profile_set_time(profile, job->start, job->duration);
+	if (!profile_timeline(profile))
+		return;
+
+	timeline_move(timeline, job->monotonic_start, job->start);
+	timeline_coarsen(timeline, thread->timing == TIMING_SECONDS ? NS_PER_SECOND : 0);
 }
 
 static int do_job(struct naming_thread *thread, struct naming_job *job)
@@ -84,7 +105,7 @@ static int do_job(struct naming_thread *thread, struct naming_job *job)
 
 	for (size_t i = 0; i < count && r == 0 && job->ends_profiles; i++) {
 		job->profiles[i] = TAKE_PTR(thread->profiles[i]);
-		profile_set_time(job->profiles[i], job->start, job->duration);
+		end_profile(thread, job, job->profiles[i]);
 	}
 	return r;
 }
@@ -127,8 +148,8 @@ static int start(struct naming_thread *thread)
 	return r;
 }
 
-int naming_thread_new(const struct name_sources *sources, const struct type_set *types, uint64_t period,
-		      struct naming_thread **ret)
+int naming_thread_new(const struct name_sources *sources, const struct profiler_options *options,
+		      uint64_t period, struct naming_thread **ret)
 {
 	_cleanup_(naming_thread_freep) struct naming_thread *thread = malloc(sizeof(*thread));
 	int r;
@@ -144,7 +165,9 @@ int naming_thread_new(const struct name_sources *sources, const struct type_set 
 		.finished = STAILQ_HEAD_INITIALIZER(thread->finished),
 		.sources = *sources,
 		.notices.callback = keep_notice,
-		.types = *types,
+		.types = options->types,
+		.timing = options->timing,
+		.gil_only = options->gil_only,
 		.period = period,
 	};
 	thread->sources.notices = &thread->notices;

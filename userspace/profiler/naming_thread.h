@@ -3,6 +3,7 @@
 
 #include <sys/queue.h>
 
+#include "profiler/profiler_options.h"
 #include "render/to_profiles.h"
 
 struct naming_job {
@@ -10,6 +11,7 @@ struct naming_job {
 	struct batch *batch;
 	bool ends_profiles;
 	uint64_t start, duration; /* of those */
+	uint64_t monotonic_start;
 
 	/* The thread sets the rest. */
 	int status;
@@ -24,8 +26,8 @@ DEFINE_CLEANUP(struct naming_job *, naming_job_free)
 struct naming_thread;
 
 /* Borrows what the sources point to, which only this thread may use while it has a job. */
-int naming_thread_new(const struct name_sources *sources, const struct type_set *types, uint64_t period,
-		      struct naming_thread **ret);
+int naming_thread_new(const struct name_sources *sources, const struct profiler_options *options,
+		      uint64_t period, struct naming_thread **ret);
 /* Waits for the job in hand, and drops the others. */
 void naming_thread_free(struct naming_thread *thread);
 

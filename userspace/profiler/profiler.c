@@ -84,7 +84,7 @@ static int load_kernel(struct profiler *profiler, uint64_t seed, struct failure 
 			.host_wide = is_host_wide(&options->selection),
 			.follow_children = is_host_wide(&options->selection) || !options->selection.no_children,
 			.frame_pointers = options->frame_pointers,
-			.report_threads = options->threads,
+			.report_threads = profiler_names_threads(options),
 			.look_period = type_set_uses(&options->types, SOURCE_STALL) ? stall_look_period(options->stall) : 0,
 			.callbacks_only = !type_set_uses(&options->types, SOURCE_WAIT),
 			.page_shift = profiler->pages.page_shift,
@@ -137,7 +137,7 @@ static int make_parts(struct profiler *profiler, uint64_t seed)
 		recorder_init(&profiler->recorder, options, &profiler->tracker, profiler->recipes, seed),
 		kernel_symbols_new(kernel_names_addresses(profiler->kernel) ? kernel_name_address : NULL,
 				   profiler->kernel, &profiler->names.kernel_symbols),
-		naming_thread_new(&profiler->names, &options->types, profiler->period, &profiler->naming),
+		naming_thread_new(&profiler->names, options, profiler->period, &profiler->naming),
 		watch_descriptors(profiler));
 }
 

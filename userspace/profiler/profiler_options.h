@@ -2,9 +2,16 @@
 #pragma once
 
 #include "process/selection.h"
-#include "profile/type.h"
+#include "profile/timeline.h"
 #include "recipes/survey.h"
 #include "render/frame_view.h"
+
+/* What the timelines of profiles tell, for the types that have one. */
+enum timing {
+	TIMING_NONE,
+	TIMING_SECONDS, /* the second of each value, and its thread only with `threads` */
+	TIMING_ORDER, /* what each thread did in turn */
+};
 
 struct profiler_options {
 	struct selection selection;
@@ -16,6 +23,7 @@ struct profiler_options {
 	enum frame_view frames;
 	bool frame_pointers; /* --unwind fp */
 	bool threads;
+	enum timing timing;
 	bool gil_only;
 	bool debuginfod;
 	bool ignore_kernel_bug; /* run on a kernel that the usercopy lock-up affects */
@@ -33,3 +41,9 @@ struct profiler_options {
 	void (*notice)(void *context, const char *text);
 	void *context;
 };
+
+static inline bool profiler_names_threads(const struct profiler_options *options)
+{
+	return options->threads ||
+	       (options->timing == TIMING_ORDER && profile_type_has_timeline(options->types.items[0]));
+}

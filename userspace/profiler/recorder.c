@@ -6,6 +6,8 @@
 #include "stacks/raw_stack.h"
 
 #define MAX_TALLY_BYTES (6 << 20)
+/* A batch with this many events is sealed. If it cannot be, it takes as many again, and then no more. */
+#define MAX_EVENTS 100000
 #define MAX_CODE_BYTES (8 << 20)
 #define MAX_THREADS 32768
 #define MAX_IDLE_MODULES 256
@@ -63,8 +65,10 @@ static int label_sample(struct recorder *recorder, const struct sample_view *vie
 
 static int find_thread(struct recorder *recorder, const struct sample_record *sample, uint32_t *ret_index)
 {
-	return recorder->options->threads ? thread_table_add(&recorder->batch->threads, sample, ret_index) :
-					    0;
+	*ret_index = UNKNOWN_THREAD;
+	return profiler_names_threads(recorder->options) ?
+		       thread_table_add(&recorder->batch->threads, sample, ret_index) :
+		       0;
 }
 
 int recorder_note_thread(struct recorder *recorder, const struct sample_record *sample)
@@ -102,18 +106,27 @@ static void add_to_counters(const struct source *source, uint64_t value, bool lo
 	*source->lost += lost ? value : 0;
 }
 
+/* The stack comes with its thread, which tells stacks apart only if threads are to be kept apart. */
 static int tally_stack(struct recorder *recorder, struct raw_stack *stack, unsigned sources,
-		       struct weight weight)
+		       struct weight weight, uint64_t end)
 {
+	struct batch *batch = recorder->batch;
+	struct event event = { .thread = stack->attributes.thread, .end = end, .weight = weight };
+	bool is_timed = end && recorder->options->timing != TIMING_NONE &&
+			batch->events.count < 2 * (size_t)MAX_EVENTS;
 	int r = 0;
 
+	if (!recorder->options->threads)
+		stack->attributes.thread = UNKNOWN_THREAD;
 	for (unsigned source = 0; source < SAMPLE_SOURCES && r == 0; source++) {
 		if (!(sources & SOURCE_BIT(source)))
 			continue;
 		stack->attributes.source = source;
 		add_to_counters(recorder->sources[source], weight.value,
 				stack->attributes.marker == STACK_LOST);
-		r = tally_add(&recorder->batch->tally, stack, weight);
+		r = tally_put(&batch->tally, stack, weight, &event.stack);
+		if (r == 0 && is_timed && source != SOURCE_TASKS)
+			r = array_push(&batch->events, event);
 	}
 	return r;
 }
@@ -131,11 +144,11 @@ int recorder_count_marker(struct recorder *recorder, struct process *process, en
 
 	make_marker(stack, marker);
 	return IN_TURN(batch_add_process(recorder->batch, process, &stack->attributes.process),
-		       tally_stack(recorder, stack, SOURCE_BIT(source), (struct weight){ 0, value }));
+		       tally_stack(recorder, stack, SOURCE_BIT(source), (struct weight){ 0, value }, 0));
 }
 
 int recorder_count_lost(struct recorder *recorder, struct process *process, const struct sample_record *who,
-			enum sample_source source, struct weight weight)
+			enum sample_source source, struct weight weight, uint64_t end)
 {
 	struct raw_stack *stack = &recorder->scratch;
 	struct stack_attributes *attributes = &stack->attributes;
@@ -150,7 +163,7 @@ int recorder_count_lost(struct recorder *recorder, struct process *process, cons
 	make_marker(stack, STACK_LOST);
 	return IN_TURN(process ? batch_add_process(recorder->batch, process, &attributes->process) : 0,
 		       process && !recorder->full ? find_thread(recorder, who, &attributes->thread) : 0,
-		       tally_stack(recorder, stack, sources, weight));
+		       tally_stack(recorder, stack, sources, weight, end));
 }
 
 int recorder_describe(struct recorder *recorder, const struct process *process,
@@ -164,7 +177,7 @@ int recorder_describe(struct recorder *recorder, const struct process *process,
 }
 
 int recorder_count(struct recorder *recorder, struct process *process, const struct sample_view *view,
-		   uint16_t flags, uint64_t value)
+		   uint16_t flags, uint64_t value, uint64_t end)
 {
 	struct raw_stack *stack = &recorder->scratch;
 	struct stack_attributes *attributes = &stack->attributes;
@@ -178,14 +191,14 @@ int recorder_count(struct recorder *recorder, struct process *process, const str
 	}
 	if (recorder->full)
 		return recorder_count_lost(recorder, process, view->sample, view->sample->source,
-					   (struct weight){ 1, value });
+					   (struct weight){ 1, value }, end);
 
 	r = recorder_describe(recorder, process, view, &recorder->batch->tally.labels, stack);
 	attributes->flags |= flags;
 	recorder->counters.samples_written++;
 	return IN_TURN(r, batch_add_process(recorder->batch, process, &attributes->process),
 		       find_thread(recorder, view->sample, &attributes->thread),
-		       tally_stack(recorder, stack, sources, (struct weight){ 1, value }));
+		       tally_stack(recorder, stack, sources, (struct weight){ 1, value }, end));
 }
 
 int recorder_count_stack(struct recorder *recorder, struct process *process, const struct sample_record *who,
@@ -193,11 +206,10 @@ int recorder_count_stack(struct recorder *recorder, struct process *process, con
 {
 	struct stack_attributes *attributes = &stack->attributes;
 
-	attributes->thread = 0;
 	return IN_TURN(batch_add_process(recorder->batch, process, &attributes->process),
 		       find_thread(recorder, who, &attributes->thread),
 		       label_sets_add(&recorder->batch->tally.labels, labels, &attributes->labels),
-		       tally_stack(recorder, stack, SOURCE_BIT(attributes->source), weight));
+		       tally_stack(recorder, stack, SOURCE_BIT(attributes->source), weight, 0));
 }
 
 /* Returns 0 if the sample turns out to be of no use. */
@@ -302,7 +314,8 @@ bool recorder_over_budget(const struct recorder *recorder)
 	const struct batch *batch = recorder->batch;
 
 	return has_too_much_code(recorder) || has_too_many_modules(recorder) ||
-	       tally_bytes(&batch->tally) > MAX_TALLY_BYTES || batch->threads.threads.count > MAX_THREADS;
+	       tally_bytes(&batch->tally) > MAX_TALLY_BYTES || batch->threads.threads.count > MAX_THREADS ||
+	       batch->events.count > MAX_EVENTS;
 }
 
 int recorder_keep_codes_of(void *context, const struct sample_view *view)

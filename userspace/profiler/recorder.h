@@ -33,12 +33,12 @@ void recorder_clear(struct recorder *recorder);
 /* A sample, a code object, or a source's own record. It is a handler as in backlog.h, with the recorder as its context. */
 int recorder_add(void *context, const struct record *record, size_t size);
 
-/* For sources. `flags` are added to the sample's. */
+/* For sources. `flags` are added to the sample's. `end` is when the time of `value` ended, or 0 if that is not known. */
 int recorder_count(struct recorder *recorder, struct process *process, const struct sample_view *view,
-		   uint16_t flags, uint64_t value);
+		   uint16_t flags, uint64_t value, uint64_t end);
 /* `who` names the thread. It and the process are NULL if they are not known. */
 int recorder_count_lost(struct recorder *recorder, struct process *process, const struct sample_record *who,
-			enum sample_source source, struct weight weight);
+			enum sample_source source, struct weight weight, uint64_t end);
 /* For a source that keeps a stack for long: what recorder_count() would count, with its labels among `sets`. */
 int recorder_describe(struct recorder *recorder, const struct process *process,
 		      const struct sample_view *view, struct label_sets *sets, struct raw_stack *out);

@@ -45,7 +45,7 @@ static int add_sample(struct source *source, struct process *process, const stru
 	thread.sample = &alone;
 	return IN_TURN(holds_gil ? map_put(&taken->gil_holders, sample->header.pid, taken) : 0,
 		       map_put(&taken->threads, sample->tid, taken), taken_threads_add(&taken->samples, view),
-		       recorder_count(&source->profiler->recorder, process, &thread, 0, 1));
+		       recorder_count(&source->profiler->recorder, process, &thread, 0, 1, 0));
 }
 
 /* Calls back for each living thread that has not been taken, until the result is not 0, and returns that. */
@@ -95,7 +95,7 @@ static int add_without_stack(struct profiler *profiler, struct process *process,
 		    "some threads are shown without their stacks: they neither ran nor could be "
 		    "read while they waited");
 	return sample_view_parse(&sample, sizeof(sample), &view) ?:
-		       recorder_count(&profiler->recorder, process, &view, 0, 1);
+		       recorder_count(&profiler->recorder, process, &view, 0, 1, 0);
 }
 
 /* Nothing else goes on meanwhile, so this may wait for the helper. */

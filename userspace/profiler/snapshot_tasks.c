@@ -187,7 +187,7 @@ static int count_stack(struct collector *collector, uint32_t *ret_number)
 	r = sample_view_parse(own, size, &view);
 	if (r == 0 && saved)
 		return saved->count(saved->subject.context, collector->process, &view);
-	return r ?: recorder_count(&collector->profiler->recorder, collector->process, &view, 0, 1);
+	return r ?: recorder_count(&collector->profiler->recorder, collector->process, &view, 0, 1, 0);
 }
 
 static int add_task(struct collector *collector, const struct listed_task *listed)

@@ -27,7 +27,7 @@ static struct stall_table *table_of(struct source *source)
 }
 
 static int account(void *context, const struct sample_record *who, const struct sample_view *view,
-		   bool runnable, uint64_t nanoseconds)
+		   bool runnable, uint64_t nanoseconds, uint64_t end)
 {
 	struct profiler *profiler = ((struct source *)context)->profiler;
 	struct process *process = tracker_find(&profiler->tracker, who->header.image);
@@ -39,8 +39,8 @@ static int account(void *context, const struct sample_record *who, const struct 
 	recorder->counters.samples_taken++;
 	if (!process || !view)
 		return recorder_count_lost(recorder, process, who, SOURCE_STALL,
-					   (struct weight){ 1, nanoseconds });
-	return recorder_count(recorder, process, view, runnable ? SAMPLE_RUNNABLE : 0, nanoseconds);
+					   (struct weight){ 1, nanoseconds }, end);
+	return recorder_count(recorder, process, view, runnable ? SAMPLE_RUNNABLE : 0, nanoseconds, end);
 }
 
 static int add_part(struct source *source, struct stall_part part)

@@ -81,13 +81,14 @@ static int count(void *context, const struct sample_view *view, uint64_t nanosec
 		return 0;
 	flush->recorder->counters.samples_taken++;
 	if (view && flush->process)
-		return recorder_count(flush->recorder, flush->process, view, SAMPLE_SUSPENDED, nanoseconds);
+		return recorder_count(flush->recorder, flush->process, view, SAMPLE_SUSPENDED, nanoseconds,
+				      0);
 
 	flush->recorder->counters.task_unread_ns += nanoseconds;
 	return recorder_count_lost(
 		flush->recorder, flush->process,
 		&(struct sample_record){ .header.image = flush->process ? flush->process->image : 0 },
-		SOURCE_TASKS, (struct weight){ 1, nanoseconds });
+		SOURCE_TASKS, (struct weight){ 1, nanoseconds }, 0);
 }
 
 static int flush(struct task_source *tasks, const struct watch *watch)

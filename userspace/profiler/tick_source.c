@@ -8,14 +8,16 @@ struct tick_source {
 
 static int add_sample(struct source *source, struct process *process, const struct sample_view *view)
 {
-	return recorder_count(&source->profiler->recorder, process, view, 0, view->sample->elapsed);
+	return recorder_count(&source->profiler->recorder, process, view, 0, view->sample->elapsed,
+			      view->sample->header.time);
 }
 
 static int count_lost(struct profiler *profiler, struct process *process, const struct sample_record *who,
 		      struct weight ticks)
 {
 	profiler->recorder.counters.samples_taken += ticks.samples;
-	return recorder_count_lost(&profiler->recorder, process, who, SOURCE_TICK, ticks);
+	return recorder_count_lost(&profiler->recorder, process, who, SOURCE_TICK, ticks,
+				   who ? who->header.time : 0);
 }
 
 static int add_unsent(struct source *source, struct process *process, const struct unsent_record *record)

@@ -6,10 +6,17 @@ static const char *const markers[] = {
 	[STACK_NO_FAULT] = MARKER_NO_FAULT,
 };
 
+/* What became of one of the tally's stacks in a profile. */
+struct placement {
+	uint32_t sample; /* or PROFILE_NO_SAMPLE */
+	uint64_t untimed; /* the part of its value that is not in the timeline yet */
+};
+
 /* One profile, and its id for each frame of the namer: that plus one, or 0 if it has not been needed yet. */
 struct destination {
 	struct profile *profile;
 	ARRAY(uint32_t) frame_ids;
+	ARRAY(struct placement) placements; /* if it has a timeline */
 };
 
 struct writer {
@@ -28,6 +35,7 @@ static void writer_clear(struct writer *writer)
 	for (size_t i = 0; i < writer->count; i++) {
 		profile_charge(writer->destinations[i].profile, PROFILE_NOBODY);
 		array_clear(&writer->destinations[i].frame_ids);
+		array_clear(&writer->destinations[i].placements);
 	}
 	array_clear(&writer->labels);
 	array_clear(&writer->frames);
@@ -43,6 +51,21 @@ static struct profile_process describe_process(const struct batch *batch, uint32
 	known = &batch->processes.items[index];
 	return (struct profile_process){ known->pid, known->name,
 					 label_sets_get(&batch->tally.labels, known->labels) };
+}
+
+static struct timeline_thread describe_thread(const struct batch *batch, uint32_t index)
+{
+	const struct thread *thread = index == UNKNOWN_THREAD ? NULL : &batch->threads.threads.items[index];
+
+	return thread ? (struct timeline_thread){ thread->tid, thread_name(thread) } :
+			(struct timeline_thread){};
+}
+
+static uint64_t value_in(const struct profile *profile, struct weight weight)
+{
+	const struct profile_info *info = profile_info(profile);
+
+	return info->type->counted ? weight.samples * info->period : weight.value;
 }
 
 static int find_process(const struct batch *batch, struct profile *profile, uint32_t index, uint32_t *ret_id)
@@ -83,13 +106,10 @@ static int gather_labels(struct writer *writer, const struct rendered_stack *sta
 	const struct labels counted = stack->attributes.marker ? (struct labels){} :
 								 label_sets_get(&writer->batch->tally.labels,
 										stack->attributes.labels);
-	const struct thread_table *threads = &writer->batch->threads;
-	const struct thread *thread = threads->threads.count && stack->attributes.thread != UNKNOWN_THREAD ?
-					      &threads->threads.items[stack->attributes.thread] :
-					      NULL;
+	const struct timeline_thread thread = describe_thread(writer->batch, stack->attributes.thread);
 	const struct label named[] = {
-		{ LABEL_TID, .number = thread ? thread->tid : 0 },
-		{ LABEL_THREAD, .value = thread ? thread_name(thread) : NULL },
+		{ LABEL_TID, .number = thread.tid },
+		{ LABEL_THREAD, .value = thread.name },
 		{ LABEL_WAIT, .value = wait_reason_name(stack->wait) },
 	};
 	int r = 0;
@@ -167,12 +187,11 @@ static int add_to_profile(struct writer *writer, struct destination *destination
 			  const struct rendered_stack *stack)
 {
 	struct profile *profile = destination->profile;
-	const struct profile_info *info = profile_info(profile);
 	struct sample sample = {
 		.labels = { writer->labels.items, writer->labels.count },
 		.frames = writer->frames.items,
 		.depth = stack->frames.count,
-		.value = info->type->counted ? stack->weight.samples * info->period : stack->weight.value,
+		.value = value_in(profile, stack->weight),
 	};
 	int r = find_process(writer->batch, profile, stack->attributes.process, &sample.process);
 
@@ -204,9 +223,16 @@ static int on_stack(void *context, struct namer *namer, struct rendered_stack *s
 
 	for (size_t i = 0; i < writer->count && r >= 0; i++) {
 		struct destination *destination = &writer->destinations[i];
+		struct profile *profile = destination->profile;
+		struct placement placement = { .sample = PROFILE_NO_SAMPLE };
 
-		if (profile_type_uses(profile_info(destination->profile)->type, stack->attributes.source))
+		if (profile_type_uses(profile_info(profile)->type, stack->attributes.source)) {
 			r = add_to_profile(writer, destination, namer, stack);
+			placement = (struct placement){ profile_latest_sample(profile),
+							value_in(profile, stack->weight) };
+		}
+		if (profile_timeline(profile) && array_push(&destination->placements, placement) < 0)
+			r = -ENOMEM;
 		stack->faults[FAULT_DROPPED] |= r == SAMPLE_LOST_STACK;
 		stack->faults[FAULT_TRACE_DROPPED] |= r == SAMPLE_LOST_TRACE;
 	}
@@ -216,15 +242,54 @@ static int on_stack(void *context, struct namer *namer, struct rendered_stack *s
 	return MIN(r, 0);
 }
 
+static int add_slice(struct timeline *timeline, struct timeline_thread thread, struct slice slice)
+{
+	return timeline_add_thread(timeline, thread, &slice.thread) ?: timeline_add(timeline, slice);
+}
+
+/* What has no event is spread over the batch's time. */
+static int add_to_timeline(const struct batch *batch, struct destination *destination)
+{
+	struct timeline *timeline = profile_edit_timeline(destination->profile);
+	int r = 0;
+
+	if (!destination->placements.count)
+		return 0;
+
+	for (size_t i = 0; i < batch->events.count && r == 0; i++) {
+		const struct event *event = &batch->events.items[i];
+		struct placement *placement = &destination->placements.items[event->stack];
+		uint64_t value = value_in(destination->profile, event->weight);
+
+		if (placement->sample == PROFILE_NO_SAMPLE)
+			continue;
+		placement->untimed -= value;
+		r = add_slice(timeline, describe_thread(batch, event->thread),
+			      (struct slice){ placement->sample, 0, event->end - MIN(value, event->end),
+					      value, value });
+	}
+
+	ARRAY_FOREACH(placement, &destination->placements)
+		if (r == 0 && placement->untimed)
+			r = add_slice(timeline, (struct timeline_thread){},
+				      (struct slice){ placement->sample, 0, batch->opened,
+						      batch->sealed - batch->opened, placement->untimed });
+	return r;
+}
+
 int render_to_profiles(const struct batch *batch, const struct name_sources *sources, struct value_caps *caps,
 		       struct profile *const *profiles, size_t count, uint64_t faults[STACK_FAULTS])
 {
 	_cleanup_(writer_clear) struct writer writer = {
 		.batch = batch, .caps = caps, .notices = sources->notices, .count = count, .faults = faults
 	};
+	int r;
 
 	value_caps_expire(caps, clock_now(CLOCK_MONOTONIC));
 	for (size_t i = 0; i < count; i++)
 		writer.destinations[i].profile = profiles[i];
-	return render_batch(batch, sources, on_stack, &writer);
+	r = render_batch(batch, sources, on_stack, &writer);
+	for (size_t i = 0; i < count && r == 0; i++)
+		r = add_to_timeline(batch, &writer.destinations[i]);
+	return r;
 }

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/clock.h"
+
 int batch_new(uint64_t number, struct batch **ret)
 {
 	struct batch *batch = calloc(1, sizeof(*batch));
@@ -10,6 +12,7 @@ int batch_new(uint64_t number, struct batch **ret)
 		return -ENOMEM;
 
 	batch->number = number;
+	batch->opened = clock_now(CLOCK_MONOTONIC);
 	*ret = batch;
 	return 0;
 }
@@ -29,6 +32,7 @@ void batch_free(struct batch *batch)
 	code_table_clear(&batch->codes);
 	array_clear(&batch->native_addresses);
 	array_clear(&batch->processes);
+	array_clear(&batch->events);
 	thread_table_clear(&batch->threads);
 	tally_clear(&batch->tally);
 	free(batch);
@@ -84,6 +88,7 @@ int batch_seal_named(struct batch *batch, const struct module_table *modules, co
 
 int batch_seal(struct batch *batch, const struct tracker *tracker, const struct code_table *codes)
 {
+	batch->sealed = clock_now(CLOCK_MONOTONIC);
 	batch->only_one_process = tracker->seen == 1;
 	return IN_TURN(thread_table_name(&batch->threads, tracker, true),
 		       batch_seal_named(batch, &tracker->modules, codes));

@@ -23,13 +23,24 @@ struct batch_module {
 	struct held_file file; /* as it was at sealing */
 };
 
+/* A sample, as it came. */
+struct event {
+	uint32_t stack; /* in the tally */
+	uint32_t thread; /* or UNKNOWN_THREAD */
+	uint64_t end; /* of the time that it stands for, by CLOCK_MONOTONIC */
+	struct weight weight;
+};
+
 struct batch {
 	uint64_t number; /* never 0 */
 	struct tally tally;
 	struct thread_table threads;
 	ARRAY(struct batch_process) processes;
+	ARRAY(struct event) events; /* for timelines. A sample whose time is not known has none. */
+	uint64_t opened; /* CLOCK_MONOTONIC */
 
 	/* From sealing on. */
+	uint64_t sealed;
 	bool only_one_process; /* has been selected since the start */
 	address_set native_addresses;
 	struct map modules; /* number -> struct batch_module */

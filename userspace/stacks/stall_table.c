@@ -180,9 +180,10 @@ static int account(struct stall_table *table, struct timed_callback *callback,
 {
 	nanoseconds = MIN(nanoseconds, callback->end - callback->start - callback->counted);
 	callback->counted += nanoseconds;
-	return nanoseconds ? table->account(table->context, who, part ? &part->view : NULL,
-					    part && part->runnable, nanoseconds) :
-			     0;
+	return nanoseconds ?
+		       table->account(table->context, who, part ? &part->view : NULL, part && part->runnable,
+				      nanoseconds, callback->start + callback->counted) :
+		       0;
 }
 
 /* What the waits leave is time on a CPU. If that came in bursts which no look met, the waits have to stand for it. */

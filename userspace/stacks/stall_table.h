@@ -23,7 +23,7 @@ struct stall_table {
 	 * of LABEL_STALL. `view` is of that sample, or NULL for time whose stack is not known.
 	 */
 	int (*account)(void *context, const struct sample_record *who, const struct sample_view *view,
-		       bool runnable, uint64_t nanoseconds);
+		       bool runnable, uint64_t nanoseconds, uint64_t end);
 	void *context;
 	uint64_t threshold, look_period;
 	uint64_t earliest; /* when sampling began */

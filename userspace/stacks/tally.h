@@ -8,7 +8,7 @@
 #include "profile/label_sets.h"
 #include "records.h"
 
-/* The `thread` of a lost sample that could be any of its process's. */
+/* The `thread` of a sample if threads are not kept apart, or of a lost one that could be any of its process's. */
 #define UNKNOWN_THREAD UINT32_MAX
 
 /* What a sample has in the place of frames. */
