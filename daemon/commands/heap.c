@@ -4,10 +4,10 @@
 
 #include "base/clock.h"
 #include "daemon/output/destination.h"
-#include "daemon/output/figures.h"
 #include "daemon/output/heap_table.h"
 #include "daemon/output/output.h"
 #include "daemon/runtime/log.h"
+#include "format/figures.h"
 #include "heap/heap_target.h"
 
 #define PROGRESS_INTERVAL (100 * NS_PER_MS)

@@ -8,11 +8,11 @@
 #include "daemon/config/config.h"
 #include "daemon/history/moment.h"
 #include "daemon/history/store.h"
-#include "daemon/output/figures.h"
 #include "daemon/output/group_table.h"
 #include "daemon/output/output.h"
 #include "daemon/output/summary.h"
 #include "daemon/runtime/log.h"
+#include "format/figures.h"
 #include "profile/context_labels.h"
 #include "profile/merge.h"
 

@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "daemon/output/destination.h"
-#include "daemon/output/figures.h"
 #include "daemon/output/group_table.h"
 #include "daemon/output/output.h"
 #include "daemon/output/stats.h"
@@ -12,6 +11,7 @@
 #include "daemon/runtime/log.h"
 #include "daemon/service/notify.h"
 #include "daemon/session/session.h"
+#include "format/figures.h"
 
 #define PROGRESS_INTERVAL (500 * NS_PER_MS)
 

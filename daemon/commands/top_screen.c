@@ -10,7 +10,7 @@
 #include <wchar.h>
 
 #include "base/text.h"
-#include "daemon/output/figures.h"
+#include "format/figures.h"
 
 #define MAX_PROCESS_ROWS 6
 #define MAX_GROUP_ROWS 8

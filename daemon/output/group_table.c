@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "daemon/output/figures.h"
 #include "daemon/runtime/log.h"
+#include "format/figures.h"
 #include "profile/context_labels.h"
 #include "profile/thread_labels.h"
 

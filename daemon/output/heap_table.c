@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "daemon/output/figures.h"
+#include "format/figures.h"
 
 #define MAX_HOLDERS 12
 #define MAX_SHRUNK 5

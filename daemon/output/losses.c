@@ -1,8 +1,8 @@
 #include "daemon/output/losses.h"
 
 #include "base/clock.h"
-#include "daemon/output/figures.h"
 #include "daemon/runtime/log.h"
+#include "format/figures.h"
 
 #define QUIET_TIME (60 * NS_PER_SECOND)
 #define NOTABLE_PERCENT 1

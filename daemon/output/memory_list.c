@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/intern.h"
-#include "daemon/output/figures.h"
 #include "daemon/runtime/log.h"
+#include "format/figures.h"
 #include "profile/names.h"
 #include "profile/own_line.h"
 

@@ -5,13 +5,13 @@
 
 #include "base/intern.h"
 #include "base/text.h"
-#include "daemon/output/figures.h"
 #include "daemon/output/group_table.h"
 #include "daemon/output/losses.h"
 #include "daemon/output/memory_list.h"
 #include "daemon/output/stall_list.h"
 #include "daemon/runtime/log.h"
 #include "daemon/runtime/terminal.h"
+#include "format/figures.h"
 #include "profile/context_labels.h"
 
 #define HOTTEST_COUNT 10

@@ -1,4 +1,4 @@
-#include "daemon/output/figures.h"
+#include "format/figures.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,4 @@
-/* Times, sizes and shares, as the terminal shows them. */
+/* Times, sizes and shares, as people read them. */
 #pragma once
 
 #include "base/buffer.h"
