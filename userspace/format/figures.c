@@ -45,6 +45,8 @@ void figures_append_value(struct buffer *out, const struct profile_type *type, u
 {
 	if (profile_type_is_bytes(type))
 		figures_append_bytes(out, value);
+	else if (profile_type_unit(type) == UNIT_COUNT)
+		figures_append_count(out, value);
 	else
 		figures_append_time(out, value);
 }

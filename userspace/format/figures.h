@@ -9,7 +9,7 @@ void figures_append_time(struct buffer *out, uint64_t nanoseconds);
 
 /* Three digits in decimal units: "512 B", "4.10 kB", "37.9 MB", "210 MB". */
 void figures_append_bytes(struct buffer *out, uint64_t bytes);
-/* One or the other, as the type measures. */
+/* A time, a size or a count, as the type measures. */
 void figures_append_value(struct buffer *out, const struct profile_type *type, uint64_t value);
 
 /* "1,234,567" */

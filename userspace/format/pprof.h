@@ -39,3 +39,11 @@ int pprof_encode(const struct profile *profile, const struct pprof_options *opti
 int pprof_read(const void *data, size_t size, struct profile **ret);
 /* The same, for what is inside the gzip stream. */
 int pprof_decode(const void *data, size_t size, struct profile **ret);
+
+/*
+ * Reads what any program wrote, after decompression. `value` is the name of one of the file's value types, or NULL for
+ * its default. Their names are appended to `values`, with commas between, even if it then fails. The errors are those
+ * above, -ENOKEY if there is no such value, -EDOM if one is negative, and -EOVERFLOW if their sum is too large.
+ */
+int pprof_import(const void *data, size_t size, const char *value, struct buffer *values,
+		 struct profile **ret);

@@ -1,356 +1,309 @@
-/* Reads the tables, then turns locations into frames, and then reads the samples. */
-#include "base/array.h"
+/* Reads the tables and then the samples. A location becomes frames when a sample with a value first needs it. */
+#include "base/text.h"
 #include "format/gzip.h"
 #include "format/pprof.h"
+#include "format/pprof_foreign.h"
 #include "format/pprof_schema.h"
 #include "format/pprof_timeline.h"
-#include "format/protobuf.h"
 #include "profile/label_sets.h"
 
-/* Far more than a full profile has, and few enough that a file of empty entries takes little memory. */
-#define MAX_TABLE_SIZE ((size_t)1 << 20)
+#define MAX_FRAMES ((size_t)8 << 20)
 
-/* No entry of ours is longer, and ids would let a small file have a long one parsed over and over. */
-#define MAX_ENTRY_SIZE 128
+/* Of `frames`. It is empty until the location has been read. */
+struct span {
+	uint32_t start, end;
+};
 
-typedef ARRAY(struct protobuf_reader) message_list;
-typedef ARRAY(struct label) label_array;
-
-/* An invalid reference is remembered in `damaged`, so that the lookups below always return something. */
 struct reader {
-	struct buffer texts;
-	ARRAY(size_t) strings; /* offsets into `texts` */
-	message_list mappings;
-	message_list functions;
-	message_list locations;
-	ARRAY(uint32_t) frames; /* of all locations in turn, each leaf first */
-	ARRAY(size_t) location_ends; /* in `frames`; the first entry is 0 */
-	label_array sample_labels, process_labels; /* of the sample in hand */
+	struct pprof_tables tables;
+	struct pprof_value value;
+	bool is_exact; /* it is as pyperfd wrote it, so nothing need be guessed */
+	struct map python_files;
+
+	ARRAY(uint32_t) frames; /* of the locations, each leaf first */
+	struct span *spans; /* by the location's place in its table */
 	ARRAY(uint32_t) samples; /* the profile's index for each, if there is a timeline */
-	size_t value_index;
 	struct profile *profile;
-	bool damaged;
 };
 
 static void reader_clear(struct reader *reader)
 {
-	buffer_clear(&reader->texts);
-	array_clear(&reader->strings);
-	array_clear(&reader->mappings);
-	array_clear(&reader->functions);
-	array_clear(&reader->locations);
+	pprof_tables_clear(&reader->tables);
+	map_clear(&reader->python_files);
 	array_clear(&reader->frames);
-	array_clear(&reader->location_ends);
-	array_clear(&reader->sample_labels);
-	array_clear(&reader->process_labels);
+	free(reader->spans);
 	array_clear(&reader->samples);
 	profile_free(reader->profile);
 }
 
-static bool next_field(struct reader *reader, struct protobuf_reader *message, struct protobuf_field *ret)
+static int add_frame(struct reader *reader, const struct frame *frame)
 {
-	int r = protobuf_next_field(message, ret);
+	uint32_t id;
 
-	reader->damaged |= r < 0;
-	return !reader->damaged && r > 0;
-}
-
-static bool next_varint(struct reader *reader, struct protobuf_reader *packed, uint64_t *ret)
-{
-	int r = protobuf_next_varint(packed, ret);
-
-	reader->damaged |= r < 0;
-	return !reader->damaged && r > 0;
-}
-
-static struct protobuf_field field_of(struct reader *reader, struct protobuf_reader message, uint32_t number)
-{
-	struct protobuf_field field = {};
-
-	if (!reader->damaged)
-		reader->damaged = protobuf_find_field(message, number, &field) < 0;
-	return field;
-}
-
-static uint64_t number_of(struct reader *reader, struct protobuf_reader message, uint32_t number)
-{
-	return field_of(reader, message, number).value;
-}
-
-static const char *text_of(struct reader *reader, struct protobuf_reader message, uint32_t number)
-{
-	uint64_t index = number_of(reader, message, number);
-
-	reader->damaged |= index >= reader->strings.count;
-	return reader->damaged ? "" : reader->texts.data + reader->strings.items[index];
-}
-
-/* Our ids are positions plus one. */
-static struct protobuf_reader entry_of(struct reader *reader, const message_list *table, uint64_t id)
-{
-	reader->damaged |= id == 0 || id > table->count || table->items[id - 1].size > MAX_ENTRY_SIZE;
-	return reader->damaged ? (struct protobuf_reader){} : table->items[id - 1];
-}
-
-static int add_string(struct reader *reader, struct protobuf_reader bytes)
-{
-	if (reader->strings.count >= MAX_TABLE_SIZE)
+	if (reader->frames.count >= MAX_FRAMES)
 		return -EFBIG;
-	if (array_push(&reader->strings, reader->texts.size) < 0)
-		return -ENOMEM;
-
-	buffer_append(&reader->texts, bytes.data, bytes.size);
-	buffer_append(&reader->texts, "", 1);
-	return buffer_status(&reader->texts);
-}
-
-static int add_entry(message_list *table, struct protobuf_reader bytes)
-{
-	return table->count < MAX_TABLE_SIZE ? array_push(table, bytes) : -EFBIG;
-}
-
-static int read_tables(struct reader *reader, struct protobuf_reader file)
-{
-	struct protobuf_field field;
-	int r = 0;
-
-	while (r == 0 && next_field(reader, &file, &field)) {
-		if (field.number == PPROF_STRING)
-			r = add_string(reader, field.bytes);
-		else if (field.number == PPROF_MAPPING)
-			r = add_entry(&reader->mappings, field.bytes);
-		else if (field.number == PPROF_FUNCTION)
-			r = add_entry(&reader->functions, field.bytes);
-		else if (field.number == PPROF_LOCATION)
-			r = add_entry(&reader->locations, field.bytes);
-	}
-	return r;
-}
-
-static bool is_value_type(struct reader *reader, struct protobuf_reader message,
-			  const struct value_type *type)
-{
-	return strcmp(text_of(reader, message, TYPE_NAME), type->name) == 0 &&
-	       strcmp(text_of(reader, message, TYPE_UNIT), type->unit) == 0;
-}
-
-/* Also finds which of a sample's values is of that type. */
-static bool has_type(struct reader *reader, struct protobuf_reader file, const struct profile_type *type)
-{
-	struct protobuf_field field;
-
-	if (!is_value_type(reader, field_of(reader, file, PPROF_PERIOD_TYPE).bytes,
-			   profile_type_period(type)))
-		return false;
-
-	for (reader->value_index = 0; next_field(reader, &file, &field);) {
-		if (field.number != PPROF_SAMPLE_TYPE)
-			continue;
-		if (is_value_type(reader, field.bytes, &type->value))
-			return true;
-		reader->value_index++;
-	}
-	return false;
-}
-
-static const struct profile_type *read_type(struct reader *reader, struct protobuf_reader file)
-{
-	for (size_t i = 0; i < PROFILE_TYPE_COUNT; i++)
-		if (has_type(reader, file, &profile_types[i]))
-			return &profile_types[i];
-	return has_type(reader, file, &heap_profile_type) ? &heap_profile_type : NULL;
-}
-
-static int read_header(struct reader *reader, struct protobuf_reader file)
-{
-	const char *conventions = text_of(reader, file, PPROF_COMMENT);
-	const struct profile_info info = {
-		.type = read_type(reader, file),
-		.period = number_of(reader, file, PPROF_PERIOD),
-		.start = number_of(reader, file, PPROF_TIME),
-		.duration = number_of(reader, file, PPROF_DURATION),
-		.gil_only = number_of(reader, file, PPROF_GIL_ONLY),
-	};
-
-	if (!reader->damaged && (strcmp(conventions, PPROF_CONVENTIONS) != 0 || !info.type))
-		return -EPROTONOSUPPORT;
-	if (reader->damaged || !info.period || (info.period | info.start | info.duration) > INT64_MAX)
-		return -EBADMSG;
-	return profile_new(&info, &reader->profile);
+	return profile_add_frame(reader->profile, frame, &id) ?: array_push(&reader->frames, id);
 }
 
 /* `frame` has what the location and its mapping say. */
-static int read_line(struct reader *reader, struct protobuf_reader line, struct frame frame)
+static int read_line(struct reader *reader, struct protobuf_reader message, struct frame frame)
 {
-	struct protobuf_reader function =
-		entry_of(reader, &reader->functions, number_of(reader, line, LINE_FUNCTION));
-	uint64_t module_size = number_of(reader, function, FUNCTION_MODULE_SIZE);
-	_cleanup_free_ char *module = NULL;
-	uint32_t id;
-	int r;
+	const struct pprof_numbers line = pprof_numbers(&reader->tables, message);
+	const struct pprof_function *function = pprof_function(&reader->tables, line.standard[LINE_FUNCTION]);
+	_cleanup_(buffer_clear) struct buffer room = {};
+	uint64_t module_size = 0;
 
-	frame.name = text_of(reader, function, FUNCTION_NAME);
-	frame.file = text_of(reader, function, FUNCTION_FILE);
-	frame.first_line = number_of(reader, function, FUNCTION_FIRST_LINE);
-	frame.line = number_of(reader, line, LINE_NUMBER);
+	frame.name = function->name;
+	frame.file = function->file;
+	frame.first_line = function->first_line;
+	frame.line = pprof_line_number(line.standard[LINE_NUMBER]);
 
-	if (module_size) {
-		if (module_size > PROFILE_MAX_TEXT || strnlen(frame.name, module_size + 1) <= module_size)
-			return -EBADMSG;
-		frame.module = module = strndup(frame.name, module_size);
-		if (!module)
-			return -ENOMEM;
-		frame.name += module_size + 1;
-	}
-	if (number_of(reader, function, FUNCTION_UNNAMED))
+	if (reader->is_exact ? function->unnamed : frame.address && text_starts_with(frame.name, "0x"))
 		frame.name = "";
-	else
+	else if (*frame.name)
 		frame.address = 0;
 
-	if (reader->frames.count >= 8 * MAX_TABLE_SIZE)
-		return -EFBIG;
-	r = profile_add_frame(reader->profile, &frame, &id);
-	return r < 0 ? r : array_push(&reader->frames, id);
+	if (reader->is_exact)
+		module_size = function->module_size;
+	else if (frame.kind == FRAME_PYTHON)
+		module_size = foreign_module_size(frame.name, frame.file);
+	else if (frame.kind == FRAME_NATIVE)
+		foreign_refine_frame(&frame, &reader->python_files, &room);
+
+	if (module_size) {
+		if (module_size >= strlen(frame.name))
+			return -EBADMSG;
+		buffer_append(&room, frame.name, module_size);
+		frame.module = room.data;
+		frame.name += module_size + 1;
+	}
+	return buffer_status(&room) ?: add_frame(reader, &frame);
 }
 
-static int read_location(struct reader *reader, struct protobuf_reader location)
+static int read_location(struct reader *reader, struct protobuf_reader message)
 {
-	struct protobuf_reader mapping =
-		entry_of(reader, &reader->mappings, number_of(reader, location, LOCATION_MAPPING));
-	const char *file = text_of(reader, mapping, MAPPING_FILE);
+	struct pprof_tables *tables = &reader->tables;
+	const struct pprof_numbers location = pprof_numbers(tables, message);
+	const struct pprof_mapping *mapping = pprof_mapping(tables, location.standard[LOCATION_MAPPING]);
+	uint64_t address = location.standard[LOCATION_ADDRESS];
 	struct frame frame = {
-		.kind = PPROF_LOOKUP(pprof_mappings, file),
-		.build_id = text_of(reader, mapping, MAPPING_BUILD_ID),
-		.address = number_of(reader, location, LOCATION_ADDRESS),
+		.kind = PPROF_LOOKUP(pprof_mappings, mapping->file),
+		.name = "",
+		.module = "",
+		.build_id = mapping->build_id,
+		.file = "",
+		.address = address >= mapping->start ? address - mapping->start + mapping->offset : address,
 	};
-	struct protobuf_field field;
+	struct protobuf_field field, line = {};
 	int r = 0;
 
 	if (frame.kind >= ARRAY_SIZE(pprof_mappings)) {
 		frame.kind = FRAME_NATIVE;
-		frame.module = file;
+		frame.module = mapping->file;
 	}
 
-	while (r == 0 && next_field(reader, &location, &field)) {
+	/* All but the last line are inlined. A location without lines is read as one with an empty line. */
+	frame.inlined = true;
+	while (r == 0 && pprof_next_field(tables, &message, &field)) {
 		if (field.number != LOCATION_LINE)
 			continue;
-		/* All but the last line are inlined. */
-		frame.inlined = field_of(reader, location, LOCATION_LINE).number;
-		r = read_line(reader, field.bytes, frame);
+		if (line.number)
+			r = read_line(reader, line.bytes, frame);
+		line = field;
 	}
-	return r < 0 ? r : array_push(&reader->location_ends, reader->frames.count);
+	frame.inlined = false;
+	return r ?: read_line(reader, line.bytes, frame);
 }
 
-/* Writes the frames so that they end just before `end`, and returns their number. */
-static size_t read_stack(struct reader *reader, struct protobuf_reader ids, uint32_t *end)
+/* It grows from the leaf, at the end. One frame too many has the profile mark it as truncated. */
+struct stack {
+	size_t depth;
+	uint32_t frames[PROFILE_MAX_DEPTH + 1];
+};
+
+static int read_stack(struct reader *reader, struct protobuf_field ids, struct stack *stack)
 {
-	const size_t *ends = reader->location_ends.items;
-	size_t depth = 0;
 	uint64_t id;
 
-	while (next_varint(reader, &ids, &id)) {
-		if (id == 0 || id > reader->locations.count ||
-		    ends[id] - ends[id - 1] > PROFILE_MAX_DEPTH - depth) {
-			reader->damaged = true;
-			break;
+	while (pprof_next_number(&reader->tables, &ids, &id)) {
+		const struct pprof_location *location = pprof_location(&reader->tables, id);
+		struct span *span;
+
+		if (!location)
+			return -EBADMSG;
+
+		span = &reader->spans[location - reader->tables.locations.items];
+		if (!span->end) {
+			size_t start = reader->frames.count;
+			int r = read_location(reader, location->message);
+
+			if (r < 0)
+				return r;
+			*span = (struct span){ start, reader->frames.count };
 		}
-		for (size_t i = ends[id - 1]; i < ends[id]; i++, depth++)
-			*--end = reader->frames.items[i];
+		for (size_t i = span->start; i < span->end && stack->depth < ARRAY_SIZE(stack->frames); i++)
+			stack->frames[PROFILE_MAX_DEPTH - stack->depth++] = reader->frames.items[i];
 	}
-	return depth;
+	return 0;
 }
 
-static uint64_t read_value(struct reader *reader, struct protobuf_reader values)
-{
-	uint64_t value = 0;
-
-	for (size_t i = 0; i <= reader->value_index && !reader->damaged; i++)
-		if (!next_varint(reader, &values, &value))
-			reader->damaged = true;
-	return value;
-}
-
-static int add_label(label_array *labels, const struct label *label)
-{
-	return labels->count < LABEL_SET_MAX ? array_push(labels, *label) : -EFBIG;
-}
-
-/* Gives each label to the sample or to its process. */
-static int read_labels(struct reader *reader, struct protobuf_reader message, struct sample *sample,
-		       struct profile_process *process)
+static int read_value(struct reader *reader, struct protobuf_reader message, uint64_t *ret)
 {
 	struct protobuf_field field;
-	int r = 0;
+	size_t index = 0;
+	uint64_t value;
 
-	reader->sample_labels.count = reader->process_labels.count = 0;
-	while (r == 0 && next_field(reader, &message, &field)) {
-		struct label label;
+	while (pprof_next_field(&reader->tables, &message, &field))
+		while (field.number == SAMPLE_VALUES && pprof_next_number(&reader->tables, &field, &value)) {
+			if (index++ < reader->value.index)
+				continue;
+			if (value > INT64_MAX)
+				return -EDOM;
+			return __builtin_mul_overflow(value, reader->value.scale, ret) ? -EOVERFLOW : 0;
+		}
+	return -EBADMSG;
+}
 
-		if (field.number != SAMPLE_LABEL)
-			continue;
+/* What the labels of one sample say. */
+struct owner {
+	struct profile_process process;
+	struct label_room of_sample, of_process;
+};
 
-		label.key = text_of(reader, field.bytes, LABEL_KEY);
-		label.value = text_of(reader, field.bytes, LABEL_TEXT);
-		label.number = number_of(reader, field.bytes, LABEL_NUMBER);
-		if (number_of(reader, field.bytes, LABEL_OF_SAMPLE) || pprof_is_sample_key(label.key))
-			r = add_label(&reader->sample_labels, &label);
-		else if (strcmp(label.key, PPROF_KEY_PID) == 0)
-			process->pid = (pid_t)label.number;
-		else if (strcmp(label.key, PPROF_KEY_PROCESS) == 0)
-			process->name = label.value;
-		else
-			r = add_label(&reader->process_labels, &label);
+static int read_label(struct reader *reader, struct protobuf_reader message, struct owner *owner)
+{
+	const struct pprof_numbers numbers = pprof_numbers(&reader->tables, message);
+	struct label label = { pprof_text(&reader->tables, numbers.standard[LABEL_KEY]),
+			       pprof_text(&reader->tables, numbers.standard[LABEL_TEXT]),
+			       numbers.standard[LABEL_NUMBER] };
+	struct label_room *room = &owner->of_sample;
+
+	if (!reader->is_exact && !foreign_refine_label(&label))
+		return 0;
+
+	if (!reader->is_exact || !numbers.private[LABEL_OF_SAMPLE - PPROF_PRIVATE]) {
+		if (strcmp(label.key, PPROF_KEY_PID) == 0) {
+			owner->process.pid = label.number <= INT32_MAX ? (pid_t)label.number : 0;
+			return 0;
+		}
+		if (strcmp(label.key, PPROF_KEY_PROCESS) == 0) {
+			owner->process.name = label.value;
+			return 0;
+		}
+		/* Without the marks, a label that is taken for the process's would split it into many. */
+		if (reader->is_exact ? !pprof_is_sample_key(label.key) : !strcmp(label.key, "service_name"))
+			room = &owner->of_process;
 	}
 
-	sample->labels = (struct labels){ reader->sample_labels.items, reader->sample_labels.count };
-	process->labels = (struct labels){ reader->process_labels.items, reader->process_labels.count };
-	return r;
+	if (room->count == LABEL_SET_MAX)
+		return -EFBIG;
+	room->items[room->count++] = label;
+	return 0;
 }
 
 static int read_sample(struct reader *reader, struct protobuf_reader message)
 {
-	struct sample sample = { .value =
-					 read_value(reader, field_of(reader, message, SAMPLE_VALUES).bytes) };
-	uint32_t frames[PROFILE_MAX_DEPTH], *end = frames + PROFILE_MAX_DEPTH;
-	struct profile_process process = {};
-	int r;
+	struct protobuf_field field;
+	struct sample sample = {};
+	struct owner owner;
+	struct stack stack;
+	int r = read_value(reader, message, &sample.value);
 
-	sample.depth = read_stack(reader, field_of(reader, message, SAMPLE_LOCATIONS).bytes, end);
-	sample.frames = end - sample.depth;
-	r = IN_TURN(read_labels(reader, message, &sample, &process),
-		    profile_add_process(reader->profile, &process, &sample.process),
+	if (r < 0 || !sample.value)
+		return r ?: profile_add_sample(reader->profile, &sample);
+
+	/* These two are large, so only their counts are cleared. */
+	stack.depth = owner.of_sample.count = owner.of_process.count = 0;
+	owner.process = (struct profile_process){
+		.name = *reader->tables.conventions ? "" : text_base_name(reader->tables.program),
+	};
+	while (r == 0 && pprof_next_field(&reader->tables, &message, &field))
+		if (field.number == SAMPLE_LOCATIONS)
+			r = read_stack(reader, field, &stack);
+		else if (field.number == SAMPLE_LABEL)
+			r = read_label(reader, field.bytes, &owner);
+
+	owner.process.labels = label_room_view(&owner.of_process);
+	sample.labels = label_room_view(&owner.of_sample);
+	sample.frames = stack.frames + ARRAY_SIZE(stack.frames) - stack.depth;
+	sample.depth = stack.depth;
+	r = IN_TURN(r, profile_add_process(reader->profile, &owner.process, &sample.process),
 		    profile_add_sample(reader->profile, &sample));
-	return r == -EOVERFLOW ? -EBADMSG : MIN(r, 0);
+	return MIN(r, 0);
 }
 
-static int read_profile(struct reader *reader, struct protobuf_reader file)
+/* Once the tables are read and the value is chosen. */
+static int read_profile(struct reader *reader, struct protobuf_reader file, struct profile **ret)
 {
-	struct protobuf_field field, timeline = field_of(reader, file, PPROF_TIMELINE);
-	int r = IN_TURN(read_tables(reader, file), read_header(reader, file),
-			array_push(&reader->location_ends, 0));
+	struct pprof_tables *tables = &reader->tables;
+	const struct profile_info info = { reader->value.type, reader->value.period, tables->start,
+					   tables->duration, tables->gil_only };
+	struct protobuf_field field;
+	int r;
 
-	for (size_t i = 0; i < reader->locations.count && r == 0; i++)
-		r = read_location(reader, reader->locations.items[i]);
-	while (r == 0 && next_field(reader, &file, &field))
-		if (field.number == PPROF_SAMPLE)
-			r = IN_TURN(read_sample(reader, field.bytes),
-				    timeline.number ? array_push(&reader->samples,
-								 profile_latest_sample(reader->profile)) :
-						      0);
-	if (r == 0 && timeline.number && !reader->damaged)
-		r = pprof_read_timeline(timeline.bytes, reader->samples.items, reader->samples.count,
+	if (!info.period || (info.period | info.start | info.duration) > INT64_MAX)
+		return -EBADMSG;
+
+	reader->spans = calloc(tables->locations.count + 1, sizeof(*reader->spans));
+	r = reader->spans ? profile_new(&info, &reader->profile) : -ENOMEM;
+	while (r == 0 && pprof_next_field(tables, &file, &field)) {
+		if (field.number != PPROF_SAMPLE)
+			continue;
+		r = read_sample(reader, field.bytes);
+		if (r == 0 && tables->timeline.number)
+			r = array_push(&reader->samples, profile_latest_sample(reader->profile));
+	}
+	if (tables->damaged)
+		return -EBADMSG;
+
+	if (r == 0 && tables->timeline.number)
+		r = pprof_read_timeline(tables->timeline.bytes, reader->samples.items, reader->samples.count,
 					reader->profile);
-	return reader->damaged ? -EBADMSG : r;
+	if (r == 0)
+		*ret = TAKE_PTR(reader->profile);
+	return r;
+}
+
+static bool is_same_type(const struct value_type *first, const struct value_type *second)
+{
+	return strcmp(first->name, second->name) == 0 && strcmp(first->unit, second->unit) == 0;
+}
+
+/* Whether pyperfd measured what is in the file. If so, that becomes the reader's value. */
+static bool choose_own_value(struct reader *reader)
+{
+	const struct pprof_tables *tables = &reader->tables;
+
+	if (strcmp(tables->conventions, PPROF_CONVENTIONS) != 0 || tables->imported)
+		return false;
+
+	for (size_t i = 0; i <= PROFILE_TYPE_COUNT; i++) {
+		const struct profile_type *type =
+			i < PROFILE_TYPE_COUNT ? &profile_types[i] : &heap_profile_type;
+
+		for (size_t index = 0; index < tables->values.count; index++)
+			if (is_same_type(&tables->period_type, profile_type_period(type)) &&
+			    is_same_type(&tables->values.items[index], &type->value)) {
+				reader->value = (struct pprof_value){ index, type, 1, tables->period };
+				return true;
+			}
+	}
+	return false;
 }
 
 int pprof_decode(const void *data, size_t size, struct profile **ret)
 {
-	_cleanup_(reader_clear) struct reader reader = {};
-	int r = read_profile(&reader, (struct protobuf_reader){ data, size });
+	_cleanup_(reader_clear) struct reader reader = { .is_exact = true };
+	const struct protobuf_reader file = { data, size };
+	int r = pprof_tables_read(&reader.tables, file);
 
-	if (r == 0)
-		*ret = TAKE_PTR(reader.profile);
-	return r;
+	if (r < 0)
+		return r;
+	if (!choose_own_value(&reader))
+		return -EPROTONOSUPPORT;
+
+	r = read_profile(&reader, file, ret);
+	return r == -EDOM || r == -EOVERFLOW ? -EBADMSG : r;
 }
 
 int pprof_read(const void *data, size_t size, struct profile **ret)
@@ -359,4 +312,45 @@ int pprof_read(const void *data, size_t size, struct profile **ret)
 
 	return gzip_expand(data, size, PPROF_MAX_READ_BYTES, &plain) ?:
 		       pprof_decode(plain.data, plain.size, ret);
+}
+
+static int choose_value(struct reader *reader, const char *name)
+{
+	const struct pprof_tables *tables = &reader->tables;
+
+	if (choose_own_value(reader) && (!name || !strcmp(name, reader->value.type->name) ||
+					 !strcmp(name, reader->value.type->value.name)))
+		return 0;
+
+	/* A timeline is in the unit of the value that it was written for. */
+	if (!tables->imported)
+		reader->tables.timeline = (struct protobuf_field){};
+	return foreign_choose_value(tables, name, &reader->value);
+}
+
+int pprof_import(const void *data, size_t size, const char *value, struct buffer *values,
+		 struct profile **ret)
+{
+	_cleanup_(reader_clear) struct reader reader = {};
+	struct protobuf_reader file = { data, size }, start = file;
+	const struct pprof_tables *tables = &reader.tables;
+	struct protobuf_field first;
+	int r = pprof_tables_read(&reader.tables, file);
+
+	if (r < 0)
+		return r;
+	if (*tables->conventions && strcmp(tables->conventions, PPROF_CONVENTIONS) != 0)
+		return -EPROTONOSUPPORT;
+	if (!tables->values.count)
+		return -EBADMSG;
+
+	/* A tool that rewrites a file keeps the comment and drops our fields. Unlike us, it writes fields in order. */
+	reader.is_exact = *tables->conventions && protobuf_next_field(&start, &first) > 0 &&
+			  first.number == PPROF_STRING;
+	ARRAY_FOREACH(type, &tables->values)
+		buffer_printf(values, "%s%.64s", type == tables->values.items ? "" : ", ", type->name);
+
+	return IN_TURN(buffer_status(values), choose_value(&reader, value),
+		       reader.is_exact ? 0 : foreign_find_python_files(tables, &reader.python_files),
+		       read_profile(&reader, file, ret));
 }

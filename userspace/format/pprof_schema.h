@@ -7,7 +7,11 @@
 #include "profile/thread_labels.h"
 
 /* The first comment of every file. The number goes up when an older reader would misread a file. */
-#define PPROF_CONVENTIONS "pyperfd format 1"
+#define PPROF_CONVENTIONS_START "pyperfd format "
+#define PPROF_CONVENTIONS PPROF_CONVENTIONS_START "1"
+
+/* The fields that pyperfd adds to a message start here. */
+#define PPROF_PRIVATE 100
 
 enum {
 	PPROF_SAMPLE_TYPE = 1,
@@ -21,9 +25,11 @@ enum {
 	PPROF_PERIOD_TYPE = 11,
 	PPROF_PERIOD = 12,
 	PPROF_COMMENT = 13,
+	PPROF_DEFAULT_SAMPLE_TYPE = 14,
 	/* Ours, and skipped by other readers. */
 	PPROF_TIMELINE = 100,
 	PPROF_GIL_ONLY = 101,
+	PPROF_IMPORTED = 110, /* another program measured the values */
 };
 
 enum {
@@ -55,7 +61,9 @@ enum {
 
 enum {
 	MAPPING_ID = 1,
+	MAPPING_START = 2,
 	MAPPING_LIMIT = 3,
+	MAPPING_OFFSET = 4,
 	MAPPING_FILE = 5,
 	MAPPING_BUILD_ID = 6,
 	MAPPING_HAS_FUNCTIONS = 7,
@@ -65,6 +73,7 @@ enum {
 enum {
 	FUNCTION_ID = 1,
 	FUNCTION_NAME = 2,
+	FUNCTION_SYSTEM_NAME = 3,
 	FUNCTION_FILE = 4,
 	FUNCTION_FIRST_LINE = 5,
 	/* Ours: the length of the module in "module.qualname". */

@@ -53,7 +53,8 @@ static uint64_t add_profile(cJSON *profiles, const char *name, const struct prof
 	uint64_t total = 0;
 
 	json_add(object, "type", json_text("sampled"));
-	json_add(object, "unit", json_text(type->value.unit));
+	json_add(object, "unit",
+		 json_text(profile_type_unit(type) == UNIT_COUNT ? "none" : type->value.unit));
 	json_add(object, "startValue", json_integer(0));
 	json_add(object, "name", json_text(name));
 	json_add(object, "samples",

@@ -28,6 +28,7 @@ struct profile_type {
 
 	const char *series_name; /* `__name__` in Pyroscope and Parca */
 	bool otlp_omits_period;
+	bool imported; /* from profile_type_import() */
 };
 
 #define PROFILE_TYPE_COUNT 6
@@ -44,7 +45,20 @@ extern const struct value_type sample_count_type;
 /* NULL if there is none. */
 const struct profile_type *profile_type_by_name(const char *name);
 
-/* Otherwise it is time, in nanoseconds. A profile of bytes has a period of 1, so a folded count is bytes. */
+enum value_unit {
+	UNIT_NANOSECONDS,
+	/* A profile in one of these has a period of 1, so a folded count is the value. */
+	UNIT_BYTES,
+	UNIT_COUNT,
+};
+
+/*
+ * The type of what another program measured. Equal arguments give the same one, and it lasts as long as the process.
+ * NULL if memory ran out.
+ */
+const struct profile_type *profile_type_import(const char *name, enum value_unit unit);
+
+enum value_unit profile_type_unit(const struct profile_type *type);
 bool profile_type_is_bytes(const struct profile_type *type);
 
 static inline const struct value_type *profile_type_period(const struct profile_type *type)
