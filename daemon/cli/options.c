@@ -239,7 +239,7 @@ static const struct option_spec specs[] = {
 	  option_parse_text, FIELD(output) },
 	{ "output", 'o', "PATH", "also write a profile: to a file, or - for stdout", COMMAND_HEAP,
 	  option_parse_text, FIELD(output) },
-	{ "format", 'f', "F", "pprof, folded, html or speedscope (default: by file name)",
+	{ "format", 'f', "F", "pprof, folded, html, svg, speedscope or chrometrace (default: by -o)",
 	  WRITING | COMMAND_HEAP, parse_format, FIELD(format) },
 	{ "group-by", 0, "LABEL", "divide the time by a label, such as endpoint; may be repeated",
 	  WRITING | COMMAND_TOP, parse_group_keys, FIELD(group_by) },

@@ -9,6 +9,7 @@
 #include "daemon/output/summary.h"
 #include "daemon/runtime/log.h"
 #include "daemon/session/session.h"
+#include "profile/idle_time.h"
 #include "profile/merge.h"
 
 #define FIRST_REFRESH (300 * NS_PER_MS)
@@ -63,6 +64,17 @@ static void keep_notice(void *context, const char *text)
 		free(copy);
 }
 
+/* The timeline is there only to tell which threads are idle, so it need not tell any time. */
+static int add_profile(struct profile **sum, const struct profile *profile)
+{
+	int r = profile_accumulate(sum, profile,
+				   &(struct profile_filter){ .keeps_timeline = profile_timeline(profile) });
+
+	if (r == 0 && profile_timeline(*sum))
+		timeline_coarsen(profile_edit_timeline(*sum), TIMELINE_COARSEST);
+	return r;
+}
+
 static int choose_shown(struct top *top)
 {
 	const struct profile_info nothing = { top->session.options->profiler.types.items[0], .period = 1 };
@@ -73,11 +85,41 @@ static int choose_shown(struct top *top)
 	if (!top->since_start)
 		return profile_new(&nothing, &top->shown);
 	if (top->view.since_start)
-		return profile_copy(top->since_start, NULL, &top->shown);
+		return add_profile(&top->shown, top->since_start);
 
 	for (size_t i = 0; i < RECENT_REFRESHES && top->recent[i] && r == 0; i++)
-		r = profile_accumulate(&top->shown, top->recent[i], NULL);
+		r = add_profile(&top->shown, top->recent[i]);
 	return r;
+}
+
+/* What one drawing shows. */
+struct tables {
+	struct ranking ranking;
+	struct groups services;
+	struct idle_time idle;
+	struct line_ranking lines;
+};
+
+static void tables_clear(struct tables *tables)
+{
+	ranking_clear(&tables->ranking);
+	groups_clear(&tables->services);
+	idle_time_clear(&tables->idle);
+	line_ranking_clear(&tables->lines);
+}
+
+static int build_tables(struct tables *tables, const struct profile *profile,
+			const struct ranking_options *options)
+{
+	static const struct group_keys service_key = { { "service_name" }, 1 };
+	int r = IN_TURN(ranking_build(&tables->ranking, profile, options),
+			groups_build(&tables->services, profile, &service_key),
+			idle_time_find(&tables->idle, profile, options->own));
+	const struct line_options lines = { options->own, options->by_process,
+					    options->by_group ? &tables->ranking.groups : NULL,
+					    tables->idle.by_sample };
+
+	return r ?: line_ranking_build(&tables->lines, profile, &lines);
 }
 
 static int draw(struct top *top)
@@ -87,25 +129,28 @@ static int draw(struct top *top)
 		[TOP_BY_TOTAL] = ranked_compare_total,
 		[TOP_BY_GIL] = ranked_compare_gil,
 	};
-	_cleanup_(ranking_clear) struct ranking ranking = {};
+	_cleanup_(tables_clear) struct tables tables = {};
 	struct profiler_counters counters;
 	int r = 0;
 
 	if (!top->shown || top->shown_since_start != top->view.since_start)
 		r = choose_shown(top);
 	if (r == 0)
-		r = ranking_build(&ranking, top->shown, &top->view.ranking);
+		r = build_tables(&tables, top->shown, &top->view.ranking);
 	if (r < 0)
 		return r;
 
-	array_sort(&ranking.functions, orders[top->view.order]);
-	array_sort(&ranking.processes, orders[top->view.order]);
+	array_sort(&tables.ranking.functions, orders[top->view.order]);
+	array_sort(&tables.ranking.processes, orders[top->view.order]);
 	profiler_counters(top->session.profiler, &counters);
 	top_screen_draw(
 		&top->view,
 		&(struct top_content){
 			.profile = top->shown,
-			.ranking = &ranking,
+			.ranking = &tables.ranking,
+			.lines = &tables.lines,
+			.idle = tables.idle.total,
+			.services = &tables.services,
 			.samples_taken = counters.samples_taken,
 			.samples_lost = counters.samples_lost,
 			.notice = top->notices.count ? top->notices.items[top->notices.count - 1] : "",
@@ -125,7 +170,7 @@ static int on_profile(void *context, struct profile **profiles, _unused_ size_t 
 	for (size_t i = RECENT_REFRESHES - 1; i > 0; i--)
 		top->recent[i] = top->recent[i - 1];
 	top->recent[0] = TAKE_PTR(profiles[0]);
-	r = profile_accumulate(&top->since_start, top->recent[0], NULL);
+	r = add_profile(&top->since_start, top->recent[0]);
 	if (r < 0 || !top->keyboard || top->view.paused)
 		return r;
 
@@ -211,6 +256,7 @@ int command_top(const struct options *options)
 	int r;
 
 	top.view.ranking.group_by = options->group_by.count ? &options->group_by : &endpoint_key;
+	top.view.ranking.own = &options->own;
 	top.view.ranking.by_group = options->group_by.count;
 	own_options.profiler.notice = keep_notice;
 	own_options.profiler.context = &top;

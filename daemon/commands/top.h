@@ -1,4 +1,4 @@
-/* A live view of the hottest functions, in the terminal. */
+/* A live view of the hottest lines and functions, in the terminal. */
 #pragma once
 
 #include "daemon/cli/options.h"

@@ -10,12 +10,16 @@
 #include <wchar.h>
 
 #include "base/text.h"
+#include "daemon/output/line_table.h"
 #include "format/figures.h"
 
 #define MAX_PROCESS_ROWS 6
 #define MAX_GROUP_ROWS 8
 #define MAX_GROUP_COLUMNS 40
-#define KEYS "q quit  o,t,g sort  p by process  n Python only  a all time  r reset  SP pause"
+#define MAX_LINE_COLUMNS 60
+#define KEYS                                                                                             \
+	"q quit  l lines  s services  o,t,g sort  p by process  n Python only  a all time  r reset  SP " \
+	"pause"
 
 /* The colour pair of a frame is its kind plus one. */
 static const short colours[] = {
@@ -179,18 +183,20 @@ static void draw_processes(const struct top_content *content, int *row)
 	for (size_t i = 0; i < count && next_line(row); i++) {
 		const struct ranked *ranked = &processes->items[i];
 		const struct profile_process *process = profile_process(content->profile, ranked->process);
+		const char *service = labels_text(process->labels, "service_name");
 
 		put(A_NORMAL, "%7d %7.1f %7.1f  ", process->pid, figures_percent(ranked->own, duration),
 		    figures_percent(ranked->gil, duration));
 		put_text(A_NORMAL, process->name);
+		if (*service && strcmp(service, process->name) != 0)
+			put(A_DIM, " (%s)", service);
 	}
 	next_line(row);
 }
 
-static void draw_groups(const struct top_view *view, const struct top_content *content, const char *heading,
-			int *row)
+static void draw_groups(const struct top_content *content, const struct groups *groups, const char *heading,
+			const char *hint, int *row)
 {
-	const struct groups *groups = &content->ranking->groups;
 	uint64_t duration = profile_info(content->profile)->duration;
 	size_t count = MIN(groups->list.count, (size_t)MIN(MAX_GROUP_ROWS, LINES / 5));
 
@@ -200,8 +206,7 @@ static void draw_groups(const struct top_view *view, const struct top_content *c
 	put(A_REVERSE, " TOTAL%%    CPU%%    GIL%%  %s", heading);
 	if (count < groups->list.count)
 		put(A_REVERSE, " (%zu of %zu)", count, groups->list.count);
-	if (!view->ranking.by_group)
-		put(A_REVERSE, "  (press e for the functions of each)");
+	put_text(A_REVERSE, hint);
 	fill_heading();
 	for (size_t i = 0; i < count && next_line(row); i++) {
 		const struct group *group = &groups->list.items[i];
@@ -228,6 +233,63 @@ static int group_column_width(const struct top_content *content, const char *hea
 	return (int)MIN(width, (size_t)MIN(MAX_GROUP_COLUMNS, COLS / 4));
 }
 
+static void put_scope(const struct top_view *view, const struct top_content *content, uint32_t process,
+		      const char *group, int group_width)
+{
+	if (view->ranking.by_process)
+		put(A_NORMAL, "%7d  ", profile_process(content->profile, process)->pid);
+	if (view->ranking.by_group)
+		put_cell(group_width, A_NORMAL, group_title(group));
+}
+
+static void put_scope_heading(const struct top_view *view, const char *group_heading, int group_width)
+{
+	put_text(A_REVERSE, view->ranking.by_process ? "    PID  " : "");
+	if (view->ranking.by_group)
+		put_cell(group_width, A_REVERSE, group_heading);
+}
+
+static void limit_scroll(struct top_view *view, size_t count, int row)
+{
+	view->scroll = MIN(view->scroll, count - MIN(count, (size_t)(LINES - 1 - row)));
+}
+
+/* Above the functions they take up to half of the rows that are left, if that is enough for two. */
+static void draw_lines(struct top_view *view, const struct top_content *content, const char *group_heading,
+		       int *row)
+{
+	const struct line_ranking *lines = content->lines;
+	int group_width = group_column_width(content, group_heading), width;
+	int end = view->lines_only ? LINES - 1 : *row + (LINES - 1 - *row) / 2;
+
+	if ((!view->lines_only && (!lines->own || end - *row < 3)) || !next_line(row))
+		return;
+
+	put(A_REVERSE, " SHARE%%      TIME  ");
+	put_scope_heading(view, group_heading, group_width);
+	width = MIN(MAX_LINE_COLUMNS, (COLS - getcurx(stdscr)) * 3 / 5);
+	put_cell(width, A_REVERSE, content->idle ? "YOUR LINE (idle threads set aside)" : "YOUR LINE");
+	put(A_REVERSE, "MOSTLY IN");
+	fill_heading();
+
+	if (view->lines_only)
+		limit_scroll(view, lines->lines.count, *row);
+	for (size_t i = view->lines_only ? view->scroll : 0;
+	     i < lines->lines.count && *row < end && next_line(row); i++) {
+		const struct ranked_line *line = &lines->lines.items[i];
+		_cleanup_(buffer_clear) struct buffer name = {}, callee = {};
+
+		ranked_line_append_name(&name, line);
+		line_table_append_callee(&callee, line);
+		put(A_NORMAL, "%7.1f %8.2fs  ", figures_percent(line->value, lines->total),
+		    (double)line->value / 1e9);
+		put_scope(view, content, line->process, line->group, group_width);
+		put_cell(width, line->kind == LINE_OWN ? A_BOLD : A_NORMAL, buffer_text(&name));
+		put_text(A_NORMAL, buffer_text(&callee));
+	}
+	next_line(row);
+}
+
 static void draw_function(const struct top_view *view, const struct top_content *content,
 			  const struct ranked *function, int group_width)
 {
@@ -237,10 +299,7 @@ static void draw_function(const struct top_view *view, const struct top_content 
 	put(A_NORMAL, "%7.1f %7.1f %7.1f %8.2fs %8.2fs  ", figures_percent(function->own, total),
 	    figures_percent(function->total, total), figures_percent(function->gil, total),
 	    (double)function->own / 1e9, (double)function->total / 1e9);
-	if (view->ranking.by_process)
-		put(A_NORMAL, "%7d  ", profile_process(content->profile, function->process)->pid);
-	if (view->ranking.by_group)
-		put_cell(group_width, A_NORMAL, group_title(function->group));
+	put_scope(view, content, function->process, function->group, group_width);
 	ranked_append_name(&name, function);
 	put_text(COLOR_PAIR(function->frame->kind + 1), buffer_text(&name));
 }
@@ -253,7 +312,6 @@ static void draw_functions(struct top_view *view, const struct top_content *cont
 	};
 	const ranked_list *functions = &content->ranking->functions;
 	int group_width = group_column_width(content, group_heading);
-	size_t room;
 
 	if (!next_line(row))
 		return;
@@ -261,14 +319,12 @@ static void draw_functions(struct top_view *view, const struct top_content *cont
 	for (size_t i = 0; i < ARRAY_SIZE(sortable); i++)
 		put(i == view->order ? A_REVERSE | A_BOLD : A_REVERSE, "%7s%s", sortable[i],
 		    i == view->order ? "v" : " ");
-	put(A_REVERSE, "      OWN     TOTAL  %s", view->ranking.by_process ? "    PID  " : "");
-	if (view->ranking.by_group)
-		put_cell(group_width, A_REVERSE, group_heading);
+	put(A_REVERSE, "      OWN     TOTAL  ");
+	put_scope_heading(view, group_heading, group_width);
 	put(A_REVERSE, "FUNCTION");
 	fill_heading();
 
-	room = LINES - 1 - *row;
-	view->scroll = MIN(view->scroll, functions->count - MIN(functions->count, room));
+	limit_scroll(view, functions->count, *row);
 	for (size_t i = view->scroll; i < functions->count && next_line(row); i++)
 		draw_function(view, content, &functions->items[i], group_width);
 	if (!functions->count && next_line(row))
@@ -286,9 +342,15 @@ void top_screen_draw(struct top_view *view, const struct top_content *content)
 
 	erase();
 	draw_header(view, content, &row);
-	draw_processes(content, &row);
-	draw_groups(view, content, buffer_text(&heading), &row);
-	draw_functions(view, content, buffer_text(&heading), &row);
+	if (view->by_service)
+		draw_groups(content, content->services, "SERVICE", "  (press s for processes)", &row);
+	else
+		draw_processes(content, &row);
+	draw_groups(content, &content->ranking->groups, buffer_text(&heading),
+		    view->ranking.by_group ? "" : "  (press e for the functions of each)", &row);
+	draw_lines(view, content, buffer_text(&heading), &row);
+	if (!view->lines_only)
+		draw_functions(view, content, buffer_text(&heading), &row);
 	move(LINES - 1, 0);
 	put_text(A_DIM, KEYS);
 	refresh();
@@ -302,6 +364,7 @@ static void scroll_by(struct top_view *view, int lines)
 static void sort_by(struct top_view *view, enum top_order order)
 {
 	view->order = order;
+	view->lines_only = false;
 	view->scroll = 0;
 }
 
@@ -325,6 +388,13 @@ enum top_request top_screen_read_key(struct top_view *view)
 		break;
 	case 'g':
 		sort_by(view, TOP_BY_GIL);
+		break;
+	case 'l':
+		view->lines_only = !view->lines_only;
+		view->scroll = 0;
+		break;
+	case 's':
+		view->by_service = !view->by_service;
 		break;
 	case 'p':
 		view->ranking.by_process = !view->ranking.by_process;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/failure.h"
+#include "profile/line_ranking.h"
 #include "profile/ranking.h"
 
 enum top_order {
@@ -14,6 +15,8 @@ enum top_order {
 struct top_view {
 	enum top_order order;
 	struct ranking_options ranking;
+	bool by_service; /* adds up the processes of each */
+	bool lines_only;
 	bool since_start;
 	bool paused;
 	size_t scroll;
@@ -22,6 +25,9 @@ struct top_view {
 struct top_content {
 	const struct profile *profile;
 	const struct ranking *ranking; /* with both lists in the order to show */
+	const struct line_ranking *lines;
+	uint64_t idle; /* the time that `lines` leaves out */
+	const struct groups *services;
 	uint64_t samples_taken;
 	uint64_t samples_lost;
 	const char *notice; /* the latest, or "" */

@@ -7,26 +7,26 @@
 #include "profile/context_labels.h"
 #include "profile/thread_labels.h"
 
-#define MAX_ROWS 10
-
 static bool shows_waits(const struct profile *profile)
 {
 	return profile_type_has_waits(profile_info(profile)->type);
 }
 
-static void print_row(const struct profile *profile, const struct group *group, const char *title)
+static void print_row(struct printout *out, const struct profile *profile, const struct group *group,
+		      const char *title)
 {
 	_cleanup_(buffer_clear) struct buffer amount = {}, on_cpu = {};
 
 	figures_append_value(&amount, profile_info(profile)->type, group->total);
 	if (shows_waits(profile))
 		buffer_printf(&on_cpu, "%5.1f%%  ", figures_percent(group->on_cpu, group->total));
-	log_detail("%5.1f%%  %11s  %s%s", figures_percent(group->total, profile_total(profile)),
-		   buffer_text(&amount), buffer_text(&on_cpu), title);
+	printout_row(out, "%5.1f%%  %11s  %s%s", figures_percent(group->total, profile_total(profile)),
+		     buffer_text(&amount), buffer_text(&on_cpu), title);
 }
 
 /* What has none of the labels comes last, and is never among the rest. */
-static void print_rows(const struct profile *profile, const struct groups *groups)
+static void print_rows(struct printout *out, const struct profile *profile, const struct groups *groups,
+		       size_t max_rows)
 {
 	const struct group *unnamed = NULL;
 	struct group rest = {};
@@ -36,22 +36,23 @@ static void print_rows(const struct profile *profile, const struct groups *group
 	ARRAY_FOREACH(group, &groups->list) {
 		if (!*group->name) {
 			unnamed = group;
-		} else if (++rows <= MAX_ROWS) {
-			print_row(profile, group, group->name);
+		} else if (++rows <= max_rows) {
+			print_row(out, profile, group, group->name);
 		} else {
 			rest.total += group->total;
 			rest.on_cpu += group->on_cpu;
 		}
 	}
-	if (rows > MAX_ROWS) {
-		snprintf(title, sizeof(title), "[%zu more]", rows - MAX_ROWS);
-		print_row(profile, &rest, title);
+	if (rows > max_rows) {
+		snprintf(title, sizeof(title), "[%zu more]", rows - max_rows);
+		print_row(out, profile, &rest, title);
 	}
 	if (unnamed)
-		print_row(profile, unnamed, group_title(unnamed->name));
+		print_row(out, profile, unnamed, group_title(unnamed->name));
 }
 
-void group_table_print(const struct profile *profile, const struct group_keys *keys)
+void group_table_print(struct printout *out, const struct profile *profile, const struct group_keys *keys,
+		       size_t rows)
 {
 	_cleanup_(groups_clear) struct groups groups = {};
 	_cleanup_(buffer_clear) struct buffer heading = {};
@@ -60,10 +61,9 @@ void group_table_print(const struct profile *profile, const struct group_keys *k
 		return;
 
 	group_keys_append(&heading, keys);
-	log_detail(" share  %11s  %s%s",
-		   profile_type_is_bytes(profile_info(profile)->type) ? "memory" : "time",
-		   shows_waits(profile) ? "on CPU  " : "", buffer_text(&heading));
-	print_rows(profile, &groups);
+	printout_detail(out, " share  %11s  %s%s", figures_heading(profile_info(profile)->type),
+			shows_waits(profile) ? "on CPU  " : "", buffer_text(&heading));
+	print_rows(out, profile, &groups, rows);
 }
 
 static const char *origin_of(const char *key)

@@ -1,11 +1,13 @@
 /* The time of each endpoint, or of each value of other labels, for the summary. */
 #pragma once
 
+#include "daemon/output/printout.h"
 #include "profile/grouping.h"
 #include "recipes/recipe_set.h"
 
 /* Prints nothing if no sample has any of the labels. */
-void group_table_print(const struct profile *profile, const struct group_keys *keys);
+void group_table_print(struct printout *out, const struct profile *profile, const struct group_keys *keys,
+		       size_t rows);
 
 /* Adds the keys of a sample's labels, and of its process's, to those that are `present`. */
 void group_note_keys(struct intern *present, const struct profile_process *process, struct labels labels);

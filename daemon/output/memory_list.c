@@ -3,10 +3,9 @@
 #include <string.h>
 
 #include "base/intern.h"
-#include "daemon/runtime/log.h"
 #include "format/figures.h"
+#include "profile/library_name.h"
 #include "profile/names.h"
-#include "profile/own_line.h"
 
 #define MAX_ROWS 10
 /* A share from which on something is worth a remark, in percent. */
@@ -20,6 +19,7 @@ struct row {
 };
 
 struct memory_list {
+	const struct own_code *own;
 	struct intern lines; /* -> uint64_t */
 	ARRAY(struct row) rows;
 	uint64_t before, no_fault, objects;
@@ -34,10 +34,7 @@ static void memory_list_clear(struct memory_list *list)
 /* A large buffer is filled by a library's code, such as memcpy(). CPython's own frames are hidden, or are named so. */
 static bool is_in_interpreter(const struct frame *leaf)
 {
-	const char *library = strrchr(leaf->module, '/');
-
-	return leaf->kind == FRAME_PYTHON || (leaf->kind == FRAME_NATIVE && library &&
-					      (strstr(library, "/python") || strstr(library, "/libpython")));
+	return leaf->kind == FRAME_PYTHON || frame_is_interpreter(leaf);
 }
 
 static const char *title_without_line(const struct profile *profile, const struct sample *sample)
@@ -55,7 +52,7 @@ static int add_sample(struct memory_list *list, const struct profile *profile, s
 	const struct sample *sample = profile_sample(profile, index, &room);
 	const struct frame *leaf = profile_frame(profile, sample->frames[sample->depth - 1]);
 	const struct frame *own =
-		profile_frame(profile, sample->frames[own_line_position(NULL, profile, sample)]);
+		profile_frame(profile, sample->frames[own_line_position(list->own, profile, sample)]);
 	uint32_t id;
 
 	if (own->kind == FRAME_NATIVE || own->kind == FRAME_KERNEL)
@@ -82,53 +79,58 @@ static int compare_rows(const void *a, const void *b)
 	return COMPARE(second->bytes, first->bytes) ?: strcmp(first->line, second->line);
 }
 
-static void print_row(struct row row, uint64_t total)
+static void print_row(struct printout *out, struct row row, uint64_t total)
 {
 	_cleanup_(buffer_clear) struct buffer size = {};
 
 	figures_append_bytes(&size, row.bytes);
-	log_detail("%5.1f%%  %11s  %s", figures_percent(row.bytes, total), buffer_text(&size), row.line);
+	printout_detail(out, "%5.1f%%  %11s  %s", figures_percent(row.bytes, total), buffer_text(&size),
+			row.line);
 }
 
-static void print_rows(const struct memory_list *list, uint64_t total)
+static void print_rows(struct printout *out, const struct memory_list *list, uint64_t total)
 {
 	uint64_t rest = total;
 	size_t shown = 0;
 	char title[64];
 
-	log_detail(" share       memory  first touched under");
+	printout_detail(out, " share       memory  first touched under");
 	ARRAY_FOREACH(row, &list->rows) {
 		if (shown == MAX_ROWS || (shown && figures_percent(row->bytes, total) < NOTABLE_ROW))
 			break;
-		print_row(*row, total);
+		print_row(out, *row, total);
 		rest -= row->bytes;
 		shown++;
 	}
 	if (!rest)
 		return;
 	snprintf(title, sizeof(title), "[%zu more]", list->rows.count - shown);
-	print_row((struct row){ title, rest }, total);
+	print_row(out, (struct row){ title, rest }, total);
 }
 
-static void print_limits(const struct memory_list *list, uint64_t total)
+static void print_limits(struct printout *out, const struct memory_list *list, uint64_t total)
 {
-	log_info("each page is charged to the line that first touched it, which may not be what keeps it");
+	printout_say(
+		out,
+		"each page is charged to the line that first touched it, which may not be what keeps it");
 	if (figures_percent(list->objects, total) >= NOTABLE_OBJECTS)
-		log_detail("%.0f%% is Python's own objects, and small ones take the place of others that "
-			   "were freed. "
-			   "'pyperfd heap --pid N' says who holds them.",
-			   figures_percent(list->objects, total));
+		printout_detail(
+			out,
+			"%.0f%% is Python's own objects, and small ones take the place of others that "
+			"were freed. "
+			"'pyperfd heap --pid N' says who holds them.",
+			figures_percent(list->objects, total));
 	if (figures_percent(list->before, total) >= NOTABLE_MARKER)
-		log_detail(MARKER_BEFORE " was there when pyperfd first saw the process. "
-					 "'pyperfd heap --pid N' says who holds it.");
+		printout_detail(out, MARKER_BEFORE " was there when pyperfd first saw the process. "
+						   "'pyperfd heap --pid N' says who holds it.");
 	if (figures_percent(list->no_fault, total) >= NOTABLE_MARKER)
-		log_detail(MARKER_NO_FAULT
-			   " was filled in by the kernel, as with MAP_POPULATE, mlock() or direct I/O.");
+		printout_detail(out, MARKER_NO_FAULT
+				" was filled in by the kernel, as with MAP_POPULATE, mlock() or direct I/O.");
 }
 
-void memory_list_print(const struct profile *profile)
+void memory_list_print(struct printout *out, const struct profile *profile, const struct own_code *own)
 {
-	_cleanup_(memory_list_clear) struct memory_list list = { .lines.value_size = sizeof(uint64_t) };
+	_cleanup_(memory_list_clear) struct memory_list list = { own, .lines.value_size = sizeof(uint64_t) };
 	int r = 0;
 
 	for (size_t i = 0; i < profile_sample_count(profile) && r == 0; i++)
@@ -140,6 +142,6 @@ void memory_list_print(const struct profile *profile)
 		return;
 
 	array_sort(&list.rows, compare_rows);
-	print_rows(&list, profile_total(profile));
-	print_limits(&list, profile_total(profile));
+	print_rows(out, &list, profile_total(profile));
+	print_limits(out, &list, profile_total(profile));
 }

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "daemon/output/destination.h"
 #include "daemon/runtime/log.h"
+#include "format/turns.h"
 #include "profile/merge.h"
 
 #define NEW_DIRECTORY_MODE 0777
@@ -51,20 +52,29 @@ static int try_directory(const char *path)
 	return file.failed ? -ENOMEM : destination_try(file.data);
 }
 
+static int refuse_without_order(const struct options *options, struct failure *failure)
+{
+	failure_set(failure, -EINVAL, "%s needs the order of each thread's samples, which this profile lacks",
+		    chosen_format(options)->name);
+	failure_advise(
+		failure,
+		"A recording with --mode cpu, wall, off-cpu or stalls has it. For this one, use -f html.");
+	return -EINVAL;
+}
+
 int output_check(const struct options *options, struct failure *failure)
 {
 	const char *path = options->output;
 
+	if (chosen_format(options)->needs_order && options->command != COMMAND_REPORT &&
+	    (options->profiler.timing != TIMING_ORDER ||
+	     !profile_type_has_timeline(options->profiler.types.items[0])))
+		return refuse_without_order(options, failure);
 	if (!path)
 		return destination_explain(try_directory("."), "to the current directory", failure);
 	if (is_directory(path))
 		return destination_explain(try_directory(path), path, failure);
 
-	if (!options->format && text_ends_with(path, ".svg")) {
-		failure_set(failure, -EINVAL, "pyperfd writes no SVG");
-		failure_advise(failure, "Its flame graph is a web page: -o profile.html");
-		return -EINVAL;
-	}
 	if (destination_is_stdout(path) && options->program) {
 		failure_set(failure, -EINVAL,
 			    "-o - does not go with -- COMMAND: both would write to standard output");
@@ -195,6 +205,8 @@ static int write_output(const struct options *options, const struct profile *pro
 	_cleanup_(buffer_clear) struct buffer made_up = {};
 	const char *path = options->output;
 
+	if (chosen_format(options)->needs_order && !profile_has_order(profile))
+		return refuse_without_order(options, failure);
 	if (path && is_directory(path))
 		return destination_explain(write_directory(options, profile, where), path, failure);
 

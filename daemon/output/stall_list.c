@@ -9,7 +9,6 @@
 #include "format/figures.h"
 #include "profile/context_labels.h"
 #include "profile/names.h"
-#include "profile/own_line.h"
 
 #define LONGEST_COUNT 10
 /* A stall that comes this near to an end of the profile may have gone on beyond it. */
@@ -27,13 +26,13 @@ struct stall {
 
 typedef ARRAY(const struct stall *) stall_list;
 
-static int add_sample(const struct profile *profile, size_t index, struct intern *stalls,
-		      struct intern *lines)
+static int add_sample(const struct profile *profile, const struct own_code *own, size_t index,
+		      struct intern *stalls, struct intern *lines)
 {
 	struct sample_room room;
 	const struct sample *sample = profile_sample(profile, index, &room);
 	const uint64_t key[] = { sample->process, labels_number(sample->labels, LABEL_STALL),
-				 sample->frames[own_line_position(NULL, profile, sample)] };
+				 sample->frames[own_line_position(own, profile, sample)] };
 	uint32_t stall_id = 0, line_id = 0;
 	struct stall *stall;
 	uint64_t *line_time;
@@ -99,7 +98,7 @@ static void append_purpose(struct buffer *out, const struct profile *profile, co
 	}
 }
 
-static void print_stall(const struct profile *profile, const struct stall *stall)
+static void print_stall(struct printout *out, const struct profile *profile, const struct stall *stall)
 {
 	const struct profile_info *info = profile_info(profile);
 	const struct profile_process *process = profile_process(profile, stall->process);
@@ -119,7 +118,7 @@ static void print_stall(const struct profile *profile, const struct stall *stall
 		buffer_printf(&rest, ", process %d", process->pid);
 	else if (profile_process_count(profile) > 1)
 		buffer_printf(&rest, ", %s", process->name);
-	log_detail("%14s  %s", buffer_text(&length), buffer_text(&rest));
+	printout_detail(out, "%14s  %s", buffer_text(&length), buffer_text(&rest));
 }
 
 static int compare_lengths(const void *a, const void *b)
@@ -129,7 +128,7 @@ static int compare_lengths(const void *a, const void *b)
 	return COMPARE((*second)->length, (*first)->length);
 }
 
-void stall_list_print(const struct profile *profile)
+void stall_list_print(struct printout *out, const struct profile *profile, const struct own_code *own)
 {
 	_cleanup_(intern_clear) struct intern stalls = { .value_size = sizeof(struct stall) };
 	_cleanup_(intern_clear) struct intern lines = { .value_size = sizeof(uint64_t) };
@@ -140,7 +139,7 @@ void stall_list_print(const struct profile *profile)
 		return;
 
 	for (size_t i = 0; i < profile_sample_count(profile) && r == 0; i++)
-		r = add_sample(profile, i, &stalls, &lines);
+		r = add_sample(profile, own, i, &stalls, &lines);
 	for (uint32_t id = 0; id < intern_count(&stalls) && r == 0; id++)
 		r = array_push(&list, intern_value(&stalls, id));
 	if (r < 0 || !list.count)
@@ -148,12 +147,12 @@ void stall_list_print(const struct profile *profile)
 
 	array_sort(&list, compare_lengths);
 	if (list.count > LONGEST_COUNT)
-		log_detail("The longest %d of %zu stalls:", LONGEST_COUNT, list.count);
+		printout_detail(out, "The longest %d of %zu stalls:", LONGEST_COUNT, list.count);
 	else
-		log_detail("%zu stall%s:", list.count, list.count == 1 ? "" : "s");
-	log_detail("%14s  %-12s  %s", "length", "began", "line");
+		printout_detail(out, "%zu stall%s:", list.count, list.count == 1 ? "" : "s");
+	printout_detail(out, "%14s  %-12s  %s", "length", "began", "line");
 	for (size_t i = 0; i < MIN(list.count, (size_t)LONGEST_COUNT); i++)
-		print_stall(profile, list.items[i]);
+		print_stall(out, profile, list.items[i]);
 }
 
 void stall_list_explain_absence(void)

@@ -1,8 +1,9 @@
 /* The longest stalls in a profile of them, for the closing summary. */
 #pragma once
 
-#include "profile/profile.h"
+#include "daemon/output/printout.h"
+#include "profile/own_line.h"
 
 /* It prints nothing for any other profile. */
-void stall_list_print(const struct profile *profile);
+void stall_list_print(struct printout *out, const struct profile *profile, const struct own_code *own);
 void stall_list_explain_absence(void);

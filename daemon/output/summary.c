@@ -4,20 +4,23 @@
 #include <string.h>
 
 #include "base/intern.h"
-#include "base/text.h"
+#include "daemon/output/advice.h"
 #include "daemon/output/group_table.h"
+#include "daemon/output/line_table.h"
 #include "daemon/output/losses.h"
 #include "daemon/output/memory_list.h"
 #include "daemon/output/stall_list.h"
 #include "daemon/runtime/log.h"
-#include "daemon/runtime/terminal.h"
 #include "format/figures.h"
 #include "profile/context_labels.h"
+#include "profile/names.h"
 
-#define HOTTEST_COUNT 10
-#define NAME_COLUMN 18
-#define MIN_COLUMNS 60
-#define MAX_COLUMNS 200
+/* Of a terminal's 24, these leave room for the command, for the line on what was written, and for the prompt. */
+#define SCREEN_ROWS ((size_t)21)
+#define MIN_ROWS ((size_t)4)
+#define MAX_ROWS ((size_t)11)
+#define GROUP_ROWS 10
+#define LONG_ROWS 20
 
 #define COUNTER(name) offsetof(struct profiler_counters, name)
 
@@ -54,63 +57,134 @@ static size_t count_processes(const struct profile *profile, const struct rankin
 	return intern_count(&pids);
 }
 
-static void print_headline(const struct profile *profile, const struct ranking *ranking, const char *moment)
+static void print_headline(struct printout *out, const struct analysis *analysis,
+			   const struct options *options)
 {
+	const struct profile *profile = analysis->profile;
 	const struct profile_info *info = profile_info(profile);
 	_cleanup_(buffer_clear) struct buffer line = {};
-	size_t processes = count_processes(profile, ranking);
+	size_t processes = count_processes(profile, &analysis->functions);
 	bool is_level = info->type->over_time != COMBINE_SUM;
 
-	figures_append_value(&line, info->type, profile_total(profile));
-	if (is_level)
-		buffer_printf(&line, " of %s %s (", info->type->title, moment);
-	else
-		buffer_printf(&line, " of %s in ", info->type->title);
-	figures_append_time(&line, info->duration);
-	if (is_level)
-		buffer_puts(&line, " recorded)");
+	figures_append_total(&line, profile);
+	/* A saved profile does not say which moment it shows. */
+	if (profile_type_uses(info->type, SOURCE_FAULT) && options->command != COMMAND_REPORT)
+		buffer_puts(&line, options->profiler.at_end ? " at the end" : " at the peak");
+	if (info->duration > 1) {
+		buffer_puts(&line, is_level ? " (" : " in ");
+		figures_append_time(&line, info->duration);
+		buffer_puts(&line, is_level ? " recorded)" : "");
+	}
 	if (info->type->counted)
 		buffer_printf(&line, ", %" PRIu64 " samples", profile_total(profile) / info->period);
 	if (processes > 1)
 		buffer_printf(&line, ", %zu processes", processes);
-	log_info("%s", buffer_text(&line));
+	printout_say(out, "%s", buffer_text(&line));
 
 	if (profile_type_has_waits(info->type)) {
 		buffer_truncate(&line, 0);
-		figures_append_waits(&line, ranking, profile_total(profile));
-		log_detail("%s", buffer_text(&line));
+		figures_append_waits(&line, &analysis->functions, profile_total(profile));
+		printout_detail(out, "%s", buffer_text(&line));
 	}
 }
 
-static void print_hottest(const struct ranking *ranking, uint64_t total)
+static void print_idle_time(struct printout *out, const struct analysis *analysis)
 {
-	size_t room = MIN(terminal_columns(STDERR_FILENO, MIN_COLUMNS), MAX_COLUMNS) - NAME_COLUMN;
+	_cleanup_(buffer_clear) struct buffer line = {};
 
-	log_detail("   own   total  function");
-	for (size_t i = 0; i < MIN(ranking->functions.count, HOTTEST_COUNT); i++) {
-		const struct ranked *function = &ranking->functions.items[i];
+	if (!analysis->idle.total)
+		return;
+
+	figures_append_time(&line, analysis->idle.total);
+	buffer_puts(&line, " of idle threads, most of all ");
+	if (analysis->idle.place) {
+		buffer_puts(&line, "in ");
+		frame_append_brief(&line, analysis->idle.place);
+	} else {
+		buffer_puts(&line, "outside Python");
+	}
+	printout_row(out, "Set aside: %s", buffer_text(&line));
+}
+
+static void print_functions(struct printout *out, const struct analysis *analysis, size_t rows)
+{
+	const ranked_list *functions = &analysis->functions.functions;
+	uint64_t total = profile_total(analysis->profile);
+
+	printout_row(out, "   own   total  function");
+	for (size_t i = 0; i < MIN(functions->count, rows) && functions->items[i].own; i++) {
 		_cleanup_(buffer_clear) struct buffer name = {};
-		int size;
 
-		if (!function->own)
-			break;
-
-		ranked_append_name(&name, function);
-		size = (int)text_prefix_size(buffer_text(&name),
-					     name.size > room ? room - strlen("...") : room);
-		log_detail("%5.1f%%  %5.1f%%  %.*s%s", figures_percent(function->own, total),
-			   figures_percent(function->total, total), size, buffer_text(&name),
-			   (size_t)size < name.size ? "..." : "");
+		ranked_append_name(&name, &functions->items[i]);
+		printout_row(out, "%5.1f%%  %5.1f%%  %s", figures_percent(functions->items[i].own, total),
+			     figures_percent(functions->items[i].total, total), buffer_text(&name));
 	}
 }
 
-static void print_groups(const struct profile *profile, const struct group_keys *group_by)
+static void print_groups(struct printout *out, const struct profile *profile,
+			 const struct group_keys *group_by, size_t rows)
 {
 	bool is_by_endpoint = group_by->count == 1 && group_keys_include(group_by, LABEL_ENDPOINT);
 
-	group_table_print(profile, &endpoint_key);
+	group_table_print(out, profile, &endpoint_key, rows);
 	if (group_by->count && !is_by_endpoint)
-		group_table_print(profile, group_by);
+		group_table_print(out, profile, group_by, rows);
+}
+
+static void analysis_clear(struct analysis *analysis)
+{
+	ranking_clear(&analysis->functions);
+	idle_time_clear(&analysis->idle);
+	line_ranking_clear(&analysis->lines);
+}
+
+static int analyse(struct analysis *analysis, const struct own_code *own)
+{
+	const struct profile *profile = analysis->profile;
+	int r = IN_TURN(ranking_build(&analysis->functions, profile,
+				      &(struct ranking_options){ .own = own, .hides_internals = true }),
+			idle_time_find(&analysis->idle, profile, own));
+
+	return r     ?:
+		       line_ranking_build(
+			       &analysis->lines, profile,
+			       &(struct line_options){ own, .set_aside = analysis->idle.by_sample });
+}
+
+/* A screen's table of lines gets the rows that the rest leaves. Without own lines, that of functions takes its place. */
+int summary_write(struct printout *out, const struct profile *profile, const struct options *options,
+		  enum summary_length length)
+{
+	_cleanup_(analysis_clear) struct analysis analysis = { .profile = profile };
+	_cleanup_(printout_clear) struct printout rest = { .columns = out->columns };
+	const struct profile_type *type = profile_info(profile)->type;
+	size_t rows = LONG_ROWS;
+	int r = analyse(&analysis, &options->own);
+
+	if (r < 0)
+		return r;
+
+	print_headline(out, &analysis, options);
+	stall_list_print(out, profile, &options->own);
+	print_groups(&rest, profile, &options->group_by, length == SUMMARY_LONG ? LONG_ROWS : GROUP_ROWS);
+	if (profile_type_uses(type, SOURCE_FAULT)) {
+		memory_list_print(out, profile, &options->own);
+		printout_append(out, &rest);
+		return buffer_status(&out->text);
+	}
+
+	if (analysis.lines.own)
+		print_idle_time(out, &analysis);
+	advice_print(&rest, &analysis, options);
+	if (length == SUMMARY_SCREEN)
+		rows = MIN(MAX_ROWS,
+			   MAX(MIN_ROWS, SCREEN_ROWS - MIN(SCREEN_ROWS, out->lines + rest.lines + 1)));
+	if (analysis.lines.own)
+		line_table_print(out, type, &analysis.lines, rows);
+	if (!analysis.lines.own || length == SUMMARY_LONG)
+		print_functions(out, &analysis, rows);
+	printout_append(out, &rest);
+	return buffer_status(&out->text);
 }
 
 static void print_flaws(const struct profiler_counters *counters)
@@ -159,19 +233,12 @@ static void explain_emptiness(const struct profile *profile, const struct profil
 void summary_print(const struct profile *profile, const struct options *options,
 		   const struct profiler_counters *counters)
 {
-	_cleanup_(ranking_clear) struct ranking ranking = {};
+	_cleanup_(printout_clear) struct printout out = printout_for(STDERR_FILENO);
 
-	if (!profile_total(profile)) {
+	if (!profile_total(profile))
 		explain_emptiness(profile, counters);
-	} else if (ranking_build(&ranking, profile, &(struct ranking_options){}) == 0) {
-		print_headline(profile, &ranking, options->profiler.at_end ? "at the end" : "at the peak");
-		stall_list_print(profile);
-		if (profile_type_uses(profile_info(profile)->type, SOURCE_FAULT))
-			memory_list_print(profile);
-		else
-			print_hottest(&ranking, profile_total(profile));
-		print_groups(profile, &options->group_by);
-	}
+	else if (summary_write(&out, profile, options, SUMMARY_SCREEN) == 0)
+		printout_log(&out);
 	if (counters)
 		print_flaws(counters);
 }

@@ -84,12 +84,28 @@ static int catch_signals(struct session *session)
 	return loop_add_fd(session->loop, session->signal_fd, EPOLLIN, on_signal, session, NULL);
 }
 
+static bool name_service(void *context, const struct candidate *candidate, struct admission *ret)
+{
+	struct session *session = context;
+	const struct label *service;
+
+	identify(&session->identifier, &(struct environment_options){}, candidate, &session->identity);
+	identifier_cap_name(&session->identifier, &session->identity);
+	service = labels_find(session->identity.labels.view, "service_name");
+	ret->labels = (struct labels){ service, service != NULL };
+	return true;
+}
+
 int session_open(struct session *session, struct failure *failure)
 {
 	const struct options *options = session->options;
 	int r;
 
 	session->profiler_options = options->profiler;
+	if (options->command == COMMAND_TOP || options->combine) {
+		session->profiler_options.selection.admit = name_service;
+		session->profiler_options.selection.context = session;
+	}
 	if (options->program) {
 		r = child_fork(&session->child, options->program, options->command == COMMAND_TOP, failure);
 		if (r < 0)
@@ -226,5 +242,7 @@ void session_clear(struct session *session)
 		close(session->signal_fd);
 	loop_free(session->loop);
 	profiler_free(session->profiler);
+	identity_clear(&session->identity);
+	identifier_clear(&session->identifier);
 	child_clear(&session->child);
 }

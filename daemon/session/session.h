@@ -5,6 +5,7 @@
 #pragma once
 
 #include "daemon/cli/options.h"
+#include "daemon/identity/identity.h"
 #include "daemon/runtime/loop.h"
 #include "daemon/session/child.h"
 
@@ -17,6 +18,8 @@ struct session {
 	struct child child;
 	struct loop_source *samples;
 	struct loop_source *deadline;
+	struct identifier identifier; /* names the services for `top` and for --combine */
+	struct identity identity;
 	int signal_fd;
 	int signal; /* the one that ended the session, or 0 */
 	bool signal_is_news; /* to the command: it did not come from the terminal that they share */

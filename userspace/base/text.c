@@ -131,6 +131,24 @@ size_t text_prefix_size(const char *text, size_t limit)
 	return size;
 }
 
+size_t text_character_count(const char *text)
+{
+	size_t count = 0;
+
+	for (; *text; text++)
+		count += !is_continuation(*text);
+	return count;
+}
+
+size_t text_size_of_characters(const char *text, size_t count)
+{
+	size_t size = 0;
+
+	while (text[size] && (is_continuation(text[size]) || count-- > 0))
+		size++;
+	return size;
+}
+
 const char *text_base_name(const char *path)
 {
 	const char *slash = strrchr(path, '/');

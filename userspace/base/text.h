@@ -23,6 +23,10 @@ void text_append_safe_json(struct buffer *out, const char *json);
 /* The length of the longest start of `text` that has at most `limit` bytes and splits no character. */
 size_t text_prefix_size(const char *text, size_t limit);
 
+/* For valid UTF-8: the number of its characters, and the size of its first `count`. */
+size_t text_character_count(const char *text);
+size_t text_size_of_characters(const char *text, size_t count);
+
 /* What follows the last slash. */
 const char *text_base_name(const char *path);
 

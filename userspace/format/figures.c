@@ -1,6 +1,7 @@
 #include "format/figures.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/clock.h"
 
@@ -49,6 +50,21 @@ void figures_append_value(struct buffer *out, const struct profile_type *type, u
 		figures_append_count(out, value);
 	else
 		figures_append_time(out, value);
+}
+
+const char *figures_heading(const struct profile_type *type)
+{
+	if (profile_type_is_bytes(type))
+		return "memory";
+	return strcmp(type->value.unit, "nanoseconds") == 0 ? "time" : "count";
+}
+
+void figures_append_total(struct buffer *out, const struct profile *profile)
+{
+	const struct profile_info *info = profile_info(profile);
+
+	figures_append_value(out, info->type, profile_total(profile));
+	buffer_printf(out, " of %s%s", info->type->title, info->gil_only ? " with the GIL held" : "");
 }
 
 void figures_append_waits(struct buffer *out, const struct ranking *ranking, uint64_t total)

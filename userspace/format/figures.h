@@ -12,6 +12,12 @@ void figures_append_bytes(struct buffer *out, uint64_t bytes);
 /* A time, a size or a count, as the type measures. */
 void figures_append_value(struct buffer *out, const struct profile_type *type, uint64_t value);
 
+/* "1.5 s of CPU time", or with --gil "1.5 s of CPU time with the GIL held". */
+void figures_append_total(struct buffer *out, const struct profile *profile);
+
+/* For a column of values: "time", "memory" or "count". */
+const char *figures_heading(const struct profile_type *type);
+
 /* "1,234,567" */
 void figures_append_count(struct buffer *out, uint64_t count);
 

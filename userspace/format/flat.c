@@ -58,7 +58,7 @@ static int add_owner(struct flat *flat, const struct profile *profile, const str
 static int add_sample(struct flat *flat, const struct profile *profile, const struct sample *sample,
 		      const uint32_t *frame_ids)
 {
-	uint32_t frames[PROFILE_MAX_DEPTH], owner, stack;
+	uint32_t frames[PROFILE_MAX_DEPTH], owner, stack = 0;
 	int r = add_owner(flat, profile, sample, &owner);
 
 	if (r < 0)
@@ -67,7 +67,8 @@ static int add_sample(struct flat *flat, const struct profile *profile, const st
 	for (size_t i = 0; i < sample->depth; i++)
 		frames[i] = frame_ids[sample->frames[i]];
 	r = stack_tree_add(&flat->stacks, frames, sample->depth, &stack);
-	return r < 0 ? r : sample_table_add(&flat->samples, owner, stack, sample->value);
+	return IN_TURN(r, sample_table_add(&flat->samples, owner, stack, sample->value),
+		       array_push(&flat->of_sample, (struct sample_entry){ owner, stack, sample->value }));
 }
 
 static int compare_entries(const void *first, const void *second)
@@ -99,4 +100,5 @@ void flat_clear(struct flat *flat)
 	intern_clear(&flat->owners);
 	stack_tree_clear(&flat->stacks);
 	sample_table_clear(&flat->samples);
+	array_clear(&flat->of_sample);
 }

@@ -15,6 +15,7 @@ struct flat {
 	struct intern owners; /* "process 1:a", or "process 1:a;thread 2:b" */
 	struct stack_tree stacks;
 	struct sample_table samples; /* sorted by owner, and closed to additions */
+	ARRAY(struct sample_entry) of_sample; /* what each of the profile's samples became */
 };
 
 int flat_build(struct flat *flat, const struct profile *profile);

@@ -5,15 +5,28 @@
 #include "base/text.h"
 
 const struct format formats[] = {
-	{ "pprof", { ".pb.gz", ".pprof" }, true, true, pprof_write },
-	{ "folded", { ".folded", ".collapsed", ".txt" }, false, false, folded_write },
-	{ "html", { ".html", ".htm" }, false, false, html_write },
-	{ "speedscope", { ".speedscope.json", ".speedscope", ".json" }, false, false, speedscope_write },
+	{ "pprof", { ".pb.gz", ".pprof" }, true, true, .write = pprof_write },
+	{ "folded", { ".folded", ".collapsed", ".txt" }, false, false, .write = folded_write },
+	{ "html", { ".html", ".htm" }, false, false, .write = html_write },
+	{ "svg", { ".svg" }, false, false, .write = svg_write },
+	{ "chrometrace",
+	  { ".chrometrace.json", ".chrometrace" },
+	  .write = chrometrace_write,
+	  .needs_order = true },
+	{ "speedscope",
+	  { ".speedscope.json", ".speedscope", ".json" },
+	  false,
+	  false,
+	  .write = speedscope_write },
 	{},
 };
 
 const struct format *format_by_name(const char *name)
 {
+	/* py-spy's name for it. */
+	if (strcmp(name, "flamegraph") == 0)
+		name = "svg";
+
 	for (const struct format *format = formats; format->name; format++)
 		if (strcmp(format->name, name) == 0)
 			return format;

@@ -18,6 +18,7 @@ struct format {
 	bool has_labels; /* the others show a label only if it is made a frame */
 	/* Does not flush. */
 	int (*write)(const struct profile *profile, const struct format_extras *extras, FILE *out);
+	bool needs_order; /* it fails with -ENODATA unless profile_has_order() */
 };
 
 /* The default comes first, and an entry without a name last. */
@@ -27,6 +28,8 @@ extern const struct format formats[];
 const struct format *format_by_name(const char *name);
 const struct format *format_by_path(const char *path);
 
+int chrometrace_write(const struct profile *profile, const struct format_extras *extras, FILE *out);
+int svg_write(const struct profile *profile, const struct format_extras *extras, FILE *out);
 int folded_write(const struct profile *profile, const struct format_extras *extras, FILE *out);
 int html_write(const struct profile *profile, const struct format_extras *extras, FILE *out);
 int pprof_write(const struct profile *profile, const struct format_extras *extras, FILE *out);

@@ -1,10 +1,11 @@
-/* speedscope's own format: shared frames, and a "sampled" profile for each process or thread. */
+/* speedscope's own format: shared frames, and a "sampled" profile for each process or thread, in time order if that is known. */
 #include <inttypes.h>
 #include <string.h>
 
 #include "base/json.h"
 #include "format/flat.h"
 #include "format/format.h"
+#include "format/turns.h"
 
 /*
  * Written out in full, the stacks can be a thousand times the size of the profile. So the document has this
@@ -122,11 +123,54 @@ static void write_stacks(const struct flat *flat, struct run run, FILE *out)
 	}
 }
 
+struct placed_entry {
+	struct sample_entry entry;
+	size_t place;
+};
+
+static int compare_placed(const void *first, const void *second)
+{
+	const struct placed_entry *a = first, *b = second;
+
+	return COMPARE(a->entry.owner, b->entry.owner) ?: COMPARE(a->place, b->place);
+}
+
+/* Replaces the flat profile's sums. Threads that share an owner come one after another, since each has its own story. */
+static int put_in_order(struct flat *flat, const struct profile *profile)
+{
+	_cleanup_(array_clear) ARRAY(struct placed_entry) placed = {};
+	_cleanup_(array_clear) turn_list turns = {};
+	typeof(flat->samples.entries) *entries = &flat->samples.entries;
+	int r = turns_build(&turns, profile);
+
+	for (size_t i = 0; i < turns.count && r == 0; i++) {
+		struct sample_entry entry = flat->of_sample.items[turns.items[i].sample];
+
+		entry.value = turns.items[i].length;
+		r = array_push(&placed, (struct placed_entry){ entry, i });
+	}
+	array_sort(&placed, compare_placed);
+
+	entries->count = 0;
+	for (size_t i = 0; i < placed.count && r == 0; i++) {
+		const struct sample_entry *entry = &placed.items[i].entry;
+		struct sample_entry *last = i ? &entries->items[entries->count - 1] : NULL;
+
+		if (last && last->owner == entry->owner && last->stack == entry->stack)
+			last->value += entry->value;
+		else
+			r = array_push(entries, *entry);
+	}
+	return r;
+}
+
 int speedscope_write(const struct profile *profile, _unused_ const struct format_extras *extras, FILE *out)
 {
 	_cleanup_(buffer_clear) struct buffer document = {};
 	_cleanup_(flat_clear) struct flat flat = {};
-	int r = flat_build(&flat, profile) ?: print_document(&flat, profile_info(profile)->type, &document);
+	int r = IN_TURN(flat_build(&flat, profile),
+			profile_has_order(profile) ? put_in_order(&flat, profile) : 0,
+			print_document(&flat, profile_info(profile)->type, &document));
 	char *rest = document.data;
 
 	if (r < 0)

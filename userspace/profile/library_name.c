@@ -30,6 +30,8 @@ void frame_append_library(struct buffer *out, const struct frame *frame)
 								text_base_name(frame->file));
 	else if (frame->kind == FRAME_PYTHON && text_starts_with(frame->file, "<frozen "))
 		append_stem(out, frame->module);
+	else if (frame_is_interpreter(frame))
+		buffer_puts(out, "CPython");
 	else if (frame->kind == FRAME_NATIVE)
 		append_stem(out, text_starts_with(file, "lib")	? file :
 				 within_packages(frame->module) ?:

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "profile/library_name.h"
 #include "profile/names.h"
 #include "profile/thread_labels.h"
@@ -37,7 +38,8 @@ struct stack {
 	const struct sample *sample;
 	size_t own;
 	size_t python; /* the innermost frame */
-	size_t library; /* the innermost native frame past that, other than the interpreter's and the C library's */
+	size_t native; /* the innermost past that */
+	size_t library; /* the same, but neither the interpreter's nor the C library's */
 	bool in_kernel, in_gc;
 };
 
@@ -84,14 +86,16 @@ static bool is_library_code(const struct frame *frame)
 static struct stack survey_stack(const struct builder *builder, const struct sample *sample)
 {
 	struct stack stack = { sample, own_frame_position(builder->options->own, builder->profile, sample),
-			       NOWHERE, .library = NOWHERE };
+			       NOWHERE, .native = NOWHERE, .library = NOWHERE };
 
 	for (size_t i = sample->depth; i-- > 0 && stack.python == NOWHERE;) {
 		const struct frame *frame = frame_at(builder, &stack, i);
 
 		if (frame->kind == FRAME_PYTHON)
 			stack.python = i;
-		else if (stack.library == NOWHERE && is_library_code(frame))
+		if (stack.native == NOWHERE && frame->kind == FRAME_NATIVE)
+			stack.native = i;
+		if (stack.library == NOWHERE && is_library_code(frame))
 			stack.library = i;
 		stack.in_kernel |= frame->kind == FRAME_KERNEL;
 		stack.in_gc |= frame->kind == FRAME_MARKER && strcmp(frame->name, MARKER_GC) == 0;
@@ -146,13 +150,29 @@ static size_t called_position(struct builder *builder, const struct stack *stack
 	return called;
 }
 
+/*
+ * A shared library is known by the function through which it was entered, such as cblas_dgemm(). An extension is entered
+ * through plumbing like the interpreter's, so there the innermost function says more.
+ */
+static size_t native_position(const struct builder *builder, const struct stack *stack, size_t position)
+{
+	const char *module = frame_at(builder, stack, position)->module;
+	bool by_entry = stack->python != NOWHERE && text_starts_with(text_base_name(module), "lib");
+
+	while (position > 0 && frame_at(builder, stack, position - 1)->module == module &&
+	       (by_entry || frame_at(builder, stack, position)->inlined))
+		position--;
+	return position;
+}
+
 /* `position` is that of the Python frame to name, if any. */
 static struct callee callee_of(struct builder *builder, const struct stack *stack, size_t position)
 {
 	struct callee callee = { "Python", "", .wait = labels_wait_reason(stack->sample->labels) };
 
-	if (position == NOWHERE && !stack->in_gc)
-		position = stack->library;
+	if (position == NOWHERE && stack->library != NOWHERE && !stack->in_gc)
+		position = native_position(builder, stack,
+					   stack->python == NOWHERE ? stack->native : stack->library);
 
 	if (position != NOWHERE) {
 		callee.library = library_at(builder, stack, position);

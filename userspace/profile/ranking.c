@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/intern.h"
+#include "profile/library_name.h"
 #include "profile/names.h"
-#include "profile/own_line.h"
 
 /* What keeps functions apart that are otherwise the same. */
 struct scope {
@@ -105,6 +105,11 @@ static size_t python_position(const struct builder *builder, const struct sample
 	return sample->depth - 1;
 }
 
+static bool is_internal(const struct frame *frame)
+{
+	return frame_is_interpreter(frame) || (frame->kind == FRAME_NATIVE && !*frame->name);
+}
+
 static void add_total(struct ranked *ranked, const struct sample *sample, bool holds_gil)
 {
 	ranked->total += sample->value;
@@ -153,11 +158,14 @@ static int add_stack(struct builder *builder, const struct sample *sample, size_
 	enum wait_reason wait = labels_wait_reason(sample->labels);
 	bool holds_gil = labels_hold_gil(sample->labels);
 	/* Every await ends in one of a few library functions, which say nothing of what is awaited. */
-	size_t python = wait == WAIT_AWAITING ? own_line_position(NULL, builder->profile, sample) :
+	size_t python = wait == WAIT_AWAITING ? own_line_position(options->own, builder->profile, sample) :
 						python_position(builder, sample);
 	size_t charged = options->python_only || wait != WAIT_NONE ? python : sample->depth - 1;
 	struct line *line = NULL;
 
+	while (options->hides_internals && charged > python &&
+	       is_internal(profile_frame(builder->profile, sample->frames[charged])))
+		charged--;
 	for (size_t i = 0; i <= charged; i++) {
 		if (i < charged && options->python_only && !is_python(builder, sample->frames[i]))
 			continue;

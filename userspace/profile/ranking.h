@@ -4,6 +4,7 @@
 #include "base/array.h"
 #include "base/buffer.h"
 #include "profile/grouping.h"
+#include "profile/own_line.h"
 #include "profile/thread_labels.h"
 
 /* A recursive function counts once in each sample. */
@@ -29,6 +30,9 @@ struct ranking_options {
 	 * they all end in the same few functions.
 	 */
 	bool python_only;
+	/* Does that only for the interpreter's own work, and for native code that has no name. */
+	bool hides_internals;
+	const struct own_code *own;
 };
 
 /* Points into the profile. A zeroed one is empty. */

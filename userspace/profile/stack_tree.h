@@ -23,3 +23,11 @@ bool stack_tree_find(const struct stack_tree *tree, const uint32_t *frames, size
 uint32_t *stack_tree_frames(const struct stack_tree *tree, uint32_t id, uint32_t *end);
 size_t stack_tree_memory(const struct stack_tree *tree);
 void stack_tree_clear(struct stack_tree *tree);
+
+/* The position of a frame's caller, or 0 at the root. */
+static inline uint32_t stack_tree_caller(const struct stack_tree *tree, uint32_t position)
+{
+	uint32_t before = tree->cells.items[position - 1];
+
+	return before & STACK_BRANCH ? before & ~STACK_BRANCH : position - 1;
+}

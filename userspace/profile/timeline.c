@@ -8,7 +8,8 @@
 #define SLICES_AFTER_COARSENING (TIMELINE_MAX_SLICES / 4 * 3)
 
 /* In milliseconds. Each divides the next, so a slice that is rounded twice stays in its place. */
-static const uint64_t resolutions[] = { 10, 50, 250, 1000, 5000, 30000, 120000, 600000, 3600000, 86400000 };
+static const uint64_t resolutions[] = { 10,    50,     250,    1000,	5000,
+					30000, 120000, 600000, 3600000, TIMELINE_COARSEST / NS_PER_MS };
 
 int timeline_add_thread(struct timeline *timeline, struct timeline_thread thread, uint32_t *ret_id)
 {

@@ -11,7 +11,8 @@
 #include "profile/type.h"
 
 #define TIMELINE_MAX_SLICES 400000
-#define TIMELINE_FINEST ((uint64_t)1000)
+#define TIMELINE_FINEST NS_PER_US
+#define TIMELINE_COARSEST (86400 * NS_PER_SECOND)
 
 /* Its value is spread evenly over its length. Slices of a thread may overlap, since ticks are irregular. */
 struct slice {

@@ -1,0 +1,196 @@
+#include "profile/idle_time.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "profile/context_labels.h"
+#include "profile/thread_labels.h"
+
+/* A thread rests if it does anything else for less than one part in this many. */
+#define RESTING_RATIO 100
+
+enum activity {
+	BUSY,
+	BUSY_IN_OWN_CODE,
+	RESTING, /* at an own line, for a lock or a timer */
+	CALLING_OUT, /* for a socket, with no own frame */
+	IDLE,
+};
+
+struct thread_time {
+	uint64_t total, resting, own;
+};
+
+struct finder {
+	const struct profile *profile;
+	uint8_t *activities; /* by sample */
+	uint32_t *places; /* by sample: its own or else its innermost Python frame, plus one */
+	struct intern threads; /* process and tid -> struct thread_time */
+	bool has_own_code;
+};
+
+static void finder_clear(struct finder *finder)
+{
+	free(finder->activities);
+	free(finder->places);
+	intern_clear(&finder->threads);
+}
+
+/* The position of the innermost Python frame before `end`, or SIZE_MAX. */
+static size_t python_before(const struct profile *profile, const struct sample *sample, size_t end)
+{
+	while (end-- > 0 && profile_frame(profile, sample->frames[end])->kind != FRAME_PYTHON)
+		;
+	return end;
+}
+
+/* uvloop's and gevent's loops are native, so the innermost Python frame is the one that started them. */
+static bool waits_for_events(const struct profile *profile, const struct sample *sample, size_t python)
+{
+	static const char *const loops[] = { "/asyncio/base_events.py", "/asyncio/runners.py",
+					     "/uvloop/__init__.py", "/gevent/hub.py",
+					     "/trio/_core/_io_epoll.py" };
+	const struct frame *frame = profile_frame(profile, sample->frames[python]);
+
+	if (text_ends_with(frame->file, "/selectors.py") &&
+	    (python = python_before(profile, sample, python)) != SIZE_MAX)
+		frame = profile_frame(profile, sample->frames[python]);
+	for (size_t i = 0; i < ARRAY_SIZE(loops); i++)
+		if (text_ends_with(frame->file, loops[i]))
+			return true;
+	return text_ends_with(frame->name, "serve_forever") || text_ends_with(frame->name, "socket.accept");
+}
+
+static enum activity activity_of(const struct profile *profile, const struct sample *sample, size_t own,
+				 size_t python)
+{
+	enum wait_reason wait = labels_wait_reason(sample->labels);
+
+	if ((wait != WAIT_LOCK && wait != WAIT_SLEEP && wait != WAIT_NETWORK && wait != WAIT_OTHER) ||
+	    labels_find(sample->labels, LABEL_ENDPOINT))
+		return own == NO_OWN_FRAME ? BUSY : BUSY_IN_OWN_CODE;
+	if (python == SIZE_MAX || waits_for_events(profile, sample, python))
+		return IDLE;
+	if (wait == WAIT_NETWORK)
+		return own == NO_OWN_FRAME ? CALLING_OUT : BUSY_IN_OWN_CODE;
+	return own == NO_OWN_FRAME ? IDLE : RESTING;
+}
+
+static void classify(struct finder *finder, const struct own_code *own_code)
+{
+	const struct profile *profile = finder->profile;
+	struct sample_room room;
+
+	for (size_t i = 0; i < profile_sample_count(profile); i++) {
+		const struct sample *sample = profile_sample(profile, i, &room);
+		size_t own = own_frame_position(own_code, profile, sample);
+		size_t python = python_before(profile, sample, sample->depth);
+
+		finder->activities[i] = activity_of(profile, sample, own, python);
+		if (python != SIZE_MAX)
+			finder->places[i] =
+				sample->frames[finder->activities[i] == RESTING ? own : python] + 1;
+		finder->has_own_code |= own != NO_OWN_FRAME;
+	}
+}
+
+/* NULL if the thread is not known, or for lack of memory. */
+static struct thread_time *thread_of(struct finder *finder, const struct slice *slice)
+{
+	const uint32_t key[] = { profile_sample_process(finder->profile, slice->sample),
+				 timeline_thread(profile_timeline(finder->profile), slice->thread)->tid };
+	uint32_t id;
+
+	return key[1] && intern_add(&finder->threads, key, sizeof(key), &id) >= 0 ?
+		       intern_value(&finder->threads, id) :
+		       NULL;
+}
+
+static bool rests(const struct thread_time *thread)
+{
+	return thread->total - thread->resting < thread->total / RESTING_RATIO;
+}
+
+static void add_resting_threads(struct finder *finder, const struct timeline *timeline, uint64_t *by_sample)
+{
+	bool another_works = false;
+
+	ARRAY_FOREACH(slice, &timeline->slices) {
+		struct thread_time *thread = thread_of(finder, slice);
+		enum activity activity = finder->activities[slice->sample];
+
+		if (!thread)
+			continue;
+		thread->total += slice->value;
+		thread->resting += activity == RESTING || activity == IDLE ? slice->value : 0;
+		thread->own += activity == BUSY_IN_OWN_CODE ? slice->value : 0;
+	}
+	for (uint32_t id = 0; id < intern_count(&finder->threads); id++) {
+		const struct thread_time *thread = intern_value(&finder->threads, id);
+
+		another_works |= thread->own && !rests(thread);
+	}
+
+	ARRAY_FOREACH(slice, &timeline->slices) {
+		const struct thread_time *thread = thread_of(finder, slice);
+
+		if (another_works && thread && rests(thread) && finder->activities[slice->sample] == RESTING)
+			by_sample[slice->sample] += slice->value;
+	}
+}
+
+static int add_up(struct idle_time *idle, const struct finder *finder)
+{
+	_cleanup_free_ uint64_t *by_place =
+		calloc(profile_frame_count(finder->profile) + 1, sizeof(*by_place));
+	uint32_t most = 0;
+
+	if (!by_place)
+		return -ENOMEM;
+
+	for (size_t i = 0; i < profile_sample_count(finder->profile); i++) {
+		uint32_t place = finder->places[i];
+
+		/* Where all the code is a package's, its calls over the network are what there is to see. */
+		if (finder->activities[i] == IDLE ||
+		    (finder->activities[i] == CALLING_OUT && finder->has_own_code))
+			idle->by_sample[i] = profile_sample_without_stack(finder->profile, i).value;
+		idle->total += idle->by_sample[i];
+		by_place[place] += idle->by_sample[i];
+		most = by_place[place] > by_place[most] ? place : most;
+	}
+	idle->place = most ? profile_frame(finder->profile, most - 1) : NULL;
+	return 0;
+}
+
+int idle_time_find(struct idle_time *idle, const struct profile *profile, const struct own_code *own)
+{
+	size_t count = profile_sample_count(profile) + 1;
+	_cleanup_(finder_clear) struct finder finder = { profile,
+							 .threads.value_size = sizeof(struct thread_time) };
+	int r;
+
+	idle_time_clear(idle);
+	if (!profile_type_uses(profile_info(profile)->type, SOURCE_WAIT))
+		return 0;
+
+	finder.activities = calloc(count, sizeof(*finder.activities));
+	finder.places = calloc(count, sizeof(*finder.places));
+	idle->by_sample = calloc(count, sizeof(*idle->by_sample));
+	if (!finder.activities || !finder.places || !idle->by_sample)
+		return -ENOMEM;
+
+	classify(&finder, own);
+	if (profile_timeline(profile))
+		add_resting_threads(&finder, profile_timeline(profile), idle->by_sample);
+	r = add_up(idle, &finder);
+	if (!idle->total || idle->total == profile_total(profile))
+		idle_time_clear(idle);
+	return r;
+}
+
+void idle_time_clear(struct idle_time *idle)
+{
+	free(idle->by_sample);
+	*idle = (struct idle_time){};
+}

@@ -1,0 +1,22 @@
+/* The time in which threads only waited for work. In a profile of wall-clock time it would bury all else. */
+#pragma once
+
+#include "profile/own_line.h"
+
+/* It points into the profile. A zeroed one is empty. */
+struct idle_time {
+	uint64_t *by_sample; /* NULL if there is none */
+	uint64_t total;
+	const struct frame *place; /* the line with most of it, or NULL if that is outside Python */
+};
+
+/*
+ * A wait for a lock, a timer or a socket is idle if it is for no endpoint, and
+ * - an event loop or a server waits for its next event; or
+ * - its stack has no own frame, as in a pool's worker; or
+ * - its thread did next to nothing but wait for locks and timers, while another one ran own code.
+ * If that would leave nothing, nothing is idle.
+ */
+int idle_time_find(struct idle_time *idle, const struct profile *profile, const struct own_code *own);
+/* Suits _cleanup_(). */
+void idle_time_clear(struct idle_time *idle);
