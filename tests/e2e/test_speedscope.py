@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from harness import TOOLS, wait_until
+from harness import SPIN, TOOLS, wait_until
 from viewers.recording import Recording, make_up
 
 
@@ -40,3 +40,9 @@ def test_speedscope_opens_it_at_the_busiest_process(browser, shapes):
 def test_speedscope_opens_odd_names(browser, launcher, helpers):
     text = open_in_speedscope(browser, make_up(launcher, helpers, "speedscope", "random", 5)[0])
     assert "</script>" in text
+
+
+@pytest.mark.conda
+def test_speedscope_opens_a_trace(browser, pyperfd, python, tmp_path):
+    pyperfd.run("-F", 999, "-o", "pyperfd.chrometrace.json", "--", python, SPIN, 0.1)
+    assert "inner (" in open_in_speedscope(browser, tmp_path / "pyperfd.chrometrace.json")

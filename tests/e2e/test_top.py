@@ -14,7 +14,8 @@ from viewers.terminal import Terminal
 FUNCTION_ROW = re.compile(
     r"^ +([\d.]+) +([\d.]+) +([\d.]+) +[\d.]+s +[\d.]+s +(?:(\d+)  )?(\S+)", re.MULTILINE
 )
-PROCESS_ROW = re.compile(r"^ *(\d+) +([\d.]+) +([\d.]+)  (\S+)$", re.MULTILINE)
+PROCESS_ROW = re.compile(r"^ *(\d+) +([\d.]+) +([\d.]+)  (\S+)(?: \(.*\))?$", re.MULTILINE)
+LINE_ROW = re.compile(r"^ +([\d.]+) +[\d.]+s  (\S+ \(\S+\)) +(\S.*)$", re.MULTILINE)
 pytestmark = pytest.mark.sanitize
 
 
@@ -87,9 +88,22 @@ def test_the_whole_host_by_process(pyperfd, python, namespace):
     second = namespace.start_working([python, SPIN, 1000])
     pids = {first.pid, second.pid}
     terminal.wait_for(lambda screen: {int(each[0]) for each in PROCESS_ROW.findall(screen)} == pids, "both")
+    screen = press(terminal, "s", lambda screen: "SERVICE" in screen)
+    assert re.search(r"^ +100\.0 +[\d.]+ +[\d.]+  spin$", screen, re.MULTILINE) and not PROCESS_ROW.search(
+        screen
+    )
     press(terminal, "p", lambda screen: {each.pid for each in rows(screen) if each.name == "inner"} == pids)
     terminal.press("q")
     assert "2 processes" in terminal.wait_for_clean_exit()
+
+
+def test_the_own_lines_come_first_and_can_have_the_whole_screen(terminal):
+    screen = terminal.screen
+    assert screen.index("YOUR LINE") < screen.index("FUNCTION")
+    lines = LINE_ROW.findall(press(terminal, "l", lambda screen: "FUNCTION" not in screen))
+    assert lines[0][1].startswith("inner (spin.py:") and lines[0][2].startswith("Python")
+    assert sum(float(line[0]) for line in lines) == pytest.approx(100, abs=2)
+    press(terminal, "t", lambda screen: "TOTAL%v" in screen)
 
 
 def test_waits_in_wall_mode(pyperfd, python, launcher):

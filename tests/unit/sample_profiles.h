@@ -18,7 +18,7 @@ static inline struct profile *empty_profile(const char *type)
 	struct profile *profile = NULL;
 
 	profile_new(&(struct profile_info){ profile_type_by_name(type), SAMPLE_PERIOD, SAMPLE_START,
-					    10 * NS_PER_SECOND },
+					    .duration = 10 * NS_PER_SECOND },
 		    &profile);
 	assert(profile);
 	return profile;
