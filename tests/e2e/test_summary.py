@@ -4,7 +4,8 @@ import os
 import re
 
 import pytest
-from harness import CACHE, ROOT, SPIN, TARGETS, Profile, line_of
+from harness import ROOT, SPIN, TARGETS, Profile, line_of
+from interpreters import CACHE
 from viewers.terminal import Terminal
 
 pytestmark = pytest.mark.sanitize

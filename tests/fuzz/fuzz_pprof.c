@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "format/format.h"
 #include "format/pprof.h"
+#include "format/turns.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -16,8 +17,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	for (const struct format *format = formats; format->name; format++) {
 		_cleanup_free_ char *text = NULL;
 		size_t text_size;
-		FILE *out = open_memstream(&text, &text_size);
+		FILE *out;
 
+		if (format->needs_order && !profile_has_order(profile))
+			continue;
+		out = open_memstream(&text, &text_size);
 		if (format->write(profile, &(struct format_extras){}, out) < 0 || fclose(out) != 0 ||
 		    (!format->binary && !text_is_utf8(text, text_size)))
 			abort();
