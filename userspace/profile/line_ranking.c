@@ -197,13 +197,18 @@ static int add_to_callee(struct builder *builder, const struct callee *callee, u
 	return 0;
 }
 
+static bool is_native_work(const struct stack *stack)
+{
+	return stack->library != NOWHERE || stack->in_kernel;
+}
+
 static void add_to_line(struct ranked_line *line, const struct stack *stack, uint64_t value)
 {
 	line->value += value;
 	line->gil += labels_hold_gil(stack->sample->labels) ? value : 0;
 	if (labels_wait_reason(stack->sample->labels) != WAIT_NONE)
 		line->waiting += value;
-	else if (stack->library != NOWHERE || stack->in_kernel)
+	else if (is_native_work(stack))
 		line->native += value;
 	else
 		line->python += value;
@@ -238,6 +243,10 @@ static int add_sample(struct builder *builder, const struct sample *sample, size
 		*line = (struct ranked_line){ key.kind,	   own,	      own ? NULL : key.name,
 					      key.process, key.group, .callee = "" };
 	add_to_line(line, &stack, value);
+	if (options->charges)
+		options->charges[index] =
+			(struct line_charge){ line->kind, line->name, is_native_work(&stack), callee.library,
+					      callee.function };
 	builder->ranking->total += value;
 	builder->ranking->own += own ? value : 0;
 	if (key.kind == LINE_MARKER)

@@ -30,11 +30,20 @@ struct ranked_line {
 	uint64_t callee_value;
 };
 
+/* How one sample was counted, for a reader who adds up samples of its own choice. The texts are the ranking's. */
+struct line_charge {
+	enum line_kind kind;
+	const char *name; /* as in its line */
+	bool native; /* unless it waited */
+	const char *library, *function; /* its callee */
+};
+
 struct line_options {
 	const struct own_code *own;
 	bool by_process;
 	const struct groups *groups; /* optional: keeps each group's lines apart */
 	const uint64_t *set_aside; /* optional, by sample: how much of its value to leave out */
+	struct line_charge *charges; /* optional, by sample: is filled in */
 };
 
 /* Points into the profile. A zeroed one is empty. */
