@@ -117,7 +117,7 @@ static int build_tables(struct tables *tables, const struct profile *profile,
 			idle_time_find(&tables->idle, profile, options->own));
 	const struct line_options lines = { options->own, options->by_process,
 					    options->by_group ? &tables->ranking.groups : NULL,
-					    tables->idle.by_sample };
+					    .set_aside = tables->idle.by_sample };
 
 	return r ?: line_ranking_build(&tables->lines, profile, &lines);
 }
