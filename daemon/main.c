@@ -1,11 +1,13 @@
 #include "base/file.h"
 #include "daemon/cli/command_line.h"
+#include "daemon/commands/diff.h"
 #include "daemon/commands/doctor/doctor.h"
 #include "daemon/commands/dump.h"
 #include "daemon/commands/heap.h"
 #include "daemon/commands/history.h"
 #include "daemon/commands/history_query.h"
 #include "daemon/commands/record.h"
+#include "daemon/commands/report.h"
 #include "daemon/commands/top.h"
 #include "daemon/config/settings.h"
 #include "daemon/runtime/log.h"
@@ -23,6 +25,10 @@ static const struct command commands[] = {
 	  &daemon_options, command_daemon },
 	{ "history", COMMAND_HISTORY, "[OPTIONS]", "merge profiles that the daemon has kept",
 	  &history_options, command_history },
+	{ "report", COMMAND_REPORT, "[OPTIONS] FILE...", "summarise, annotate or convert saved profiles",
+	  &report_options, command_report },
+	{ "diff", COMMAND_DIFF, "[OPTIONS] BEFORE AFTER", "say what grew and what shrank", &diff_options,
+	  command_diff },
 	{ "doctor", COMMAND_DOCTOR, "[--pid N]", "say what works here, and what does not", NULL,
 	  command_doctor },
 	{},

@@ -6,7 +6,7 @@ _pyperfd_offer() {
 }
 
 _pyperfd() {
-	local program=$1 word=$2 previous=$3 commands='daemon history top dump heap doctor' command=() help i
+	local program=$1 word=$2 previous=$3 commands='daemon history report diff top dump heap doctor' command=() help i
 
 	for ((i = 1; i < COMP_CWORD; i++)); do
 		if [ "${COMP_WORDS[i]}" = -- ]; then
@@ -21,12 +21,13 @@ _pyperfd() {
 
 	case $previous in
 	-p | --pid) _pyperfd_offer -W "$(cd /proc && echo [0-9]*)" -- "$word" ;;
-	-f | --format) _pyperfd_offer -W 'pprof folded html speedscope' -- "$word" ;;
+	-f | --format) _pyperfd_offer -W 'pprof folded html svg speedscope chrometrace' -- "$word" ;;
 	--mode) _pyperfd_offer -P "${word%"${word##*,}"}" -W 'cpu wall off-cpu tasks stalls memory' -- "${word##*,}" ;;
 	--group-by) _pyperfd_offer -W 'endpoint span trace_id thread gil wait service_name' -- "$word" ;;
 	--at) _pyperfd_offer -W 'peak end' -- "$word" ;;
 	--frames) _pyperfd_offer -W 'merged python full' -- "$word" ;;
 	--context) _pyperfd_offer -W 'otel sentry structlog:' -- "$word" ;;
+	--root) _pyperfd_offer -d -- "$word" ;;
 	--unwind) _pyperfd_offer -W 'auto fp' -- "$word" ;;
 	*)
 		# With no reply, as for any other option's value, bash completes file names.

@@ -1,5 +1,6 @@
 #include "daemon/cli/options.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 #include "base/buffer.h"
@@ -173,11 +174,21 @@ static int parse_own(const char *text, void *field, struct failure *failure)
 	return own_code_add(field, text) < 0 ? failure_set(failure, -ENOMEM, "%m") : 0;
 }
 
+static int parse_folder(const char *text, void *field, struct failure *failure)
+{
+	_cleanup_close_ int fd = open(text, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	if (fd < 0)
+		return failure_set(failure, -errno, "expected a folder: %m");
+	return option_parse_text(text, field, failure);
+}
+
 #define SAMPLING (COMMAND_RECORD | COMMAND_DAEMON | COMMAND_TOP)
 #define UNWINDING (SAMPLING | COMMAND_DUMP)
 #define PROBING (UNWINDING | COMMAND_DOCTOR)
 #define WRITING (COMMAND_RECORD | COMMAND_HISTORY | COMMAND_REPORT)
 #define READING (COMMAND_REPORT | COMMAND_DIFF | COMMAND_VIEW)
+#define SHOWING (COMMAND_RECORD | COMMAND_HISTORY | READING)
 #define EVERY (PROBING | READING | COMMAND_HISTORY | COMMAND_HEAP)
 #define FIELD(name) offsetof(struct options, name)
 
@@ -239,16 +250,24 @@ static const struct option_spec specs[] = {
 	  option_parse_text, FIELD(output) },
 	{ "output", 'o', "PATH", "also write a profile: to a file, or - for stdout", COMMAND_HEAP,
 	  option_parse_text, FIELD(output) },
+	{ "output", 'o', "PATH", "also write a page that compares the two: to a file, or - for stdout",
+	  COMMAND_DIFF, option_parse_text, FIELD(output) },
+	{ "format", 'f', "F", "html, the only one that can compare", COMMAND_DIFF, parse_format,
+	  FIELD(format) },
 	{ "format", 'f', "F", "pprof, folded, html, svg, speedscope or chrometrace (default: by -o)",
 	  WRITING | COMMAND_HEAP, parse_format, FIELD(format) },
 	{ "group-by", 0, "LABEL", "divide the time by a label, such as endpoint; may be repeated",
-	  WRITING | COMMAND_TOP, parse_group_keys, FIELD(group_by) },
+	  WRITING | COMMAND_TOP | COMMAND_DIFF, parse_group_keys, FIELD(group_by) },
 	{ "combine", 0, NULL, "show each service as one process",
 	  COMMAND_RECORD | COMMAND_REPORT | COMMAND_DIFF, option_parse_flag, FIELD(combine) },
 	{ "own", 0, "PATH", "your own code (default: all but Python and packages); may be repeated",
-	  WRITING | READING | COMMAND_TOP, parse_own, FIELD(own) },
-	{ "no-source", 0, NULL, "keep your source lines out of the page", WRITING | READING,
-	  option_parse_flag, FIELD(no_source) },
+	  SHOWING | COMMAND_TOP, parse_own, FIELD(own) },
+	{ "no-source", 0, NULL, "keep your source lines out of the page", SHOWING, option_parse_flag,
+	  FIELD(no_source) },
+	{ "root", 0, "DIR", "read your source under this folder: a checkout, or a container's root", SHOWING,
+	  parse_folder, FIELD(source_root) },
+	{ "value", 0, "NAME", "which of a file's values to take, such as alloc_space", READING,
+	  option_parse_text, FIELD(value) },
 	{ "locals", 'l', NULL, "show arguments and local variables, which may be secrets", COMMAND_DUMP,
 	  option_parse_flag, FIELD(profiler.locals) },
 	{ "json", 'j', NULL, "print JSON", COMMAND_DUMP | COMMAND_REPORT | COMMAND_DIFF, option_parse_flag,

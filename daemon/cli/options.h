@@ -34,6 +34,8 @@ struct options {
 	struct own_code own;
 	bool combine;
 	bool no_source;
+	const char *source_root;
+	const char *value; /* of a file that has several */
 	const char *stats;
 	bool json;
 	bool verbose;

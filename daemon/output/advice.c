@@ -69,7 +69,8 @@ static const char *advise_on_cpu(const struct analysis *analysis, const struct o
 	uint64_t total = profile_total(analysis->profile);
 
 	/* A history, or a whole host, is mostly idle as a matter of course. */
-	if (options->command == COMMAND_HISTORY || options->all || info->gil_only)
+	if (options->command == COMMAND_HISTORY || options->files.count > 1 || options->all ||
+	    info->gil_only || options->own.other_languages)
 		return NULL;
 	if (info->duration >= TELLING_DURATION && figures_percent(total, info->duration) < MOSTLY_OFF_CPU)
 		return has_event_loop(analysis->profile) ?

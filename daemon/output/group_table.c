@@ -122,7 +122,7 @@ static void explain_missing_contexts(const struct intern *present, const struct 
 {
 	_cleanup_(buffer_clear) struct buffer list = {};
 
-	for (size_t i = 0; i < recipe_set_label_count(recipes); i++) {
+	for (size_t i = 0; recipes && i < recipe_set_label_count(recipes); i++) {
 		const char *key = recipe_set_label(recipes, i);
 
 		if (strcmp(key, LABEL_ENDPOINT) != 0 && !is_present(present, key))

@@ -9,9 +9,11 @@
 #include "base/intern.h"
 #include "base/text.h"
 #include "daemon/output/destination.h"
+#include "daemon/output/own_sources.h"
 #include "daemon/runtime/log.h"
 #include "format/turns.h"
 #include "profile/merge.h"
+#include "profile/regroup.h"
 
 #define NEW_DIRECTORY_MODE 0777
 #define MAX_NAME_SIZE 64
@@ -124,14 +126,14 @@ static const char *target_name(const struct options *options, const struct profi
 	return "process";
 }
 
-static int write_file(const char *path, const struct options *options, const struct profile *profile)
+static int write_file(const char *path, const struct options *options, const struct profile *profile,
+		      const struct format_extras *extras)
 {
-	const struct format_extras extras = { .own = &options->own };
 	_cleanup_(destination_clear) struct destination destination = {};
 	int r = destination_open(&destination, path);
 
 	if (r == 0)
-		r = chosen_format(options)->write(profile, &extras, destination.stream);
+		r = chosen_format(options)->write(profile, extras, destination.stream);
 	return r < 0 ? r : destination_commit(&destination);
 }
 
@@ -173,7 +175,27 @@ static int sort_processes(struct sorting *sorting, const struct options *options
 	return 0;
 }
 
-static int write_directory(const struct options *options, const struct profile *profile, struct buffer *where)
+/* A process's page may be handed to someone who has no business with the others' source. */
+static int write_part(const char *path, const struct options *options, const struct profile *part,
+		      struct format_extras extras)
+{
+	_cleanup_(array_clear) source_line_list lines = {};
+	_cleanup_(intern_clear) struct intern files = {};
+	uint32_t id;
+
+	for (uint32_t frame = 0; frame < profile_frame_count(part) && extras.sources->count; frame++)
+		if (intern_add_text(&files, profile_frame(part, frame)->file, &id) < 0)
+			return -ENOMEM;
+	ARRAY_FOREACH(line, extras.sources)
+		if (intern_find(&files, line->file, strlen(line->file), &id) && array_push(&lines, *line) < 0)
+			return -ENOMEM;
+
+	extras.sources = &lines;
+	return write_file(path, options, part, &extras);
+}
+
+static int write_directory(const struct options *options, const struct profile *profile,
+			   const struct format_extras *extras, struct buffer *where)
 {
 	_cleanup_(sorting_clear) struct sorting sorting = {};
 	const struct profile_filter filter = { .pick = is_wanted,
@@ -192,15 +214,15 @@ static int write_directory(const struct options *options, const struct profile *
 		if (r < 0 || !profile_total(part))
 			continue;
 
-		r = write_file(intern_key(&sorting.paths, sorting.wanted), options, part);
+		r = write_part(intern_key(&sorting.paths, sorting.wanted), options, part, *extras);
 		count++;
 	}
 	buffer_printf(where, "%zu file%s in %s", count, count == 1 ? "" : "s", options->output);
 	return r;
 }
 
-static int write_output(const struct options *options, const struct profile *profile, struct buffer *where,
-			struct failure *failure)
+static int write_output(const struct options *options, const struct profile *profile,
+			const struct format_extras *extras, struct buffer *where, struct failure *failure)
 {
 	_cleanup_(buffer_clear) struct buffer made_up = {};
 	const char *path = options->output;
@@ -208,31 +230,59 @@ static int write_output(const struct options *options, const struct profile *pro
 	if (chosen_format(options)->needs_order && !profile_has_order(profile))
 		return refuse_without_order(options, failure);
 	if (path && is_directory(path))
-		return destination_explain(write_directory(options, profile, where), path, failure);
+		return destination_explain(write_directory(options, profile, extras, where), path, failure);
 
 	if (!path) {
 		append_file_name(&made_up, target_name(options, profile), 0, profile, chosen_format(options));
 		path = buffer_text(&made_up);
 	}
 	buffer_puts(where, destination_is_stdout(path) ? "the profile to standard output" : path);
-	return destination_explain(write_file(path, options, profile), path, failure);
+	return destination_explain(write_file(path, options, profile, extras), path, failure);
+}
+
+/* Applies --combine and --group-by. `*ret` stays NULL if they change nothing. */
+static int arrange(const struct options *options, const struct profile *profile, struct profile **ret)
+{
+	const struct profile_filter filter = { .group_by = &options->group_by,
+					       .keeps_timeline = profile_timeline(profile) };
+	_cleanup_(profile_freep) struct profile *combined = NULL;
+	int r = options->combine ? profile_combine_services(profile, &options->group_by, &combined) : 0;
+
+	if (r < 0 || !options->group_by.count || output_has_labels(options)) {
+		*ret = TAKE_PTR(combined);
+		return r;
+	}
+
+	r = profile_copy(combined ?: profile, &filter, ret);
+	if (r == 0 && profile_overflowed(*ret))
+		log_warning("--group-by makes too many stacks, so some are shown as " MARKER_TOO_MANY_STACKS);
+	return r;
+}
+
+int output_write_compared(const struct options *options, const struct profile *profile,
+			  const struct profile *before, struct buffer *where, struct failure *failure)
+{
+	_cleanup_(profile_freep) struct profile *arranged = NULL, *arranged_before = NULL;
+	_cleanup_(sources_clear) struct sources sources = {};
+	int r = IN_TURN(arrange(options, profile, &arranged),
+			before ? arrange(options, before, &arranged_before) : 0);
+
+	if (r < 0)
+		return failure_set(failure, r, "cannot group the samples: %m");
+	/* The profile is worth writing without its source. */
+	if (chosen_format(options)->shows_source && sources_read(&sources, profile, options) < 0)
+		sources_clear(&sources);
+
+	r = write_output(options, arranged ?: profile,
+			 &(struct format_extras){ &options->own, &sources.lines, arranged_before ?: before },
+			 where, failure);
+	if (r == 0)
+		sources_warn(&sources, options);
+	return r;
 }
 
 int output_write(const struct options *options, const struct profile *profile, struct buffer *where,
 		 struct failure *failure)
 {
-	const struct profile_filter filter = { .group_by = &options->group_by,
-					       .keeps_timeline = profile_timeline(profile) };
-	_cleanup_(profile_freep) struct profile *grouped = NULL;
-	int r;
-
-	if (!options->group_by.count || output_has_labels(options))
-		return write_output(options, profile, where, failure);
-
-	r = profile_copy(profile, &filter, &grouped);
-	if (r < 0)
-		return failure_set(failure, r, "cannot group the samples: %m");
-	if (profile_overflowed(grouped))
-		log_warning("--group-by makes too many stacks, so some are shown as " MARKER_TOO_MANY_STACKS);
-	return write_output(options, grouped, where, failure);
+	return output_write_compared(options, profile, NULL, where, failure);
 }

@@ -13,3 +13,6 @@ bool output_has_labels(const struct options *options);
 /* Appends to `where` what was written, in words: "profile.html", "3 files in out/". */
 int output_write(const struct options *options, const struct profile *profile, struct buffer *where,
 		 struct failure *failure);
+/* The same, for a page that compares the profile with `before`. */
+int output_write_compared(const struct options *options, const struct profile *profile,
+			  const struct profile *before, struct buffer *where, struct failure *failure);

@@ -147,3 +147,20 @@ int file_flush(FILE *stream)
 		return -errno;
 	return ferror(stream) ? -EIO : 0;
 }
+
+/* close_range() needs Linux 5.9, and closefrom() glibc 2.34. */
+int file_close_from(int lowest)
+{
+	_cleanup_(closedirp) DIR *folder = opendir("/proc/self/fd");
+
+	if (!folder)
+		return -errno;
+
+	for (const struct dirent *entry; (entry = readdir(folder));) {
+		int fd = (int)strtol(entry->d_name, NULL, 10);
+
+		if (fd >= lowest && fd != dirfd(folder))
+			close(fd);
+	}
+	return 0;
+}

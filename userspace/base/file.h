@@ -39,3 +39,6 @@ int file_write(int directory_fd, const char *path, mode_t mode, const void *data
 
 /* Flushes, and reports any write to the stream that failed. */
 int file_flush(FILE *stream);
+
+/* Closes every descriptor from `lowest` on. */
+int file_close_from(int lowest);

@@ -48,6 +48,9 @@ void figures_append_value(struct buffer *out, const struct profile_type *type, u
 		figures_append_bytes(out, value);
 	else if (profile_type_unit(type) == UNIT_COUNT)
 		figures_append_count(out, value);
+	/* Another profiler may time what is much shorter than a sample. */
+	else if (type->imported && value && value < NS_PER_MS)
+		buffer_printf(out, "%.3g us", MIN((double)value / NS_PER_US, 999));
 	else
 		figures_append_time(out, value);
 }
@@ -64,7 +67,8 @@ void figures_append_total(struct buffer *out, const struct profile *profile)
 	const struct profile_info *info = profile_info(profile);
 
 	figures_append_value(out, info->type, profile_total(profile));
-	buffer_printf(out, " of %s%s", info->type->title, info->gil_only ? " with the GIL held" : "");
+	buffer_printf(out, "%s %s%s", profile_type_unit(info->type) == UNIT_COUNT ? "" : " of",
+		      info->type->title, info->gil_only ? " with the GIL held" : "");
 }
 
 void figures_append_waits(struct buffer *out, const struct ranking *ranking, uint64_t total)

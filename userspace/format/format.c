@@ -7,7 +7,7 @@
 const struct format formats[] = {
 	{ "pprof", { ".pb.gz", ".pprof" }, true, true, .write = pprof_write },
 	{ "folded", { ".folded", ".collapsed", ".txt" }, false, false, .write = folded_write },
-	{ "html", { ".html", ".htm" }, false, false, .write = html_write },
+	{ "html", { ".html", ".htm" }, false, false, .write = html_write, .shows_source = true },
 	{ "svg", { ".svg" }, false, false, .write = svg_write },
 	{ "chrometrace",
 	  { ".chrometrace.json", ".chrometrace" },

@@ -18,6 +18,7 @@ struct format {
 	bool has_labels; /* the others show a label only if it is made a frame */
 	/* Does not flush. */
 	int (*write)(const struct profile *profile, const struct format_extras *extras, FILE *out);
+	bool shows_source;
 	bool needs_order; /* it fails with -ENODATA unless profile_has_order() */
 };
 

@@ -113,7 +113,8 @@ static void add_frames(struct writer *writer)
 	for (uint32_t id = 0; id < profile_frame_count(writer->profile); id++) {
 		const struct frame *frame = profile_frame(writer->profile, id);
 		bool python = frame->kind == FRAME_PYTHON;
-		bool in_file = python || (frame->kind == FRAME_NATIVE && !*frame->module);
+		bool own = is_own_frame(writer->own, frame);
+		bool in_file = python || own || (frame->kind == FRAME_NATIVE && !*frame->module);
 
 		append_text(writer, &list, frame_kind_name(frame->kind));
 		append_frame_text(writer, &list, frame, frame_append_name);
@@ -121,8 +122,8 @@ static void add_frames(struct writer *writer)
 		append_number(&list, in_file ? frame->line : 0);
 		append_text(writer, &list, python ? frame->module : "");
 		append_frame_text(writer, &list, frame, frame_append_library);
-		append_number(&list, (python && is_own_code(writer->own, frame) ? FLAG_OWN : 0) |
-					     (frame_is_interpreter(frame) ? FLAG_INTERPRETER : 0));
+		append_number(&list,
+			      (own ? FLAG_OWN : 0) | (frame_is_interpreter(frame) ? FLAG_INTERPRETER : 0));
 	}
 	add_numbers(writer, "frames", &list);
 }

@@ -196,8 +196,8 @@ void foreign_refine_frame(struct frame *frame, const struct map *python_files, s
 
 size_t foreign_module_size(const char *name, const char *file)
 {
-	static const char *const endings[] = { "/__init__.py", ".py", ".pyx", ".pyc", ">" };
-	size_t end = strlen(file);
+	static const char *const endings[] = { "/__init__.py", ".py", ".pyx", ".pyc" };
+	size_t end = strlen(file) - text_starts_with(file, "<frozen ");
 
 	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
 		if (text_ends_with(file, endings[i])) {

@@ -8,6 +8,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "base/file.h"
 #include "base/procfs.h"
 #include "helper/helper_protocol.h"
 
@@ -23,23 +24,6 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pid_t lingering[2 * MAX_LINGERING];
 static size_t lingering_count;
 
-/* close_range() needs Linux 5.9, and closefrom() glibc 2.34. */
-static int close_inherited_files(void)
-{
-	_cleanup_(closedirp) DIR *folder = opendir("/proc/self/fd");
-
-	if (!folder)
-		return -errno;
-
-	for (const struct dirent *entry; (entry = readdir(folder));) {
-		int fd = (int)strtol(entry->d_name, NULL, 10);
-
-		if (fd > STDERR_FILENO && fd != dirfd(folder))
-			close(fd);
-	}
-	return 0;
-}
-
 void helper_main(char **argv)
 {
 	bool is_opener = argv[0] && strcmp(argv[0], OPENER_NAME) == 0;
@@ -47,7 +31,7 @@ void helper_main(char **argv)
 	if (!is_opener && (!argv[0] || strcmp(argv[0], PARSER_NAME) != 0))
 		return;
 
-	if (close_inherited_files() < 0 || prctl(PR_SET_NAME, argv[0]) < 0 ||
+	if (file_close_from(STDERR_FILENO + 1) < 0 || prctl(PR_SET_NAME, argv[0]) < 0 ||
 	    prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || chdir("/") < 0)
 		_exit(EXIT_FAILURE);
 	if (is_opener)

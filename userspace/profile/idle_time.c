@@ -189,6 +189,19 @@ int idle_time_find(struct idle_time *idle, const struct profile *profile, const 
 	return r;
 }
 
+int idle_time_find_outside(struct idle_time *idle, const struct profile *profile, const struct own_code *own)
+{
+	int r = idle_time_find(idle, profile, own);
+	struct sample_room room;
+
+	idle->place = NULL;
+	for (size_t i = 0; r == 0 && idle->by_sample && i < profile_sample_count(profile); i++)
+		if (idle->by_sample[i] &&
+		    own_frame_position(own, profile, profile_sample(profile, i, &room)) != NO_OWN_FRAME)
+			idle->total -= TAKE(idle->by_sample[i], 0);
+	return r;
+}
+
 void idle_time_clear(struct idle_time *idle)
 {
 	free(idle->by_sample);

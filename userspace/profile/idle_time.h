@@ -18,5 +18,7 @@ struct idle_time {
  * If that would leave nothing, nothing is idle.
  */
 int idle_time_find(struct idle_time *idle, const struct profile *profile, const struct own_code *own);
+/* Only that of stacks without an own frame, so that every own line keeps its waits. It has no `place`. */
+int idle_time_find_outside(struct idle_time *idle, const struct profile *profile, const struct own_code *own);
 /* Suits _cleanup_(). */
 void idle_time_clear(struct idle_time *idle);

@@ -139,6 +139,9 @@ static size_t called_position(struct builder *builder, const struct stack *stack
 {
 	size_t called = NOWHERE;
 
+	if (stack->python == NOWHERE)
+		return stack->own + 1 < stack->sample->depth ? stack->own + 1 : NOWHERE;
+
 	for (size_t i = stack->own + 1; i <= stack->python; i++) {
 		const struct frame *frame = frame_at(builder, stack, i);
 
@@ -252,6 +255,10 @@ static int add_sample(struct builder *builder, const struct sample *sample, size
 	if (key.kind == LINE_MARKER)
 		return 0;
 
+	/* In a program of another language, the library is the program itself. */
+	if (own && stack.python == NOWHERE)
+		callee = (struct callee){ "", called == NOWHERE ? "" : callee.function, callee.line,
+					  callee.wait };
 	library = callee;
 	library.function = NULL;
 	return add_to_callee(builder, &library, value) ?:
@@ -368,7 +375,8 @@ void line_ranking_clear(struct line_ranking *ranking)
 void ranked_line_append_name(struct buffer *out, const struct ranked_line *line)
 {
 	if (line->kind == LINE_OWN)
-		frame_append_brief(out, line->frame);
+		buffer_printf(out, "%s (%s:%u)", line->frame->name, text_base_name(line->frame->file),
+			      line->frame->line);
 	else if (line->kind == LINE_LIBRARY)
 		buffer_printf(out, "[library %s]", line->name);
 	else if (line->kind == LINE_NATIVE)

@@ -114,6 +114,7 @@ static int merge_frame(const struct merge *merge, const struct profile_process *
 	struct value_caps *caps = merge->filter->caps;
 	const struct frame *frame = profile_frame(merge->from, id);
 	const struct frame *shown = caps ? value_caps_apply_to_frame(caps, process, frame) : frame;
+	struct frame edited;
 	int r;
 
 	if (shown != frame)
@@ -123,7 +124,10 @@ static int merge_frame(const struct merge *merge, const struct profile_process *
 		return 0;
 	}
 
-	r = profile_add_frame(merge->into, frame, ret_id);
+	edited = *frame;
+	if (merge->filter->edit_frame)
+		merge->filter->edit_frame(merge->filter->context, &edited);
+	r = profile_add_frame(merge->into, &edited, ret_id);
 	/* A refusal is not remembered, since the next process may have room for the frame. */
 	if (r == 0 && !profile_is_refusal(merge->into, *ret_id))
 		merge->frames[id] = *ret_id + 1;
@@ -359,7 +363,7 @@ int profile_merge(struct profile *into, const struct profile *from, const struct
 
 	if (type != profile_info(from)->type)
 		return -EINVAL;
-	if (type->over_time != COMBINE_SUM)
+	if (type->over_time != COMBINE_SUM && !(filter && filter->adds_levels))
 		return choose_level(into, from, filter);
 
 	widen_time(into, profile_info(from));

@@ -30,6 +30,8 @@ struct profile_filter {
 	const struct group_keys *group_by;
 	/* Optional. Says which frames stay in the stacks. */
 	bool (*pick_frame)(const struct frame *frame);
+	/* Optional. It may change `frame`, which is a copy. */
+	void (*edit_frame)(void *context, struct frame *frame);
 	/*
 	 * If `until` is not 0, only the values from `since` up to then, as far as the timeline of `from` tells. Without
 	 * one, its samples are taken to be spread over its time. Levels are taken whole.
@@ -40,6 +42,7 @@ struct profile_filter {
 	 * spread over their profile's time. Give it in every merge into one profile, or in none.
 	 */
 	bool keeps_timeline;
+	bool adds_levels; /* for parts of one moment, which add up whatever their type */
 	bool replaces; /* with COMBINE_PEAK: a service takes the new level even if that is lower */
 };
 

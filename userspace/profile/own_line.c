@@ -69,6 +69,57 @@ bool is_own_code(const struct own_code *own, const struct frame *frame)
 	return true;
 }
 
+/* Its path is the package's, under GOROOT/src or, with -trimpath, alone. */
+static bool is_go_library(const char *file)
+{
+	static const char *const packages[] = {
+		"archive",  "bufio",  "bytes",	  "cmp",     "compress", "container", "context", "crypto",
+		"database", "debug",  "encoding", "errors",  "expvar",	 "flag",      "fmt",	 "go",
+		"hash",	    "html",   "image",	  "index",   "internal", "io",	      "iter",	 "log",
+		"maps",	    "math",   "mime",	  "net",     "os",	 "path",      "reflect", "regexp",
+		"runtime",  "slices", "sort",	  "strconv", "strings",	 "sync",      "syscall", "testing",
+		"text",	    "time",   "unicode",  "unique",  "weak",
+	};
+	const char *package = file;
+
+	for (const char *at = file; (at = strstr(at, "/src/")); at++)
+		package = at + strlen("/src/");
+	for (size_t i = 0; i < ARRAY_SIZE(packages); i++)
+		if (text_starts_with(package, packages[i]) && package[strlen(packages[i])] == '/')
+			return true;
+	return false;
+}
+
+static bool is_native_library(const char *file)
+{
+	static const char *const others[] = {
+		"@v",	     "vendor/", "/.cargo/", "/rustc/", "/node_modules/", "node:", "/usr/include/",
+		"/usr/lib/", "/gems/",	"sysdeps/", "/glibc",  "_testmain.go"
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+		if (strstr(file, others[i]))
+			return true;
+	return (text_ends_with(file, ".go") || text_ends_with(file, ".s")) && is_go_library(file);
+}
+
+bool is_own_frame(const struct own_code *own, const struct frame *frame)
+{
+	if (frame->kind == FRAME_PYTHON)
+		return is_own_code(own, frame);
+	if (frame->kind != FRAME_NATIVE || !own || !own->other_languages || !*frame->name || !frame->line ||
+	    !*frame->file || *frame->file == '<')
+		return false;
+	return own->paths.count ? is_own_code(own, frame) : !is_native_library(frame->file);
+}
+
+void own_code_suit(struct own_code *own, const struct profile *profile)
+{
+	own->other_languages = true;
+	for (uint32_t id = 0; id < profile_frame_count(profile); id++)
+		own->other_languages &= profile_frame(profile, id)->kind != FRAME_PYTHON;
+}
+
 /* Code that has no file, such as "<string>", was mostly made by a library, as a wrapper or a dataclass's method. */
 static bool is_generated(const struct frame *frame)
 {
@@ -115,6 +166,8 @@ static size_t find_own_frame(const struct own_code *own, const struct profile *p
 		const struct frame *frame = profile_frame(profile, sample->frames[i]);
 		bool calls_python;
 
+		if (frame->kind == FRAME_NATIVE && is_own_frame(own, frame))
+			return i;
 		if (frame->kind != FRAME_PYTHON)
 			continue;
 		calls_python = !TAKE(is_innermost, false);

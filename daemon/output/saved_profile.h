@@ -1,0 +1,29 @@
+/* Reading the profiles that the user names: pprof files of any producer, gzipped or not, or "-" for standard input. */
+#pragma once
+
+#include "daemon/cli/options.h"
+
+/*
+ * Follows --value. The names of the file's value types are appended to `values`, which may be NULL, if there is a
+ * choice among them.
+ */
+int saved_profile_read(const char *path, const struct options *options, struct buffer *values,
+		       struct profile **ret, struct failure *failure);
+
+/* The same for all of `options->files`, merged. */
+int saved_profiles_merge(const struct options *options, struct buffer *values, struct profile **ret,
+			 struct failure *failure);
+
+/* Tells a user who gave no --value of those `values`. */
+void saved_profile_name_values(const struct profile *profile, const struct options *options,
+			       const struct buffer *values);
+
+/* "standard input" for "-". */
+const char *saved_profile_name(const char *path);
+
+/* Fails, with a message, for two files' profiles whose values mean different things. */
+int saved_profiles_refuse(const char *const paths[2], const struct profile *first,
+			  const struct profile *second, const char *verb, struct failure *failure);
+
+/* Fails with -EINVAL if the files and -o are at odds: one would be read twice from "-", or overwritten. */
+int saved_profiles_check(const struct options *options, struct failure *failure);
