@@ -117,6 +117,15 @@ $(SPEEDSCOPE): | $(NODE_PREFIX)/installed
 	$(call exclusively,speedscope,cd "$(@D)" && PATH="$(NODE_PREFIX)/bin:$$PATH" \
 		npm pack --silent --ignore-scripts speedscope@$(SPEEDSCOPE_VERSION))
 
+# --- What checks the page's scripts ---
+
+# The folder is named after the lock file's contents, so a change there installs anew.
+NODE_TOOLS := $(CACHE)/viewer-tools-$(firstword $(shell cksum <viewer/package-lock.json))
+
+$(NODE_TOOLS)/installed: | $(NODE_PREFIX)/installed
+	$(call exclusively,viewer-tools,mkdir -p "$(@D)" && cp viewer/package.json viewer/package-lock.json "$(@D)" && \
+		cd "$(@D)" && PATH="$(NODE_PREFIX)/bin:$$PATH" npm ci --silent --ignore-scripts --no-audit && touch "$@")
+
 # --- Other profilers ---
 
 # They need different versions of libunwind, so each has an environment of its own.

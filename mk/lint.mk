@@ -10,11 +10,12 @@ SHELL_FILES = $(sort $(filter %.sh %.bash,$(LINTED)) $(call scripts_for,sh$$))
 PYTHON_FILES = $(sort $(filter %.py,$(LINTED)) $(call scripts_for,python))
 TYPED_FILES = $(filter-out tests/e2e/%,$(foreach file,$(PYTHON_FILES), \
 	$(if $(filter test_% conftest.py,$(notdir $(file))),,$(file))))
+VIEWER_FILES = $(filter viewer/%.js viewer/%.mjs viewer/%.css,$(LINTED))
 # Runs a command on a list of files, unless that is empty.
 on_files = $(if $(strip $(2)),@echo '$(1)' && $(1) $(2))
 
-.PHONY: lint lint-includes lint-words lint-format lint-tidy lint-shell lint-python format
-lint: lint-includes lint-words lint-format lint-shell lint-python lint-tidy ## formatters and linters, on everything or on FILES
+.PHONY: lint lint-includes lint-words lint-format lint-tidy lint-shell lint-python lint-viewer format
+lint: lint-includes lint-words lint-format lint-shell lint-python lint-viewer lint-tidy ## formatters and linters, on everything or on FILES
 
 lint-includes:
 	$(PYTHON) mk/check_includes.py
@@ -40,12 +41,26 @@ lint-python:
 		$(foreach file,$(TYPED_FILES),$(if $(filter $(folder),$(dir $(file))),$(file)));)
 	PYTHONPATH=tests/e2e $(PYTHON) tests/bench/bench.py --help >/dev/null
 
+node_tool = @echo $(1) && "$(NODE_PREFIX)/bin/node" "$(NODE_TOOLS)/node_modules/$(2)"
+PRETTIER = $(call node_tool,prettier,prettier/bin/prettier.cjs) --log-level warn
+VIEWER_TOOLS = $(if $(VIEWER_FILES),$(NODE_TOOLS)/installed)
+
+# Types cross modules, so one changed file has them all checked. Joined, two may clash over a name.
+lint-viewer: $(VIEWER_TOOLS) $(VIEWER)/script.js
+ifneq ($(VIEWER_FILES),)
+	$(PRETTIER) --check $(VIEWER_FILES)
+	$(call node_tool,eslint,eslint/bin/eslint.js) --config viewer/eslint.config.mjs --max-warnings 0 viewer
+	$(call node_tool,tsc,typescript/bin/tsc) --project viewer
+	"$(NODE_PREFIX)/bin/node" --check --input-type=module <$(VIEWER)/script.js
+endif
+
 # One process reads all the files, because starting clang-tidy takes a third as long as checking one.
 tidy = $(if $(1),@echo clang-tidy && clang-tidy --quiet $(1) -- $(2) -fno-caret-diagnostics)
 lint-tidy: $(GENERATED)
 	$(call tidy,$(filter bpf/%.c,$(C_FILES)),$(BPF_CPPFLAGS) $(BPF_CFLAGS) -DARCH_HEADER='"arch/x86_64.h"')
 	$(call tidy,$(filter-out bpf/% %.h,$(C_FILES)),$(ALL_CPPFLAGS) -include mk/analyzer.h -std=gnu11 -Wall -Wextra -Wshadow)
 
-format: ## reformat everything, or FILES
+format: $(VIEWER_TOOLS) ## reformat everything, or FILES
+	$(if $(VIEWER_FILES),$(PRETTIER) --write $(VIEWER_FILES))
 	$(call on_files,clang-format -i,$(C_FILES))
 	$(call on_files,$(PYTHON) -m black --quiet --line-length 110,$(PYTHON_FILES))

@@ -16,14 +16,28 @@ ARCHIVE_OBJECTS = $(call object_of,$(LIBRARY_SOURCES) $(filter-out daemon/main.c
 
 include mk/bpf.mk mk/layouts.mk mk/recipes.mk
 
-# --- The flame graph's page ---
+# --- The page ---
 
-# Each of its files becomes the bytes of an initializer.
-VIEWER_PARTS := $(patsubst %,$(BUILD)/generated/%.inc,$(wildcard viewer/*))
+VIEWER_MODULES := $(filter-out viewer/main.js,$(sort $(wildcard viewer/*.js))) viewer/main.js
+VIEWER := $(BUILD)/generated/viewer
+VIEWER_PARTS := $(addprefix $(VIEWER)/,body.html.inc style.css.inc script.js.inc style.css.hash script.js.hash)
 
-$(BUILD)/generated/viewer/%.inc: viewer/%
+$(VIEWER)/script.js: mk/join_modules.awk $(VIEWER_MODULES)
 	@mkdir -p $(@D)
+	awk -f $^ >$@
+
+$(VIEWER)/body.html $(VIEWER)/style.css: $(VIEWER)/%: viewer/%
+	@mkdir -p $(@D)
+	cp $< $@
+
+# The bytes of an initializer.
+$(VIEWER)/%.inc: $(VIEWER)/%
 	od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' >$@
+
+# A C string that names the file in a content security policy.
+$(VIEWER)/%.hash: $(VIEWER)/%
+	digest=$$(sha256sum <$< | cut -c 1-64 | sed 's/../\\x&/g') && \
+		echo "\"'sha256-$$(env printf "$$digest" | base64)'\"" >$@
 
 GENERATED += $(VIEWER_PARTS)
 $(BUILD)/obj/userspace/format/html.o: $(VIEWER_PARTS)

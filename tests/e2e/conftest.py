@@ -14,6 +14,7 @@ from harness.namespace import bound  # noqa: E402
 from harness.processes import Process  # noqa: E402
 from harness.service import Host  # noqa: E402
 from harness.works import Recorder, portable_works  # noqa: E402
+from viewers.described import write_page  # noqa: E402
 
 SYSTEM_PYTHON = "/usr/bin/python3"
 
@@ -191,5 +192,13 @@ def chromium(tmp_path_factory):
 def browser(chromium):
     """The one browser of all tests. A test fails if its page reported an error."""
     yield chromium
-    chromium.driver.get("about:blank")
+    chromium.reset()
     assert chromium.errors() == []
+
+
+@pytest.fixture
+def show(browser, helpers, tmp_path):
+    """Opens the page of a profile that is described as in viewers/described.py."""
+    return lambda described, fragment="": browser.open(
+        write_page(helpers, tmp_path / "page.html", described), fragment
+    )

@@ -1,4 +1,4 @@
-"""The flame graph, opened in headless Chromium."""
+"""The page of real recordings, opened in headless Chromium. The other test_page_*.py use made-up profiles."""
 
 import colorsys
 import itertools
@@ -6,7 +6,8 @@ import re
 
 import pytest
 from harness import TARGETS, has, line_of
-from viewers.recording import SHAPES, Recording, make_up
+from viewers.browser import about
+from viewers.recording import SHAPES, Recording
 
 
 @pytest.fixture(scope="module")
@@ -16,8 +17,7 @@ def shapes(module_pyperfd, system_python):
 
 @pytest.fixture
 def page(browser, shapes):
-    browser.open(shapes.html)
-    return browser
+    return browser.open(shapes.html)
 
 
 def samples_in(text):
@@ -30,8 +30,8 @@ def test_widths_and_tips_agree_with_the_folded_stacks(page, shapes):
         box = page.box(function)
         place = shapes.profile.under(function).counts_by(lambda stack: stack.frame(function).line)
         line, count = place.most_common(1)[0]
-        assert box.share == pytest.approx(count / shapes.profile.total)
-        name, where, amount = page.point_at(box).split("\n")
+        assert box.share == about(count / shapes.profile.total)
+        name, where, *_, amount = page.point_at(box).split("\n")
         assert (name, where, samples_in(amount)) == (function, f"{SHAPES}:{line}", count)
 
 
@@ -40,30 +40,12 @@ def test_it_needs_nothing_but_itself(page, shapes):
     assert not re.search(r"https?:|\b(src|href)=|url\(|@import", shapes.html.read_text())
 
 
-def test_zoom_in_and_out(page):
-    before = page.box("in_zlib")
-    page.point_at(before, click=True)
-    assert page.box("in_zlib").share == 1
-    assert "in_kernel" not in [box.name for box in page.boxes()]
-    assert page.text("#details").startswith("in_zlib")
-    page.find("#reset").click()
-    assert page.box("in_zlib").share == before.share
-
-    page.point_at(before, click=True)
-    page.escape()
-    assert page.box("in_zlib").share == before.share
-
-
 def test_search(page, shapes):
     plain = page.box("in_zlib").colour
-    page.type("/")
-    page.type("^IN_(zlib|child)$")
     share = shapes.profile.share(has("in_zlib")) + shapes.profile.share(has("in_child"))
-    assert float(page.text("#matched").split("%")[0]) == pytest.approx(100 * share, abs=0.051)
+    assert float(page.search("^IN_(zlib|child)$").split("%")[0]) == pytest.approx(100 * share, abs=0.051)
     assert page.box("in_zlib").colour == page.box("in_child").colour != plain
     assert page.box("in_kernel").colour != page.box("in_zlib").colour
-    page.type("(")
-    assert page.text("#matched") == "0.0% matched"
 
 
 def test_inverted_starts_from_own_time(page, shapes):
@@ -71,27 +53,28 @@ def test_inverted_starts_from_own_time(page, shapes):
     page.toggle("Inverted")
     own = shapes.profile.counts_by(lambda stack: stack.frames[-1].name)
     leaves = [box for box in page.boxes() if box.depth == 1]
-    assert leaves[0].share == pytest.approx(max(own.values()) / shapes.profile.total)
+    assert leaves[0].share == about(max(own.values()) / shapes.profile.total)
     (burn,) = [box for box in leaves if box.name == "burn"]
-    assert burn.share == pytest.approx(own["burn"] / shapes.profile.total)
-    page.point_at(burn, click=True)
+    assert burn.share == about(own["burn"] / shapes.profile.total)
+    page.click_at(burn.x, burn.y)
     assert {box.name for box in page.boxes() if box.depth == 2} == {"in_python", "in_child"}
 
 
 def test_lines_and_python_only(page, shapes):
     page.toggle("Python only")
-    assert {box.kind for box in page.boxes()} <= {"process", "python", "marker"}
+    assert {box.kind for box in page.boxes()} <= {"group", "python", "marker", "native"}
+    assert {box.name for box in page.boxes() if box.kind == "native"} <= {"[native code]"}
     tips = [page.point_at(box) for box in page.boxes() if box.name == "in_python"]
     for tip, text in zip(tips, ["# the first hot line", "# the second hot line"], strict=False):
         assert f":{line_of(SHAPES, text)}\n" in tip
     assert len(tips) >= 2
     page.toggle("Lines")
-    assert page.box("in_python").share == pytest.approx(shapes.profile.share(has("in_python")))
+    assert page.box("in_python").share == about(shapes.profile.share(has("in_python")))
 
 
 def test_process_filter(page, shapes):
     (child,) = shapes.profile.under("in_child").pids
-    page.choose("#process", f"{child}:")
+    page.filter("process", f"{child}:")
     assert samples_in(page.text("#details")) == shapes.profile.count(lambda stack: stack.pid == child)
     assert page.box("in_child").share > 0.8
     assert "in_zlib" not in [box.name for box in page.boxes()]
@@ -99,6 +82,7 @@ def test_process_filter(page, shapes):
 
 def test_each_kind_of_frame_has_its_own_colour(browser, pyperfd, python, tmp_path):
     pyperfd.run("--mode", "wall", "-F", 499, "-o", "wall.html", "--", python, SHAPES, 0.1)
+    browser.emulate(width=2400, height=1600)
     browser.open(tmp_path / "wall.html")
     names = {"Python": "in_zlib", "native": "deflate", "kernel": "vfs_read", "waiting": "[sleep]"}
     hues = [360 * colorsys.rgb_to_hls(*browser.box(name).colour)[0] for name in names.values()]
@@ -113,26 +97,10 @@ def test_names_stay_text(browser, pyperfd, python, launcher, tmp_path):
     process.wait()
     names = target.facts
     browser.open(tmp_path / "odd.html")
-    tip = browser.point_at(browser.box(names["function"]))
+    tip = browser.point_at(browser.box(names["function"].replace("\033", "\\x1b").replace("\a", "\\x07")))
     assert tip.startswith("</script><script>owned = 1</script>") and "<img src=x" in tip
-    assert "<b>" in browser.text("#process")
+    assert "\\u202e函数.py" in tip
+    assert any("<b>" in name for name in browser.names(depth=1))
+    assert any(name.startswith("\\x1b[2J") for name in browser.texts("#lane-names button"))
     assert browser.evaluate("[window.owned, document.scripts.length]") == [None, 2]
-    assert browser.evaluate("document.querySelectorAll('img, b').length") == 0
-
-
-def test_a_hundred_thousand_stacks(browser, launcher, helpers):
-    """It stays responsive because it builds only what is wide enough to see."""
-    count_nodes = "(function count(n) { return (n.children ?? []).reduce((s, c) => s + count(c), 1); })"
-    browser.open(make_up(launcher, helpers, "html", "large", 100000)[0])
-    assert samples_in(browser.text("#details")) == 100000
-    assert browser.evaluate(count_nodes + "(view.tree.root)") < 20000  # of 600,000 and more
-    browser.find("#search").send_keys("level39_b")
-    assert browser.text("#matched") == "25.0% matched"
-    browser.toggle("Inverted")
-    browser.point_at(browser.box("level55_b"), click=True)
-    assert samples_in(browser.text("#details")) == 100000 - 4**8
-
-
-def test_an_empty_profile(browser, launcher, helpers):
-    browser.open(make_up(launcher, helpers, "html", "large", 0)[0])
-    assert browser.text("#details") == "No samples"
+    assert browser.evaluate("document.querySelectorAll('img, b:empty, main b').length") == 0

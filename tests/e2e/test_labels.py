@@ -121,7 +121,7 @@ def test_a_group_is_text_in_the_flame_graph(daemon, tmp_path):
     daemon.run_history("--group-by=tenant", "-o", tmp_path / "tenants.html")
     page = (tmp_path / "tenants.html").read_text()
     data = json.loads(re.search(r'type="application/json">(.*?)</script>', page)[1])
-    assert ["marker", f"tenant={MARKUP}", "", 0] in data["frames"] and "<b>a" not in page
+    assert f"tenant={MARKUP}" in data["texts"] and "<b>a" not in page
 
 
 @pytest.mark.conda

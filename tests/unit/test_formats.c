@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "format/format.h"
 #include "format/gzip.h"
+#include "format/page.h"
 #include "format/pprof.h"
 #include "format/pprof_schema.h"
 #include "format/protobuf.h"
@@ -109,20 +110,52 @@ static void test_speedscope_keeps_the_total(_unused_ void **state)
 	}
 }
 
+/* The fifth number of each of the page's samples is its value. */
+static uint64_t total_in_page(const cJSON *data)
+{
+	uint64_t total = 0, position = 0;
+	const cJSON *number;
+
+	cJSON_ArrayForEach(number, cJSON_GetObjectItem(data, "samples"))
+		total += ++position % 5 ? 0 : (uint64_t)number->valuedouble;
+	assert_int_equal(cJSON_GetArraySize(cJSON_GetObjectItem(data, "charges")), position / 5 * 4);
+	return total;
+}
+
 static void test_html_keeps_the_total(_unused_ void **state)
 {
 	for (uint64_t seed = 0; seed < SEEDS; seed++) {
 		_cleanup_(profile_freep) struct profile *profile = random_profile(seed);
 		_cleanup_free_ char *text = write_text("html", profile);
-		const char *start = strchr(strstr(text, "<script id=\"profile\""), '>') + 1;
+		const char *start = strchr(strstr(text, "<script id=\"data\""), '>') + 1;
 		_cleanup_(cJSON_Deletep) cJSON *data = cJSON_ParseWithLength(start, strcspn(start, "<"));
-		uint64_t total = 0, position = 0;
-		const cJSON *number;
 
 		assert_non_null(data);
-		cJSON_ArrayForEach(number, cJSON_GetObjectItem(data, "samples"))
-			total += ++position % 3 ? 0 : (uint64_t)number->valuedouble;
-		assert_int_equal(total, profile_total(profile));
+		assert_int_equal(total_in_page(data), profile_total(profile));
+	}
+}
+
+static void test_the_page_gets_both_sides_and_no_markup(_unused_ void **state)
+{
+	struct source_line line = { "/app.py", 1, "print('</script><!--')" };
+	const source_line_list sources = { &line, 1, 1 };
+
+	for (uint64_t seed = 0; seed < SEEDS; seed++) {
+		_cleanup_(profile_freep) struct profile *before = random_profile(seed),
+							*after = random_profile(seed + SEEDS);
+		const struct format_extras extras = { .sources = &sources, .before = before };
+		_cleanup_(buffer_clear) struct buffer text = {};
+		_cleanup_(cJSON_Deletep) cJSON *data = NULL;
+		int id;
+
+		assert_int_equal(page_append_profile(&text, after, &extras), 0);
+		assert_null(strchr(text.data, '<'));
+		data = cJSON_Parse(text.data);
+		assert_int_equal(total_in_page(data), profile_total(after));
+		assert_int_equal(total_in_page(cJSON_GetObjectItem(data, "before")), profile_total(before));
+		id = cJSON_GetArrayItem(cJSON_GetObjectItem(data, "sources"), 2)->valueint;
+		assert_string_equal(cJSON_GetArrayItem(cJSON_GetObjectItem(data, "texts"), id)->valuestring,
+				    line.text);
 	}
 }
 
@@ -316,6 +349,7 @@ int main(void)
 		cmocka_unit_test(test_folded_keeps_the_total_on_distinct_lines),
 		cmocka_unit_test(test_speedscope_keeps_the_total),
 		cmocka_unit_test(test_html_keeps_the_total),
+		cmocka_unit_test(test_the_page_gets_both_sides_and_no_markup),
 		cmocka_unit_test(test_pprof_reads_back_whole),
 		cmocka_unit_test(test_a_heap_is_written_in_bytes),
 		cmocka_unit_test(test_pprof_pieces_keep_limits_and_the_total),

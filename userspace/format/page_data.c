@@ -3,7 +3,9 @@
 
 #include "base/json.h"
 #include "format/page.h"
+#include "profile/idle_time.h"
 #include "profile/library_name.h"
+#include "profile/line_ranking.h"
 #include "profile/names.h"
 #include "profile/stack_tree.h"
 #include "profile/thread_labels.h"
@@ -14,6 +16,11 @@
 enum {
 	FLAG_OWN = 1,
 	FLAG_INTERPRETER = 2,
+};
+
+enum {
+	FLAG_NATIVE_WORK = 1,
+	FLAG_IDLE = 2,
 };
 
 struct writer {
@@ -128,6 +135,39 @@ static void add_frames(struct writer *writer)
 	add_numbers(writer, "frames", &list);
 }
 
+/* The summary's ranking decides, so that the page and the terminal agree on what a line does. */
+static void add_charges(struct writer *writer)
+{
+	size_t count = profile_sample_count(writer->profile);
+	_cleanup_free_ struct line_charge *charges = calloc(count + 1, sizeof(*charges));
+	const struct line_options options = { .own = writer->own, .charges = charges };
+	_cleanup_(line_ranking_clear) struct line_ranking ranking = {};
+	_cleanup_(idle_time_clear) struct idle_time idle = {};
+	_cleanup_(buffer_clear) struct buffer list = {}, name = {};
+
+	if (!charges || line_ranking_build(&ranking, writer->profile, &options) < 0 ||
+	    idle_time_find(&idle, writer->profile, writer->own) < 0) {
+		writer->failed = true;
+		return;
+	}
+	for (size_t i = 0; i < count; i++) {
+		const struct line_charge *charge = &charges[i];
+		uint64_t value = profile_sample_without_stack(writer->profile, i).value;
+
+		buffer_truncate(&name, 0);
+		if (charge->kind != LINE_OWN)
+			ranked_line_append_name(
+				&name, &(struct ranked_line){ .kind = charge->kind, .name = charge->name });
+		append_text(writer, &list, buffer_text(&name));
+		append_text(writer, &list, charge->library);
+		append_text(writer, &list, charge->function);
+		append_number(&list, (charge->native || charge->kind == LINE_NATIVE ? FLAG_NATIVE_WORK : 0) |
+					     (idle.by_sample && idle.by_sample[i] == value ? FLAG_IDLE : 0));
+	}
+	writer->failed |= name.failed;
+	add_numbers(writer, "charges", &list);
+}
+
 static void add_processes(struct writer *writer)
 {
 	_cleanup_(buffer_clear) struct buffer list = {};
@@ -222,6 +262,7 @@ static int describe(cJSON *root, const struct profile *profile, const struct own
 	add_frames(&writer);
 	add_processes(&writer);
 	add_samples(&writer);
+	add_charges(&writer);
 	add_timeline(&writer);
 	add_sources(&writer, sources);
 	add_set(&writer, "labelSets", &writer.label_sets, cJSON_CreateRaw);

@@ -1,0 +1,114 @@
+// Which frames a search means. It is text unless it cannot be, and a regular expression never runs in the page's thread.
+
+import { shortName } from "./frames.js";
+/** @import { Frame } from "./frames.js" */
+
+/** @typedef {{ hits: Uint8Array, pattern: boolean } | { problem: string }} Verdict `hits` is by frame */
+
+const PATTERN_TIMEOUT = 2000; // milliseconds
+
+/**
+ * The ways in which the terminal, folded stacks, pprof and Python itself write the frame.
+ * @param {Frame} frame
+ */
+function spellingsOf(frame) {
+  const { kind, name, place, location } = frame;
+  if (kind === "group") return [name, place, `${place} ${name}`, `${place}:${name}`];
+  if (kind === "kernel") return [name, `${name}_[k]`];
+  if (!place) return [name];
+  const base = location.slice(location.lastIndexOf("/") + 1);
+  const spellings = [name, place, location, frame.shortLocation, frame.label, `${name} (${location})`];
+  spellings.push(`${name} (${base})`, frame.caption.join(" "), `${name} (${frame.library})`);
+  if (kind === "python") {
+    spellings.push(frame.whole.label, `${frame.module}.${name}`, `${shortName(place).replace(/\.py$/, "")}.${name}`);
+  }
+  return spellings;
+}
+
+/**
+ * @param {Frame[]} frames
+ * @param {string} text
+ */
+function findText(frames, text) {
+  const wanted = text.toLowerCase();
+  // Line 46 is not line 460.
+  const endsWithLine = /:\d+$/.test(wanted);
+  /** @param {string} spelling */
+  const has = (spelling) => {
+    const at = spelling.toLowerCase().indexOf(wanted);
+    return at >= 0 && !(endsWithLine && /\d/.test(spelling.charAt(at + wanted.length)));
+  };
+  return Uint8Array.from(frames, (frame) => Number(spellingsOf(frame).some(has)));
+}
+
+/**
+ * Brackets, dots and parentheses are everyday parts of names, so they alone make no regular expression.
+ * @param {string} text
+ */
+function patternIn(text) {
+  const slashed = /^\/(.+)\/$/.exec(text)?.[1];
+  const isMarker = /^\[[^\]]*\]$/.test(text);
+  if (!slashed && (isMarker || !/[\^$|*+?\\]/.test(text))) return null;
+  try {
+    return new RegExp(slashed ?? text, "i");
+  } catch {
+    return null; // such as "operator+(", which is text
+  }
+}
+
+/** The whole of the worker's script. */
+function patternWorker() {
+  onmessage = (/** @type {MessageEvent<{ pattern: RegExp, frames: string[][] }>} */ { data }) => {
+    postMessage(null);
+    postMessage(Uint8Array.from(data.frames, (texts) => Number(texts.some((text) => data.pattern.test(text)))));
+  };
+}
+
+export class Query {
+  /** @type {Verdict | null} null while the worker is at it */
+  verdict = null;
+  /** @type {Worker | undefined} */
+  #worker;
+  #timer = 0;
+
+  /**
+   * @param {Frame[]} frames
+   * @param {string} text
+   * @param {() => void} onVerdict called if the verdict comes later
+   */
+  constructor(frames, text, onVerdict) {
+    const hits = findText(frames, text);
+    const pattern = !hits.includes(1) && patternIn(text);
+    if (pattern) this.#startWorker(frames, pattern, onVerdict);
+    else this.verdict = { hits, pattern: false };
+  }
+
+  cancel() {
+    clearTimeout(this.#timer);
+    this.#worker?.terminate();
+  }
+
+  /**
+   * @param {Frame[]} frames
+   * @param {RegExp} pattern
+   * @param {() => void} onVerdict
+   */
+  #startWorker(frames, pattern, onVerdict) {
+    /** @param {Verdict} verdict */
+    const finish = (verdict) => {
+      this.cancel();
+      this.verdict = verdict;
+      onVerdict();
+    };
+    const script = URL.createObjectURL(new Blob([`(${patternWorker})()`], { type: "text/javascript" }));
+    this.#worker = new Worker(script);
+    URL.revokeObjectURL(script);
+    this.#worker.onerror = () => finish({ problem: "The browser could not run this regular expression" });
+    // Its first message says that it has begun, so a busy machine's slow start does not count.
+    this.#worker.onmessage = ({ data: hits }) => {
+      if (hits) finish({ hits, pattern: true });
+      else this.#timer = setTimeout(finish, PATTERN_TIMEOUT, { problem: "This regular expression takes too long" });
+    };
+    this.#worker.postMessage({ pattern, frames: frames.map(spellingsOf) });
+  }
+}
