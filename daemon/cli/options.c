@@ -232,8 +232,8 @@ static const struct option_spec specs[] = {
 	  FIELD(profiler.gil_only) },
 	{ "threads", 't', NULL, "keep threads apart", WRITING | COMMAND_DAEMON, option_parse_flag,
 	  FIELD(profiler.threads) },
-	{ "frames", 0, "V", "merged (default), python, or full to hide nothing", UNWINDING, parse_frames,
-	  FIELD(profiler.frames) },
+	{ "frames", 0, "V", "merged (default), python, or full to hide nothing", UNWINDING | COMMAND_HISTORY,
+	  parse_frames, FIELD(profiler.frames) },
 	{ "unwind", 0, "U", "auto (default), or fp to follow frame pointers alone", UNWINDING, parse_unwind,
 	  FIELD(profiler.frame_pointers) },
 

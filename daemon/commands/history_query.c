@@ -3,9 +3,12 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "daemon/config/settings.h"
+#include "daemon/config/config.h"
+#include "daemon/history/detail.h"
 #include "daemon/history/moment.h"
 #include "daemon/identity/labels.h"
+#include "profile/context_labels.h"
+#include "profile/thread_labels.h"
 
 #define DEFAULT_SPAN (3600 * NS_PER_SECOND)
 
@@ -40,6 +43,8 @@ static const struct option_spec specs[] = {
 	OPTION("combine", NULL, option_parse_flag, combine, "show each service as one process"),
 	OPTION("list", NULL, option_parse_flag, list,
 	       "list the services, or the groups, and their time instead"),
+	OPTION("exact", NULL, option_parse_flag, exact,
+	       "read every interval that is still there, not summaries; slow for a long time"),
 	OPTION("state-dir", "DIR", option_parse_text, state_directory,
 	       "the daemon's (default: as in " DEFAULT_CONFIG_PATH ")"),
 };
@@ -96,9 +101,49 @@ int query_parse(const struct options *options, struct query *ret, struct failure
 	return r;
 }
 
-bool query_covers(const struct query *query, uint64_t start, uint64_t duration)
+int query_default_state_directory(char **ret, struct failure *failure)
 {
-	return start < query->until && (start >= query->since || start + duration > query->since);
+	_cleanup_(config_freep) struct config *config = NULL;
+	int r = config_load(&(struct options){ .command = COMMAND_DAEMON }, &config, failure);
+
+	if (r < 0) {
+		failure_advise(failure, "Mend the file, or name the directory with --state-dir.");
+		return r;
+	}
+	*ret = strdup(config->settings.state_directory);
+	return *ret ? 0 : failure_set(failure, -ENOMEM, "cannot open the history: %m");
+}
+
+unsigned query_needs_for_label(const char *key)
+{
+	if (label_is_listed(&(struct label){ .key = key }, trace_label_keys))
+		return DETAIL_TRACES;
+	if (label_is_listed(&(struct label){ .key = key }, thread_label_keys))
+		return DETAIL_THREADS;
+	return strcmp(key, "service_name") == 0 ? DETAIL_SERVICES : DETAIL_LABELS;
+}
+
+/* Returns the pattern. */
+static const char *split_condition(const char *condition, char key[LABEL_KEY_SIZE])
+{
+	size_t length = strcspn(condition, "=");
+
+	*(char *)mempcpy(key, condition, length) = '\0';
+	return condition + length + 1;
+}
+
+unsigned query_needs(const struct query *query)
+{
+	unsigned needs = query->service ? DETAIL_SERVICES : 0;
+	char key[LABEL_KEY_SIZE];
+
+	if (query->pids->count)
+		needs |= DETAIL_PROCESSES | DETAIL_LOWER_LEVELS;
+	for (size_t i = 0; i < query->labels.count; i++) {
+		split_condition(query->labels.items[i], key);
+		needs |= query_needs_for_label(key) | DETAIL_LOWER_LEVELS;
+	}
+	return needs;
 }
 
 static bool value_matches(const char *value, const char *pattern)
@@ -121,14 +166,11 @@ bool query_selects_sample(const struct query *query, const struct profile_proces
 			  struct labels labels)
 {
 	for (size_t i = 0; i < query->labels.count; i++) {
-		const char *condition = query->labels.items[i];
-		size_t length = strcspn(condition, "=");
-		const char *pattern = condition + length + 1, *of_process, *of_sample;
 		char key[LABEL_KEY_SIZE];
+		const char *pattern = split_condition(query->labels.items[i], key);
+		const char *of_process = labels_text(process->labels, key),
+			   *of_sample = labels_text(labels, key);
 
-		*(char *)mempcpy(key, condition, length) = '\0';
-		of_process = labels_text(process->labels, key);
-		of_sample = labels_text(labels, key);
 		if (!value_matches(*of_sample ? of_sample : of_process, pattern) &&
 		    !(*of_process && value_matches(of_process, pattern)))
 			return false;

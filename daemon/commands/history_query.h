@@ -18,6 +18,7 @@ struct query {
 	struct label_conditions labels;
 	bool combine;
 	bool list;
+	bool exact;
 
 	const pid_list *pids;
 	uint64_t since, until;
@@ -29,8 +30,13 @@ extern const struct option_table history_options;
 /* A failure is a usage error. The query points into `options`. */
 int query_parse(const struct options *options, struct query *ret, struct failure *failure);
 
-/* Whether the interval overlaps the query's time. */
-bool query_covers(const struct query *query, uint64_t start, uint64_t duration);
+/* The directory that a daemon without options would use. The caller frees it. */
+int query_default_state_directory(char **ret, struct failure *failure);
+
+/* What the selection depends on, as a mask of enum detail. */
+unsigned query_needs(const struct query *query);
+/* The same for one label. */
+unsigned query_needs_for_label(const char *key);
 bool query_selects(const struct query *query, const struct profile_process *process);
 /* Whether a sample of a selected process, with these labels, meets every --label. */
 bool query_selects_sample(const struct query *query, const struct profile_process *process,

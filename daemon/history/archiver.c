@@ -5,22 +5,20 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include "daemon/history/store.h"
+#include "daemon/history/compactor.h"
 #include "daemon/runtime/job.h"
 #include "daemon/runtime/log.h"
 #include "daemon/runtime/state_files.h"
-#include "daemon/runtime/trouble.h"
 #include "format/pprof.h"
 
 struct archiver {
 	int lock_fd;
 	struct job job;
 
-	pthread_mutex_t lock; /* over `published` */
-	struct history_counters published;
+	struct archive archive;
 
 	/* The job's, while it runs. */
-	struct store store;
+	struct compactor compactor;
 	struct history_caps caps;
 	struct profile *profiles[PROFILE_TYPE_COUNT];
 	size_t count;
@@ -28,8 +26,6 @@ struct archiver {
 	uint64_t lost_samples;
 	struct spool_demand demand, demand_before;
 	unsigned rounds_for_spool; /* of deleting, since it last had room */
-	uint64_t last_eviction;
-	struct history_counters counters;
 };
 
 /* Like `mkdir -p`, with the last directory private. */
@@ -64,22 +60,24 @@ static int lock_directory(struct archiver *archiver, const char *path, struct fa
 	return r;
 }
 
-int archiver_new(const char *state_directory, struct archiver **ret, struct failure *failure)
+int archiver_new(const char *state_directory, const struct history_caps *caps, struct archiver **ret,
+		 struct failure *failure)
 {
 	_cleanup_(archiver_freep) struct archiver *archiver = calloc(1, sizeof(*archiver));
 	int r;
 
 	if (!archiver)
 		return failure_set(failure, -ENOMEM, "cannot open the history: %m");
-	*archiver = (struct archiver){ .lock_fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER };
+	*archiver = (struct archiver){ .lock_fd = -1, .compactor.archive = &archiver->archive };
 
 	r = lock_directory(archiver, state_directory, failure);
 	if (r < 0)
 		return r;
-	r = store_open(&archiver->store, state_directory, true, failure);
+	r = archive_open(&archiver->archive, state_directory, caps, failure);
 	if (r < 0)
 		return r;
 
+	compactor_advance(&archiver->compactor, clock_now(CLOCK_REALTIME));
 	*ret = TAKE_PTR(archiver);
 	return 0;
 }
@@ -98,9 +96,11 @@ void archiver_free(struct archiver *archiver)
 	if (!archiver)
 		return;
 
+	archiver->compactor.stopping = true;
 	job_join(&archiver->job);
+	job_join(&archiver->compactor.job);
 	report_losses(archiver);
-	store_close(&archiver->store);
+	archive_close(&archiver->archive);
 	closep(&archiver->lock_fd);
 	free(archiver);
 }
@@ -112,8 +112,8 @@ bool archiver_busy(const struct archiver *archiver)
 
 static void note_loss(struct archiver *archiver, uint64_t samples, int error)
 {
-	archiver->counters.profiles_lost++;
-	archiver->counters.samples_lost += samples;
+	archiver->archive.counters.profiles_lost++;
+	archiver->archive.counters.samples_lost += samples;
 	archiver->lost_samples += samples;
 	if (archiver->lost_profiles++)
 		return;
@@ -122,71 +122,21 @@ static void note_loss(struct archiver *archiver, uint64_t samples, int error)
 	if (error == -EFBIG)
 		log_warning("cannot store a profile: it is larger than --history-size");
 	else
-		log_warning("cannot store a profile in %s: %m", archiver->store.path);
-}
-
-static uint64_t sample_count(const struct profile *profile)
-{
-	if (profile_type_is_bytes(profile_info(profile)->type))
-		return profile_sample_count(profile);
-	return profile_total(profile) / MAX(profile_info(profile)->period, 1);
-}
-
-/* Deletes the oldest profiles until they have given up that much, or none is left. */
-static void evict(struct archiver *archiver, uint64_t bytes)
-{
-	struct store *store = &archiver->store;
-	uint64_t goal = store->bytes - MIN(bytes, store->bytes);
-
-	while (store->bytes > goal) {
-		_cleanup_(profile_freep) struct profile *profile = NULL;
-		int r = store_read(store, store->profiles.items, &profile);
-
-		store_delete_oldest(store);
-		if (r == -ENOENT)
-			continue;
-
-		archiver->counters.profiles_evicted++;
-		archiver->counters.samples_evicted += r < 0 ? 0 : sample_count(profile);
-		if (trouble_is_news(&archiver->last_eviction))
-			log_warning("the disk of %s is full: deleting the oldest history to make room",
-				    store->path);
-	}
-}
-
-static int write_making_room(struct archiver *archiver, const struct profile_info *info, bool first,
-			     const struct buffer *pprof)
-{
-	struct store *store = &archiver->store;
-	uint64_t needed = state_file_footprint(pprof->size);
-
-	for (unsigned evictions = 0;; evictions++) {
-		int r = store_write(store, info, first, pprof, archiver->caps.bytes);
-		uint64_t free_space;
-
-		if (!state_file_lacks_room(r) || evictions == STATE_FILE_MAX_EVICTION)
-			return r;
-
-		/* What could never fit pushes nothing out. */
-		free_space = store_free_space(store);
-		if (store->bytes < needed - MIN(free_space, needed))
-			return r;
-		/* With space left, it is a quota or the inodes that have run out. */
-		evict(archiver, free_space < needed ? needed - free_space : needed);
-	}
+		log_warning("cannot store a profile in %s: %m", archiver->archive.store.path);
 }
 
 /* Returns whether the profile was lost. */
 static bool store_profile(struct archiver *archiver, const struct profile *profile, bool first)
 {
 	_cleanup_(buffer_clear) struct buffer pprof = {};
-	int r = IN_TURN(pprof_encode(profile, NULL, NULL, &pprof),
-			write_making_room(archiver, profile_info(profile), first, &pprof));
+	int r = IN_TURN(
+		pprof_encode(profile, NULL, NULL, &pprof),
+		archive_write(&archiver->archive, interval_file(profile_info(profile), first), &pprof, NULL));
 
 	if (r < 0)
-		note_loss(archiver, sample_count(profile), r);
+		note_loss(archiver, count_samples(profile), r);
 	else
-		archiver->counters.profiles_stored++;
+		archiver->archive.counters.profiles_stored++;
 	return r < 0;
 }
 
@@ -204,23 +154,25 @@ static void leave_room(struct archiver *archiver)
 	if (now.bytes <= before.bytes || archiver->rounds_for_spool == STATE_FILE_MAX_EVICTION)
 		return;
 
-	free_space = store_free_space(&archiver->store);
+	free_space = archive_free_space(&archiver->archive);
 	if (free_space < now.bytes) {
 		archiver->rounds_for_spool++;
-		evict(archiver,
-		      MIN(now.bytes - free_space, STATE_FILE_MAX_EVICTION * (now.bytes - before.bytes)));
+		archive_evict(&archiver->archive, MIN(now.bytes - free_space,
+						      STATE_FILE_MAX_EVICTION * (now.bytes - before.bytes)));
 	}
 }
 
-static void archive(void *context)
+static void store_interval(void *context)
 {
 	struct archiver *archiver = context;
 	bool tried = false, lost = false;
+	uint64_t end = clock_now(CLOCK_REALTIME);
 
-	store_trim(&archiver->store, archiver->caps.bytes, archiver->caps.age);
+	archive_apply_caps(&archiver->archive, &archiver->caps);
 	for (size_t i = 0; i < archiver->count; i++) {
 		_cleanup_(profile_freep) struct profile *profile = archiver->profiles[i];
 
+		end = profile_info(profile)->start + profile_info(profile)->duration;
 		if (!archiver->caps.bytes || !profile_sample_count(profile))
 			continue;
 		tried = true;
@@ -229,10 +181,7 @@ static void archive(void *context)
 	if (tried && !lost)
 		report_losses(archiver);
 	leave_room(archiver);
-
-	pthread_mutex_lock(&archiver->lock);
-	archiver->published = archiver->counters;
-	pthread_mutex_unlock(&archiver->lock);
+	compactor_advance(&archiver->compactor, end);
 }
 
 void archiver_submit(struct archiver *archiver, struct profile *const *profiles, size_t count,
@@ -244,12 +193,12 @@ void archiver_submit(struct archiver *archiver, struct profile *const *profiles,
 	archiver->count = count;
 	for (size_t i = 0; i < count; i++)
 		archiver->profiles[i] = profile_share(profiles[i]);
-	job_start(&archiver->job, archive, archiver, -1);
+	job_start(&archiver->job, store_interval, archiver, -1);
 }
 
 void archiver_counters(struct archiver *archiver, struct history_counters *ret)
 {
-	pthread_mutex_lock(&archiver->lock);
-	*ret = archiver->published;
-	pthread_mutex_unlock(&archiver->lock);
+#define COPY(name, description) ret->name = archiver->archive.counters.name;
+	HISTORY_COUNTERS(COPY)
+#undef COPY
 }

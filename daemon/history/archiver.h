@@ -3,12 +3,7 @@
 
 #include "base/failure.h"
 #include "daemon/history/history_counters.h"
-#include "profile/profile.h"
-
-struct history_caps {
-	uint64_t bytes; /* 0 keeps no history */
-	uint64_t age;
-};
+#include "daemon/history/retention.h"
 
 /* How the spool, which shares the state directory's disk, is faring. */
 struct spool_demand {
@@ -18,8 +13,9 @@ struct spool_demand {
 
 struct archiver;
 
-/* Makes the directory if need be, and fails if another daemon has it. */
-int archiver_new(const char *state_directory, struct archiver **ret, struct failure *failure);
+/* Makes the directory if need be, and fails if another daemon has it. It starts on the summaries that are due. */
+int archiver_new(const char *state_directory, const struct history_caps *caps, struct archiver **ret,
+		 struct failure *failure);
 /* Waits for the disk. */
 void archiver_free(struct archiver *archiver);
 DEFINE_CLEANUP(struct archiver *, archiver_free)

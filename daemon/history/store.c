@@ -1,80 +1,137 @@
 #include "daemon/history/store.h"
 
-#include <dirent.h>
-#include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
-#include "base/file.h"
-#include "base/text.h"
 #include "daemon/runtime/state_files.h"
 #include "format/pprof.h"
 
-/* 20260301T031000.000Z-10000ms.v1.pb.gz, and for a further type 20260301T031000.000Z-10000ms.wall.v1.pb.gz */
-#define NAME_DATE "%Y%m%dT%H%M%S"
-#define NAME_SIZE 96
-
-static const char *format_name(const struct stored_profile *stored, char name[NAME_SIZE])
+static void shelf_clear(struct shelf *shelf)
 {
-	time_t seconds = (time_t)(stored->start / NS_PER_SECOND);
-	struct tm date;
-	size_t length = strftime(name, NAME_SIZE, NAME_DATE, gmtime_r(&seconds, &date));
-
-	snprintf(name + length, NAME_SIZE - length, ".%03" PRIu64 "Z-%" PRIu64 "ms%s%s.v1.pb.gz",
-		 stored->start % NS_PER_SECOND / NS_PER_MS, stored->duration / NS_PER_MS,
-		 stored->type ? "." : "", stored->type ? stored->type->name : "");
-	return name;
+	closep(&shelf->fd);
+	array_clear(&shelf->files);
+	*shelf = (struct shelf){ .fd = -1 };
 }
 
-bool store_parse_name(const char *name, struct stored_profile *ret)
+static int list_entry(struct store *store, enum tier tier, const struct dirent *entry)
 {
-	struct stored_profile stored = { 0 };
-	struct tm date = { 0 };
-	char *rest = strptime(name, NAME_DATE ".", &date), canonical[NAME_SIZE];
+	struct shelf *shelf = &store->shelves[tier];
+	struct stat status = { .st_mode = S_IFREG };
+	struct stored_file file;
 
-	if (!rest)
-		return false;
-	stored.start = (uint64_t)timegm(&date) * NS_PER_SECOND + strtoull(rest, &rest, 10) * NS_PER_MS;
-	if (!text_starts_with(rest, "Z-"))
-		return false;
-	stored.duration = strtoull(rest + 2, NULL, 10) * NS_PER_MS;
+	if (store->writer)
+		state_file_remove_draft(shelf->fd, entry->d_name);
+	if (!stored_file_parse(entry->d_name, tier, &file))
+		return 0;
+	/* A reader needs no sizes, and on a cold disk they would take longer than its query. */
+	if ((store->writer || entry->d_type != DT_REG) && fstatat(shelf->fd, entry->d_name, &status, 0) < 0)
+		return 0;
+	if (!S_ISREG(status.st_mode))
+		return 0;
 
-	for (size_t i = 0; strcmp(name, format_name(&stored, canonical)) != 0; i++) {
-		if (i == PROFILE_TYPE_COUNT)
-			return false;
-		stored.type = &profile_types[i];
-	}
-	*ret = stored;
-	return true;
+	file.bytes = state_file_footprint(status.st_size);
+	shelf->bytes += file.bytes;
+	return array_push(&shelf->files, file);
 }
 
-static int compare_start(const void *a, const void *b)
+static int list(struct store *store, enum tier tier, bool make)
 {
-	return COMPARE(((const struct stored_profile *)a)->start, ((const struct stored_profile *)b)->start);
-}
-
-static int list(struct store *store, bool writer)
-{
+	_cleanup_(buffer_clear) struct buffer path = {};
+	_cleanup_(closedirp) DIR *directory = NULL;
+	struct shelf *shelf = &store->shelves[tier];
 	const struct dirent *entry;
+	int r = 0;
 
-	while ((entry = readdir(store->directory))) {
-		struct stored_profile stored;
-		struct stat status;
+	shelf_clear(shelf);
+	buffer_printf(&path, "%s/%s", store->state_directory, tiers[tier].directory);
+	if (path.failed)
+		return -ENOMEM;
+	if (make && mkdir(path.data, 0700) < 0 && errno != EEXIST)
+		return -errno;
+	directory = opendir(path.data);
+	if (!directory || (shelf->fd = fcntl(dirfd(directory), F_DUPFD_CLOEXEC, 0)) < 0)
+		return -errno;
 
-		if (writer)
-			state_file_remove_draft(dirfd(store->directory), entry->d_name);
-		if (!store_parse_name(entry->d_name, &stored) ||
-		    fstatat(dirfd(store->directory), entry->d_name, &status, 0) < 0 ||
-		    !S_ISREG(status.st_mode))
-			continue;
+	while (r == 0 && (entry = readdir(directory)))
+		r = list_entry(store, tier, entry);
+	array_sort(&shelf->files, stored_file_compare);
+	return r;
+}
 
-		stored.bytes = state_file_footprint(status.st_size);
-		if (array_push(&store->profiles, stored) < 0)
-			return -ENOMEM;
-		store->bytes += stored.bytes;
+size_t shelf_position(const struct shelf *shelf, uint64_t time)
+{
+	size_t low = 0, high = shelf->files.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (shelf->files.items[middle].start < time)
+			low = middle + 1;
+		else
+			high = middle;
 	}
-	array_sort(&store->profiles, compare_start);
+	return low;
+}
+
+struct stored_file *store_find(const struct store *store, const struct stored_file *file)
+{
+	const stored_file_list *files = &store->shelves[file->tier].files;
+
+	return files->count ? bsearch(file, files->items, files->count, sizeof(*file), stored_file_compare) :
+			      NULL;
+}
+
+/* Fails with -EEXIST if another summary has one of them, as when one was made anew and the old one put back. */
+static int claim_members(const struct store *store, const stored_file_list *members)
+{
+	struct stored_file *listed;
+
+	ARRAY_FOREACH(member, members)
+		if ((listed = store_find(store, member)) && listed->summarised)
+			return -EEXIST;
+	ARRAY_FOREACH(member, members)
+		if ((listed = store_find(store, member)))
+			listed->summarised = true;
+	return 0;
+}
+
+static bool has_finer_files(const struct store *store, const struct stored_file *file)
+{
+	for (const struct shelf *shelf = store->shelves; shelf < &store->shelves[file->tier]; shelf++)
+		if (shelf_position(shelf, file->start) < shelf_position(shelf, stored_file_end(file) + 1))
+			return true;
+	return false;
+}
+
+static int mark_members(const struct store *store, const struct stored_file *file)
+{
+	_cleanup_(summary_close) struct summary summary = {};
+	_cleanup_(array_clear) stored_file_list members = {};
+
+	return IN_TURN(summary_open(&summary, store->shelves[file->tier].fd, file),
+		       summary_read_members(&summary, &members), claim_members(store, &members));
+}
+
+/*
+ * A file is deleted only after its summary is written. So with the finer tiers listed first, whatever a listing
+ * misses has its summary in a later one.
+ */
+int store_review_summaries(struct store *store)
+{
+	ARRAY_FOREACH(file, &store->shelves[TIER_INTERVAL].files)
+		file->summarised = false;
+	for (enum tier tier = TIER_MINUTES; tier < TIER_COUNT; tier++) {
+		int r = list(store, tier, false);
+
+		if (r < 0 && r != -ENOENT && r != -ENOTDIR)
+			return r;
+	}
+
+	for (enum tier tier = TIER_COUNT - 1; tier > TIER_INTERVAL; tier--)
+		ARRAY_FOREACH(file, &store->shelves[tier].files)
+			if (!file->summarised && has_finer_files(store, file))
+				file->error = (int16_t)mark_members(store, file);
 	return 0;
 }
 
@@ -82,132 +139,177 @@ int store_open(struct store *store, const char *state_directory, bool writer, st
 {
 	int r;
 
-	if (asprintf(&store->path, "%s/profiles", state_directory) < 0) {
+	store->writer = writer;
+	for (enum tier tier = 0; tier < TIER_COUNT; tier++)
+		store->shelves[tier].fd = -1;
+	store->state_directory = strdup(state_directory);
+	if (!store->state_directory ||
+	    asprintf(&store->path, "%s/%s", state_directory, tiers[TIER_INTERVAL].directory) < 0) {
 		store->path = NULL;
 		return failure_set(failure, -ENOMEM, "cannot open the history: %m");
 	}
 	if (writer && ((mkdir(store->path, 0700) < 0 && errno != EEXIST) || access(store->path, W_OK) < 0))
 		return failure_set(failure, -errno, "cannot write to %s: %m", store->path);
 
-	store->directory = opendir(store->path);
-	r = store->directory ? list(store, writer) : -errno;
-	return r < 0 ? failure_set(failure, r, "cannot read %s: %m", store->path) : 0;
+	r = list(store, TIER_INTERVAL, false);
+	if (r < 0)
+		return failure_set(failure, r, "cannot read %s: %m", store->path);
+	r = store_review_summaries(store);
+	return r < 0 ? failure_set(failure, r, "cannot read the summaries in %s: %m", state_directory) : 0;
 }
 
 void store_close(struct store *store)
 {
-	if (store->directory)
-		closedir(store->directory);
-	array_clear(&store->profiles);
+	for (enum tier tier = 0; store->state_directory && tier < TIER_COUNT; tier++)
+		shelf_clear(&store->shelves[tier]);
+	free(store->state_directory);
 	free(store->path);
 	*store = (struct store){ 0 };
 }
 
-int store_read(const struct store *store, const struct stored_profile *stored, struct profile **ret)
+void store_extent(const struct store *store, uint64_t *ret_start, uint64_t *ret_end)
 {
-	_cleanup_(buffer_clear) struct buffer data = { 0 };
-	char name[NAME_SIZE];
-	int r = file_read(dirfd(store->directory), format_name(stored, name), PPROF_MAX_READ_BYTES, &data);
+	uint64_t start = UINT64_MAX, end = 0;
 
-	return r < 0 ? r : pprof_read(data.data, data.size, ret);
+	for (enum tier tier = 0; tier < TIER_COUNT; tier++)
+		ARRAY_FOREACH(file, &store->shelves[tier].files) {
+			start = MIN(start, file->start);
+			end = MAX(end, stored_file_end(file));
+		}
+	*ret_start = MIN(start, end);
+	*ret_end = end;
 }
 
-static void delete_first(struct store *store, size_t count)
+uint64_t store_bytes(const struct store *store)
 {
-	if (count == 0)
-		return;
+	uint64_t bytes = 0;
 
-	for (size_t i = 0; i < count; i++) {
-		char name[NAME_SIZE];
-
-		unlinkat(dirfd(store->directory), format_name(&store->profiles.items[i], name), 0);
-		store->bytes -= store->profiles.items[i].bytes;
-	}
-	store->profiles.count -= count;
-	memmove(store->profiles.items, store->profiles.items + count,
-		store->profiles.count * sizeof(*store->profiles.items));
-}
-
-static void delete_oldest(struct store *store, uint64_t max_bytes, uint64_t ended_before)
-{
-	uint64_t bytes = store->bytes;
-	size_t count = 0;
-
-	ARRAY_FOREACH(stored, &store->profiles) {
-		if (bytes <= max_bytes && stored->start + stored->duration >= ended_before)
-			break;
-		bytes -= stored->bytes;
-		count++;
-	}
-	delete_first(store, count);
-}
-
-void store_trim(struct store *store, uint64_t max_bytes, uint64_t max_age)
-{
-	uint64_t now = clock_now(CLOCK_REALTIME);
-
-	delete_oldest(store, max_bytes, now - MIN(max_age, now));
-}
-
-void store_delete_oldest(struct store *store)
-{
-	delete_first(store, 1);
+	for (enum tier tier = 0; tier < TIER_COUNT; tier++)
+		bytes += store->shelves[tier].bytes;
+	return bytes;
 }
 
 uint64_t store_free_space(const struct store *store)
 {
 	struct statvfs disk;
 
-	if (fstatvfs(dirfd(store->directory), &disk) < 0 || disk.f_blocks == 0)
+	if (fstatvfs(store->shelves[TIER_INTERVAL].fd, &disk) < 0 || disk.f_blocks == 0)
 		return UINT64_MAX;
 	return (uint64_t)disk.f_bavail * disk.f_frsize;
 }
 
-/* Someone who wants the disk space back may have removed the whole directory. */
-static int restore_directory(struct store *store)
+uint64_t count_samples(const struct profile *profile)
 {
-	DIR *directory;
-
-	if (mkdir(store->path, 0700) < 0 && errno != EEXIST)
-		return -errno;
-	directory = opendir(store->path);
-	if (!directory)
-		return -errno;
-
-	closedir(store->directory);
-	store->directory = directory;
-	store->profiles.count = 0;
-	store->bytes = 0;
-	return list(store, true);
+	if (profile_type_is_bytes(profile_info(profile)->type))
+		return profile_sample_count(profile);
+	return profile_total(profile) / MAX(profile_info(profile)->period, 1);
 }
 
-int store_write(struct store *store, const struct profile_info *info, bool first, const struct buffer *pprof,
-		uint64_t max_bytes)
+struct stored_file interval_file(const struct profile_info *info, bool first)
 {
 	/* Both ends are rounded the same way, so that the names of successive intervals meet exactly. */
 	uint64_t start = info->start / NS_PER_MS, end = (info->start + info->duration) / NS_PER_MS;
-	struct stored_profile stored = { start * NS_PER_MS, (end - start) * NS_PER_MS,
-					 first ? NULL : info->type, state_file_footprint(pprof->size) };
-	struct stat status;
-	char name[NAME_SIZE];
-	int r = 0;
 
-	if (stored.bytes > max_bytes)
-		return -EFBIG;
-	if (fstat(dirfd(store->directory), &status) < 0 || status.st_nlink == 0)
-		r = restore_directory(store);
+	return (struct stored_file){ start * NS_PER_MS, (end - start) * NS_PER_MS,
+				     .tag = first ? 0 : info->type - profile_types + 1 };
+}
+
+/* Moves the profile to the time of its name, with a timeline only if that fits the time. */
+static void place(struct profile *profile, const struct stored_file *file)
+{
+	const struct stored_file own = interval_file(profile_info(profile), true);
+	struct timeline *timeline = profile_edit_timeline(profile);
+
+	if (own.start != file->start)
+		timeline_move(timeline, own.start, file->start);
+	if (own.start != file->start || own.duration != file->duration)
+		profile_set_time(profile, file->start, file->duration);
+
+	ARRAY_FOREACH(slice, &timeline->slices) {
+		if (slice->start + INTERVAL_OVERHANG < file->start || slice->start > INT64_MAX ||
+		    slice->start + slice->length > stored_file_end(file) + INTERVAL_OVERHANG) {
+			timeline_clear(timeline);
+			*timeline = (struct timeline){};
+			return;
+		}
+	}
+}
+
+int interval_read(int directory_fd, const struct stored_file *file, struct profile **ret)
+{
+	_cleanup_(profile_freep) struct profile *profile = NULL;
+	_cleanup_(buffer_clear) struct buffer data = { 0 };
+	char name[STORED_NAME_SIZE];
+	int r = IN_TURN(file_read(directory_fd, stored_file_name(file, name), PPROF_MAX_READ_BYTES, &data),
+			pprof_read(data.data, data.size, &profile));
+
 	if (r < 0)
 		return r;
+	if (profile_type_by_name(profile_info(profile)->type->name) != profile_info(profile)->type)
+		return -EPROTONOSUPPORT;
 
-	delete_oldest(store, max_bytes - stored.bytes, 0);
-	r = array_reserve(&store->profiles, store->profiles.count + 1);
-	if (r >= 0)
-		r = file_write(dirfd(store->directory), format_name(&stored, name), 0600, pprof->data,
-			       pprof->size);
-	if (r < 0)
-		return r;
-
-	store->profiles.items[store->profiles.count++] = stored;
-	store->bytes += stored.bytes;
+	place(profile, file);
+	*ret = TAKE_PTR(profile);
 	return 0;
+}
+
+int store_prepare(struct store *store, enum tier tier)
+{
+	struct shelf *shelf = &store->shelves[tier];
+	struct stat status;
+
+	/* Someone who wants the disk space back may have removed the whole directory. */
+	if (fstat(shelf->fd, &status) == 0 && status.st_nlink > 0)
+		return shelf->fd;
+	return list(store, tier, true) ?: shelf->fd;
+}
+
+int stored_file_write(int directory_fd, const struct stored_file *file, const struct buffer *data)
+{
+	char name[STORED_NAME_SIZE];
+	int r = file_write(directory_fd, stored_file_name(file, name), 0600, data->data, data->size);
+
+	/* A summary's name must reach the disk before its members leave it. Not every file system can tell. */
+	if (r == 0 && file->tier != TIER_INTERVAL)
+		fsync(directory_fd);
+	return r;
+}
+
+static void forget(struct shelf *shelf, struct stored_file *first, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		shelf->bytes -= first[i].bytes;
+	shelf->files.count -= count;
+	memmove(first, first + count, (shelf->files.items + shelf->files.count - first) * sizeof(*first));
+}
+
+int store_add(struct store *store, struct stored_file file, const stored_file_list *members)
+{
+	struct shelf *shelf = &store->shelves[file.tier];
+	struct stored_file *replaced = store_find(store, &file), *place;
+
+	if (replaced)
+		forget(shelf, replaced, 1);
+	if (array_push(&shelf->files, file) < 0)
+		return -ENOMEM;
+	for (place = &shelf->files.items[shelf->files.count - 1];
+	     place > shelf->files.items && stored_file_compare(place - 1, &file) > 0; place--)
+		*place = place[-1];
+	*place = file;
+	shelf->bytes += file.bytes;
+
+	for (size_t i = 0; members && i < members->count; i++)
+		if ((place = store_find(store, &members->items[i])))
+			place->summarised = true;
+	return 0;
+}
+
+void store_delete(struct store *store, struct stored_file *first, size_t count)
+{
+	struct shelf *shelf = &store->shelves[first->tier];
+	char name[STORED_NAME_SIZE];
+
+	for (size_t i = 0; i < count; i++)
+		unlinkat(shelf->fd, stored_file_name(&first[i], name), 0);
+	forget(shelf, first, count);
 }

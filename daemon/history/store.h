@@ -1,50 +1,58 @@
 /*
- * The rolling history: a directory with one pprof file for each interval and type, named after its time,
- * under a cap on size and age. Files with other names are never touched. docs/formats.md describes it.
+ * The history's directories: one with a pprof file for each interval and type, and one for each tier of summaries. A
+ * file appears whole and never changes, and files with other names are never touched.
  */
 #pragma once
 
-#include <dirent.h>
-
-#include "base/array.h"
-#include "base/buffer.h"
-#include "base/clock.h"
 #include "base/failure.h"
-#include "profile/profile.h"
+#include "daemon/history/summary_file.h"
 
-/* Its times are whole milliseconds. */
-struct stored_profile {
-	uint64_t start;
-	uint64_t duration;
-	const struct profile_type *type; /* NULL for the daemon's first type, which only the contents tell */
-	uint64_t bytes; /* on the disk: whole blocks */
+struct shelf {
+	int fd; /* -1 if the directory is not there */
+	stored_file_list files; /* in the order of stored_file_compare() */
+	uint64_t bytes;
 };
 
 /* Start from zero. */
 struct store {
-	char *path;
-	DIR *directory;
-	ARRAY(struct stored_profile) profiles; /* oldest first */
-	uint64_t bytes;
+	char *state_directory;
+	char *path; /* of the intervals' directory */
+	bool writer;
+	struct shelf shelves[TIER_COUNT];
 };
 
-/* Lists STATE_DIRECTORY/profiles. Its one writer also makes it, and clears away what a kill left. */
+/*
+ * Lists the files, and finds out which of them are summarised. Those that are not hold each sample once. The one
+ * writer also makes the intervals' directory, and clears away what a kill left.
+ */
 int store_open(struct store *store, const char *state_directory, bool writer, struct failure *failure);
+/* The same again for the summaries, which someone may have deleted. */
+int store_review_summaries(struct store *store);
+/* Suits _cleanup_(). */
 void store_close(struct store *store);
 
-int store_read(const struct store *store, const struct stored_profile *stored, struct profile **ret);
-
-/*
- * Makes room first, so `max_bytes` holds at all times. Fails with -EFBIG if the profile alone exceeds it.
- * `first` says that it is of the daemon's first type.
- */
-int store_write(struct store *store, const struct profile_info *info, bool first, const struct buffer *pprof,
-		uint64_t max_bytes);
-/* Deletes the oldest profiles until both caps hold. */
-void store_trim(struct store *store, uint64_t max_bytes, uint64_t max_age);
-/* Deletes the oldest profile. There must be one. */
-void store_delete_oldest(struct store *store);
+/* The position of the first file that starts at that time or later. */
+size_t shelf_position(const struct shelf *shelf, uint64_t time);
+/* The listed file of that name, or NULL. */
+struct stored_file *store_find(const struct store *store, const struct stored_file *file);
+/* From the first file's start to the last one's end. Both are 0 if there is none. */
+void store_extent(const struct store *store, uint64_t *ret_start, uint64_t *ret_end);
+uint64_t store_bytes(const struct store *store);
 /* The bytes that are free on its disk, or UINT64_MAX if that does not tell. */
 uint64_t store_free_space(const struct store *store);
 
-bool store_parse_name(const char *name, struct stored_profile *ret);
+/* The name alone places an interval in time, whatever its file says. */
+int interval_read(int directory_fd, const struct stored_file *file, struct profile **ret);
+/* As the counters have them: its ticks, or for a level its stacks. */
+uint64_t count_samples(const struct profile *profile);
+/* `first` says that it is of the daemon's first type. */
+struct stored_file interval_file(const struct profile_info *info, bool first);
+
+/* Returns the descriptor of the tier's directory, which it makes if need be, and keeps. */
+int store_prepare(struct store *store, enum tier tier);
+/* Needs no store, so that others can use that while the disk takes its time. store_add() must follow. */
+int stored_file_write(int directory_fd, const struct stored_file *file, const struct buffer *data);
+/* `members` is NULL for an interval. */
+int store_add(struct store *store, struct stored_file file, const stored_file_list *members);
+/* Deletes that many listed files, from `first` on. */
+void store_delete(struct store *store, struct stored_file *first, size_t count);

@@ -40,6 +40,11 @@ bool output_has_labels(const struct options *options)
 	return chosen_format(options)->has_labels;
 }
 
+bool output_has_timeline(const struct options *options)
+{
+	return chosen_format(options)->write == html_write || chosen_format(options)->write == pprof_write;
+}
+
 /* A directory that is not there yet is made only when there is something to put in it. */
 static int try_directory(const char *path)
 {

@@ -400,7 +400,8 @@ static int open_parts(struct daemon *daemon, struct failure *failure)
 	if (r < 0)
 		return failure_set(failure, r, "cannot set up the event loop: %m");
 
-	r = archiver_new(config->settings.state_directory, &daemon->archiver, failure);
+	r = archiver_new(config->settings.state_directory, &config->settings.history, &daemon->archiver,
+			 failure);
 	if (r >= 0)
 		r = exporter_new(&config->settings.export, &daemon->exporter, failure);
 	if (r >= 0 && config->settings.listen)

@@ -12,13 +12,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	_cleanup_free_ char *text = strndup((const char *)data, size);
-	struct stored_profile stored;
+	struct stored_file stored;
 	struct moment moment;
 
 	if (!text)
 		return 0;
 
-	if (store_parse_name(text, &stored))
+	if (stored_file_parse(text, size % TIER_COUNT, &stored))
 		assert(!strchr(text, '/'));
 	if (moment_parse(text, NOW, 0, &moment) == 0)
 		assert(moment.time + moment.extent > moment.time);

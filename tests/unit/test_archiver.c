@@ -12,6 +12,7 @@
 
 #define MORE_THAN_ANY_DISK (UINT64_C(1) << 60)
 
+static const struct history_caps caps = { UINT32_MAX, UINT64_MAX };
 static struct archiver *archiver;
 
 /* Returns how many profiles have been evicted so far. */
@@ -22,7 +23,7 @@ static uint64_t store_interval(struct spool_demand demand)
 	struct history_counters counters;
 
 	profile_set_time(profile, start += NS_PER_SECOND, NS_PER_SECOND);
-	archiver_submit(archiver, &profile, 1, &(struct history_caps){ UINT32_MAX, UINT64_MAX }, demand);
+	archiver_submit(archiver, &profile, 1, &caps, demand);
 	while (archiver_busy(archiver))
 		sched_yield();
 	archiver_counters(archiver, &counters);
@@ -43,7 +44,7 @@ static void deleting_stops_while_it_does_not_help(_unused_ void **state)
 	uint64_t evicted = 0;
 
 	assert_non_null(mkdtemp(directory));
-	assert_int_equal(archiver_new(directory, &archiver, &failure), 0);
+	assert_int_equal(archiver_new(directory, &caps, &archiver, &failure), 0);
 
 	for (uint64_t i = 0; i < 20; i++)
 		evicted = store_interval((struct spool_demand){ MORE_THAN_ANY_DISK + i % 2, 0 });

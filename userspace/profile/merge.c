@@ -17,7 +17,8 @@ struct merge {
 	uint32_t *processes;
 	uint32_t *frames;
 	uint32_t *samples;
-	uint64_t *values; /* by sample, if the filter has a time */
+	uint64_t *cut_values; /* by sample, if the filter has a time */
+	const uint64_t *values; /* those, or the filter's, or NULL */
 };
 
 static void merge_clear(struct merge *merge)
@@ -25,7 +26,7 @@ static void merge_clear(struct merge *merge)
 	free(merge->processes);
 	free(merge->frames);
 	free(merge->samples);
-	free(merge->values);
+	free(merge->cut_values);
 }
 
 bool frame_is_in_python_view(const struct frame *frame)
@@ -34,6 +35,11 @@ bool frame_is_in_python_view(const struct frame *frame)
 		return strcmp(frame->name, MARKER_UNWIND_FAILED) != 0 &&
 		       strcmp(frame->name, MARKER_KERNEL) != 0;
 	return frame->kind == FRAME_PYTHON;
+}
+
+bool frame_is_never_kept(_unused_ const struct frame *frame)
+{
+	return false;
 }
 
 static size_t slice_count(const struct profile *profile)
@@ -231,22 +237,23 @@ static int add_samples(struct profile *into, const struct profile *from, const s
 		.processes = calloc(profile_process_count(from) + 1, sizeof(uint32_t)),
 		.frames = calloc(profile_frame_count(from) + 1, sizeof(uint32_t)),
 		.samples = calloc(profile_sample_count(from) + 1, sizeof(uint32_t)),
-		.values = has_time ? calloc(profile_sample_count(from) + 1, sizeof(uint64_t)) : NULL,
+		.cut_values = has_time ? calloc(profile_sample_count(from) + 1, sizeof(uint64_t)) : NULL,
 	};
 	int r = 0;
 
-	if (!merge.processes || !merge.frames || !merge.samples || (has_time && !merge.values))
+	if (!merge.processes || !merge.frames || !merge.samples || (has_time && !merge.cut_values))
 		return -ENOMEM;
+	merge.values = merge.cut_values ?: merge.filter->values;
 
 	for (size_t i = 0; has_time && i < slice_count(from); i++) {
 		struct slice slice = slice_of(&merge, i);
 
-		merge.values[slice.sample] += slice.value;
+		merge.cut_values[slice.sample] += slice.value;
 	}
 	for (size_t i = 0; i < profile_sample_count(from) && r == 0; i++) {
 		uint32_t process = profile_sample_process(from, i);
 
-		if (has_time && !merge.values[i])
+		if (merge.values && !merge.values[i])
 			continue;
 		if (!merge.processes[process])
 			r = merge_process(&merge, process);

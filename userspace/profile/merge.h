@@ -37,6 +37,8 @@ struct profile_filter {
 	 * one, its samples are taken to be spread over its time. Levels are taken whole.
 	 */
 	uint64_t since, until;
+	/* Optional, and not with `until` or `keeps_timeline`. A new value for each sample, where 0 leaves it out. */
+	const uint64_t *values;
 	/*
 	 * The result gets a timeline, which is as coarse as any that went into it. Samples that have no timeline are
 	 * spread over their profile's time. Give it in every merge into one profile, or in none.
@@ -48,6 +50,8 @@ struct profile_filter {
 
 /* For `pick_frame`: the frames of --frames python. */
 bool frame_is_in_python_view(const struct frame *frame);
+/* For `pick_frame`: leaves the totals by process and labels. */
+bool frame_is_never_kept(const struct frame *frame);
 
 /*
  * Combines `from` with `into` as their type says, and widens the time of `into` to cover both; a start of 0

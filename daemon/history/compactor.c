@@ -1,0 +1,211 @@
+#include "daemon/history/compactor.h"
+
+#include <malloc.h>
+
+#include "base/file.h"
+#include "daemon/history/summary_builder.h"
+#include "daemon/runtime/log.h"
+#include "daemon/runtime/trouble.h"
+
+#define LONGEST_REST (50 * NS_PER_MS)
+#define MAX_FAILURES 3
+/* A summary stays until its end is too old, so a period must be a small part of the age. */
+#define PERIODS_IN_AGE 6
+/* Under a small cap summaries keep fewer stacks, and one that still takes much of it is not worth its room. */
+#define CAP_FOR_A_STACK 4096
+#define FEWEST_STACKS 100
+#define SUMMARIES_IN_CAP 4
+
+/* The files of one period that have no summary. */
+struct task {
+	stored_file_list sources;
+	int directory_fd;
+	struct history_caps caps;
+	uint64_t period_start;
+};
+
+static void task_clear(struct task *task)
+{
+	array_clear(&task->sources);
+	closep(&task->directory_fd);
+}
+
+/* One that is still to come has files from before the clock was set back. */
+static bool is_over(const struct compactor *compactor, uint64_t start, uint64_t period)
+{
+	return start + period <= compactor->stored_until || start > clock_now(CLOCK_REALTIME);
+}
+
+/* Finds the first from that time on, and leaves the sources empty if there is none. */
+static int find_task(struct compactor *compactor, enum tier tier, uint64_t from, struct task *task)
+{
+	_cleanup_(archive_unlockp) struct archive *archive = archive_lock(compactor->archive);
+	const struct shelf *shelf = &archive->store.shelves[tier - 1];
+	uint64_t period = tiers[tier].period;
+
+	task->caps = archive->caps;
+	if (!task->caps.bytes || period > task->caps.age / PERIODS_IN_AGE)
+		return 0;
+
+	for (size_t i = shelf_position(shelf, from); i < shelf->files.count; i++) {
+		const struct stored_file *file = &shelf->files.items[i];
+		uint64_t start = file->start / period * period;
+
+		if (task->sources.count && start != task->period_start)
+			break;
+		if (file->summarised || file->error || !is_over(compactor, start, period))
+			continue;
+		task->period_start = start;
+		if (array_push(&task->sources, *file) < 0)
+			return -ENOMEM;
+	}
+	if (!task->sources.count)
+		return 0;
+	task->directory_fd = fcntl(shelf->fd, F_DUPFD_CLOEXEC, 0);
+	return task->directory_fd < 0 ? -errno : 0;
+}
+
+/* So that it is not read over and over. Readers report it. */
+static void note_unreadable(struct archive *shared, const struct stored_file *file, int error)
+{
+	_cleanup_(archive_unlockp) struct archive *archive = archive_lock(shared);
+	struct stored_file *listed = store_find(&archive->store, file);
+
+	if (listed && file->tier == TIER_INTERVAL && error == -ENOENT)
+		store_delete(&archive->store, listed, 1);
+	else if (listed && file->tier == TIER_INTERVAL && stored_file_is_unusable(error))
+		listed->error = (int16_t)error;
+}
+
+static int rest(struct compactor *compactor)
+{
+	uint64_t now = clock_now(CLOCK_THREAD_CPUTIME_ID);
+	const struct timespec pause = clock_timespec(MIN(now - TAKE(compactor->rested, now), LONGEST_REST));
+
+	if (!compactor->restless && !compactor->stopping)
+		nanosleep(&pause, NULL);
+	return compactor->stopping ? -ECANCELED : 0;
+}
+
+/* Returns 1 if some had to be left for a further summary. */
+static int add_sources(struct compactor *compactor, const struct task *task, struct summary_builder *builder)
+{
+	for (size_t i = task->sources.count; i-- > 0;) {
+		int r = summary_builder_add(builder, task->directory_fd, &task->sources.items[i]);
+
+		if (builder->broken)
+			return r;
+		if (r == -E2BIG)
+			return 1;
+		if (r < 0)
+			note_unreadable(compactor->archive, &task->sources.items[i], r);
+		if (rest(compactor) < 0)
+			return -ECANCELED;
+	}
+	return 0;
+}
+
+/* Returns 1 if the period needs a further summary. */
+static int summarise(struct compactor *compactor, enum tier tier, const struct task *task)
+{
+	_cleanup_(summary_builder_clear) struct summary_builder builder = {
+		.tier = tier,
+		.max_stacks = MIN(tiers[tier].stacks, MAX(task->caps.bytes / CAP_FOR_A_STACK, FEWEST_STACKS)),
+		.start = task->sources.items[0].start,
+	};
+	_cleanup_(buffer_clear) struct buffer data = {};
+	struct stored_file file;
+	int r, unfinished;
+
+	ARRAY_FOREACH(source, &task->sources)
+		builder.end = MAX(builder.end, stored_file_end(source));
+	unfinished = add_sources(compactor, task, &builder);
+	if (unfinished < 0 || !builder.contents.members.count)
+		return unfinished;
+
+	r = IN_TURN(summary_builder_finish(&builder), rest(compactor),
+		    summary_encode(&builder.contents, tier, &data, &file), rest(compactor));
+	if (r < 0 || data.size > task->caps.bytes / SUMMARIES_IN_CAP)
+		return r;
+
+	r = archive_write(compactor->archive, file, &data, &builder.contents.members);
+	compactor->archive->counters.summaries_stored += r == 0;
+	return r ?: unfinished;
+}
+
+static void report_failure(struct compactor *compactor, int error)
+{
+	compactor->archive->counters.summaries_failed++;
+	errno = -error;
+	if (trouble_is_news(&compactor->last_failure))
+		log_warning("cannot summarise the history in %s: %m",
+			    compactor->archive->store.state_directory);
+}
+
+/* A failure may be the period's own, so the next is tried; but a disk that takes nothing gets few attempts. */
+static int summarise_tier(struct compactor *compactor, enum tier tier)
+{
+	unsigned failures = 0;
+
+	for (uint64_t from = 0; failures < MAX_FAILURES;) {
+		_cleanup_(task_clear) struct task task = { .directory_fd = -1 };
+		int r = find_task(compactor, tier, from, &task);
+
+		if (r < 0 || !task.sources.count)
+			return r;
+		r = summarise(compactor, tier, &task);
+		if (r == -ECANCELED)
+			return r;
+		if (r < 0)
+			report_failure(compactor, r);
+		failures = r < 0 ? failures + 1 : 0;
+		from = task.period_start + (r > 0 ? 0 : tiers[tier].period);
+	}
+	return 0;
+}
+
+static int review(struct archive *shared)
+{
+	_cleanup_(archive_unlockp) struct archive *archive = archive_lock(shared);
+
+	retention_expire(&archive->store, archive->caps.age);
+	return store_review_summaries(&archive->store);
+}
+
+static void compact(void *context)
+{
+	struct compactor *compactor = context;
+	int r;
+
+	compactor->rested = clock_now(CLOCK_THREAD_CPUTIME_ID);
+	r = review(compactor->archive);
+	for (enum tier tier = TIER_MINUTES; tier < TIER_COUNT && r == 0; tier++)
+		r = summarise_tier(compactor, tier);
+	if (r == -ECANCELED)
+		return;
+
+	if (r < 0)
+		report_failure(compactor, r);
+	archive_settle(compactor->archive);
+	malloc_trim(0);
+}
+
+static bool is_unsettled(struct archive *shared)
+{
+	_cleanup_(archive_unlockp) struct archive *archive = archive_lock(shared);
+
+	return archive->unsettled;
+}
+
+void compactor_advance(struct compactor *compactor, uint64_t stored_until)
+{
+	uint64_t period = tiers[TIER_MINUTES].period;
+
+	if (compactor->job.running || compactor->stopping ||
+	    (stored_until / period == compactor->stored_until / period && !is_unsettled(compactor->archive)))
+		return;
+
+	job_join(&compactor->job);
+	compactor->stored_until = stored_until;
+	job_start(&compactor->job, compact, compactor, -1);
+}

@@ -1,0 +1,24 @@
+/*
+ * Writes the summaries of the periods that are over, in a thread of its own. It keeps no state on the disk but the
+ * summaries, each of which appears whole and names its members, so a kill at any point only costs the work in hand.
+ */
+#pragma once
+
+#include "daemon/history/archive.h"
+#include "daemon/runtime/job.h"
+
+/* Start from zero and set `archive`. To end it, set `stopping` and join the job. */
+struct compactor {
+	struct archive *archive;
+	atomic_bool stopping;
+	bool restless; /* otherwise it rests as long as it has worked, and so takes half a CPU at most */
+	struct job job;
+
+	/* The job's, while it runs. */
+	uint64_t stored_until;
+	uint64_t rested; /* the thread's CPU time when it last did */
+	uint64_t last_failure;
+};
+
+/* Says that no interval is to come that starts before then. Starts the job if there may be work, and does not wait. */
+void compactor_advance(struct compactor *compactor, uint64_t stored_until);
