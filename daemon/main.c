@@ -9,6 +9,7 @@
 #include "daemon/commands/record.h"
 #include "daemon/commands/report.h"
 #include "daemon/commands/top.h"
+#include "daemon/commands/view.h"
 #include "daemon/config/settings.h"
 #include "daemon/runtime/log.h"
 #include "daemon/service/daemon.h"
@@ -17,6 +18,8 @@
 static const struct command commands[] = {
 	{ "record", COMMAND_RECORD, "[OPTIONS] TARGET", "record one profile", NULL, command_record },
 	{ "top", COMMAND_TOP, "[OPTIONS] TARGET", "show a live view in the terminal", NULL, command_top },
+	{ "view", COMMAND_VIEW, "[OPTIONS] [FILE...]", "browse the history, or saved profiles", &view_options,
+	  command_view },
 	{ "dump", COMMAND_DUMP, "[OPTIONS] --pid N | --all | --core FILE",
 	  "print every thread's stack, now or at a crash", NULL, command_dump },
 	{ "heap", COMMAND_HEAP, "[OPTIONS] --pid N", "say who holds the memory, or what grows", &heap_options,

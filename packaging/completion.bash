@@ -6,7 +6,7 @@ _pyperfd_offer() {
 }
 
 _pyperfd() {
-	local program=$1 word=$2 previous=$3 commands='daemon history report diff top dump heap doctor' command=() help i
+	local program=$1 word=$2 previous=$3 commands='daemon history report diff view top dump heap doctor' command=() help i
 
 	for ((i = 1; i < COMP_CWORD; i++)); do
 		if [ "${COMP_WORDS[i]}" = -- ]; then

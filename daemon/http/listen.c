@@ -109,3 +109,16 @@ int listen_on(const char *address, struct failure *failure)
 		log_address(fd);
 	return fd;
 }
+
+int listen_on_loopback(unsigned *port, struct failure *failure)
+{
+	struct sockaddr_in bound = {};
+	char address[32];
+	int fd;
+
+	snprintf(address, sizeof(address), "127.0.0.1:%u", *port);
+	fd = open_host("127.0.0.1", strchr(address, ':') + 1, address, failure);
+	if (fd >= 0 && getsockname(fd, (struct sockaddr *)&bound, &(socklen_t){ sizeof(bound) }) == 0)
+		*port = ntohs(bound.sin_port);
+	return fd;
+}

@@ -16,7 +16,7 @@
 
 #include "base/clock.h"
 #include "daemon/http/connections.h"
-#include "daemon/http/libmicrohttpd.h"
+#include "daemon/http/exchange.h"
 #include "daemon/http/listen.h"
 #include "daemon/http/scrape.h"
 #include "daemon/runtime/job.h"
@@ -26,7 +26,6 @@
 #define CONNECTION_MEMORY ((size_t)16 << 10) /* bounds the request line and the headers */
 #define IDLE_SECONDS 10U
 #define NEVER UINT64_MAX
-#define TEXT_CONTENT_TYPE "text/plain; charset=utf-8"
 #define METRICS_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
 /* The connection is suspended in all but the first and the last. */
@@ -68,43 +67,6 @@ _Static_assert(MAX_SCRAPES < MAX_CONNECTIONS, "scrapes keep their places, and mu
 #define FOREACH_SLOT(slot, server) \
 	for (struct slot *slot = (server)->slots; slot < (server)->slots + MAX_SCRAPES; slot++)
 
-/* Takes the body over. */
-static enum MHD_Result respond(struct MHD_Connection *connection, unsigned status, const char *type,
-			       struct buffer *body)
-{
-	struct MHD_Response *response;
-	enum MHD_Result result;
-
-	response = body->failed ?
-			   NULL :
-			   mhd.create_response_from_buffer(body->size, body->data, MHD_RESPMEM_MUST_FREE);
-	if (!response) {
-		buffer_clear(body);
-		return MHD_NO;
-	}
-	*body = (struct buffer){};
-
-	mhd.add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
-	mhd.add_response_header(response, "X-Content-Type-Options", "nosniff");
-	if (status == MHD_HTTP_METHOD_NOT_ALLOWED)
-		mhd.add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
-	/* `go tool pprof` shows the text of an error only with this header. */
-	if (status != MHD_HTTP_OK)
-		mhd.add_response_header(response, "X-Go-Pprof", "1");
-
-	result = mhd.queue_response(connection, status, response);
-	mhd.destroy_response(response);
-	return result;
-}
-
-static enum MHD_Result respond_text(struct MHD_Connection *connection, unsigned status, const char *text)
-{
-	struct buffer body = {};
-
-	buffer_printf(&body, "%s\n", text);
-	return respond(connection, status, TEXT_CONTENT_TYPE, &body);
-}
-
 static enum MHD_Result respond_metrics(struct http_server *server, struct MHD_Connection *connection)
 {
 	struct buffer body = {};
@@ -113,14 +75,14 @@ static enum MHD_Result respond_metrics(struct http_server *server, struct MHD_Co
 	FOREACH_SLOT(slot, server)
 		scrapes += slot->state != SLOT_FREE;
 	server->options.metrics(server->options.context, scrapes, &body);
-	return respond(connection, MHD_HTTP_OK, METRICS_CONTENT_TYPE, &body);
+	return http_respond(connection, MHD_HTTP_OK, METRICS_CONTENT_TYPE, NULL, &body);
 }
 
 static enum MHD_Result respond_profile(struct slot *slot)
 {
 	if (slot->error)
-		return respond_text(slot->connection, MHD_HTTP_SERVICE_UNAVAILABLE, slot->error);
-	return respond(slot->connection, MHD_HTTP_OK, "application/octet-stream", &slot->body);
+		return http_respond_text(slot->connection, MHD_HTTP_SERVICE_UNAVAILABLE, slot->error);
+	return http_respond(slot->connection, MHD_HTTP_OK, "application/octet-stream", NULL, &slot->body);
 }
 
 static void ignore_hangup(struct http_server *server, struct slot *slot)
@@ -140,18 +102,6 @@ static void end_scrape(struct http_server *server, struct slot *slot, const char
 	server->needs_run = true;
 }
 
-/* NULL if it is absent. One without a value, or with a NUL in it, reads as empty, which none may be. */
-static const char *parameter(struct MHD_Connection *connection, const char *key)
-{
-	const char *value;
-	size_t size;
-
-	if (mhd.lookup_connection_value_n(connection, MHD_GET_ARGUMENT_KIND, key, strlen(key), &value,
-					  &size) != MHD_YES)
-		return NULL;
-	return value && strlen(value) == size ? value : "";
-}
-
 static struct slot *find_free_slot(struct http_server *server)
 {
 	FOREACH_SLOT(slot, server)
@@ -168,23 +118,23 @@ static enum MHD_Result respond_health(struct http_server *server, struct MHD_Con
 
 	server->options.troubles(server->options.context, &troubles);
 	if (!troubles.size)
-		return respond_text(connection, MHD_HTTP_OK, "ok");
+		return http_respond_text(connection, MHD_HTTP_OK, "ok");
 
 	buffer_printf(&body, "degraded\n%s", troubles.data);
-	return respond(connection,
-		       parameter(connection, "strict") ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK,
-		       TEXT_CONTENT_TYPE, &body);
+	return http_respond(connection,
+			    http_parameter(connection, "strict") ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK,
+			    TEXT_CONTENT_TYPE, NULL, &body);
 }
 
 static enum MHD_Result start_scrape(struct http_server *server, struct MHD_Connection *connection,
 				    void **state)
 {
 	struct scrape_query query = {
-		.seconds = parameter(connection, "seconds"),
-		.pid = parameter(connection, "pid"),
-		.service = parameter(connection, "service"),
-		.mode = parameter(connection, "mode"),
-		.trace_ids = parameter(connection, "trace_ids"),
+		.seconds = http_parameter(connection, "seconds"),
+		.pid = http_parameter(connection, "pid"),
+		.service = http_parameter(connection, "service"),
+		.mode = http_parameter(connection, "mode"),
+		.trace_ids = http_parameter(connection, "trace_ids"),
 	};
 	struct slot *slot = find_free_slot(server);
 	struct epoll_event hangup = { .events = EPOLLRDHUP, .data.ptr = slot };
@@ -192,13 +142,13 @@ static enum MHD_Result start_scrape(struct http_server *server, struct MHD_Conne
 	const char *complaint = scrape_init(&scrape, &query, server->options.types(server->options.context));
 
 	if (complaint)
-		return respond_text(connection, MHD_HTTP_BAD_REQUEST, complaint);
+		return http_respond_text(connection, MHD_HTTP_BAD_REQUEST, complaint);
 	if (!slot)
-		return respond_text(connection, MHD_HTTP_TOO_MANY_REQUESTS,
-				    "too many profiles are being taken");
+		return http_respond_text(connection, MHD_HTTP_TOO_MANY_REQUESTS,
+					 "too many profiles are being taken");
 	if (epoll_ctl(server->epoll_fd, EPOLL_CTL_ADD, connection_fd(connection), &hangup) < 0)
-		return respond_text(connection, MHD_HTTP_SERVICE_UNAVAILABLE,
-				    "the profile could not be started");
+		return http_respond_text(connection, MHD_HTTP_SERVICE_UNAVAILABLE,
+					 "the profile could not be started");
 
 	*slot = (struct slot){ SLOT_STARTING, connection, scrape, .cut_due = clock_now(CLOCK_MONOTONIC) };
 	*state = slot;
@@ -216,8 +166,8 @@ handle_request(void *context, struct MHD_Connection *connection, const char *pat
 	struct http_server *server = context;
 
 	if (!*state) {
-		if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0)
-			return respond_text(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "use GET");
+		if (!http_method_reads(method))
+			return http_respond_text(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "use GET");
 		*state = server;
 		return MHD_YES;
 	}
@@ -232,8 +182,8 @@ handle_request(void *context, struct MHD_Connection *connection, const char *pat
 		return respond_metrics(server, connection);
 	if (strcmp(path, "/healthz") == 0)
 		return respond_health(server, connection);
-	return respond_text(connection, MHD_HTTP_NOT_FOUND,
-			    "pyperfd serves /debug/pprof/profile, /metrics and /healthz");
+	return http_respond_text(connection, MHD_HTTP_NOT_FOUND,
+				 "pyperfd serves /debug/pprof/profile, /metrics and /healthz");
 }
 
 static void handle_end(void *server, _unused_ struct MHD_Connection *connection, void **state,

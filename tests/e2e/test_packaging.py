@@ -71,7 +71,7 @@ def test_the_packaged_program_works_without_the_checkout(unpacked, namespace, sy
 
 @pytest.mark.parametrize(
     "command",
-    [[], ["daemon"], ["history"], ["report"], ["diff"], ["top"], ["dump"], ["heap"], ["doctor"]],
+    [[], ["daemon"], ["history"], ["report"], ["diff"], ["view"], ["top"], ["dump"], ["heap"], ["doctor"]],
     ids=str,
 )
 def test_the_man_page_and_completion_have_every_option(command, unpacked, tmp_path):

@@ -1,0 +1,19 @@
+/* Reading a request's parameters and queueing its response, for both servers. */
+#pragma once
+
+#include "base/buffer.h"
+#include "daemon/http/libmicrohttpd.h"
+
+#define TEXT_CONTENT_TYPE "text/plain; charset=utf-8"
+
+/* NULL if it is absent. One without a value, or with a NUL in it, reads as empty, which none may be. */
+const char *http_parameter(struct MHD_Connection *connection, const char *key);
+
+/* Takes the body over. `headers` has a name and a value in turn, up to NULL; it may be NULL itself. */
+enum MHD_Result http_respond(struct MHD_Connection *connection, unsigned status, const char *type,
+			     const char *const *headers, struct buffer *body);
+/* A line of plain text. */
+enum MHD_Result http_respond_text(struct MHD_Connection *connection, unsigned status, const char *text);
+
+/* Whether the method only reads. If not, respond with MHD_HTTP_METHOD_NOT_ALLOWED. */
+bool http_method_reads(const char *method);
