@@ -7,8 +7,8 @@
 #include "daemon/config/settings.h"
 #include "daemon/history/history_walk.h"
 #include "daemon/output/destination.h"
-#include "daemon/output/saved_profile.h"
 #include "daemon/output/own_sources.h"
+#include "daemon/output/saved_profile.h"
 #include "daemon/runtime/log.h"
 #include "format/page.h"
 

@@ -23,7 +23,17 @@ def test_the_version_is_the_makefiles(pyperfd):
 
 def test_help_agrees_with_the_reference(pyperfd):
     commands = re.findall(r"^  pyperfd ([a-z]+) ", pyperfd.run("--help").stdout, re.MULTILINE)
-    assert sorted(set(commands)) == ["daemon", "diff", "doctor", "dump", "heap", "history", "report", "top", "view"]
+    assert sorted(set(commands)) == [
+        "daemon",
+        "diff",
+        "doctor",
+        "dump",
+        "heap",
+        "history",
+        "report",
+        "top",
+        "view",
+    ]
 
     offered = set()
     for command in ["record", *commands]:

@@ -195,6 +195,21 @@ static void a_file_whose_slices_disagree_with_its_samples_is_damaged(_unused_ vo
 	}
 }
 
+static void a_tick_comes_after_the_wait_that_ended_before_it(_unused_ void **state)
+{
+	_cleanup_(profile_freep) struct profile *profile = timed_profile(1);
+	struct timeline *timeline = profile_edit_timeline(profile);
+	_cleanup_(array_clear) turn_list turns = {};
+
+	timeline->slices.count = 0;
+	timeline_add(timeline,
+		     (struct slice){ 0, 0, SAMPLE_START + NS_PER_MS, 10 * NS_PER_MS, 10 * NS_PER_MS });
+	timeline_add(timeline, (struct slice){ 0, 0, SAMPLE_START + 5 * NS_PER_MS, NS_PER_MS, NS_PER_MS });
+	assert_int_equal(turns_build(&turns, profile), 0);
+	assert_int_equal(turns.items[0].length, NS_PER_MS);
+	assert_int_equal(turns.items[1].start, 6 * NS_PER_MS);
+}
+
 static cJSON *write_json(const char *format, const struct profile *profile)
 {
 	_cleanup_free_ char *text = NULL;
@@ -273,6 +288,7 @@ int main(void)
 		cmocka_unit_test(the_parts_of_a_time_add_up_to_the_whole),
 		cmocka_unit_test(pprof_keeps_every_slice),
 		cmocka_unit_test(a_file_whose_slices_disagree_with_its_samples_is_damaged),
+		cmocka_unit_test(a_tick_comes_after_the_wait_that_ended_before_it),
 		cmocka_unit_test(a_trace_nests_and_lasts_as_long_as_the_profile),
 		cmocka_unit_test(speedscope_keeps_the_total_in_time_order),
 	};

@@ -9,8 +9,8 @@ static int compare_turns(const void *first, const void *second)
 {
 	const struct turn *a = first, *b = second;
 
-	return IN_TURN(COMPARE(a->pid, b->pid), COMPARE(a->tid, b->tid), COMPARE(a->start, b->start),
-		       COMPARE(a->sample, b->sample));
+	return IN_TURN(COMPARE(a->pid, b->pid), COMPARE(a->tid, b->tid), COMPARE(a->seen, b->seen),
+		       COMPARE(a->start, b->start), COMPARE(a->sample, b->sample));
 }
 
 /* Each keeps its length, so that a viewer's totals are the profile's. */
@@ -41,6 +41,7 @@ int turns_build(turn_list *turns, const struct profile *profile)
 		turns->items[turns->count++] = (struct turn){
 			.start = slice->start - MIN(slice->start, info->start),
 			.length = slice->value,
+			.seen = slice->start + slice->length,
 			.sample = slice->sample,
 			.thread = slice->thread,
 			.process = process,
