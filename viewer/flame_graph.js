@@ -111,7 +111,12 @@ export class FlameGraph {
     const { view } = this.#shown;
     const { frame } = box.node;
     placeBox(element("hover"), box);
-    const lines = [frame.name, frame.location, view.profile.sourceOf(frame)?.trim(), describeAmount(view, box.node)];
+    const lines = [
+      frame.name,
+      frame.location,
+      box.node.value > 0 && view.profile.sourceOf(frame)?.trim(),
+      describeAmount(view, box.node),
+    ];
     return lines.flatMap((line) => line || []);
   }
 

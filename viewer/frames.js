@@ -103,11 +103,11 @@ export class FrameTable {
   all = [];
   /** @type {Map<string, Frame>} */
   #known = new Map();
-  #comparing;
+  #homeOf;
 
-  /** @param {boolean} comparing two releases seldom lie in the same folder, so folders then do not count */
-  constructor(comparing) {
-    this.#comparing = comparing;
+  /** @param {(place: string, module: string) => string} homeOf functions of one name and one home are the same */
+  constructor(homeOf) {
+    this.#homeOf = homeOf;
   }
 
   /**
@@ -116,7 +116,7 @@ export class FrameTable {
    */
   add(facts) {
     const { kind, name, place = "", line = 0 } = facts;
-    const home = kind === "group" ? "" : this.#comparing ? facts.module || shortName(place) : place;
+    const home = kind === "group" ? "" : this.#homeOf(place, facts.module ?? "");
     const identity = `${kind}\n${name}\n${home}`;
     return obtain(this.#known, `${identity}\n${kind === "group" ? place : line}`, () => {
       const whole = line ? this.add({ ...facts, line: 0 }) : null;

@@ -86,7 +86,7 @@ export class HotLines {
   #lineRow(view, line, largest) {
     const { profile } = view;
     const { frame, amount, callee } = line;
-    const text = profile.sourceOf(frame)?.trim();
+    const text = amount.value > 0 && profile.sourceOf(frame)?.trim();
     const figures = [...(profile.comparing ? [amount.before] : []), amount.value].map((each) =>
       formatValue(each, profile.unit),
     );

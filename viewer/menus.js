@@ -73,11 +73,13 @@ export class Menus {
   }
 
   /**
-   * The menu opens at the first dimension that divides anything.
+   * The menu opens at the first dimension that divides anything, and in a web service that is the endpoint.
    * @param {View} view
    */
   #renderDimensions({ dimensions }) {
-    const all = [...dimensions.values()];
+    const all = [...dimensions.values()].sort(
+      (a, b) => Number(b.title === "endpoint") - Number(a.title === "endpoint"),
+    );
     const first =
       dimensions.get(menu("dimension").value) ?? all.find(({ values }) => values.some((each) => each !== values[0]));
     refill(

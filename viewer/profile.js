@@ -1,7 +1,7 @@
 // A profile, or two to compare, read from what userspace/format/page_data.c wrote.
 
 import { printable } from "./format.js";
-import { FrameTable } from "./frames.js";
+import { FrameTable, shortName } from "./frames.js";
 import { obtain } from "./memo.js";
 import { Stacks } from "./stacks.js";
 /** @import { Frame, Kind } from "./frames.js" */
@@ -68,6 +68,20 @@ export const SLICE = { sample: 0, thread: 1, start: 2, length: 3, value: 4, size
 const records = (numbers, size, read) =>
   Array.from({ length: numbers.length / size }, (_, i) => read(numbers.slice(i * size, (i + 1) * size), i));
 
+/**
+ * Two releases seldom lie in the same folder, so across them a file is known by its module. Scripts all have the same
+ * one, and go by their names, unless each profile has only one.
+ * @param {ProfileData[]} sides
+ */
+function homeAcross(sides) {
+  const oneScriptEach = sides.every(({ frames, texts }) => {
+    const scripts = records(frames, 7, ([, , place, , module]) => (texts[module] === "__main__" ? [texts[place]] : []));
+    return new Set(scripts.flat().filter((place) => !place.startsWith("<"))).size <= 1;
+  });
+  /** @type {(place: string, module: string) => string} */
+  return (place, module) => (module === "__main__" && !oneScriptEach ? "" : module) || shortName(place);
+}
+
 export class Profile {
   stacks = new Stacks();
   /** @type {Sample[]} */
@@ -83,7 +97,7 @@ export class Profile {
     this.info = data;
     this.unit = data.unit;
     this.comparing = data.before !== undefined;
-    this.frames = new FrameTable(this.comparing);
+    this.frames = new FrameTable(data.before ? homeAcross([data, data.before]) : (place) => place);
     this.#addSamples(data, texts, false);
     if (data.before) this.#addSamples(data.before, data.before.texts.map(printable), true);
     else if (data.slices.length) this.#splitByThread(data, texts);
@@ -179,7 +193,10 @@ export class Profile {
     return this.frames.all.some((each) => each.whole === frame.whole && each.line > 0);
   }
 
-  /** @param {Frame} frame */
+  /**
+   * In a comparison it is the text of the later profile, which suits only lines that this has.
+   * @param {Frame} frame
+   */
   sourceOf(frame) {
     return this.sources.get(frame.place)?.get(frame.line);
   }

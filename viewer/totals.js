@@ -120,11 +120,11 @@ export function lineTotals({ profile, weights, samples }, byLine) {
     const frame = byLine ? sample.line : sample.line.whole;
     const line = obtain(lines, frame, () => emptyLine(frame));
     charge(line.amount, sample, weights[index]);
+    line.samples.push(index);
     if (sample.before) continue;
     const activity =
       sample.kind === "wait" ? "wait" : sample.kind === "native" || sample.kind === "kernel" ? "native" : "python";
     line.activities[activity] += weights[index];
-    line.samples.push(index);
   }
   return [...lines.values()].sort((a, b) => magnitude(b.amount) - magnitude(a.amount));
 }
@@ -141,7 +141,7 @@ export const emptyLine = (frame) => ({
 });
 
 /**
- * Where more than half of a line goes: "rfft (numpy)", or else "numpy", or else "".
+ * Where more than half of a line, or of its change, goes: "rfft (numpy)", or else "numpy", or else "".
  * @param {Scope} scope
  * @param {ChargedLine} line
  */
@@ -152,7 +152,8 @@ export function mainCallee(scope, line) {
       const code = withName && callee ? callee + (library && ` (${library})`) : library;
       return `${code} ${leaf.kind === "wait" ? leaf.name : ""}`.trim();
     });
-    if (amount.value > line.amount.value / 2) return text;
+    const part = (amount.value - amount.before) / (line.amount.value - line.amount.before);
+    if (part > 0.5 && Number.isFinite(part)) return text;
   }
   return "";
 }

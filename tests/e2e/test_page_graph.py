@@ -163,7 +163,7 @@ def look_of(page):
     return (
         page.evaluate(TOGGLES),
         search,
-        page.text("body") + str(page.texts("[aria-sort]")),
+        page.text("body") + str(page.texts("[data-tab=functions] [aria-sort]")),
         [box[:4] for box in page.boxes()],
     )
 

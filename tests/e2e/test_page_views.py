@@ -246,3 +246,13 @@ def test_the_policy_stops_a_script_that_got_in(page):
     page.evaluate("document.body.appendChild(document.createElement('script')).append('window.owned = 1')")
     assert page.evaluate("window.owned") is None
     assert any("Content Security Policy" in error for error in page.errors())
+
+
+def test_a_comparison_tells_scripts_apart_only_where_there_are_several(show):
+    def scripts(*names):
+        return profile([sample([python("main", 1, f"/srv/{name}.py")], 1) for name in names])
+
+    page = show({**scripts("fast"), "before": scripts("slow")})
+    assert [box.spoken for box in page.boxes()[1:]] == ["main (fast.py), 1.00 s → 1.00 s, 0 s (the same)"]
+    page = show({**scripts("api", "cron"), "before": scripts("api")})
+    assert [box.spoken.split("(")[-1] for box in page.boxes()[1:]] == ["the same)", "new)"]
