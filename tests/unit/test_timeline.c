@@ -250,7 +250,8 @@ static void a_trace_nests_and_lasts_as_long_as_the_profile(_unused_ void **state
 				open[depth++] = event;
 				continue;
 			}
-			assert_true(depth-- > 0);
+			assert(depth > 0);
+			depth--;
 			assert_true(cJSON_Compare(cJSON_GetObjectItem(event, "name"),
 						  cJSON_GetObjectItem(open[depth], "name"), true));
 			microseconds += depth ? 0 : number_in(event, "ts") - number_in(open[0], "ts");
