@@ -111,7 +111,7 @@ int view_answer_overview(void *context, struct MHD_Connection *request, struct b
 				 &(struct overview_request){ range.since, range.until, slots, range.type },
 				 &overview, failure));
 
-	if (r < 0)
+	if (r != 0)
 		return r;
 
 	root = describe_overview(&overview);

@@ -12,7 +12,7 @@ struct view {
 	struct buffer page;
 };
 
-int view_answer_overview(void *view, struct MHD_Connection *request, struct buffer *body,
+int view_answer_overview(void *context, struct MHD_Connection *request, struct buffer *body,
 			 struct failure *failure);
-int view_answer_profile(void *view, struct MHD_Connection *request, struct buffer *body,
+int view_answer_profile(void *context, struct MHD_Connection *request, struct buffer *body,
 			struct failure *failure);

@@ -1,4 +1,4 @@
-"""phases.py [SECONDS]: the main thread goes through its phases in turn, while one thread works and others idle."""
+"""phases.py [SECONDS]: the main thread goes through phases, then one thread works; the others idle."""
 
 import threading
 import time
