@@ -34,6 +34,7 @@ export class CallTree {
   #weights;
   #starts;
   #ends;
+  #room = new Int32Array(1 << 16);
 
   /**
    * @param {Profile} profile
@@ -44,10 +45,12 @@ export class CallTree {
   constructor(profile, shape, weights, samples) {
     this.#profile = profile;
     this.#weights = weights;
-    this.#starts = Int32Array.from(profile.samples, ({ stack }) => shape.stacks.starts[stack]);
-    this.#ends = Int32Array.from(profile.samples, ({ stack }) => shape.stacks.starts[stack + 1]);
+    this.#starts = profile.stackOf.map((stack) => shape.stacks.starts[stack]);
+    this.#ends = profile.stackOf.map((stack) => shape.stacks.starts[stack + 1]);
     this.frames = profile.frames.all;
     this.shape = shape;
+    /** By frame: the one that the tree shows for it. */
+    this.shownIds = Int32Array.from(this.frames, (frame) => (shape.lines ? frame : frame.whole).id);
     this.root = this.#newNode(profile.frames.add({ kind: "group", name: "all" }), null, samples.slice());
   }
 
@@ -65,11 +68,17 @@ export class CallTree {
   }
 
   /**
-   * The frame that the tree shows for that one.
-   * @param {number} id
+   * All of those ids, from the root down. The next call overwrites them.
+   * @param {number} sample
    */
-  shown(id) {
-    return this.shape.lines ? this.frames[id] : this.frames[id].whole;
+  pathOf(sample) {
+    const { groups, stacks, inverted } = this.shape;
+    const stack = stacks.frames.subarray(this.#starts[sample], this.#ends[sample]);
+    const path = this.#room.subarray(0, groups.length + stack.length);
+    path.set(stack, inverted ? 0 : groups.length);
+    if (inverted) path.reverse();
+    for (let depth = 0; depth < groups.length; depth++) path[depth] = groups[depth][sample];
+    return path;
   }
 
   /**
@@ -88,8 +97,8 @@ export class CallTree {
   nodeOf(sample, depth) {
     let node = this.root;
     while (node.depth < depth) {
-      const frame = this.shown(this.frameBelow(sample, node.depth));
-      node = /** @type {TreeNode} */ (this.children(node).find((child) => child.frame === frame));
+      const id = this.shownIds[this.frameBelow(sample, node.depth)];
+      node = /** @type {TreeNode} */ (this.children(node).find((child) => child.frame.id === id));
     }
     return node;
   }
@@ -102,13 +111,19 @@ export class CallTree {
   passesThrough(node, sample) {
     for (let at = node; at.parent; at = at.parent) {
       const id = this.frameBelow(sample, at.depth - 1);
-      if (id < 0 || this.shown(id) !== at.frame) return false;
+      if (id < 0 || this.shownIds[id] !== at.frame.id) return false;
     }
     return true;
   }
 
   /** @param {TreeNode} node */
   #split(node) {
+    // Most frames of a deep stack have one callee, which takes over all that they have.
+    const first = node.samples.length ? this.frameBelow(node.samples[0], node.depth) : -1;
+    if (first >= 0 && this.#allLeadTo(node, first)) {
+      return [{ ...node, frame: this.frames[this.shownIds[first]], parent: node, depth: node.depth + 1, rank: 0 }];
+    }
+
     /** @type {Map<number, number[]>} */
     const byFrame = new Map();
     /** @type {number[]} */
@@ -117,7 +132,7 @@ export class CallTree {
     for (let i = 0; i < node.samples.length; i++) {
       const id = this.frameBelow(node.samples[i], node.depth);
       if (id !== previous) {
-        const key = id < 0 ? id : this.shown(id).id;
+        const key = id < 0 ? id : this.shownIds[id];
         byFrame.set(key, (members = byFrame.get(key) ?? []));
         previous = id;
       }
@@ -141,6 +156,15 @@ export class CallTree {
       offset += child.size;
     });
     return children;
+  }
+
+  /**
+   * @param {TreeNode} node
+   * @param {number} id
+   */
+  #allLeadTo({ samples, depth }, id) {
+    for (let i = 0; i < samples.length; i++) if (this.frameBelow(samples[i], depth) !== id) return false;
+    return true;
   }
 
   /**

@@ -2,7 +2,7 @@
 
 import { plural } from "./format.js";
 import { obtain } from "./memo.js";
-/** @import { Process, Profile, Sample } from "./profile.js" */
+/** @import { Labels, Process, Profile, Sample } from "./profile.js" */
 
 /** @param {Process} process the workers of a service share it, as do processes of one name */
 export const programOf = (process) => process.labels.get("service_name") ?? process.name;
@@ -11,7 +11,7 @@ export const programOf = (process) => process.labels.get("service_name") ?? proc
 export const processOf = ({ process }) => (process.pid ? `${process.pid}:${process.name}` : "");
 
 /** @param {Sample} sample */
-export const threadOf = ({ thread }) => (thread.tid ? `${thread.tid}:${thread.name}` : "");
+export const threadOf = ({ thread }) => thread.latest.label;
 
 export class Dimension {
   /** @type {string[] | undefined} */
@@ -49,7 +49,7 @@ export class Dimension {
     for (const [value, members] of pids) {
       ids.set(value, this.#profile.frames.add({ kind: "group", ...this.#describeGroup(value, [...members]) }).id);
     }
-    return Int32Array.from(this.values, (value) => ids.get(value));
+    return new Int32Array(this.values.map((value) => ids.get(value)));
   }
 
   /**
@@ -94,7 +94,9 @@ export function dimensionsOf(profile) {
   const found = ways.filter(([, , read]) => samples.some(read));
   if (isTask.includes(1)) found.push(["task", "task", (sample) => taskOf(profile, isTask, sample)]);
 
-  const sets = new Set(samples.flatMap((sample) => [sample.labels, sample.process.labels]));
+  /** @type {Set<Labels>} */
+ const sets = new Set();
+ for (const sample of samples) sets.add(sample.labels).add(sample.process.labels);
   const keys = new Set([...sets].flatMap((labels) => [...labels.keys()]));
   for (const key of [...keys].filter((each) => each !== "tid" && each !== "thread").sort()) {
     /** @param {Sample} sample */

@@ -38,7 +38,7 @@ export function toggleFilter(only, key, value) {
  */
 function valuesWithin({ samples, slices }, time) {
   const range = parseRange(time);
-  if (!range || !slices.length) return Float64Array.from(samples, (sample) => sample.value);
+  if (!range || !slices.length) return new Float64Array(samples.map((sample) => sample.value));
   const values = new Float64Array(samples.length);
   for (let at = 0; at < slices.length; at += SLICE.size) {
     const start = slices[at + SLICE.start];

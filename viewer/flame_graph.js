@@ -188,7 +188,7 @@ function paintCrowds(context, { matches }, layout) {
     context.fillRect(x, depth * ROW, width, ROW - 1);
     context.fillStyle = matchColour();
     for (const node of matches ? nodes : []) {
-      if (!node.samples.some((sample) => matches?.goesOn(sample, depth - 1))) continue;
+      if (matches?.markOf(node) === "none") continue;
       context.fillRect(Math.min(Math.floor(layout.boxOf(node).x), layout.width - 2), depth * ROW, 2, ROW - 1);
     }
   }

@@ -8,7 +8,6 @@ import { amountBar, frameName, listRow } from "./lists.js";
 import { memo } from "./memo.js";
 import { frameTotals, magnitude, neighboursOf } from "./totals.js";
 /** @import { Child } from "./dom.js" */
-/** @import { Frame } from "./frames.js" */
 /** @import { Store } from "./state.js" */
 /** @import { View } from "./view.js" */
 
@@ -64,7 +63,7 @@ export class FunctionTable {
 
   /** @param {View} view */
   render(view) {
-    const all = this.#totals(view.scope, false);
+    const all = this.#totals(view.scope);
     const columns = columnsOf(view, all);
     const asked = view.state.sort.replace(/^-/, "");
     const key = asked === "name" ? asked : (columns.find((column) => column.key === asked) ?? columns[0]).key;
@@ -157,10 +156,8 @@ export class FunctionTable {
  * @param {FunctionRow[]} rows
  * @param {Column | undefined} column
  */
-function sortedRows({ profile, matches }, rows, column) {
-  /** @type {Set<Frame>} */
-  const found = new Set(profile.frames.all.filter(({ id }) => matches?.hits[id]).map((frame) => frame.whole));
-  const kept = rows.filter((row) => !matches || found.has(row.frame));
+function sortedRows({ matches }, rows, column) {
+  const kept = rows.filter((row) => !matches || matches.functions.has(row.frame));
   if (column) return kept.sort((a, b) => column.rank(b) - column.rank(a) || b.total.value - a.total.value);
   const { compare } = new Intl.Collator("en");
   return kept.sort((a, b) => compare(a.frame.caption[0], b.frame.caption[0]));

@@ -35,7 +35,7 @@ function laneOf(sample) {
     const name = programOf(process);
     return { name: name || "[no program]", detail: "", filter: ["program", name], busy: 0, total: 0 };
   }
-  const [name, detail] = [thread.name || process.name, `thread ${thread.tid} of process ${processOf(sample)}`];
+  const [name, detail] = [thread.latest.name || process.name, `thread ${thread.tid} of process ${processOf(sample)}`];
   return { name: `${name} ${thread.tid}`, detail, filter: ["thread", threadOf(sample)], busy: 0, total: 0 };
 }
 
@@ -49,11 +49,11 @@ export function lanesOf(profile, dimensions, only) {
   const byThread = profile.samples.some((sample) => sample.thread.tid);
   const others = parseFilters(only).filter(([key]) => key !== (byThread ? "thread" : "program"));
   const weights = weigh(profile, dimensions, others, "");
-  /** @type {Map<string, Lane>} */
+  /** @type {Map<number | string, Lane>} */
   const known = new Map();
   const laneOfSample = profile.samples.map((sample, index) => {
     if (!weights[index]) return undefined;
-    const lane = obtain(known, threadOf(sample) || `:${programOf(sample.process)}`, () => laneOf(sample));
+    const lane = obtain(known, sample.thread.tid || programOf(sample.process), () => laneOf(sample));
     lane.total += weights[index];
     if (sample.leaf.kind !== "wait") lane.busy += weights[index];
     return lane;

@@ -6,10 +6,14 @@ import { obtain } from "./memo.js";
 
 /** @typedef {"match" | "above" | "none"} Mark "above" has a match somewhere below it */
 
+/** @typedef {{ sample: number, depth: number, size: number, rank: number }} Place a node that matches, under no other */
+
 export class Matches {
   #tree;
   /** The depth of each sample's last match in the tree, or 0. */
   #deepest;
+  /** @type {(Place | undefined)[]} by sample */
+  #placeOf;
   /** @type {Map<TreeNode, Mark>} */
   #marks = new Map();
 
@@ -20,62 +24,83 @@ export class Matches {
    * @param {Uint8Array} hits by frame
    */
   constructor(profile, tree, weights, hits) {
+    const { groups, stacks } = tree.shape;
+    const inShown = stacks.having(hits);
+    const inAny = stacks === profile.stacks ? inShown : profile.stacks.having(hits);
     this.#tree = tree;
     this.#deepest = new Int32Array(weights.length);
+    this.#placeOf = new Array(weights.length);
     this.hits = hits;
+    /** Those with a line that matches. */
+    this.functions = new Set(tree.frames.filter(({ id }) => hits[id]).map((frame) => frame.whole));
     /** By sample: whether it has a match, be that in a hidden frame. */
-    this.found = Uint8Array.from(profile.samples, ({ stack }, i) => {
-      const inGroup = tree.shape.groups.some((ids) => hits[ids[i]]);
-      const shown = tree.shape.python && tree.shape.stacks.get(stack).some((id) => hits[id]);
-      return Number(inGroup || shown || profile.stacks.get(stack).some((id) => hits[id]));
-    });
+    this.found = profile.samples.map(
+      ({ stack }, i) => inShown[stack] + inAny[stack] > 0 || groups.some((ids) => hits[ids[i]]),
+    );
 
-    // Building the nodes would cost too much for a search that matches everywhere, so two hashes stand for a path.
-    /** @type {Map<number, { sample: number, depth: number, size: number }>} */
+    /** @type {Map<number, Place>} */
     const places = new Map();
     for (const sample of tree.root.samples) {
-      if (!this.found[sample]) continue;
-      let [low, high] = [0, 0];
-      for (let depth = 1, id; (id = tree.frameBelow(sample, depth - 1)) >= 0; depth++) {
-        const step = tree.shown(id).id + 1;
-        low = Math.imul(low ^ (low >>> 15) ^ step, 0x9e3779b1);
-        high = Math.imul((high ^ (high >>> 13)) + step, 0x85ebca6b);
-        if (!hits[id]) continue;
-        if (!this.#deepest[sample]) {
-          obtain(places, low * 2 ** 21 + (high >>> 11), () => ({ sample, depth, size: 0 })).size += weights[sample];
-        }
-        this.#deepest[sample] = depth;
-      }
+      const first = this.found[sample] ? this.#survey(sample) : null;
+      if (!first) continue;
+      const place = obtain(places, first.hash, () => ({ sample, depth: first.depth, size: 0, rank: 0 }));
+      place.size += weights[sample];
+      this.#placeOf[sample] = place;
     }
-    /** The matches that lie under no other, the widest first. */
+    /** The widest first. */
     this.places = [...places.values()].sort((a, b) => b.size - a.size || a.sample - b.sample);
+    this.places.forEach((place, rank) => (place.rank = rank));
   }
 
   /**
-   * Whether the sample has a match below that depth.
+   * Notes the sample's last match, and returns its first. Building the nodes would cost too much for a search that
+   * matches everywhere, so 53 bits of hash stand for the path.
    * @param {number} sample
-   * @param {number} depth
    */
-  goesOn(sample, depth) {
-    return this.#deepest[sample] > depth;
+  #survey(sample) {
+    const { hits } = this;
+    const { shownIds } = this.#tree;
+    const path = this.#tree.pathOf(sample);
+    let deepest = path.length;
+    while (deepest > 0 && !hits[path[deepest - 1]]) deepest--;
+    this.#deepest[sample] = deepest;
+    let low = 0;
+    let high = 0;
+    for (let at = 0; at < deepest; at++) {
+      low = Math.imul(low ^ (low >>> 15) ^ (shownIds[path[at]] + 1), 0x9e3779b1);
+      high = Math.imul((high ^ (high >>> 13)) + shownIds[path[at]] + 1, 0x85ebca6b);
+      if (hits[path[at]]) return { depth: at + 1, hash: low * 2 ** 21 + (high >>> 11) };
+    }
+    return null;
   }
 
   /** @param {TreeNode} node */
   markOf(node) {
-    return obtain(this.#marks, node, () => {
-      const { depth, samples } = node;
-      const reaching = samples.filter((sample) => this.goesOn(sample, Math.max(depth - 1, 0)));
-      if (depth && reaching.some((sample) => this.hits[this.#tree.frameBelow(sample, depth - 1)])) return "match";
-      return reaching.length ? "above" : "none";
-    });
+    return obtain(this.#marks, node, () => this.#mark(node));
+  }
+
+  /**
+   * @param {TreeNode} node
+   * @returns {Mark}
+   */
+  #mark({ frame, depth, samples }) {
+    // With its lines merged, a frame matches only if the line that was asked for passes through it.
+    const mayMatch = depth > 0 && (this.hits[frame.id] || this.functions.has(frame));
+    let above = false;
+    for (let i = 0; i < samples.length && (mayMatch || !above); i++) {
+      if (this.#deepest[samples[i]] < Math.max(depth, 1)) continue;
+      if (mayMatch && this.hits[this.#tree.frameBelow(samples[i], depth - 1)]) return "match";
+      above = true;
+    }
+    return above ? "above" : "none";
   }
 
   /**
    * Which of the places it is, or -1.
    * @param {TreeNode} node
    */
-  indexOf(node) {
-    const samples = new Set(node.samples);
-    return this.places.findIndex(({ sample, depth }) => depth === node.depth && samples.has(sample));
+  indexOf({ samples, depth }) {
+    const sample = samples.find((each) => this.#placeOf[each]?.depth === depth);
+    return this.#placeOf[sample ?? -1]?.rank ?? -1;
   }
 }

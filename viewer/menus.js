@@ -98,7 +98,12 @@ export class Menus {
     if (!dimension) return;
     const others = parseFilters(state.only).filter(([key]) => key !== dimension.key);
     const weights = weigh(profile, dimensions, others, state.time);
-    const scope = { ...view.scope, weights, samples: Int32Array.from(weights.keys()), total: nothing() };
+    const scope = {
+      ...view.scope,
+      weights,
+      samples: new Int32Array(weights.length).map((_, i) => i),
+      total: nothing(),
+    };
     profile.samples.forEach((sample, i) =>
       charge(scope.total, sample, (weights[i] *= sample.before ? view.factor : 1)),
     );

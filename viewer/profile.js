@@ -36,7 +36,12 @@ import { Stacks } from "./stacks.js";
 
 /** @typedef {Map<string, string>} Labels */
 /** @typedef {{ pid: number, name: string, labels: Labels }} Process */
-/** @typedef {{ tid: number, name: string }} Thread a `tid` of 0 is not known */
+/**
+ * @typedef {object} Thread
+ * @property {number} tid or 0 if it is not known
+ * @property {string} name
+ * @property {{ label: string, name: string }} latest "4250:worker-1", by its last name, so that it stays one thread
+ */
 
 /**
  * What one thread spent in one stack.
@@ -91,6 +96,9 @@ export class Profile {
   /** @type {Map<string, Map<number, string>>} text by file and line */
   sources = new Map();
 
+  /** @type {Map<number, Thread["latest"]>} */
+  #latestNames = new Map();
+
   /** @param {ProfileData} data */
   constructor(data) {
     const texts = data.texts.map(printable);
@@ -101,6 +109,8 @@ export class Profile {
     this.#addSamples(data, texts, false);
     if (data.before) this.#addSamples(data.before, data.before.texts.map(printable), true);
     else if (data.slices.length) this.#splitByThread(data, texts);
+    /** By sample, for the loops that go through them all. */
+    this.stackOf = new Int32Array(this.samples.map((sample) => sample.stack));
     records(data.sources, 3, ([file, line, text]) => {
       obtain(this.sources, texts[file], () => new Map()).set(line, texts[text]);
     });
@@ -115,7 +125,7 @@ export class Profile {
     const labelSets = data.labelSets.map(
       (set) => new Map(records(set, 2, ([key, value]) => /** @type {const} */ ([texts[key], texts[value]]))),
     );
-    const threads = labelSets.map((set) => ({ tid: Number(set.get("tid")) || 0, name: set.get("thread") ?? "" }));
+    const threads = labelSets.map((set) => this.#thread(Number(set.get("tid")) || 0, set.get("thread") ?? ""));
     const processes = records(data.processes, 3, ([pid, name, labels]) => {
       return { pid, name: texts[name], labels: labelSets[labels] };
     });
@@ -166,12 +176,23 @@ export class Profile {
   }
 
   /**
+   * @param {number} tid
+   * @param {string} name
+   * @returns {Thread}
+   */
+  #thread(tid, name) {
+    const latest = obtain(this.#latestNames, tid, () => ({ label: "", name: "" }));
+    if (tid) Object.assign(latest, { label: `${tid}:${name}`, name });
+    return { tid, name, latest };
+  }
+
+  /**
    * The timeline knows threads apart where the samples do not, so each sample becomes one for each of its threads.
    * @param {ProfileData} data
    * @param {string[]} texts
    */
   #splitByThread(data, texts) {
-    const threads = records(data.threads, 2, ([tid, name]) => ({ tid, name: texts[name] }));
+    const threads = records(data.threads, 2, ([tid, name]) => this.#thread(tid, texts[name]));
     const whole = this.samples;
     /** @type {Map<number, number>} */
     const parts = new Map();

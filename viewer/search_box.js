@@ -52,12 +52,11 @@ export class SearchBox {
     if (!view?.matches?.places.length) return;
     const { places } = view.matches;
     const current = view.matches.indexOf(view.selected);
-    const zoomed = new Set(view.focus.samples);
     const first =
       direction > 0
         ? Math.max(
             0,
-            places.findIndex(({ sample }) => zoomed.has(sample)),
+            places.findIndex(({ sample }) => view.tree.passesThrough(view.focus, sample)),
           )
         : places.length - 1;
     const { sample, depth } = places[current < 0 ? first : (current + direction + places.length) % places.length];

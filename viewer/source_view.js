@@ -6,13 +6,13 @@ import { formatShare, formatValue } from "./format.js";
 import { shortName } from "./frames.js";
 import { ACTIVITIES, activityBar } from "./hot_lines.js";
 import { memo, obtain } from "./memo.js";
-import { emptyLine, frameTotals, lineTotals } from "./totals.js";
+import { emptyLine, lineTotals } from "./totals.js";
 /** @import { Frame } from "./frames.js" */
 /** @import { Store } from "./state.js" */
 /** @import { ChargedLine, Scope } from "./totals.js" */
 /** @import { View } from "./view.js" */
 
-/** @typedef {{ frame: Frame, total: number, own: ChargedLine }} SourceLine */
+/** @typedef {{ frame: Frame, total: number, seen: number, own: ChargedLine }} SourceLine */
 
 /**
  * The lines with samples, by file and number. Of two profiles it is the later that the source belongs to.
@@ -26,7 +26,7 @@ function linesByFile(scope) {
   /** @param {Frame} frame several functions may share a line, as a comprehension does with the one around it */
   const lineOf = (frame) => {
     const lines = obtain(files, frame.place, () => new Map());
-    return obtain(lines, frame.line, () => ({ frame, total: 0, own: emptyLine(frame) }));
+    return obtain(lines, frame.line, () => ({ frame, total: 0, seen: -1, own: emptyLine(frame) }));
   };
   for (const { frame, amount, activities } of lineTotals(later, true)) {
     if (!frame.line) continue;
@@ -34,16 +34,16 @@ function linesByFile(scope) {
     own.amount.value += amount.value;
     for (const activity of ACTIVITIES) own.activities[activity] += activities[activity];
   }
-  /** @type {(SourceLine | undefined)[]} by frame */
-  const lines = [];
-  for (const { frame } of frameTotals(later, true)) if (frame.line) lines[frame.id] = lineOf(frame);
-  /** @type {Map<SourceLine, number>} */
-  const seen = new Map();
+  /** @type {SourceLine[]} by frame, once it has been met */
+  const lines = new Array(profile.frames.all.length);
+  const { starts, frames } = scope.stacks;
   for (const index of later.samples) {
-    for (const id of later.stacks.get(profile.samples[index].stack)) {
-      const line = lines[id];
-      if (!line || seen.get(line) === index) continue;
-      seen.set(line, index);
+    const stack = profile.stackOf[index];
+    for (let at = starts[stack]; at < starts[stack + 1]; at++) {
+      const frame = profile.frames.all[frames[at]];
+      const line = frame.line ? (lines[frame.id] ??= lineOf(frame)) : null;
+      if (!line || line.seen === index) continue;
+      line.seen = index;
       line.total += weights[index];
     }
   }

@@ -24,6 +24,19 @@ export class Stacks {
     this.starts.push(start + stack.length);
   }
 
+  /**
+   * Which stacks have one of those frames.
+   * @param {Uint8Array} wanted by frame
+   */
+  having(wanted) {
+    const { starts, frames } = this;
+    return new Uint8Array(this.count).map((_, index) => {
+      let at = starts[index];
+      while (at < starts[index + 1] && !wanted[frames[at]]) at++;
+      return Number(at < starts[index + 1]);
+    });
+  }
+
   /** @param {number} index */
   get(index) {
     return this.frames.subarray(this.starts[index], this.starts[index + 1]);

@@ -120,9 +120,11 @@ export class Timeline {
     });
     const values = spreadSlices(view.profile.slices, tracks, lanes.length * LAYERS, domain, columns);
     const stacks = lanes.map((_, row) => values.slice(row * LAYERS, (row + 1) * LAYERS));
-    const sums = stacks.map((stack) =>
-      stack[0].slice(0, columns).map((_, i) => stack.reduce((sum, layer) => sum + layer[i], 0)),
-    );
+    const sums = stacks.map((stack) => {
+      const sum = new Float64Array(columns);
+      for (const layer of stack) for (let column = 0; column < columns; column++) sum[column] += layer[column];
+      return sum;
+    });
     // A thread's lane is full when it has all of the time. Other lanes are as high as the highest.
     const full = byThread
       ? (1000 * (domain[1] - domain[0])) / columns

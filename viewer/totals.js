@@ -54,13 +54,12 @@ export function totalsBy({ profile, weights, samples }, keyOf) {
 }
 
 /**
- * What is spent in each function or line itself, and with all that it calls. Recursion counts once.
+ * What is spent in each function itself, and with all that it calls. Recursion counts once.
  * @param {Scope} scope
- * @param {boolean} byLine
  */
-export function frameTotals({ profile, stacks, weights, samples }, byLine) {
+export function frameTotals({ profile, stacks, weights, samples }) {
   const rows = profile.frames.all.map((frame) => ({ frame, self: nothing(), total: nothing(), seen: -1 }));
-  const rowOf = profile.frames.all.map((frame) => rows[byLine ? frame.id : frame.whole.id]);
+  const rowOf = profile.frames.all.map((frame) => rows[frame.whole.id]);
   for (const index of samples) {
     const sample = profile.samples[index];
     const end = stacks.starts[sample.stack + 1];

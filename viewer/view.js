@@ -41,7 +41,7 @@ export class Viewpoint {
     const weights = weigh(this.#profile, this.#dimensions, parseFilters(only), time);
     const factor = scaleFactor(this.#profile, weights, scale);
     this.#profile.samples.forEach((sample, i) => sample.before && (weights[i] *= factor));
-    return { weights, factor, samples: Int32Array.from(weights.keys()).filter((i) => weights[i] > 0) };
+    return { weights, factor, samples: new Int32Array(weights.length).map((_, i) => i).filter((i) => weights[i] > 0) };
   });
 
   #stacks = memo((/** @type {boolean} */ python, /** @type {boolean} */ fold) => {

@@ -256,3 +256,11 @@ def test_a_comparison_tells_scripts_apart_only_where_there_are_several(show):
     assert [box.spoken for box in page.boxes()[1:]] == ["main (fast.py), 1.00 s → 1.00 s, 0 s (the same)"]
     page = show({**scripts("api", "cron"), "before": scripts("api")})
     assert [box.spoken.split("(")[-1] for box in page.boxes()[1:]] == ["the same)", "new)"]
+
+
+def test_a_thread_that_is_renamed_keeps_its_lane(show):
+    names = ["Thread-1", "indexer"]
+    page = show(profile([sample(FETCH, 1, at=at, tid=7, thread=name) for at, name in enumerate(names)]))
+    assert page.texts("#lane-names button") == ["indexer 7"]
+    page.click("#lane-names button")
+    assert seconds_shown(page) == 2
