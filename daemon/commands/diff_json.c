@@ -39,8 +39,8 @@ int diff_put_json(struct buffer *out, const struct comparison *comparison)
 	json_add(root, "type", json_text(type->name));
 	json_add(root, "unit", json_text(type->value.unit));
 	add_values(root, profile_total(before), profile_total(after));
-	add_values(json_add(root, "duration", cJSON_CreateObject()), profile_info(before)->duration,
-		   profile_info(after)->duration);
+	add_values(json_add(root, "duration", cJSON_CreateObject()), report_duration(before),
+		   report_duration(after));
 
 	lines = json_add(root, "lines", cJSON_CreateArray());
 	others = json_add(root, "others", cJSON_CreateArray());

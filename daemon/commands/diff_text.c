@@ -131,7 +131,7 @@ static bool is_notable(const struct change_list *list, const struct change *chan
 static void put_table(struct table *table, const char *heading, const struct change_list *list)
 {
 	const struct change *changes = list->items;
-	char name[32];
+	char name[64];
 	struct change rest = { CHANGE_OTHER, name, .file = "" };
 	size_t count = list->count, shown = 0;
 

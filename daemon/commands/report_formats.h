@@ -9,6 +9,12 @@
 /* Of the JSON of `report` and `diff`. */
 #define REPORT_FORMAT_VERSION 1
 
+/* 0 if it is unknown, for which a file has 1. */
+static inline uint64_t report_duration(const struct profile *profile)
+{
+	return profile_info(profile)->duration > 1 ? profile_info(profile)->duration : 0;
+}
+
 /* Whether its time can be told apart into Python's and native code's, which takes both kinds of frame. */
 bool report_tells_native(const struct profile *profile);
 

@@ -113,7 +113,7 @@ int report_put_json(struct buffer *out, const struct profile *profile, const str
 	json_add(root, "type", json_text(info->type->name));
 	json_add(root, "unit", json_text(info->type->value.unit));
 	add_number(root, "total", profile_total(profile));
-	add_number(root, "duration", info->duration);
+	add_number(root, "duration", report_duration(profile));
 	add_lines(&writer, root, &ranking, NULL);
 	r = IN_TURN(r, options->group_by.count ? add_groups(&writer, root, options) : 0,
 		    add_functions(root, profile, &options->own));

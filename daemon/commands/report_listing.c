@@ -154,14 +154,30 @@ static void put_heading(const struct listing *listing, const struct block *block
 	printout_row(listing->out, " share%s   line", buffer_text(&headings));
 }
 
+/* The sources may go on with the next function, or with the module's own code. */
+static bool leaves_function(const char *text, const char *sampled)
+{
+	size_t indent = strspn(text, " \t");
+	const char *code = text + indent;
+
+	return *code && indent < strspn(sampled, " \t") &&
+	       (!indent || *code == '@' || text_starts_with(code, "def ") ||
+		text_starts_with(code, "async def "));
+}
+
 /* How far text goes on from a line without a break, in one direction, up to `limit` lines. */
 static uint32_t reach(const struct listing *listing, const struct frame *frame, int direction, uint32_t limit)
 {
+	const char *sampled = sources_line(listing->sources, frame->file, frame->line);
 	uint32_t count = 0;
 
-	while (count < limit &&
-	       sources_line(listing->sources, frame->file, frame->line + direction * (count + 1)))
-		count++;
+	for (; count < limit; count++) {
+		const char *text =
+			sources_line(listing->sources, frame->file, frame->line + direction * (count + 1));
+
+		if (!text || (direction > 0 && leaves_function(text, sampled)))
+			break;
+	}
 	return count;
 }
 

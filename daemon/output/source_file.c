@@ -284,6 +284,16 @@ static bool is_within_function(const struct source_file *file, uint32_t statemen
 	return false;
 }
 
+/* The value of an alias and the bound of a type parameter are code of that name. */
+static bool names_type(const struct source_file *file, uint32_t line, const char *name)
+{
+	const struct line_range statement = statement_at(file, line);
+	const char *code = code_of(file, statement.first);
+
+	return (after_word(code, "type") || after_word(code, "class") || after_def(file, statement.first)) &&
+	       has_word(file, statement, name, "") && strchr(code, after_word(code, "type") ? '=' : '[');
+}
+
 static bool locate_python(const struct source_file *file, const struct frame *frame, struct line_range *ret)
 {
 	const char *name = last_name(frame);
@@ -302,7 +312,9 @@ static bool locate_python(const struct source_file *file, const struct frame *fr
 	/* The compiler makes others, for annotations and type parameters. */
 	if (*name == '<' || strcmp(name, "__annotate__") == 0)
 		return true;
-	return locate_definition(file, frame, ret);
+	return locate_definition(file, frame, ret) ||
+	       (statement_at(file, start).first == statement_at(file, frame->line).first &&
+		names_type(file, start, name));
 }
 
 bool source_file_locate(const struct source_file *file, const struct frame *frame, struct line_range *ret)

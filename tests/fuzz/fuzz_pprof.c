@@ -1,17 +1,57 @@
-/* The pprof reader. Whatever it accepts must go through every format, and read back with the same total. */
+/* The pprof reader. Whatever it accepts must go through every format and a diff, and read back with the same total. */
 #include "base/text.h"
 #include "format/format.h"
+#include "format/gzip.h"
 #include "format/pprof.h"
 #include "format/turns.h"
+#include "profile/file_match.h"
+#include "profile/line_diff.h"
+#include "profile/regroup.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+/* Also tries the history's reader, which must agree wherever it takes the file. */
+static int import(const void *data, size_t size, struct profile **ret)
+{
+	_cleanup_(buffer_clear) struct buffer plain = {}, values = {};
+	_cleanup_(profile_freep) struct profile *own = NULL;
+	int r;
+
+	if (gzip_expand(data, size, PPROF_MAX_READ_BYTES, &plain) == 0) {
+		data = plain.data;
+		size = plain.size;
+	}
+	r = pprof_import(data, size, NULL, &values, ret);
+	if (pprof_decode(data, size, &own) == 0 && r == 0 && profile_total(own) != profile_total(*ret))
+		abort();
+	return r;
+}
+
+static void compare(struct profile *before, const struct profile *after)
+{
+	_cleanup_(profile_freep) struct profile *split = NULL, *renamed = NULL;
+	_cleanup_(line_diff_clear) struct line_diff diff = {};
+	struct own_code own = {};
+	uint64_t total;
+
+	own_code_suit(&own, after);
+	if (IN_TURN(profile_split_threads(before, &split), profile_rename_files(split, after, &renamed),
+		    line_diff_build(&diff, renamed, after, &own)) < 0)
+		abort();
+
+	total = diff.idle[SIDE_BEFORE];
+	ARRAY_FOREACH(change, &diff.changes)
+		total += change->values[SIDE_BEFORE];
+	if (total != profile_total(before))
+		abort();
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	_cleanup_(profile_freep) struct profile *profile = NULL, *again = NULL;
 	_cleanup_(buffer_clear) struct buffer encoded = {};
 
-	if (pprof_read(data, size, &profile) < 0 && pprof_decode(data, size, &profile) < 0)
+	if (import(data, size, &profile) < 0)
 		return 0;
 
 	for (const struct format *format = formats; format->name; format++) {
@@ -28,8 +68,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	}
 
 	if (pprof_encode(profile, NULL, NULL, &encoded) < 0 ||
-	    pprof_read(encoded.data, encoded.size, &again) < 0 ||
-	    profile_total(again) != profile_total(profile))
+	    import(encoded.data, encoded.size, &again) < 0 || profile_total(again) != profile_total(profile))
 		abort();
+	compare(profile, again);
 	return 0;
 }

@@ -199,6 +199,33 @@ static void test_pprof_reads_back_whole(_unused_ void **state)
 	}
 }
 
+static void test_importing_our_own_file_guesses_nothing(_unused_ void **state)
+{
+	for (uint64_t seed = 0; seed < SEEDS; seed++) {
+		_cleanup_(profile_freep) struct profile *profile = random_profile(seed), *read = NULL;
+		_cleanup_(buffer_clear) struct buffer file = {}, plain = {}, values = {};
+
+		assert_int_equal(pprof_encode(profile, NULL, NULL, &file), 0);
+		assert_int_equal(gzip_expand(file.data, file.size, SIZE_MAX, &plain), 0);
+		assert_int_equal(pprof_import(plain.data, plain.size, NULL, &values, &read), 0);
+		assert_ptr_equal(profile_info(read)->type, profile_info(profile)->type);
+		expect_same(read, profile);
+	}
+}
+
+static void test_what_was_imported_is_never_taken_for_our_own(_unused_ void **state)
+{
+	const struct profile_type *type = profile_type_import("wall", UNIT_NANOSECONDS);
+	_cleanup_(profile_freep) struct profile *profile = NULL, *read = NULL;
+	_cleanup_(buffer_clear) struct buffer file = {};
+
+	assert_ptr_equal(type, profile_type_import("wall", UNIT_NANOSECONDS));
+	assert_ptr_not_equal(type, profile_type_import("wall", UNIT_COUNT));
+	assert_int_equal(profile_new(&(struct profile_info){ type, .period = 1000 }, &profile), 0);
+	assert_int_equal(pprof_encode(profile, NULL, NULL, &file), 0);
+	assert_int_equal(pprof_read(file.data, file.size, &read), -EPROTONOSUPPORT);
+}
+
 static void test_a_heap_is_written_in_bytes(_unused_ void **state)
 {
 	_cleanup_(profile_freep) struct profile *profile = NULL, *read = NULL;
@@ -208,7 +235,9 @@ static void test_a_heap_is_written_in_bytes(_unused_ void **state)
 	uint32_t frame;
 
 	assert_int_equal(
-		profile_new(&(struct profile_info){ &heap_profile_type, 1, SAMPLE_START, 1 }, &profile), 0);
+		profile_new(&(struct profile_info){ &heap_profile_type, 1, SAMPLE_START, .duration = 1 },
+			    &profile),
+		0);
 	assert_int_equal(
 		profile_add_process(profile, &(struct profile_process){ 7, .name = "api" }, &sample.process),
 		0);
@@ -351,6 +380,8 @@ int main(void)
 		cmocka_unit_test(test_html_keeps_the_total),
 		cmocka_unit_test(test_the_page_gets_both_sides_and_no_markup),
 		cmocka_unit_test(test_pprof_reads_back_whole),
+		cmocka_unit_test(test_importing_our_own_file_guesses_nothing),
+		cmocka_unit_test(test_what_was_imported_is_never_taken_for_our_own),
 		cmocka_unit_test(test_a_heap_is_written_in_bytes),
 		cmocka_unit_test(test_pprof_pieces_keep_limits_and_the_total),
 		cmocka_unit_test(test_pprof_refuses_damage_and_later_versions),

@@ -161,7 +161,8 @@ static void split_name(struct frame *frame, char *text)
 	uint32_t line = 0;
 
 	if (bracket && text_ends_with(text, ")")) {
-		text[strlen(text) - 1] = *bracket = '\0';
+		text[strlen(text) - 1] = '\0';
+		*bracket = '\0';
 		file = bracket + strlen(" (");
 	} else if (dash) {
 		*dash = '\0';

@@ -7,8 +7,8 @@
 #include "profile/thread_labels.h"
 
 /* The first comment of every file. The number goes up when an older reader would misread a file. */
-#define PPROF_CONVENTIONS_START "pyperfd format "
-#define PPROF_CONVENTIONS PPROF_CONVENTIONS_START "1"
+#define PPROF_CONVENTIONS_START "pyperfd format " /* of any version */
+#define PPROF_CONVENTIONS "pyperfd format 1"
 
 /* The fields that pyperfd adds to a message start here. */
 #define PPROF_PRIVATE 100

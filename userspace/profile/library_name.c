@@ -14,6 +14,17 @@ static const char *within_packages(const char *path)
 	return found;
 }
 
+/* Another profiler's frames have no module, so "/lib/python3.11/json/decoder.py" must tell it. */
+static const char *module_or_path(const struct frame *frame)
+{
+	const char *standard = strstr(frame->file, "/lib/python"), *slash;
+
+	if (*frame->module)
+		return frame->module;
+	slash = standard ? strchr(standard + strlen("/lib/"), '/') : NULL;
+	return slash ? slash + 1 : text_base_name(frame->file);
+}
+
 /* Without an ending, a version or a wheel's hash, as in "libgomp-a34b3233.so.1". */
 static void append_stem(struct buffer *out, const char *name)
 {
@@ -25,9 +36,7 @@ void frame_append_library(struct buffer *out, const struct frame *frame)
 	const char *file = text_base_name(frame->module);
 
 	if (frame->kind == FRAME_PYTHON && frame->file[0] != '<')
-		append_stem(out, within_packages(frame->file) ?:
-					 *frame->module	      ? frame->module :
-								text_base_name(frame->file));
+		append_stem(out, within_packages(frame->file) ?: module_or_path(frame));
 	else if (frame->kind == FRAME_PYTHON && text_starts_with(frame->file, "<frozen "))
 		append_stem(out, frame->module);
 	else if (frame_is_interpreter(frame))

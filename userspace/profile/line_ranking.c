@@ -180,7 +180,8 @@ static struct callee callee_of(struct builder *builder, const struct stack *stac
 	if (position != NOWHERE) {
 		callee.library = library_at(builder, stack, position);
 		callee.function = frame_at(builder, stack, position)->name;
-	} else if (callee.wait != WAIT_NONE) {
+	} else if (callee.wait != WAIT_NONE || profile_info(builder->profile)->type->imported) {
+		/* Another profiler may not see native code, nor tell a wait. */
 		callee.library = "";
 	} else if (stack->in_gc || stack->in_kernel) {
 		callee.library = stack->in_gc ? MARKER_GC : "kernel";
