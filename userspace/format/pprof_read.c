@@ -8,6 +8,7 @@
 #include "profile/label_sets.h"
 
 #define MAX_FRAMES ((size_t)8 << 20)
+#define MAX_OWNER_BYTES ((size_t)512 << 10)
 
 /* Of `frames`. It is empty until the location has been read. */
 struct span {
@@ -23,6 +24,8 @@ struct reader {
 	ARRAY(uint32_t) frames; /* of the locations, each leaf first */
 	struct span *spans; /* by the location's place in its table */
 	ARRAY(uint32_t) samples; /* the profile's index for each, if there is a timeline */
+	struct intern
+		owners; /* a sample's bytes from its first label on -> a struct sample with what they say */
 	struct profile *profile;
 };
 
@@ -33,6 +36,7 @@ static void reader_clear(struct reader *reader)
 	array_clear(&reader->frames);
 	free(reader->spans);
 	array_clear(&reader->samples);
+	intern_clear(&reader->owners);
 	profile_free(reader->profile);
 }
 
@@ -201,34 +205,74 @@ static int read_label(struct reader *reader, struct protobuf_reader message, str
 	return 0;
 }
 
-static int read_sample(struct reader *reader, struct protobuf_reader message)
+static int read_owner(struct reader *reader, struct protobuf_reader fields, struct owner *owner,
+		      struct sample *sample)
 {
 	struct protobuf_field field;
-	struct sample sample = {};
+	int r = 0;
+
+	/* It is large, so only its counts are cleared. */
+	owner->of_sample.count = owner->of_process.count = 0;
+	owner->process = (struct profile_process){
+		.name = *reader->tables.conventions ? "" : text_base_name(reader->tables.program),
+	};
+	while (r == 0 && pprof_next_field(&reader->tables, &fields, &field))
+		if (field.number == SAMPLE_LABEL)
+			r = read_label(reader, field.bytes, owner);
+
+	owner->process.labels = label_room_view(&owner->of_process);
+	sample->labels = label_room_view(&owner->of_sample);
+	return r ?: profile_add_process(reader->profile, &owner->process, &sample->process);
+}
+
+/* Labels take longer to read than stacks, and most samples repeat those of an earlier one byte for byte. */
+static int add_sample(struct reader *reader, struct protobuf_reader label_fields, struct sample sample)
+{
+	struct sample *known;
 	struct owner owner;
+	uint32_t id;
+	int r;
+
+	if (intern_find(&reader->owners, label_fields.data, label_fields.size, &id)) {
+		known = intern_value(&reader->owners, id);
+		sample.process = known->process;
+		sample.labels = known->labels;
+		return profile_add_sample(reader->profile, &sample);
+	}
+
+	r = read_owner(reader, label_fields, &owner, &sample) ?: profile_add_sample(reader->profile, &sample);
+	if (r != SAMPLE_KEPT || reader->owners.bytes > MAX_OWNER_BYTES)
+		return r;
+
+	if (intern_add(&reader->owners, label_fields.data, label_fields.size, &id) < 0)
+		return -ENOMEM;
+	*(struct sample *)intern_value(&reader->owners, id) =
+		profile_sample_without_stack(reader->profile, profile_latest_sample(reader->profile));
+	return 0;
+}
+
+static int read_sample(struct reader *reader, struct protobuf_reader message)
+{
+	struct protobuf_reader label_fields = {};
+	struct protobuf_field field;
+	struct sample sample = {};
 	struct stack stack;
 	int r = read_value(reader, message, &sample.value);
 
 	if (r < 0 || !sample.value)
 		return r ?: profile_add_sample(reader->profile, &sample);
 
-	/* These two are large, so only their counts are cleared. */
-	stack.depth = owner.of_sample.count = owner.of_process.count = 0;
-	owner.process = (struct profile_process){
-		.name = *reader->tables.conventions ? "" : text_base_name(reader->tables.program),
-	};
-	while (r == 0 && pprof_next_field(&reader->tables, &message, &field))
+	stack.depth = 0;
+	for (struct protobuf_reader rest = message;
+	     r == 0 && pprof_next_field(&reader->tables, &rest, &field); message = rest)
 		if (field.number == SAMPLE_LOCATIONS)
 			r = read_stack(reader, field, &stack);
-		else if (field.number == SAMPLE_LABEL)
-			r = read_label(reader, field.bytes, &owner);
+		else if (field.number == SAMPLE_LABEL && !label_fields.size)
+			label_fields = message;
 
-	owner.process.labels = label_room_view(&owner.of_process);
-	sample.labels = label_room_view(&owner.of_sample);
 	sample.frames = stack.frames + ARRAY_SIZE(stack.frames) - stack.depth;
 	sample.depth = stack.depth;
-	r = IN_TURN(r, profile_add_process(reader->profile, &owner.process, &sample.process),
-		    profile_add_sample(reader->profile, &sample));
+	r = r ?: add_sample(reader, label_fields, sample);
 	return MIN(r, 0);
 }
 
@@ -244,6 +288,7 @@ static int read_profile(struct reader *reader, struct protobuf_reader file, stru
 	if (!info.period || (info.period | info.start | info.duration) > INT64_MAX)
 		return -EBADMSG;
 
+	reader->owners.value_size = sizeof(struct sample);
 	reader->spans = calloc(tables->locations.count + 1, sizeof(*reader->spans));
 	r = reader->spans ? profile_new(&info, &reader->profile) : -ENOMEM;
 	while (r == 0 && pprof_next_field(tables, &file, &field)) {

@@ -16,6 +16,12 @@ int text_pool_keep(struct intern *pool, const char *text, bool may_grow, const c
 		return 0;
 	}
 
+	/* Most texts are there already, and so need no check. */
+	if (intern_find(pool, text, size, &id)) {
+		*ret = intern_key(pool, id);
+		return 0;
+	}
+
 	if (size > PROFILE_MAX_TEXT || !text_is_utf8(text, size)) {
 		text_append_utf8(&mended, text, size);
 		if (mended.size > PROFILE_MAX_TEXT) {
