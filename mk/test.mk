@@ -146,7 +146,7 @@ $(BUILD)/bench/liblarge.so: tests/e2e/targets/libstacks.c tests/bench/large_libr
 	$(CC) -O2 -shared -fPIC -pthread -o $@ $^
 
 .PHONY: bench
-bench: $(BUILD)/pyperfd helpers $(BUILD)/bench/floor $(BUILD)/bench/liblarge.so \
+bench: $(BUILD)/pyperfd helpers $(HELPERS_DIR)/made_up_history $(BUILD)/bench/floor $(BUILD)/bench/liblarge.so \
 	$(PY_SPY)/installed $(AUSTIN)/installed $(call python_stamp,3.15) $(PANDAS)/compiled
 bench: ## measure cost beside other profilers (as root); PARTS=scale runs one part
 	@PYTHONPATH=tests/e2e $(PYTHON) tests/bench/bench.py --build $(abspath $(BUILD)) --py-spy $(PY_SPY)/bin/py-spy \

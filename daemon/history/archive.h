@@ -36,8 +36,8 @@ DEFINE_CLEANUP(struct archive *, archive_unlock)
 
 /* The functions below take the lock themselves. */
 
-void archive_apply_caps(struct archive *archive, const struct history_caps *caps);
-void archive_settle(struct archive *archive);
+void archive_apply_caps(struct archive *shared, const struct history_caps *caps);
+void archive_settle(struct archive *shared);
 
 /*
  * Makes room under the cap first, and on a full disk too. Fails with -EFBIG if the file alone exceeds the cap. `members`
@@ -46,6 +46,6 @@ void archive_settle(struct archive *archive);
 int archive_write(struct archive *archive, struct stored_file file, const struct buffer *data,
 		  const stored_file_list *members);
 
-uint64_t archive_free_space(struct archive *archive);
+uint64_t archive_free_space(struct archive *shared);
 /* For a full disk: deletes files until they have given up that much, or none is left. */
-void archive_evict(struct archive *archive, uint64_t bytes);
+void archive_evict(struct archive *shared, uint64_t bytes);

@@ -114,7 +114,7 @@ static int summarise(struct compactor *compactor, enum tier tier, const struct t
 		.start = task->sources.items[0].start,
 	};
 	_cleanup_(buffer_clear) struct buffer data = {};
-	struct stored_file file;
+	struct stored_file file = {};
 	int r, unfinished;
 
 	ARRAY_FOREACH(source, &task->sources)

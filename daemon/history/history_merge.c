@@ -15,7 +15,7 @@ struct merging {
 	/* The daemon's let values come and go, and days of them would fill the profile. */
 	struct value_caps caps;
 	struct stretch widened; /* by what could only be taken whole */
-	struct stretch summarised, thinned, lacking;
+	struct stretch spread, thinned, lacking;
 	unsigned lacks; /* of all the summaries that were taken */
 	bool could_be_finer;
 };
@@ -63,6 +63,8 @@ static int add_interval(struct history_walk *walk, const struct stored_file *fil
 		return 0;
 	if (!cut && merging->question->cuts)
 		add_file(&merging->widened, file);
+	if (!timeline)
+		add_file(&merging->spread, file);
 	return add_profile(merging, profile, 1, cut);
 }
 
@@ -80,7 +82,7 @@ static int add_summary(struct history_walk *walk, const struct summary *summary)
 		return r;
 
 	add_file(&merging->widened, &summary->file);
-	add_file(&merging->summarised, &summary->file);
+	add_file(&merging->spread, &summary->file);
 	if (counts->lacks & walk->needs)
 		add_file(&merging->lacking, &summary->file);
 	if (!totals_only && counts->lacks & (DETAIL_STACKS | DETAIL_NATIVE_STACKS)) {
@@ -144,6 +146,10 @@ static void note_coarseness(const struct merging *merging)
 		notes_add(&answer->notes, "the history cannot divide that time so finely, so this is %s",
 			  describe(widened, text));
 	}
+	if (merging->spread.end && profile_timeline(answer->profile))
+		notes_add(&answer->notes,
+			  "%s the timeline shows each file's samples as spread evenly over its time",
+			  describe(merging->spread, text));
 	if (merging->lacking.end)
 		notes_add(&answer->notes, "%s there are only summaries, which lack %s",
 			  describe(merging->lacking, text), name_lack(merging->lacks & question->needs));
@@ -154,9 +160,6 @@ static void note_coarseness(const struct merging *merging)
 				  "their totals are exact, but they keep only a sample of the rare stacks" :
 				  "their Python lines are exact, but they keep only a sample of the rare "
 				  "native frames");
-	if (merging->summarised.end && question->filter.keeps_timeline && profile_timeline(answer->profile))
-		notes_add(&answer->notes,
-			  "the timeline shows each summary's samples as spread evenly over its time");
 	if (merging->could_be_finer)
 		answer->remedy = "A shorter range, or --exact, reads the intervals that are still there.";
 }

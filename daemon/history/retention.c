@@ -24,16 +24,15 @@ static struct stored_file *oldest(const struct shelf *shelf, bool spare, uint64_
 	return NULL;
 }
 
-/* Of the tier that is furthest beyond its share. */
-static struct stored_file *choose_spare(const struct store *store, uint64_t now)
+/* Of the tier that is furthest beyond its share of `bytes`. One that is within its share loses nothing. */
+static struct stored_file *choose_spare(const struct store *store, uint64_t bytes, uint64_t now)
 {
 	struct stored_file *chosen = NULL;
-	uint64_t most = 0;
+	uint64_t most = bytes / TIER_SHARES;
 
 	for (enum tier tier = 0; tier < TIER_COUNT; tier++) {
 		uint64_t load = store->shelves[tier].bytes / tiers[tier].share;
-		struct stored_file *file =
-			!chosen || load > most ? oldest(&store->shelves[tier], true, now) : NULL;
+		struct stored_file *file = load > most ? oldest(&store->shelves[tier], true, now) : NULL;
 
 		if (file) {
 			chosen = file;
@@ -81,11 +80,11 @@ struct stored_file *retention_choose(const struct store *store, uint64_t max_byt
 	uint64_t now = clock_now(CLOCK_REALTIME);
 
 	if (keeps_totals)
-		return choose_spare(store, now);
+		return choose_spare(store, max_bytes, now);
 	/* A long past must leave room for the details of the present. */
 	if (bytes_of_last_summaries(store) > max_bytes / 2)
 		return choose_oldest(store, now);
-	return choose_spare(store, now) ?: choose_oldest(store, now);
+	return choose_spare(store, 0, now) ?: choose_oldest(store, now);
 }
 
 void retention_make_room(struct store *store, uint64_t max_bytes, uint64_t bytes, bool keeps_totals)

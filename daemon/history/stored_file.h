@@ -14,13 +14,16 @@ enum tier {
 	TIER_COUNT,
 };
 
+#define TIER_SHARES 21
+
 struct tier_plan {
 	const char *directory; /* in the state directory */
 	const char *title; /* of its period */
 	uint64_t period;
 	uint64_t step; /* of a summary's totals over time */
 	size_t stacks; /* that a summary keeps of each type */
-	unsigned share; /* of the disk space, when files that are summarised have to go */
+	unsigned
+		share; /* of the cap on size, in parts of TIER_SHARES, when files that are summarised have to go */
 };
 
 extern const struct tier_plan tiers[TIER_COUNT];

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import alone
 import heaps
+import histories
 import faults
 import peers
 import slowdown
@@ -28,6 +29,7 @@ PARTS = {
     "tasks": alone.tasks,
     "faults": faults.run,
     "heap": heaps.run,
+    "history": histories.run,
 }
 
 

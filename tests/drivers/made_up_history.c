@@ -128,7 +128,8 @@ static void fill(char **arguments)
 		     value += period)
 			check(array_push(&source.lots, i));
 	source.frames = calloc(profile_frame_count(source.stacks), sizeof(*source.frames));
-	check(source.frames ? 0 : -ENOMEM);
+	if (!source.frames || !source.lots.count)
+		errx(EXIT_FAILURE, "there are no stacks to draw");
 
 	check(archive_open(&archive, arguments[0], &(struct history_caps){ INT64_MAX, UINT64_MAX },
 			   &failure));

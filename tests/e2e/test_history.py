@@ -74,6 +74,24 @@ def test_combining_and_listing_keep_the_totals(daemon):
     assert services["shop"] == pytest.approx(shop.total / 499, abs=0.01)
 
 
+def test_frames_python_leaves_out_native_frames_and_keeps_the_time(daemon):
+    def python_frames(stack):
+        return stack.pid, *stack.of_kind("python")
+
+    merged, python = daemon.history(*ALL), daemon.history(*ALL, "--frames", "python")
+    assert merged.count(lambda stack: stack.of_kind("native"))
+    assert not python.count(lambda stack: stack.of_kind("native", "kernel"))
+    assert python.counts_by(python_frames) == merged.counts_by(python_frames)
+
+
+def test_group_by_puts_a_label_at_the_root(daemon):
+    grouped = daemon.history(*ALL, "--group-by", "systemd_unit", "--combine", "--frames", "python")
+    assert grouped.counts_by(lambda stack: stack.frames[0].text) == {
+        f"systemd_unit={name}.service": daemon.history(*ALL, "--service", name).total
+        for name in ("shop", "blog")
+    }
+
+
 def test_every_format_is_written(daemon, tmp_path):
     for name in "shop.pb.gz", "shop.html", "shop.speedscope.json":
         daemon.run_history(*ALL, "--service", "shop", "-o", tmp_path / name)
