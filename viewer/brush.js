@@ -1,4 +1,4 @@
-// Choosing a range of time along a chart, by dragging or by keys, and the marks on that chart's axis.
+// Choosing a range of time along a chart, by dragging or by keys.
 
 import { isShortcut, make, percent } from "./dom.js";
 /** @import { Range } from "./state.js" */
@@ -33,18 +33,6 @@ export function placeBand(band, [start, end], range) {
   band.hidden = from === to;
   Object.assign(band.style, { left: percent(from), width: percent(to - from) });
 }
-
-/**
- * @param {Range} domain
- * @param {number[]} ticks
- * @param {(tick: number) => string} describe
- */
-export const axisMarks = ([start, end], ticks, describe) =>
-  ticks.map((tick) => {
-    const mark = make("span", {}, describe(tick));
-    mark.style.left = percent((tick - start) / (end - start));
-    return mark;
-  });
 
 /**
  * The range around this one that is four times as long, within the bounds.

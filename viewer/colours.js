@@ -83,4 +83,4 @@ export const crowdColour = () => tone(215, [12, 88], [10, 25]);
 
 /** @param {number} index past the last hue it is grey */
 export const serviceColour = (index) =>
-  index < SERVICE_HUES.length ? tone(SERVICE_HUES[index], [66, 64], [48, 50]) : tone(215, [10, 72], [8, 42]);
+  index < SERVICE_HUES.length ? tone(SERVICE_HUES[index], [56, 66], [40, 54]) : tone(215, [10, 72], [8, 42]);

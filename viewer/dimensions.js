@@ -95,8 +95,8 @@ export function dimensionsOf(profile) {
   if (isTask.includes(1)) found.push(["task", "task", (sample) => taskOf(profile, isTask, sample)]);
 
   /** @type {Set<Labels>} */
- const sets = new Set();
- for (const sample of samples) sets.add(sample.labels).add(sample.process.labels);
+  const sets = new Set();
+  for (const sample of samples) sets.add(sample.labels).add(sample.process.labels);
   const keys = new Set([...sets].flatMap((labels) => [...labels.keys()]));
   for (const key of [...keys].filter((each) => each !== "tid" && each !== "thread").sort()) {
     /** @param {Sample} sample */
@@ -107,10 +107,15 @@ export function dimensionsOf(profile) {
 }
 
 /**
- * Workers are merged, and threads are kept apart if the recording did so. Two runs may differ in both.
+ * Workers are merged, and threads are kept apart if the recording did so. Two runs of one program may differ in
+ * its name, so a comparison is divided only where there are several.
  * @param {Profile} profile
  */
 export function defaultGroups(profile) {
-  if (profile.comparing) return [];
+  if (profile.comparing) {
+    const programs = [new Set(), new Set()];
+    for (const { before, process } of profile.samples) programs[Number(before)].add(programOf(process));
+    return programs.some((side) => side.size > 1) ? ["program"] : [];
+  }
   return profile.samples.some((sample) => sample.labels.has("thread")) ? ["program", "thread-name"] : ["program"];
 }

@@ -52,7 +52,9 @@ export class FlameGraph {
     const layout = this.#layOut(view.tree, view.focus, this.#scroller.clientWidth);
     this.#shown = { view, layout };
     this.#sheet.style.height = `${Math.max(layout.rows.length, view.selected.depth + 1) * ROW}px`;
-    if (view.selected !== last?.selected || view.focus !== last.focus) this.#scrollTo(view.selected.depth);
+    // New samples of the history make new nodes too, but those must not move what is being read.
+    const moved = view.selected !== last?.selected || view.focus !== last.focus;
+    if (moved && view.state !== last?.state) this.#scrollTo(view.selected.depth);
     this.#draw();
   }
 

@@ -6,6 +6,7 @@ import { button, element, make, refill, swatch, walkWithArrows } from "./dom.js"
 import { formatChange, formatCount, formatGrowth, formatShare, formatValue } from "./format.js";
 import { amountBar, frameName, listRow } from "./lists.js";
 import { memo } from "./memo.js";
+import { queryFor } from "./query.js";
 import { frameTotals, magnitude, neighboursOf } from "./totals.js";
 /** @import { Child } from "./dom.js" */
 /** @import { Store } from "./state.js" */
@@ -134,7 +135,7 @@ export class FunctionTable {
     refill(element("function"), [
       make("h2", {}, frameName(frame)),
       make("p", { class: "note" }, figures),
-      button({ class: "plain" }, () => this.#store.go({ tab: "", q: frame.label }), "Show in graph"),
+      button({ class: "plain" }, () => this.#store.go({ tab: "", q: queryFor(frame) }), "Show in graph"),
       view.profile.hasLinesOf(frame) &&
         button({ class: "plain" }, () => this.#store.go({ tab: "source", line: frame.token }), "Source"),
     ]);

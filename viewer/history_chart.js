@@ -1,9 +1,9 @@
 // The chart of the history: each service's share of every slot of time, stacked.
 
-import { axisMarks } from "./brush.js";
+import { clockMarks } from "./axis.js";
 import { crowdColour, serviceColour } from "./colours.js";
 import { element, freshCanvas, refill } from "./dom.js";
-import { formatMoment, formatPeriod, formatValue } from "./format.js";
+import { formatPeriod, formatValue } from "./format.js";
 /** @import { Range } from "./state.js" */
 
 /** @typedef {{ service: string, values: number[] }} Series */
@@ -24,19 +24,6 @@ import { formatMoment, formatPeriod, formatValue } from "./format.js";
  */
 
 const CHART_HEIGHT = 96; // pixels
-const MINUTE = 60;
-const HOUR = 60 * MINUTE;
-const DAY = 24 * HOUR;
-const CLOCK_STEPS = [
-  1,
-  2,
-  5,
-  10,
-  30,
-  ...[1, 2, 5, 10, 30].map((n) => n * MINUTE),
-  ...[1, 2, 3, 6, 12].map((n) => n * HOUR),
-];
-
 /**
  * Time spent in a slot is written as how many were at it at once.
  * @param {Overview} overview
@@ -44,33 +31,8 @@ const CLOCK_STEPS = [
  */
 function formatLoad({ mode, unit, level, step }, value) {
   if (level || unit !== "nanoseconds") return formatValue(value, unit);
-  const load = Number((value / step / 1e9).toPrecision(3));
+  const load = Number((value / step / 1e9).toPrecision(value < step * 1e9 ? 2 : 3));
   return `${load} ${mode === "cpu" ? "CPU" : mode === "tasks" ? "task" : "thread"}${load === 1 ? "" : "s"}`;
-}
-
-/**
- * Marks at round times of the reader's clock, with the date at midnight.
- * @param {Range} domain
- * @param {number} width
- */
-function clockMarks(domain, width) {
-  const least = ((domain[1] - domain[0]) * 100) / width;
-  const step = CLOCK_STEPS.find((each) => each >= least) ?? Math.ceil(least / DAY) * DAY;
-  /** @param {number} time */
-  const ahead = (time) => -MINUTE * new Date(time * 1000).getTimezoneOffset();
-  const ticks = [];
-  for (let local = Math.ceil((domain[0] + ahead(domain[0])) / step) * step; ; local += step) {
-    const tick = local - ahead(local - ahead(local));
-    if (!(tick < domain[1] - least / 2)) break;
-    ticks.push(tick);
-  }
-  return axisMarks(domain, ticks, (tick) => {
-    const date = new Date(tick * 1000);
-    const clock = formatMoment(tick).split(" ")[1];
-    if (clock === "00:00:00")
-      return date.toLocaleDateString("en", { weekday: "short", month: "short", day: "numeric" });
-    return step < MINUTE ? clock : clock.slice(0, 5);
-  });
 }
 
 export class HistoryChart {

@@ -72,7 +72,6 @@ export class HistoryPanel {
       zoomOut: () => this.#zoomOut(),
     });
     this.#connectControls();
-    element("history").hidden = false;
     offerTip(element("chart"), (x) =>
       this.#overview?.last ? describeSlot(this.#overview, this.#brush.timeAt(x)) : [],
     );
@@ -251,7 +250,7 @@ export class HistoryPanel {
 
     const services = overview.series.map(({ service }) => service);
     const listed = new Set([...services.slice(0, SERVICES_IN_LEGEND), ...(state.service ? [state.service] : [])]);
-    const buttons = [...listed].map((service) => {
+    const buttons = [...listed].sort().map((service) => {
       const chosen = service !== "" && service === state.service;
       const choose = () => this.#store.go({ service: chosen ? "" : service, ...NEW_PROFILE });
       const name = make("span", { class: "title" }, printable(service) || "[no service]");

@@ -5,6 +5,7 @@ import { bar, element, make, refill, walkWithArrows } from "./dom.js";
 import { formatShare, formatValue } from "./format.js";
 import { amountBar, listRow } from "./lists.js";
 import { memo } from "./memo.js";
+import { queryFor } from "./query.js";
 import { lineTotals, magnitude, mainCallee, totalsBy } from "./totals.js";
 /** @import { Frame } from "./frames.js" */
 /** @import { Store } from "./state.js" */
@@ -117,7 +118,7 @@ export class HotLines {
     const line = frame.token;
     if (state.tab === "source") return { pressed: state.line === line, action: () => this.#store.go({ line }) };
     // "[library flask]" is no frame of any stack, but the library's name finds its frames.
-    const q = frame.label.replace(/^\[(?:library|native) (.+)\]$/, "$1");
+    const q = /^\[(?:library|native) (.+)\]$/.exec(frame.name)?.[1] ?? queryFor(frame);
     const pressed = state.q === q;
     return { pressed, action: () => this.#store.go(pressed ? { q: "" } : { q, line, fn: frame.whole.token }) };
   }

@@ -17,7 +17,7 @@ export function memo(compute) {
 /**
  * The map's value for the key, which is made first if there is none.
  * @template K, V
- * @param {Map<K, V>} map
+ * @param {{ get(key: K): V | undefined, set(key: K, value: V): unknown }} map
  * @param {K} key
  * @param {() => V} create
  */

@@ -1,11 +1,11 @@
 // The menus that filter and group, and the chips that say what the figures are limited to.
 
+import { axisOf } from "./axis.js";
 import { briefFigure } from "./describe.js";
 import { button, element, input, make, menu, refill, walkWithArrows } from "./dom.js";
 import { hasFilter, parseFilters, toggleFilter, weigh } from "./filters.js";
 import { formatCount } from "./format.js";
 import { parseRange } from "./state.js";
-import { describeOffsets } from "./timeline.js";
 import { charge, nothing, totalsBy } from "./totals.js";
 /** @import { Child } from "./dom.js" */
 /** @import { State, Store } from "./state.js" */
@@ -151,7 +151,7 @@ export class Menus {
       return [dimensions.get(key)?.title ?? key, value || "[none]", { only: toggleFilter(state.only, key, value) }];
     });
     const time = profile.slices.length > 0 && parseRange(state.time);
-    if (time) chips.push(["time", describeOffsets(time), { time: "" }]);
+    if (time) chips.push(["time", axisOf(profile.info).range(time), { time: "" }]);
     if (zoom.parent) chips.push(["zoom", zoom.frame.label, { zoom: "", select: "" }]);
     if (focus !== zoom && focus.parent) chips.push(["inverted zoom", focus.frame.label, { izoom: "", select: "" }]);
     const buttons = chips.map(([kind, text, undo]) => {
@@ -171,7 +171,7 @@ export class Menus {
     refill(element("chips"), buttons);
     const hints = [
       !state.tab && "Click a frame to zoom.",
-      profile.slices.length > 0 && "Drag over the timeline to select a range.",
+      element("lanes").clientWidth > 0 && "Drag over the timeline to select a range.",
     ];
     element("chips").dataset.hint = hints.filter(Boolean).join(" ");
   }

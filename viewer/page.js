@@ -54,7 +54,7 @@ export class Page {
     this.#store = store;
     this.#graph = new FlameGraph(store);
     this.#search = new SearchBox(store);
-    this.#always = [new Summary(), this.#search, new Menus(store), new Timeline(store)];
+    this.#always = [new Summary(), this.#search, new Timeline(store), new Menus(store)];
     this.#tabs = [[hotLines, this.#graph], [new FunctionTable(store)], [hotLines, new SourceView(store)]];
     this.#connectControls();
     store.listen(() => this.#render());

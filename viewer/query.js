@@ -1,9 +1,13 @@
 // Which frames a search means. It is text unless it cannot be, and a regular expression never runs in the page's thread.
 
 import { shortName } from "./frames.js";
+import { obtain } from "./memo.js";
 /** @import { Frame } from "./frames.js" */
 
 /** @typedef {{ hits: Uint8Array, pattern: boolean } | { problem: string }} Verdict `hits` is by frame */
+
+/** @type {WeakMap<Frame, ReturnType<typeof lowerCaseSpellings>>} */
+const searchable = new WeakMap();
 
 const PATTERN_TIMEOUT = 2000; // milliseconds
 
@@ -26,19 +30,40 @@ function spellingsOf(frame) {
 }
 
 /**
+ * The search that finds this frame, and none that only has its name within a longer one.
+ * @param {Frame} frame
+ */
+export const queryFor = (frame) => `"${frame.label}"`;
+
+/**
  * @param {Frame[]} frames
  * @param {string} text
  */
 function findText(frames, text) {
   const wanted = text.toLowerCase();
+  const quoted = /^"(.+)"$/.exec(wanted)?.[1];
   // Line 46 is not line 460.
   const endsWithLine = /:\d+$/.test(wanted);
   /** @param {string} spelling */
   const has = (spelling) => {
-    const at = spelling.toLowerCase().indexOf(wanted);
-    return at >= 0 && !(endsWithLine && /\d/.test(spelling.charAt(at + wanted.length)));
+    const at = spelling.indexOf(wanted);
+    return spelling === quoted || (at >= 0 && !(endsWithLine && /\d/.test(spelling.charAt(at + wanted.length))));
   };
-  return Uint8Array.from(frames, (frame) => Number(spellingsOf(frame).some(has)));
+  // A folder's name is in every frame below it, so it counts only in a search that looks like a path.
+  return Uint8Array.from(frames, (frame) => {
+    const { brief, withPath } = obtain(searchable, frame, () => lowerCaseSpellings(frame));
+    return Number(brief.some(has) || (wanted.includes("/") && withPath.some(has)));
+  });
+}
+
+/** @param {Frame} frame */
+function lowerCaseSpellings(frame) {
+  const spellings = spellingsOf(frame).map((spelling) => spelling.toLowerCase());
+  const folder = frame.place.slice(0, frame.place.lastIndexOf("/") + 1).toLowerCase();
+  return {
+    brief: spellings.filter((spelling) => folder.length < 2 || !spelling.includes(folder)),
+    withPath: spellings,
+  };
 }
 
 /**
@@ -47,8 +72,8 @@ function findText(frames, text) {
  */
 function patternIn(text) {
   const slashed = /^\/(.+)\/$/.exec(text)?.[1];
-  const isMarker = /^\[[^\]]*\]$/.test(text);
-  if (!slashed && (isMarker || !/[\^$|*+?\\]/.test(text))) return null;
+  const isName = /^\[[^\]]*\]$|^".*"$/.test(text);
+  if (!slashed && (isName || !/[\^$|*+?\\]/.test(text))) return null;
   try {
     return new RegExp(slashed ?? text, "i");
   } catch {

@@ -8,7 +8,7 @@ import { ACTIVITIES, activityBar } from "./hot_lines.js";
 import { memo, obtain } from "./memo.js";
 import { emptyLine, lineTotals } from "./totals.js";
 /** @import { Frame } from "./frames.js" */
-/** @import { Store } from "./state.js" */
+/** @import { State, Store } from "./state.js" */
 /** @import { ChargedLine, Scope } from "./totals.js" */
 /** @import { View } from "./view.js" */
 
@@ -64,9 +64,8 @@ function lineToShow(lines, chosen) {
 
 export class SourceView {
   #files = memo(linesByFile);
-  #reveal = memo((/** @type {SourceLine | undefined} */ line) => {
-    if (line) element("source-body").querySelector(".chosen")?.scrollIntoView({ block: "center" });
-  });
+  /** @type {State | null} */
+  #revealedFor = null;
 
   /** @param {Store} store */
   constructor(store) {
@@ -138,6 +137,8 @@ export class SourceView {
       );
     });
     refill(element("source-body"), rows);
-    this.#reveal(chosen);
+    if (view.state !== this.#revealedFor)
+      element("source-body").querySelector(".chosen")?.scrollIntoView({ block: "center" });
+    this.#revealedFor = view.state;
   }
 }

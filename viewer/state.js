@@ -13,7 +13,7 @@ const BLANK_STATE = {
   only: "", // filters: a line of DIMENSION=VALUE for each
   time: "", // the range selected on the timeline
   span: "", // the range that the timeline shows
-  timeline: "", // "0" folds it away
+  timeline: "", // "1" or "0": whether it is open
   zoom: "", // paths, as path.js writes them
   izoom: "", // in the inverted graph, which is made of what lies under `zoom`
   select: "",

@@ -51,7 +51,7 @@ export class Summary {
     const amount = formatValue(total.value, unit);
     const limited = !profile.comparing && Math.round(total.value) < overall.total;
     const facts = [
-      factor !== 1 && `the earlier one is scaled by ${factor.toPrecision(3)}`,
+      factor !== 1 && `the baseline is scaled by ${factor.toPrecision(3)}`,
       [before?.start, start].flatMap((each) => (each ? formatMoment(each / 1e9) : [])).join(" → "),
     ];
     const gilSide = !before || before.gilOnly === gilOnly ? "" : gilOnly ? ", after" : ", before";

@@ -1,6 +1,7 @@
 // The timeline. What the zoom or a search picks out is in colour, so it also shows when a function ran.
 
-import { axisMarks, Brush, widened } from "./brush.js";
+import { axisOf } from "./axis.js";
+import { Brush, widened } from "./brush.js";
 import { crowdColour, DARK, kindColour } from "./colours.js";
 import { button, element, freshCanvas, input, refill, walkWithArrows } from "./dom.js";
 import { hasFilter, toggleFilter } from "./filters.js";
@@ -15,30 +16,6 @@ import { offerTip } from "./tip.js";
 
 const LANE = 20; // pixels
 const COLUMN = 3;
-
-/**
- * Seconds, with the decimals that tell apart two moments that far from each other.
- * @param {number} microseconds
- * @param {number} apart
- */
-const formatOffset = (microseconds, apart) =>
-  `${(microseconds / 1e6).toFixed(Math.min(Math.max(6 - Math.floor(Math.log10(apart)), 0), 6))} s`;
-
-/** @param {Range} range */
-export const describeOffsets = ([from, to]) => [from, to].map((at) => formatOffset(at, (to - from) / 10)).join(" to ");
-
-/**
- * @param {Range} domain
- * @param {number} width
- */
-function offsetMarks(domain, width) {
-  const least = Math.max(((domain[1] - domain[0]) * 90) / width, 1);
-  const step =
-    [1, 2, 5, 10].map((each) => each * 10 ** Math.floor(Math.log10(least))).find((each) => each >= least) ?? least;
-  const ticks = [];
-  for (let tick = Math.ceil(domain[0] / step) * step; tick < domain[1] - least / 2; tick += step) ticks.push(tick + 0);
-  return axisMarks(domain, ticks, (tick) => formatOffset(tick, step));
-}
 
 export class Timeline {
   #store;
@@ -70,7 +47,9 @@ export class Timeline {
     });
     element("span-in").addEventListener("click", zoomIn);
     element("span-out").addEventListener("click", zoomOut);
-    element("fold").addEventListener("click", () => store.go({ timeline: store.state.timeline ? "" : "0" }));
+    element("fold").addEventListener("click", () =>
+      store.go({ timeline: element("fold").ariaExpanded === "true" ? "0" : "1" }),
+    );
     walkWithArrows(element("lane-names"));
     offerTip(this.#area, (x, y) => this.#tell(x, y));
     new ResizeObserver(() => this.#view && this.render(this.#view)).observe(this.#area);
@@ -81,8 +60,10 @@ export class Timeline {
     const { state, profile, dimensions } = view;
     this.#view = view;
     element("timeline").hidden = !profile.slices.length;
-    element("timeline").classList.toggle("folded", state.timeline !== "");
-    element("fold").ariaExpanded = String(!state.timeline);
+    // Under the chart of the history it says little more, so there it starts folded.
+    const open = state.timeline ? state.timeline === "1" : element("history").hidden;
+    element("timeline").classList.toggle("folded", !open);
+    element("fold").ariaExpanded = String(open);
     if (!profile.slices.length || !this.#area.clientWidth) return;
 
     const domain = this.#domain(view);
@@ -94,11 +75,11 @@ export class Timeline {
     });
     names.forEach((name, row) => (name.tabIndex = row ? -1 : 0));
     refill(element("lane-names"), names);
-    refill(element("offsets"), offsetMarks(domain, this.#area.clientWidth));
+    refill(element("offsets"), axisOf(profile.info).marks(domain, this.#area.clientWidth));
     input("span-in").disabled = !state.time || state.time === state.span;
     input("span-out").disabled = !state.span;
     const step = Math.min(profile.info.resolution, 1e6);
-    this.#brush.set({ domain, step, range: parseRange(state.time), describe: describeOffsets });
+    this.#brush.set({ domain, step, range: parseRange(state.time), describe: axisOf(profile.info).range });
     this.#drawOnce(lanes, state.span, view.focus, view.matches, this.#area.clientWidth, DARK.matches);
   }
 
@@ -162,7 +143,7 @@ export class Timeline {
     const sample = profile.samples[busiestSample(profile.slices, rows, row, [from, to]) ?? -1];
     const frames = new Set(sample ? [sample.line, sample.leaf] : []);
     return [
-      `${lanes[row].name} at ${formatOffset(from, Math.max(to - from, 1))}`,
+      `${lanes[row].name} at ${axisOf(profile.info).moment(from, Math.max(to - from, 1))}`,
       ...[...frames].map((frame) => frame.label),
     ];
   }

@@ -1,4 +1,4 @@
-"""Headless Chromium, which can reach no host, and the page as a user's mouse and eyes find it."""
+"""Headless Chromium, which can reach no host but 127.0.0.1, and the page as a user's mouse and eyes find it."""
 
 import os
 import shutil
@@ -15,7 +15,7 @@ from selenium.webdriver.support.select import Select
 FLAGS = [
     "--headless",
     "--window-size=1400,900",
-    "--host-resolver-rules=MAP * ~NOTFOUND",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--no-proxy-server",
     "--disable-quic",
     "--no-first-run",
