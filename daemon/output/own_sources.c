@@ -12,6 +12,8 @@
 #define MAX_WHOLE_LINES 300
 #define NEAR_LINES 5
 #define MAX_WARNINGS 3
+/* Of the CPU. Many frames in one enormous line could take hours. */
+#define MAX_CHECKING_TIME (3 * NS_PER_SECOND)
 
 /* An own frame, and a Python function that it calls or NULL. */
 struct use {
@@ -79,17 +81,19 @@ static int find_uses(struct wants *wants, const struct profile *profile, const s
  * Marks the lines to show. One frame that does not fit condemns the file, since the edit is likely to be within a
  * function that still starts where it did.
  */
-static bool choose_lines(const struct source_file *file, const struct use *uses, size_t count, bool is_newer,
-			 bool *chosen)
+static int choose_lines(const struct source_file *file, const struct use *uses, size_t count, bool is_newer,
+			uint64_t deadline, bool *chosen)
 {
 	for (const struct use *use = uses; use < uses + count; use++) {
 		uint32_t line = use->frame->line;
 		struct line_range range;
 
+		if (clock_now(CLOCK_THREAD_CPUTIME_ID) > deadline)
+			return -EDQUOT;
 		if (!source_file_locate(file, use->frame, &range) ||
 		    (is_newer && use->callee &&
 		     source_file_calls_elsewhere(file, use->frame, range, use->callee)))
-			return false;
+			return -ESTALE;
 
 		chosen[range.first] = true;
 		if (range.last - range.first >= MAX_WHOLE_LINES)
@@ -97,7 +101,7 @@ static bool choose_lines(const struct source_file *file, const struct use *uses,
 						     line + MIN(range.last - line, NEAR_LINES) };
 		memset(&chosen[range.first], true, range.last - range.first + 1);
 	}
-	return true;
+	return 0;
 }
 
 static int add_line(struct sources *sources, const struct source_file *file, const char *path, uint32_t line)
@@ -115,7 +119,7 @@ static int add_line(struct sources *sources, const struct source_file *file, con
 }
 
 static int add_file(struct sources *sources, struct source_origin *origin, struct buffer *bytes,
-		    const struct use *uses, size_t count)
+		    const struct use *uses, size_t count, uint64_t deadline)
 {
 	_cleanup_(source_file_clear) struct source_file file = {};
 	_cleanup_free_ bool *chosen = NULL;
@@ -125,8 +129,7 @@ static int add_file(struct sources *sources, struct source_origin *origin, struc
 	if (!chosen)
 		return -ENOMEM;
 
-	if (!choose_lines(&file, uses, count, origin->is_newer, chosen))
-		origin->error = -ESTALE;
+	origin->error = choose_lines(&file, uses, count, origin->is_newer, deadline, chosen);
 	for (uint32_t line = 1; line < file.rows.count && r == 0 && !origin->error; line++)
 		if (chosen[line] && sources->size >= MAX_TEXT_BYTES)
 			origin->error = -EDQUOT;
@@ -140,6 +143,7 @@ int sources_read(struct sources *sources, const struct profile *profile, const s
 	const struct profile_info *info = profile_info(profile);
 	_cleanup_(wants_clear) struct wants wants = {};
 	int r = options->no_source ? 0 : find_uses(&wants, profile, &options->own);
+	uint64_t deadline = clock_now(CLOCK_THREAD_CPUTIME_ID) + MAX_CHECKING_TIME;
 	size_t next = 0;
 
 	if (r < 0)
@@ -157,7 +161,7 @@ int sources_read(struct sources *sources, const struct profile *profile, const s
 			next++;
 		if (!origin.error)
 			r = add_file(sources, &origin, &request->bytes, &wants.uses.items[first],
-				     next - first);
+				     next - first, deadline);
 		/* A copy in another place is as new as its copying. */
 		origin.is_newer &= !options->source_root;
 		r = r ?: array_push(&sources->origins, origin);

@@ -11,7 +11,6 @@
 #include "format/pprof.h"
 #include "profile/merge.h"
 
-#define GZIP_MAGIC "\x1f\x8b"
 #define SNIFFED_BYTES 256
 #define ONLY_PPROF \
 	"Only pprof files can be read. Record with -o profile.pb.gz, which converts to all other formats."
@@ -95,8 +94,9 @@ static int explain(int error, const char *name, const struct options *options, c
 			       "--state-dir DIR'.");
 		return error;
 	case EBADMSG:
-		return failure_set(failure, error, "cannot read %s: its gzip data is damaged or cut short",
-				   name);
+		return failure_set(
+			failure, error,
+			"cannot read %s: its gzip data is damaged, cut short, or several files in one", name);
 	case EFBIG:
 		return failure_set(
 			failure, error,

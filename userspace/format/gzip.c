@@ -1,5 +1,7 @@
 #include "format/gzip.h"
 
+#include <string.h>
+
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16) /* zlib's way to ask for a gzip header */
 #define MEMORY_LEVEL 8
 #define CHUNK_SIZE 16384
@@ -56,5 +58,8 @@ int gzip_expand(const void *data, size_t size, size_t limit, struct buffer *out)
 
 	if (status == Z_MEM_ERROR)
 		return -ENOMEM;
+	/* A second stream, as from `cat`, must not be dropped in silence. */
+	if (stream.avail_in >= strlen(GZIP_MAGIC) && !memcmp(stream.next_in, GZIP_MAGIC, strlen(GZIP_MAGIC)))
+		return -EBADMSG;
 	return status == Z_STREAM_END ? buffer_status(out) : -EBADMSG;
 }

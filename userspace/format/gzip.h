@@ -5,6 +5,8 @@
 
 #include "base/buffer.h"
 
+#define GZIP_MAGIC "\x1f\x8b"
+
 /* A stream being compressed. A zeroed one is ready. */
 struct gzip {
 	z_stream stream;
@@ -16,5 +18,5 @@ int gzip_add(struct gzip *gzip, const void *data, size_t size, bool last, struct
 /* Suits _cleanup_(). */
 void gzip_clear(struct gzip *gzip);
 
-/* Appends the contents. Fails with -EBADMSG, or -EFBIG if they are larger than `limit`. */
+/* Appends the contents of one stream. Fails with -EBADMSG, or -EFBIG if they are larger than `limit`. */
 int gzip_expand(const void *data, size_t size, size_t limit, struct buffer *out);
