@@ -83,7 +83,7 @@ static void append_labels(struct writer *writer, struct buffer *list, struct lab
 {
 	_cleanup_(buffer_clear) struct buffer set = {};
 
-	for (const struct label *label = labels.items; label < labels.items + labels.count; label++) {
+	ARRAY_FOREACH(label, &labels) {
 		char number[24];
 
 		snprintf(number, sizeof(number), "%" PRIu64, label->number);
