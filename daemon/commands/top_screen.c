@@ -16,9 +16,8 @@
 #define MAX_PROCESS_ROWS 6
 #define MAX_GROUP_ROWS 8
 #define MAX_GROUP_COLUMNS 40
-#define MAX_LINE_COLUMNS 60
-#define KEYS                                                                                             \
-	"q quit  l lines  s services  o,t,g sort  p by process  n Python only  a all time  r reset  SP " \
+#define KEYS                                                                             \
+	"q quit  l lines  o,t,g sort  p by PID  n Python only  a all  r reset  SP pause" \
 	"pause"
 
 /* The colour pair of a frame is its kind plus one. */
@@ -179,6 +178,8 @@ static void draw_processes(const struct top_content *content, int *row)
 	put(A_REVERSE, "    PID    CPU%%    GIL%%  PROCESS");
 	if (count < processes->count)
 		put(A_REVERSE, " (%zu of %zu)", count, processes->count);
+	if (content->services->list.count < processes->count)
+		put(A_REVERSE, "  (press s for services)");
 	fill_heading();
 	for (size_t i = 0; i < count && next_line(row); i++) {
 		const struct ranked *ranked = &processes->items[i];
@@ -254,11 +255,26 @@ static void limit_scroll(struct top_view *view, size_t count, int row)
 	view->scroll = MIN(view->scroll, count - MIN(count, (size_t)(LINES - 1 - row)));
 }
 
+/* Bytes stand in for columns here too. */
+static int line_column_width(const struct line_ranking *lines, const char *heading)
+{
+	size_t width = strlen(heading);
+
+	for (size_t i = 0; i < MIN(lines->lines.count, (size_t)LINES); i++) {
+		_cleanup_(buffer_clear) struct buffer name = {};
+
+		ranked_line_append_name(&name, &lines->lines.items[i]);
+		width = MAX(width, name.size);
+	}
+	return MIN((int)width, (COLS - getcurx(stdscr)) * 3 / 5);
+}
+
 /* Above the functions they take up to half of the rows that are left, if that is enough for two. */
 static void draw_lines(struct top_view *view, const struct top_content *content, const char *group_heading,
 		       int *row)
 {
 	const struct line_ranking *lines = content->lines;
+	const char *heading = content->idle ? "YOUR LINE (idle set aside)" : "YOUR LINE";
 	int group_width = group_column_width(content, group_heading), width;
 	int end = view->lines_only ? LINES - 1 : *row + (LINES - 1 - *row) / 2;
 
@@ -267,8 +283,8 @@ static void draw_lines(struct top_view *view, const struct top_content *content,
 
 	put(A_REVERSE, " SHARE%%      TIME  ");
 	put_scope_heading(view, group_heading, group_width);
-	width = MIN(MAX_LINE_COLUMNS, (COLS - getcurx(stdscr)) * 3 / 5);
-	put_cell(width, A_REVERSE, content->idle ? "YOUR LINE (idle threads set aside)" : "YOUR LINE");
+	width = line_column_width(lines, heading);
+	put_cell(width, A_REVERSE, heading);
 	put(A_REVERSE, "MOSTLY IN");
 	fill_heading();
 

@@ -60,7 +60,7 @@ def test_serialization_counts_for_its_endpoint(profiles):
 
 def test_the_slow_await_has_its_own_line_in_the_summary(profiles):
     profile = profiles["tasks"]
-    hottest = re.findall(r"%  (\w+) \(shop.py:(\d+)\)", profile.stderr)[:2]
+    hottest = re.findall(r"s  (\w+) \(shop.py:(\d+)\)", profile.stderr)[:2]
     assert dict(hottest) == {
         "show_order": str(line_of(SHOP, "await asyncio.gather(check_stock")),
         "quote_shipping": str(line_of(SHOP, 'get("/shipping")')),
