@@ -39,9 +39,19 @@ static void writer_clear(struct writer *writer)
 }
 
 /* There may be millions of numbers, and a node for each would take twenty times the memory of their text. */
+/* A page has millions, and printf() would take most of its time. */
 static void append_number(struct buffer *list, int64_t number)
 {
-	buffer_printf(list, "%c%" PRId64, list->size ? ',' : '[', number);
+	uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
+	char text[24], *end = text + sizeof(text), *at = end;
+
+	do
+		*--at = (char)('0' + rest % 10);
+	while (rest /= 10);
+	if (number < 0)
+		*--at = '-';
+	*--at = list->size ? ',' : '[';
+	buffer_append(list, at, end - at);
 }
 
 static const char *close_numbers(struct writer *writer, struct buffer *list)

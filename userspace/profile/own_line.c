@@ -63,9 +63,11 @@ bool is_own_code(const struct own_code *own, const struct frame *frame)
 		return false;
 	}
 
-	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
-		if (strstr(frame->file, others[i]))
-			return false;
+	/* Every frame of every stack comes here, and a search for each pattern takes several times as long. */
+	for (const char *at = frame->file; *at; at++)
+		for (size_t i = 0; (*at == '/' || *at == '<') && i < ARRAY_SIZE(others); i++)
+			if (at[1] == others[i][1] && text_starts_with(at, others[i]))
+				return false;
 	return true;
 }
 
