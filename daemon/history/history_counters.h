@@ -4,13 +4,13 @@
 #include <stdint.h>
 
 /* X(name, description): totals since the start. A profile is one type of one interval. */
-#define HISTORY_COUNTERS(X)                                                                       \
-	X(profiles_stored, "Profiles that were written to the history")                           \
-	X(profiles_lost, "Profiles that could not be written to the history")                     \
-	X(samples_lost, "Samples in the profiles that could not be written")                      \
-	X(profiles_evicted, "Old profiles that were deleted because the disk was full")           \
-	X(samples_evicted, "Samples in the profiles that were deleted because the disk was full") \
-	X(summaries_stored, "Summaries of older profiles that were written to the history")       \
+#define HISTORY_COUNTERS(X)                                                                                \
+	X(profiles_stored, "Profiles that were written to the history")                                    \
+	X(profiles_lost, "Profiles that could not be written to the history")                              \
+	X(samples_lost, "Samples in the profiles that could not be written")                               \
+	X(profiles_evicted, "Old profiles that were deleted because the disk was full")                    \
+	X(samples_evicted, "Samples that were deleted because the disk was full, and that no summary has") \
+	X(summaries_stored, "Summaries of older profiles that were written to the history")                \
 	X(summaries_failed, "Attempts to write a summary that failed")
 
 struct history_counters {

@@ -134,7 +134,8 @@ def test_soak(pyperfd, host, backend, system_python):
     end(daemon, lambda: daemon.process.stop(signal.SIGKILL, status=-signal.SIGKILL))
 
     check_files(state)
-    shutil.rmtree(state / "profiles")  # so that whatever a full disk deletes is of the second life
+    for directory in state / "profiles", *state.glob("summaries-*"):
+        shutil.rmtree(directory)  # so that whatever a full disk deletes is of the second life
     second_life = time.time()
     daemon.start()
     overflow_the_ring(daemon, host, system_python)

@@ -128,6 +128,15 @@ static void a_leaf_that_is_rare_everywhere_keeps_its_share(_unused_ void **state
 	assert_true(fabs((double)value_of(profile, "leaf3", true) / 80000 - 0.05) < 0.03);
 }
 
+static void lost_time_stays_exact(_unused_ void **state)
+{
+	_cleanup_(profile_freep) struct profile *profile = large_profile(1000);
+
+	assert_int_equal(profile_add_lost(profile, 0, 7), 0);
+	assert_int_equal(profile_thin(profile, 10), THINNED_ALL);
+	assert_int_equal(value_of(profile, MARKER_LOST, true), 7);
+}
+
 static void a_branch_is_off_by_a_few_pools_at_most(_unused_ void **state)
 {
 	_cleanup_(profile_freep) struct profile *profile = large_profile(4096);
@@ -211,6 +220,7 @@ int main(void)
 		cmocka_unit_test(each_owner_keeps_its_total),
 		cmocka_unit_test(native_frames_go_before_python_lines),
 		cmocka_unit_test(a_leaf_that_is_rare_everywhere_keeps_its_share),
+		cmocka_unit_test(lost_time_stays_exact),
 		cmocka_unit_test(a_branch_is_off_by_a_few_pools_at_most),
 		cmocka_unit_test(the_smallest_owners_are_added_up),
 	};

@@ -1,5 +1,7 @@
 #include "profile/thinning.h"
 
+#include <string.h>
+
 #include "profile/merge.h"
 #include "profile/stack_tree.h"
 
@@ -10,6 +12,7 @@ struct item {
 	uint32_t stack, python_stack; /* positions in a tree; the second ends at the innermost Python frame */
 	uint32_t place, python_place; /* of those two in a flame graph, from left to right */
 	uint32_t index;
+	bool is_gap;
 	uint64_t value;
 };
 
@@ -26,6 +29,13 @@ static void thinner_clear(struct thinner *thinner)
 	free(thinner->values);
 }
 
+/* Time without a stack must neither pass for code nor take code's time. */
+static bool is_gap(const struct frame *frame)
+{
+	return frame->kind == FRAME_MARKER &&
+	       (strcmp(frame->name, MARKER_LOST) == 0 || strcmp(frame->name, MARKER_TOO_MANY_STACKS) == 0);
+}
+
 static int add_item(struct thinner *thinner, const struct profile *profile, size_t index,
 		    struct stack_tree *tree, struct intern *label_sets)
 {
@@ -34,6 +44,7 @@ static int add_item(struct thinner *thinner, const struct profile *profile, size
 	struct item item = { sample->process, .index = index, .value = sample->value };
 	size_t python_depth = sample->depth;
 
+	item.is_gap = sample->depth == 1 && is_gap(profile_frame(profile, sample->frames[0]));
 	while (python_depth && profile_frame(profile, sample->frames[python_depth - 1])->kind != FRAME_PYTHON)
 		python_depth--;
 	/* Equal sets have equal addresses. */
@@ -112,7 +123,7 @@ static size_t pool(struct thinner *thinner, uint64_t threshold, uint64_t *values
 	size_t count = 0;
 
 	ARRAY_FOREACH(item, &thinner->items) {
-		if (item->value >= threshold) {
+		if (item->value >= threshold || item->is_gap) {
 			count++;
 			if (values)
 				values[item->index] = item->value;

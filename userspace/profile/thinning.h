@@ -13,7 +13,8 @@ enum thinning {
 };
 
 /*
- * Replaces what the profile holds with at most `max_samples` samples, and no timeline. Each process keeps its value for
- * each set of labels, even if that takes more samples. Returns an enum thinning. The result is the same on every run.
+ * Replaces what the profile holds with at most `max_samples` samples, and no timeline. Each process keeps its "[lost]"
+ * and its value for each set of labels, even if that takes more samples. Returns an enum thinning. The result is the
+ * same on every run.
  */
 int profile_thin(struct profile *profile, size_t max_samples);
