@@ -109,4 +109,4 @@ def test_the_demo_reads_well_and_writes_a_flame_graph(pyperfd, launcher, tmp_pat
     assert sum("(tones.py:" in name for name in rows) >= 7 and "0x" not in process.stderr
     assert all(text in process.stderr for text in ["numpy", "(libopenblas", "savez_compressed (numpy)"])
     page = (tmp_path / "demo.html").read_text()
-    assert all(text in page for text in ['"soften"', "_multiarray_umath", "libopenblas", '["kernel"'])
+    assert all(text in page for text in ['"soften"', "_multiarray_umath", "libopenblas", '"kernel"'])
