@@ -15,7 +15,7 @@ import { selectChange, zoomChange } from "./view.js";
 
 const ROW = 21; // pixels
 const BAND = 16; // rows that are drawn beyond each edge of the screen
-const ROOM_FOR_NAME = 26; // pixels
+const ROOM_FOR_NAME = 32; // pixels
 const LETTER = 7; // about how wide one is
 
 export class FlameGraph {
@@ -179,7 +179,7 @@ function paintFlames(context, { profile, focus, matches }, boxes) {
 }
 
 /**
- * A crowd that hides a match is marked, however narrow it is.
+ * A match in a crowd is marked, however narrow it is, and one further down gets a mark at the lower edge.
  * @param {CanvasRenderingContext2D} context
  * @param {View} view
  * @param {FlameLayout} layout
@@ -190,8 +190,9 @@ function paintCrowds(context, { matches }, layout) {
     context.fillRect(x, depth * ROW, width, ROW - 1);
     context.fillStyle = matchColour();
     for (const node of matches ? nodes : []) {
-      if (matches?.markOf(node) === "none") continue;
-      context.fillRect(Math.min(Math.floor(layout.boxOf(node).x), layout.width - 2), depth * ROW, 2, ROW - 1);
+      const mark = matches?.markOf(node);
+      const left = Math.min(Math.floor(layout.boxOf(node).x), layout.width - 2);
+      if (mark !== "none") context.fillRect(left, (depth + 1) * ROW - 1, 2, mark === "match" ? 1 - ROW : -6);
     }
   }
 }

@@ -90,6 +90,9 @@ export class FunctionTable {
       element("table-body"),
       shown.map((row) => this.#row(row, columns, row === chosen)),
     );
+    // Tab stops at one row, and the arrows go on from there.
+    const stop = element("table-body").querySelector(".chosen button") ?? element("table-body").querySelector("button");
+    stop?.setAttribute("tabindex", "0");
     this.#reveal(view.state.fn);
 
     const showMore = () => {
@@ -112,7 +115,7 @@ export class FunctionTable {
    */
   #row(row, columns, chosen) {
     const { frame } = row;
-    const attributes = { "data-key": frame.token, "aria-pressed": chosen, tabindex: chosen ? 0 : -1 };
+    const attributes = { "data-key": frame.token, "aria-pressed": chosen, tabindex: -1 };
     const name = make("button", attributes, swatch(kindColour(frame.kind)), frameName(frame));
     const cells = columns.map((column) => make("td", { class: column.key }, ...column.cell(row)));
     const made = make("tr", { class: chosen ? "chosen" : "" }, ...cells, make("th", { scope: "row" }, name));

@@ -1,5 +1,5 @@
 // mk/program.mk joins the modules into one script, with this one last. So their top-level names must differ, and no
-// other module may use an import while it loads.
+// other module may use an import while it loads, unless that is a function declaration.
 
 import { element } from "./dom.js";
 import { HistoryPanel } from "./history_panel.js";

@@ -12,6 +12,12 @@ import { charge, nothing, totalsBy } from "./totals.js";
 /** @import { View } from "./view.js" */
 
 const MOST_CHOICES = 100;
+/** By tab, for where the chips will be. */
+const HINTS = new Map([
+  ["", "Click a frame to zoom."],
+  ["functions", "Click a function for its callers and callees."],
+  ["source", "Each sample is charged to its innermost line in your own code."],
+]);
 
 /**
  * @param {string} key
@@ -170,7 +176,7 @@ export class Menus {
     });
     refill(element("chips"), buttons);
     const hints = [
-      !state.tab && "Click a frame to zoom.",
+      HINTS.get(state.tab),
       element("lanes").clientWidth > 0 && "Drag over the timeline to select a range.",
     ];
     element("chips").dataset.hint = hints.filter(Boolean).join(" ");

@@ -145,7 +145,7 @@ export class Page {
    */
   #escape(target) {
     const { q, zoom, izoom, inverted, time } = this.#store.state;
-    if (target === element("search") && !q) element("graph").focus();
+    if (target === element("search") && !q) element("search").blur();
     else if (target === element("search")) this.#store.go({ q: "" });
     else if (target === element("lanes") && time) this.#store.go({ time: "" });
     else if (inverted && izoom) this.#store.go({ izoom: "", select: "" });

@@ -1,7 +1,7 @@
 // Which frames a search means. It is text unless it cannot be, and a regular expression never runs in the page's thread.
 
 import { shortName } from "./frames.js";
-import { obtain } from "./memo.js";
+import { memo, obtain } from "./memo.js";
 /** @import { Frame } from "./frames.js" */
 
 /** @typedef {{ hits: Uint8Array, pattern: boolean } | { problem: string }} Verdict `hits` is by frame */
@@ -89,6 +89,8 @@ function patternWorker() {
   };
 }
 
+const workerScript = memo(() => URL.createObjectURL(new Blob([`(${patternWorker})()`], { type: "text/javascript" })));
+
 export class Query {
   /** @type {Verdict | null} null while the worker is at it */
   verdict = null;
@@ -125,9 +127,7 @@ export class Query {
       this.verdict = verdict;
       onVerdict();
     };
-    const script = URL.createObjectURL(new Blob([`(${patternWorker})()`], { type: "text/javascript" }));
-    this.#worker = new Worker(script);
-    URL.revokeObjectURL(script);
+    this.#worker = new Worker(workerScript());
     this.#worker.onerror = () => finish({ problem: "The browser could not run this regular expression" });
     // Its first message says that it has begun, so a busy machine's slow start does not count.
     this.#worker.onmessage = ({ data: hits }) => {

@@ -88,6 +88,8 @@ def test_each_kind_of_frame_has_its_own_colour(browser, pyperfd, python, tmp_pat
     hues = [360 * colorsys.rgb_to_hls(*browser.box(name).colour)[0] for name in names.values()]
     assert all(25 < abs(a - b) < 335 for a, b in itertools.combinations(hues, 2)), hues
     assert all(kind in browser.text("#legend") for kind in names)
+    browser.click("#source-tab")
+    assert any("# the first hot line" in row for row in browser.texts("#source-body tr:not(.cold)"))
 
 
 def test_names_stay_text(browser, pyperfd, python, launcher, tmp_path):

@@ -280,3 +280,22 @@ def test_a_hundred_thousand_stacks_and_a_full_timeline(browser, launcher, helper
     assert "level55_a" in page.names() and "level55_b" not in page.names()
     page.click("#functions-tab")
     assert page.texts("#table-body th") == ["level59_a app.py"]
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_every_view_of_a_random_profile_keeps_its_total(browser, launcher, helpers, seed):
+    path, total = make_up(launcher, helpers, "html", "random", seed)
+    page = browser.open(path)
+    for view in (
+        "",
+        "inverted=1&lines=0",
+        "python=1&fold=1&group=thread,label:colour",
+        "tab=functions",
+        "tab=source",
+    ):
+        page.evaluate(f"location.hash = '{view}'")
+        figure, unit = page.text("#details .figures").split(",")[0].split()
+        assert float(figure) * {"s": 1e9, "ms": 1e6}[unit] == pytest.approx(total, rel=0.005)
+    page.click("#functions-tab")
+    shares = [float(text.strip("<%")) for text in page.texts("#table-body .self .share")]
+    assert sum(shares) == pytest.approx(100, abs=0.1 * len(shares))

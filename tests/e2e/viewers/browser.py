@@ -24,6 +24,12 @@ FLAGS = [
     "--disable-sync",
     "--disable-dev-shm-usage",
     "--enable-unsafe-swiftshader",  # speedscope draws with WebGL
+    # An emulated GPU, and a new process for each page, would make these tests take half as long again.
+    "--disable-gpu-compositing",
+    "--disable-gpu-rasterization",
+    "--disable-accelerated-2d-canvas",
+    "--disable-site-isolation-trials",
+    "--disable-features=RenderDocument,ProactivelySwapBrowsingInstance,SpareRendererForSitePerProcess",
 ]
 
 # The boxes that have room for a name. The colour is read back from the canvas, at the box's upper edge.
@@ -84,7 +90,8 @@ class Browser:
 
     def open(self, page, fragment=""):
         """A file or a URL, in a fresh document."""
-        self.driver.get("about:blank")
+        if self.driver.current_url != "about:blank":
+            self.driver.get("about:blank")
         self.driver.get((page if isinstance(page, str) else page.as_uri()) + (fragment and f"#{fragment}"))
         return self
 
