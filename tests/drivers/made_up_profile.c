@@ -29,12 +29,13 @@ static struct profile *with_full_timeline(struct profile *profile)
 	timeline->resolution = TIMELINE_FINEST;
 	timeline->ordered = true;
 	for (uint32_t i = 0; i < count * each; i++) {
-		struct slice slice = { i / each, .start = SAMPLE_START + i / 100 * UINT64_C(2500000),
+		uint32_t sample = i / each, turn = sample / 100 * each + i % each;
+		struct slice slice = { sample, .start = SAMPLE_START + turn * UINT64_C(2500000),
 				       .length = 2500000 };
+		struct timeline_thread thread = { (pid_t)(1 + sample % 100), "worker" };
 
 		slice.value = SAMPLE_PERIOD / each + (i % each ? 0 : SAMPLE_PERIOD % each);
-		if (timeline_add_thread(timeline, (struct timeline_thread){ (pid_t)(1 + i % 100), "worker" },
-					&slice.thread) < 0 ||
+		if (timeline_add_thread(timeline, thread, &slice.thread) < 0 ||
 		    timeline_add(timeline, slice) < 0)
 			abort();
 	}

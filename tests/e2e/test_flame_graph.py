@@ -89,6 +89,7 @@ def test_each_kind_of_frame_has_its_own_colour(browser, pyperfd, python, tmp_pat
     assert all(25 < abs(a - b) < 335 for a, b in itertools.combinations(hues, 2)), hues
     assert all(kind in browser.text("#legend") for kind in names)
     browser.click("#source-tab")
+    browser.choose("#file", SHAPES.name)
     assert any("# the first hot line" in row for row in browser.texts("#source-body tr:not(.cold)"))
 
 

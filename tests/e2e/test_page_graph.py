@@ -223,7 +223,7 @@ def test_a_narrow_window_loses_nothing(browser, show, width):
     page = show({**SHOP, "gil": True, "samples": [*SHOP["samples"], sample([long], 20, at=0, pid=9)]})
     page.zoom(long["name"])
     page.search("a_function")
-    outside = """[...document.querySelectorAll("header *, nav > *, #limits *, main > *, footer *, :popover-open")]
+    outside = """[...document.querySelectorAll("header *, nav > *, #limits *, main > *, footer *, [popover]")]
         .filter((each) => each.getBoundingClientRect().right > innerWidth && !each.closest(".title > *"))
         .map((each) => each.outerHTML)"""
     assert page.text("#details .figures").startswith("20.0 s, 50.0% of all")

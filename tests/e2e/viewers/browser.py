@@ -1,4 +1,4 @@
-"""Headless Chromium, which can reach no host but 127.0.0.1, and the page as a user's mouse and eyes find it."""
+"""Headless Chromium, which can reach no host but 127.0.0.1, and the page as a user finds it."""
 
 import os
 import shutil
@@ -48,16 +48,19 @@ const canvas = document.querySelector(arguments[0]);
 const { data, width } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
 const columns = new Set();
 for (let at = 0; at < data.length; at += 4) {
-  if (arguments[1].every((part, i) => Math.abs(data[at + i] - part) < 3)) columns.add(((at / 4) % width) / width);
+  const same = arguments[1].every((part, i) => Math.abs(data[at + i] - part) < 3);
+  if (same) columns.add(((at / 4) % width) / width);
 }
 return [...columns].sort((a, b) => a - b);
 """
 MIDDLE_OF = """
-const found = [...document.querySelectorAll(arguments[0])].find((each) => each.innerText.startsWith(arguments[1]));
+const [selector, start] = arguments;
+const found = [...document.querySelectorAll(selector)].find((each) => each.innerText.startsWith(start));
 found.scrollIntoView({ block: "nearest" });
 const { x, y, width, height } = found.getBoundingClientRect();
-if (!found.contains(document.elementFromPoint(x + width / 2, y + height / 2))) throw Error("It is out of reach");
-return [x + width / 2, y + height / 2];
+const middle = [x + width / 2, y + height / 2];
+if (!found.contains(document.elementFromPoint(...middle))) throw Error("It is out of reach");
+return middle;
 """
 WIDTH, HEIGHT = 1400, 800
 
