@@ -1,4 +1,4 @@
-/* What the page of `pyperfd view` asks of the history. docs/viewer.md has the parameters and the answers. */
+/* What the page of `pyperfd view` asks of the history. Its times are whole seconds since 1970. */
 #pragma once
 
 #include "daemon/cli/options.h"
@@ -12,7 +12,9 @@ struct view {
 	struct buffer page;
 };
 
+/* Each service's values in up to `slots` steps from `since` to `until`, for a `mode`. All four are optional. */
 int view_answer_overview(void *context, struct MHD_Connection *request, struct buffer *body,
 			 struct failure *failure);
+/* The profile from `since` to `until`, optionally of one `mode` and one `service`, with notes for the user. */
 int view_answer_profile(void *context, struct MHD_Connection *request, struct buffer *body,
 			struct failure *failure);
