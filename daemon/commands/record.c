@@ -62,13 +62,22 @@ static int write_profile(const struct session *session, struct stats *stats, str
 {
 	_cleanup_(profile_freep) struct profile *profile = NULL;
 	_cleanup_(buffer_clear) struct buffer where = {};
+	struct options options = *session->options;
 	struct profiler_counters counters;
 	int r = session_last_cut(session, take_profile, &profile);
 
 	if (r < 0)
 		return failure_set(failure, r, "cannot collect the profile: %m");
 
-	r = output_write(session->options, profile, &where, failure);
+	if (profile_lost_timeline(profile))
+		log_warning("the recording has too many stacks for a timeline; --frames python makes fewer");
+	/* Better a pprof file under a name of its own than none. */
+	if (profile_lost_timeline(profile) && output_needs_order(&options)) {
+		options.output = NULL;
+		options.format = NULL;
+	}
+
+	r = output_write(&options, profile, &where, failure);
 	if (r < 0)
 		return r;
 	stats->written = clock_now(CLOCK_MONOTONIC);

@@ -123,7 +123,7 @@ static int put_source(struct printout *out, const struct report *report, const s
 	}
 	printout_say(out, "%s", buffer_text(&total));
 	if (options->group_by.count)
-		group_table_print(out, report->profile, &options->group_by, GROUP_ROWS);
+		group_table_print(out, report->profile, &options->group_by, GROUP_ROWS, NULL);
 	return report_put_listing(out, report->profile, &ranking, sources);
 }
 

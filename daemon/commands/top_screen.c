@@ -16,9 +16,7 @@
 #define MAX_PROCESS_ROWS 6
 #define MAX_GROUP_ROWS 8
 #define MAX_GROUP_COLUMNS 40
-#define KEYS                                                                             \
-	"q quit  l lines  o,t,g sort  p by PID  n Python only  a all  r reset  SP pause" \
-	"pause"
+#define KEYS "q quit  l lines  o,t,g sort  p by PID  n Python only  a all  r reset  SP pause"
 
 /* The colour pair of a frame is its kind plus one. */
 static const short colours[] = {

@@ -55,8 +55,8 @@ static const char *advise_on_waits(const struct analysis *analysis)
 	if (figures_percent(waits[WAIT_GIL], busy) >= MUCH_GIL_WAITING &&
 	    !profile_info(analysis->profile)->gil_only)
 		return "Threads wait for the GIL. Record with --gil to see which lines hold it.";
-	if (analysis->idle.total > busy && has_event_loop(analysis->profile))
-		return "The event loop was mostly idle. --mode tasks shows what its tasks await.";
+	if (waits[WAIT_NETWORK] > profile_total(analysis->profile) / 2 && has_event_loop(analysis->profile))
+		return "It mostly waited for the network. --mode tasks shows what its tasks await.";
 	if (figures_percent(waits[WAIT_LOCK] - MIN(waits[WAIT_LOCK], analysis->idle.total), busy) >=
 	    MUCH_LOCK_WAITING)
 		return "Threads wait for locks. 'pyperfd dump --pid N' shows who waits for which.";

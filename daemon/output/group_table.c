@@ -12,15 +12,15 @@ static bool shows_waits(const struct profile *profile)
 	return profile_type_has_waits(profile_info(profile)->type);
 }
 
-static void print_row(struct printout *out, const struct profile *profile, const struct group *group,
-		      const char *title)
+static void print_row(struct printout *out, const struct profile *profile, const struct groups *groups,
+		      const struct group *group, const char *title)
 {
 	_cleanup_(buffer_clear) struct buffer amount = {}, on_cpu = {};
 
 	figures_append_value(&amount, profile_info(profile)->type, group->total);
 	if (shows_waits(profile))
 		buffer_printf(&on_cpu, "%5.1f%%  ", figures_percent(group->on_cpu, group->total));
-	printout_row(out, "%5.1f%%  %11s  %s%s", figures_percent(group->total, profile_total(profile)),
+	printout_row(out, "%5.1f%%  %11s  %s%s", figures_percent(group->total, groups->total),
 		     buffer_text(&amount), buffer_text(&on_cpu), title);
 }
 
@@ -37,7 +37,7 @@ static void print_rows(struct printout *out, const struct profile *profile, cons
 		if (!*group->name) {
 			unnamed = group;
 		} else if (++rows <= max_rows) {
-			print_row(out, profile, group, group->name);
+			print_row(out, profile, groups, group, group->name);
 		} else {
 			rest.total += group->total;
 			rest.on_cpu += group->on_cpu;
@@ -45,19 +45,19 @@ static void print_rows(struct printout *out, const struct profile *profile, cons
 	}
 	if (rows > max_rows) {
 		snprintf(title, sizeof(title), "[%zu more]", rows - max_rows);
-		print_row(out, profile, &rest, title);
+		print_row(out, profile, groups, &rest, title);
 	}
 	if (unnamed)
-		print_row(out, profile, unnamed, group_title(unnamed->name));
+		print_row(out, profile, groups, unnamed, group_title(unnamed->name));
 }
 
 void group_table_print(struct printout *out, const struct profile *profile, const struct group_keys *keys,
-		       size_t rows)
+		       size_t rows, const uint64_t *set_aside)
 {
 	_cleanup_(groups_clear) struct groups groups = {};
 	_cleanup_(buffer_clear) struct buffer heading = {};
 
-	if (groups_build(&groups, profile, keys) < 0 || !groups_are_named(&groups))
+	if (groups_build_without(&groups, profile, keys, set_aside) < 0 || !groups_are_named(&groups))
 		return;
 
 	group_keys_append(&heading, keys);

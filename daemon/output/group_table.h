@@ -5,9 +5,9 @@
 #include "profile/grouping.h"
 #include "recipes/recipe_set.h"
 
-/* Prints nothing if no sample has any of the labels. */
+/* Prints nothing if no sample has any of the labels. `set_aside` is optional, and by sample. */
 void group_table_print(struct printout *out, const struct profile *profile, const struct group_keys *keys,
-		       size_t rows);
+		       size_t rows, const uint64_t *set_aside);
 
 /* Adds the keys of a sample's labels, and of its process's, to those that are `present`. */
 void group_note_keys(struct intern *present, const struct profile_process *process, struct labels labels);

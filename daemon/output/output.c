@@ -40,6 +40,11 @@ bool output_has_labels(const struct options *options)
 	return chosen_format(options)->has_labels;
 }
 
+bool output_needs_order(const struct options *options)
+{
+	return chosen_format(options)->needs_order;
+}
+
 bool output_has_timeline(const struct options *options)
 {
 	return chosen_format(options)->write == html_write || chosen_format(options)->write == pprof_write;

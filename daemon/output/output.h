@@ -9,6 +9,8 @@ int output_check(const struct options *options, struct failure *failure);
 
 /* Whether the format can hold every label. */
 bool output_has_labels(const struct options *options);
+/* Whether it cannot be written without the order of the samples. */
+bool output_needs_order(const struct options *options);
 /* Whether it can show a timeline that is not in order. */
 bool output_has_timeline(const struct options *options);
 

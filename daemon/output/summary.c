@@ -19,7 +19,7 @@
 #define SCREEN_ROWS ((size_t)21)
 #define MIN_ROWS ((size_t)4)
 #define MAX_ROWS ((size_t)11)
-#define GROUP_ROWS 10
+#define GROUP_ROWS 6
 #define LONG_ROWS 20
 
 #define COUNTER(name) offsetof(struct profiler_counters, name)
@@ -92,7 +92,7 @@ static void print_idle_time(struct printout *out, const struct analysis *analysi
 {
 	_cleanup_(buffer_clear) struct buffer line = {};
 
-	if (!analysis->idle.total)
+	if (analysis->idle.total < NS_PER_MS)
 		return;
 
 	figures_append_time(&line, analysis->idle.total);
@@ -121,14 +121,14 @@ static void print_functions(struct printout *out, const struct analysis *analysi
 	}
 }
 
-static void print_groups(struct printout *out, const struct profile *profile,
+static void print_groups(struct printout *out, const struct analysis *analysis,
 			 const struct group_keys *group_by, size_t rows)
 {
 	bool is_by_endpoint = group_by->count == 1 && group_keys_include(group_by, LABEL_ENDPOINT);
 
-	group_table_print(out, profile, &endpoint_key, rows);
+	group_table_print(out, analysis->profile, &endpoint_key, rows, analysis->idle.by_sample);
 	if (group_by->count && !is_by_endpoint)
-		group_table_print(out, profile, group_by, rows);
+		group_table_print(out, analysis->profile, group_by, rows, analysis->idle.by_sample);
 }
 
 static void analysis_clear(struct analysis *analysis)
@@ -138,6 +138,12 @@ static void analysis_clear(struct analysis *analysis)
 	line_ranking_clear(&analysis->lines);
 }
 
+static int rank_lines(struct analysis *analysis, const struct own_code *own)
+{
+	return line_ranking_build(&analysis->lines, analysis->profile,
+				  &(struct line_options){ own, .set_aside = analysis->idle.by_sample });
+}
+
 static int analyse(struct analysis *analysis, const struct own_code *own)
 {
 	const struct profile *profile = analysis->profile;
@@ -145,10 +151,13 @@ static int analyse(struct analysis *analysis, const struct own_code *own)
 				      &(struct ranking_options){ .own = own, .hides_internals = true }),
 			idle_time_find(&analysis->idle, profile, own));
 
-	return r     ?:
-		       line_ranking_build(
-			       &analysis->lines, profile,
-			       &(struct line_options){ own, .set_aside = analysis->idle.by_sample });
+	r = r ?: rank_lines(analysis, own);
+	if (r < 0 || analysis->lines.own || !analysis->idle.total)
+		return r;
+
+	/* No line of the user's is left for the idle time to bury. */
+	idle_time_clear(&analysis->idle);
+	return rank_lines(analysis, own);
 }
 
 /* A screen's table of lines gets the rows that the rest leaves. Without own lines, that of functions takes its place. */
@@ -166,15 +175,14 @@ int summary_write(struct printout *out, const struct profile *profile, const str
 
 	print_headline(out, &analysis, options);
 	stall_list_print(out, profile, &options->own);
-	print_groups(&rest, profile, &options->group_by, length == SUMMARY_LONG ? LONG_ROWS : GROUP_ROWS);
+	print_groups(&rest, &analysis, &options->group_by, length == SUMMARY_LONG ? LONG_ROWS : GROUP_ROWS);
 	if (profile_type_uses(type, SOURCE_FAULT)) {
 		memory_list_print(out, profile, &options->own);
 		printout_append(out, &rest);
 		return buffer_status(&out->text);
 	}
 
-	if (analysis.lines.own)
-		print_idle_time(out, &analysis);
+	print_idle_time(out, &analysis);
 	advice_print(&rest, &analysis, options);
 	if (length == SUMMARY_SCREEN)
 		rows = MIN(MAX_ROWS,

@@ -99,6 +99,7 @@ def test_the_whole_host_by_process(pyperfd, python, namespace):
 
 def test_the_own_lines_come_first_and_can_have_the_whole_screen(terminal):
     screen = terminal.screen
+    assert screen.endswith("  r reset  SP pause\n")
     assert screen.index("YOUR LINE") < screen.index("FUNCTION")
     lines = LINE_ROW.findall(press(terminal, "l", lambda screen: "FUNCTION" not in screen))
     assert lines[0][1].startswith("inner (spin.py:") and lines[0][2].startswith("Python")

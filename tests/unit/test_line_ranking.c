@@ -108,6 +108,8 @@ static void each_sample_goes_to_its_innermost_own_line(_unused_ void **state)
 	ADD(profile, RUNNING, 30, LIBC("start_thread"), BLAS("blas_thread_server"), LIBC("sched_yield"));
 	ADD(profile, RUNNING, 20, PYTHON("<module>", "", "/app/.venv/bin/gunicorn", 8),
 	    PYTHON("parse", "gunicorn.http", PACKAGES "gunicorn/http.py", 5));
+	ADD(profile, RUNNING, 15, PYTHON("<module>", "", "/home/me/bin/tool", 5),
+	    PYTHON("dumps", "json", LIB "json/__init__.py", 1));
 	ADD(profile, RUNNING, 10, MARKER(MARKER_LOST));
 	ADD(profile, RUNNING, 5, MARKER(MARKER_PYTHON_FAILED), INCREF);
 
@@ -121,6 +123,7 @@ static void each_sample_goes_to_its_innermost_own_line(_unused_ void **state)
 		    "40=40+0+0 <module> (job.py:30): imports 40\n"
 		    "30=0+30+0 [native libopenblas]: sched_yield (libc) 30\n"
 		    "20=20+0+0 [library gunicorn]: parse 20\n"
+		    "15=15+0+0 <module> (tool:5): dumps (json) 15\n"
 		    "10=10+0+0 [lost]:  0\n"
 		    "5=5+0+0 [python walk failed]:  0\n");
 }
@@ -143,10 +146,16 @@ static void code_without_a_file_is_own_only_under_dash_c(_unused_ void **state)
 	ADD(profile, RUNNING, 8, MAIN, PYTHON("__init__", "", "<string>", 2));
 	ADD(profile, RUNNING, 7, PYTHON("<module>", "", "<string>", 1),
 	    PYTHON("spawn_main", "multiprocessing.spawn", LIB "multiprocessing/spawn.py", 1));
+	ADD(profile, RUNNING, 6, PYTHON("<module>", "", "<string>", 1),
+	    PYTHON("_find_and_load", "importlib", "<frozen importlib._bootstrap>", 1),
+	    PYTHON("<module>", "multiprocessing", LIB "multiprocessing/__init__.py", 1));
+	ADD(profile, RUNNING, 5, PYTHON("<module>", "", "<string>", 4),
+	    PYTHON("Pool.map", "multiprocessing.pool", LIB "multiprocessing/pool.py", 1));
 	expect_rows(profile, NULL,
-		    "9=9+0+0 f (<string>:2): Python 9\n"
-		    "8=8+0+0 <module> (job.py:30): Python 8\n"
-		    "7=7+0+0 [library multiprocessing]: spawn_main 7\n");
+		    "13=13+0+0 [library multiprocessing]: spawn_main 7\n"
+		    "9=9+0+0 f (<string>:2):  9\n"
+		    "8=8+0+0 <module> (job.py:30):  8\n"
+		    "5=5+0+0 <module> (<string>:4): Pool.map (multiprocessing) 5\n");
 }
 
 static void own_paths_match_whole_names(_unused_ void **state)
@@ -159,6 +168,9 @@ static void own_paths_match_whole_names(_unused_ void **state)
 		{ "/app/", "/app/job.py", true },
 		{ "/app", "/application/job.py", false },
 		{ "/app", "/srv/app/job.py", false },
+		{ "/app/src", "/app/./src/job.py", true },
+		{ "/app/src", "/app/run/../src/job.py", true },
+		{ "/app/run", "/app/run/../src/job.py", false },
 		{ "shop", PACKAGES "shop/api.py", true },
 		{ "./shop/", PACKAGES "shop/api.py", true },
 		{ "shop", PACKAGES "workshop/api.py", false },
@@ -178,10 +190,32 @@ static void own_paths_match_whole_names(_unused_ void **state)
 	}
 }
 
+static void the_standard_library_is_known_by_its_folder(_unused_ void **state)
+{
+	static const char *const others[] = { LIB "os.py",
+					      "/usr/lib64/python3.13t/os.py",
+					      "/usr/lib/pypy3.9/os.py",
+					      "/usr/lib/python2.7/os.py",
+					      "/opt/lib/python311.zip/os.py",
+					      "C:\\Python312\\Lib\\os.py",
+					      "/usr/lib/python3/dist-packages/x.py",
+					      "<frozen os>" };
+	static const char *const own[] = { "/app/lib/python3_compat.py", "/app/lib/python/job.py",
+					   "/app/lib/", "/", "" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+		assert_false(is_own_code(NULL, &(struct frame){ .file = others[i] }));
+	for (size_t i = 0; i < ARRAY_SIZE(own); i++)
+		assert_true(is_own_code(NULL, &(struct frame){ .file = own[i] }));
+}
+
 static void idle_threads_are_set_aside_and_real_waits_are_not(_unused_ void **state)
 {
 	_cleanup_(profile_freep) struct profile *profile = empty_profile("wall");
 
+	profile_set_time(profile, SAMPLE_START, 1000);
+	ADD(profile, WAITING(8, WAIT_LOCK), 750, BOOTSTRAP, WORK(5));
+	ADD(profile, WAITING(8, WAIT_SLEEP), 250, BOOTSTRAP, WORK(6));
 	ADD(profile, RUNNING, 100, MAIN, WORK(1));
 	ADD(profile, WAITING(1, WAIT_SLEEP), 900, MAIN, WORK(2), MARKER("[sleep]"));
 	ADD(profile, WAITING(2, WAIT_SLEEP), 1000, BOOTSTRAP, WORK(2), MARKER("[sleep]"));
@@ -198,17 +232,23 @@ static void idle_threads_are_set_aside_and_real_waits_are_not(_unused_ void **st
 	expect_rows(profile, NULL,
 		    "1000=0+0+1000 work (job.py:3): get (requests) [network wait] 1000\n"
 		    "900=0+0+900 work (job.py:2): [sleep] 900\n"
+		    "750=0+0+750 work (job.py:5): [lock wait] 750\n"
 		    "500=0+0+500 work (job.py:4): [lock wait] 500\n"
+		    "250=0+0+250 work (job.py:6): [sleep] 250\n"
 		    "100=100+0+0 work (job.py:1): Python 100\n");
 }
 
-static void a_program_that_only_waits_keeps_its_line(_unused_ void **state)
+static void a_program_whose_work_is_to_wait_keeps_its_lines(_unused_ void **state)
 {
 	_cleanup_(profile_freep) struct profile *profile = empty_profile("wall");
 
-	ADD(profile, RUNNING, 1, MAIN);
-	ADD(profile, WAITING(1, WAIT_SLEEP), 999, MAIN, MARKER("[sleep]"));
-	expect_rows(profile, NULL, "1000=1+0+999 <module> (job.py:30): [sleep] 999\n");
+	profile_set_time(profile, SAMPLE_START, 1000);
+	ADD(profile, RUNNING, 100, MAIN);
+	ADD(profile, WAITING(1, WAIT_LOCK), 899, MAIN);
+	ADD(profile, WAITING(2, WAIT_SLEEP), 1000, BOOTSTRAP, WORK(1));
+	expect_rows(profile, NULL,
+		    "1000=0+0+1000 work (job.py:1): [sleep] 1000\n"
+		    "999=100+0+899 <module> (job.py:30): [lock wait] 899\n");
 }
 
 static void every_sample_is_in_one_row(_unused_ void **state)
@@ -238,8 +278,9 @@ int main(void)
 		cmocka_unit_test(a_line_that_runs_a_loop_names_the_work_and_not_the_loop),
 		cmocka_unit_test(code_without_a_file_is_own_only_under_dash_c),
 		cmocka_unit_test(own_paths_match_whole_names),
+		cmocka_unit_test(the_standard_library_is_known_by_its_folder),
 		cmocka_unit_test(idle_threads_are_set_aside_and_real_waits_are_not),
-		cmocka_unit_test(a_program_that_only_waits_keeps_its_line),
+		cmocka_unit_test(a_program_whose_work_is_to_wait_keeps_its_lines),
 		cmocka_unit_test(every_sample_is_in_one_row),
 	};
 

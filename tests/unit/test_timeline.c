@@ -111,6 +111,32 @@ static void past_its_budget_it_gets_coarser_and_keeps_the_order(_unused_ void **
 	assert_int_equal(total, 7 * count);
 }
 
+static void a_thread_for_each_request_costs_the_small_threads_their_names(_unused_ void **state)
+{
+	_cleanup_(timeline_clear) struct timeline timeline = { .resolution = 250 * NS_PER_MS };
+	uint64_t total = 0, of_first = 0;
+	uint32_t thread = 0;
+
+	for (uint32_t i = 0; i <= TIMELINE_MAX_SLICES; i++) {
+		if (i % 20 == 0)
+			assert_int_equal(timeline_add_thread(&timeline,
+							     (struct timeline_thread){ .tid = (pid_t)i + 1 },
+							     &thread),
+					 0);
+		assert_int_equal(
+			timeline_add(&timeline, (struct slice){ i % 20, thread, 0, 1, thread ? 1 : 2 }), 0);
+	}
+
+	assert_int_equal(timeline.resolution, NS_PER_SECOND);
+	assert_int_equal(timeline.slices.count, 20 * (TIMELINE_KEPT_THREADS + 1) + 1);
+	ARRAY_FOREACH(slice, &timeline.slices) {
+		total += slice->value;
+		of_first += timeline_thread(&timeline, slice->thread)->tid == 1 ? slice->value : 0;
+	}
+	assert_int_equal(total, TIMELINE_MAX_SLICES + 21);
+	assert_int_equal(of_first, 40);
+}
+
 static void what_no_resolution_can_hold_is_given_up_whole(_unused_ void **state)
 {
 	_cleanup_(profile_freep) struct profile *profile = empty_profile("cpu");
@@ -118,8 +144,9 @@ static void what_no_resolution_can_hold_is_given_up_whole(_unused_ void **state)
 
 	timeline->resolution = TIMELINE_COARSEST;
 	for (uint32_t i = 0; i < TIMELINE_MAX_SLICES + 10; i++)
-		assert_int_equal(timeline_add(timeline, (struct slice){ 0, i, 0, 1, 1 }), 0);
+		assert_int_equal(timeline_add(timeline, (struct slice){ i, 0, 0, 1, 1 }), 0);
 	assert_null(profile_timeline(profile));
+	assert_true(profile_lost_timeline(profile));
 	assert_int_equal(timeline->slices.count, 0);
 }
 
@@ -285,6 +312,7 @@ int main(void)
 		cmocka_unit_test(slices_keep_their_values_at_any_resolution),
 		cmocka_unit_test(a_short_slice_goes_to_the_second_of_its_middle),
 		cmocka_unit_test(past_its_budget_it_gets_coarser_and_keeps_the_order),
+		cmocka_unit_test(a_thread_for_each_request_costs_the_small_threads_their_names),
 		cmocka_unit_test(what_no_resolution_can_hold_is_given_up_whole),
 		cmocka_unit_test(the_parts_of_a_time_add_up_to_the_whole),
 		cmocka_unit_test(pprof_keeps_every_slice),

@@ -69,6 +69,7 @@ static int add_sample(struct groups *groups, const struct buffer *name, struct l
 		return r;
 
 	group = &groups->list.items[id];
+	groups->total += value;
 	group->total += value;
 	group->on_cpu += labels_wait_reason(labels) == WAIT_NONE ? value : 0;
 	group->gil += labels_hold_gil(labels) ? value : 0;
@@ -82,7 +83,8 @@ static int compare_groups(const void *first, const void *second)
 	return COMPARE(b->total, a->total) ?: strcmp(a->name, b->name);
 }
 
-int groups_build(struct groups *groups, const struct profile *profile, const struct group_keys *keys)
+int groups_build_without(struct groups *groups, const struct profile *profile, const struct group_keys *keys,
+			 const uint64_t *set_aside)
 {
 	_cleanup_(buffer_clear) struct buffer name = {};
 	int r = 0;
@@ -93,10 +95,15 @@ int groups_build(struct groups *groups, const struct profile *profile, const str
 
 		buffer_truncate(&name, 0);
 		append_name(&name, keys, sample.labels, profile_process(profile, sample.process));
-		r = add_sample(groups, &name, sample.labels, sample.value);
+		r = add_sample(groups, &name, sample.labels, sample.value - (set_aside ? set_aside[i] : 0));
 	}
 	array_sort(&groups->list, compare_groups);
 	return r;
+}
+
+int groups_build(struct groups *groups, const struct profile *profile, const struct group_keys *keys)
+{
+	return groups_build_without(groups, profile, keys, NULL);
 }
 
 bool groups_are_named(const struct groups *groups)
@@ -109,4 +116,5 @@ void groups_clear(struct groups *groups)
 	array_clear(&groups->list);
 	array_clear(&groups->name_of_sample);
 	intern_clear(&groups->names);
+	groups->total = 0;
 }

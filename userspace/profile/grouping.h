@@ -38,9 +38,13 @@ struct groups {
 	ARRAY(struct group) list; /* the largest first */
 	ARRAY(const char *) name_of_sample; /* equal names have equal addresses */
 	struct intern names;
+	uint64_t total;
 };
 
 int groups_build(struct groups *groups, const struct profile *profile, const struct group_keys *keys);
+/* The same, less what `set_aside` has for each sample. It may be NULL. */
+int groups_build_without(struct groups *groups, const struct profile *profile, const struct group_keys *keys,
+			 const uint64_t *set_aside);
 /* Whether any sample has any of the labels. */
 bool groups_are_named(const struct groups *groups);
 /* Suits _cleanup_(). */

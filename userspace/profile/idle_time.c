@@ -8,17 +8,21 @@
 
 /* A thread rests if it does anything else for less than one part in this many. */
 #define RESTING_RATIO 100
+/* It counts as idle if own code is busy for one part in this many of the profile's time. */
+#define WORKING_RATIO 4
 
 enum activity {
 	BUSY,
 	BUSY_IN_OWN_CODE,
 	RESTING, /* at an own line, for a lock or a timer */
-	CALLING_OUT, /* for a socket, with no own frame */
 	IDLE,
 };
 
 struct thread_time {
-	uint64_t total, resting, own;
+	uint64_t total;
+	uint64_t longest; /* of its rests */
+	uint32_t place; /* of that one */
+	uint64_t resting; /* there */
 };
 
 struct finder {
@@ -26,7 +30,6 @@ struct finder {
 	uint8_t *activities; /* by sample */
 	uint32_t *places; /* by sample: its own or else its innermost Python frame, plus one */
 	struct intern threads; /* process and tid -> struct thread_time */
-	bool has_own_code;
 };
 
 static void finder_clear(struct finder *finder)
@@ -69,11 +72,9 @@ static enum activity activity_of(const struct profile *profile, const struct sam
 	if ((wait != WAIT_LOCK && wait != WAIT_SLEEP && wait != WAIT_NETWORK && wait != WAIT_OTHER) ||
 	    labels_find(sample->labels, LABEL_ENDPOINT))
 		return own == NO_OWN_FRAME ? BUSY : BUSY_IN_OWN_CODE;
-	if (python == SIZE_MAX || waits_for_events(profile, sample, python))
+	if (own == NO_OWN_FRAME || python == SIZE_MAX || waits_for_events(profile, sample, python))
 		return IDLE;
-	if (wait == WAIT_NETWORK)
-		return own == NO_OWN_FRAME ? CALLING_OUT : BUSY_IN_OWN_CODE;
-	return own == NO_OWN_FRAME ? IDLE : RESTING;
+	return wait == WAIT_LOCK || wait == WAIT_SLEEP ? RESTING : BUSY_IN_OWN_CODE;
 }
 
 static void classify(struct finder *finder, const struct own_code *own_code)
@@ -90,7 +91,6 @@ static void classify(struct finder *finder, const struct own_code *own_code)
 		if (python != SIZE_MAX)
 			finder->places[i] =
 				sample->frames[finder->activities[i] == RESTING ? own : python] + 1;
-		finder->has_own_code |= own != NO_OWN_FRAME;
 	}
 }
 
@@ -106,37 +106,37 @@ static struct thread_time *thread_of(struct finder *finder, const struct slice *
 		       NULL;
 }
 
-static bool rests(const struct thread_time *thread)
+static bool rests_at(const struct finder *finder, const struct slice *slice, const struct thread_time *thread)
 {
-	return thread->total - thread->resting < thread->total / RESTING_RATIO;
+	return finder->activities[slice->sample] == RESTING && finder->places[slice->sample] == thread->place;
 }
 
+/* Such as one that sends a heartbeat. Where nothing else goes on, such waits are the program's work. */
 static void add_resting_threads(struct finder *finder, const struct timeline *timeline, uint64_t *by_sample)
 {
-	bool another_works = false;
+	struct thread_time *thread;
+	uint64_t work = 0;
 
 	ARRAY_FOREACH(slice, &timeline->slices) {
-		struct thread_time *thread = thread_of(finder, slice);
-		enum activity activity = finder->activities[slice->sample];
-
-		if (!thread)
+		work += finder->activities[slice->sample] == BUSY_IN_OWN_CODE ? slice->value : 0;
+		if (!(thread = thread_of(finder, slice)))
 			continue;
 		thread->total += slice->value;
-		thread->resting += activity == RESTING || activity == IDLE ? slice->value : 0;
-		thread->own += activity == BUSY_IN_OWN_CODE ? slice->value : 0;
+		if (finder->activities[slice->sample] == RESTING && slice->value > thread->longest) {
+			thread->longest = slice->value;
+			thread->place = finder->places[slice->sample];
+		}
 	}
-	for (uint32_t id = 0; id < intern_count(&finder->threads); id++) {
-		const struct thread_time *thread = intern_value(&finder->threads, id);
+	if (work < profile_info(finder->profile)->duration / WORKING_RATIO)
+		return;
 
-		another_works |= thread->own && !rests(thread);
-	}
-
-	ARRAY_FOREACH(slice, &timeline->slices) {
-		const struct thread_time *thread = thread_of(finder, slice);
-
-		if (another_works && thread && rests(thread) && finder->activities[slice->sample] == RESTING)
+	ARRAY_FOREACH(slice, &timeline->slices)
+		if ((thread = thread_of(finder, slice)) && rests_at(finder, slice, thread))
+			thread->resting += slice->value;
+	ARRAY_FOREACH(slice, &timeline->slices)
+		if ((thread = thread_of(finder, slice)) && rests_at(finder, slice, thread) &&
+		    thread->total - thread->resting < thread->total / RESTING_RATIO)
 			by_sample[slice->sample] += slice->value;
-	}
 }
 
 static int add_up(struct idle_time *idle, const struct finder *finder)
@@ -151,9 +151,7 @@ static int add_up(struct idle_time *idle, const struct finder *finder)
 	for (size_t i = 0; i < profile_sample_count(finder->profile); i++) {
 		uint32_t place = finder->places[i];
 
-		/* Where all the code is a package's, its calls over the network are what there is to see. */
-		if (finder->activities[i] == IDLE ||
-		    (finder->activities[i] == CALLING_OUT && finder->has_own_code))
+		if (finder->activities[i] == IDLE)
 			idle->by_sample[i] = profile_sample_without_stack(finder->profile, i).value;
 		idle->total += idle->by_sample[i];
 		by_place[place] += idle->by_sample[i];
@@ -184,7 +182,7 @@ int idle_time_find(struct idle_time *idle, const struct profile *profile, const 
 	if (profile_timeline(profile))
 		add_resting_threads(&finder, profile_timeline(profile), idle->by_sample);
 	r = add_up(idle, &finder);
-	if (!idle->total || idle->total == profile_total(profile))
+	if (!idle->total)
 		idle_time_clear(idle);
 	return r;
 }

@@ -11,11 +11,11 @@ struct idle_time {
 };
 
 /*
- * A wait for a lock, a timer or a socket is idle if it is for no endpoint, and
+ * A wait for anything but the GIL, a disk or a CPU is idle if it is for no endpoint, and
  * - an event loop or a server waits for its next event; or
  * - its stack has no own frame, as in a pool's worker; or
- * - its thread did next to nothing but wait for locks and timers, while another one ran own code.
- * If that would leave nothing, nothing is idle.
+ * - its thread did next to nothing but wait at one line for a lock or a timer, while own code was busy elsewhere.
+ * In a profile without own code that is every such wait, so a caller should then set nothing aside.
  */
 int idle_time_find(struct idle_time *idle, const struct profile *profile, const struct own_code *own);
 /* Only that of stacks without an own frame, so that every own line keeps its waits. It has no `place`. */

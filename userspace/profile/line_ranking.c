@@ -27,6 +27,7 @@ struct builder {
 	struct line_ranking *ranking;
 	const struct profile *profile;
 	const struct line_options *options;
+	bool sees_native; /* with --frames python, and in some profilers' files, a line's time may be anywhere */
 	const char **libraries; /* by frame, once needed */
 	struct intern lines; /* struct line_key -> struct ranked_line */
 	struct intern callees; /* struct callee -> uint64_t */
@@ -180,8 +181,8 @@ static struct callee callee_of(struct builder *builder, const struct stack *stac
 	if (position != NOWHERE) {
 		callee.library = library_at(builder, stack, position);
 		callee.function = frame_at(builder, stack, position)->name;
-	} else if (callee.wait != WAIT_NONE || profile_info(builder->profile)->type->imported) {
-		/* Another profiler may not see native code, nor tell a wait. */
+	} else if (callee.wait != WAIT_NONE ||
+		   (!stack->in_gc && (!builder->sees_native || stack->python == NOWHERE))) {
 		callee.library = "";
 	} else if (stack->in_gc || stack->in_kernel) {
 		callee.library = stack->in_gc ? MARKER_GC : "kernel";
@@ -351,6 +352,9 @@ int line_ranking_build(struct line_ranking *ranking, const struct profile *profi
 	struct sample_room room;
 
 	line_ranking_clear(ranking);
+	for (uint32_t id = 0; id < profile_frame_count(profile); id++)
+		builder.sees_native |= profile_frame(profile, id)->kind == FRAME_NATIVE ||
+				       profile_frame(profile, id)->kind == FRAME_KERNEL;
 	for (size_t i = 0; i < profile_sample_count(profile) && r == 0; i++) {
 		const struct sample *sample = profile_sample(profile, i, &room);
 		uint64_t value = sample->value - (options->set_aside ? options->set_aside[i] : 0);

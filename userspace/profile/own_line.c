@@ -50,24 +50,68 @@ static bool lies_in(const char *file, const char *path)
 	return false;
 }
 
+/* A script that is started as ./job.py or ../job.py has that in its path. */
+static const char *without_dots(const char *file, char room[PROFILE_MAX_TEXT + 1])
+{
+	size_t size = 0;
+
+	if (*file != '/' || !strstr(file, "./") || strlen(file) > PROFILE_MAX_TEXT)
+		return file;
+
+	while (*file) {
+		const char *end = strchrnul(file + 1, '/');
+
+		if (text_starts_with(file, "/../"))
+			while (size && room[--size] != '/')
+				;
+		else if (!text_starts_with(file, "/./"))
+			size = (char *)mempcpy(room + size, file, end - file) - room;
+		file = end;
+	}
+	room[size] = '\0';
+	return room;
+}
+
+/* Whether the text starts as "/lib/python3.11/", "/lib64/python3.13t/" or "/lib/pypy3.9/" does. */
+static bool starts_standard_library(const char *at)
+{
+	at += text_starts_with(at, "/lib64/") ? strlen("/lib64/") : strlen("/lib/");
+	if (!text_starts_with(at, "python") && !text_starts_with(at, "pypy"))
+		return false;
+
+	at += strspn(at, "python");
+	return *at != '/' && (at += strspn(at, "0123456789.t"), *at == '/' || text_starts_with(at, "zip/"));
+}
+
+static bool starts_others_code(const char *at)
+{
+	if (*at == '<')
+		return text_starts_with(at, "<frozen ");
+	if (*at == '\\')
+		return text_starts_with(at, "\\Lib\\") || text_starts_with(at, "\\site-packages\\");
+	if (at[1] == 'l')
+		return (text_starts_with(at, "/lib/") || text_starts_with(at, "/lib64/")) &&
+		       starts_standard_library(at);
+	return (at[1] == 's' && text_starts_with(at, "/site-packages/")) ||
+	       (at[1] == 'd' && text_starts_with(at, "/dist-packages/"));
+}
+
 bool is_own_code(const struct own_code *own, const struct frame *frame)
 {
-	static const char *const others[] = { "/lib/python2",	"/lib64/python2",  "/lib/python3",
-					      "/lib64/python3", "/site-packages/", "/dist-packages/",
-					      "<frozen " };
-
 	if (own && own->paths.count) {
+		char room[PROFILE_MAX_TEXT + 1];
+		const char *file = without_dots(frame->file, room);
+
 		ARRAY_FOREACH(path, &own->paths)
-			if (lies_in(frame->file, *path))
+			if (lies_in(file, *path))
 				return true;
 		return false;
 	}
 
 	/* Every frame of every stack comes here, and a search for each pattern takes several times as long. */
 	for (const char *at = frame->file; *at; at++)
-		for (size_t i = 0; (*at == '/' || *at == '<') && i < ARRAY_SIZE(others); i++)
-			if (at[1] == others[i][1] && text_starts_with(at, others[i]))
-				return false;
+		if ((*at == '/' || *at == '<' || *at == '\\') && starts_others_code(at))
+			return false;
 	return true;
 }
 
@@ -129,30 +173,50 @@ static bool is_generated(const struct frame *frame)
 	       strcmp(frame->file, "<stdin>") != 0;
 }
 
-/* Such as .venv/bin/gunicorn, which pip writes. */
-static bool is_entry_script(const struct frame *frame)
+/* Such as .venv/bin/gunicorn, which pip writes. What it calls is installed under .venv/lib. */
+static bool is_entry_script(const struct profile *profile, const struct sample *sample, size_t position)
 {
-	const char *name = text_base_name(frame->file);
+	const struct frame *script = profile_frame(profile, sample->frames[position]);
+	const char *name = text_base_name(script->file);
+	size_t prefix = name - script->file - strlen("bin/");
 
-	return strcmp(frame->name, "<module>") == 0 && !strchr(name, '.') && name - frame->file >= 4 &&
-	       text_starts_with(name - 4, "bin/");
+	if (strchr(name, '.') || name < script->file + strlen("bin/") ||
+	    !text_starts_with(script->file + prefix, "bin/") || strcmp(script->name, "<module>") != 0)
+		return false;
+
+	while (++position < sample->depth) {
+		const char *file = profile_frame(profile, sample->frames[position])->file;
+
+		if (strncmp(file, script->file, prefix) == 0 && text_starts_with(file + prefix, "lib"))
+			return true;
+	}
+	return false;
+}
+
+static bool starts_worker(const struct frame *frame, bool imports)
+{
+	const char *module = strstr(frame->file, "/multiprocessing/");
+
+	return module &&
+	       (imports || text_ends_with(module, "/spawn.py") || text_ends_with(module, "/forkserver.py") ||
+		text_ends_with(module, "/resource_tracker.py"));
 }
 
 /* Whether the user's program is the argument of `python -c`, which multiprocessing also starts its workers with. */
 static bool runs_command_text(const struct profile *profile, const struct sample *sample)
 {
-	bool found = false;
+	bool found = false, imports = false;
 
 	for (size_t i = 0; i < sample->depth; i++) {
 		const struct frame *frame = profile_frame(profile, sample->frames[i]);
 
 		if (frame->kind != FRAME_PYTHON)
 			continue;
-		if (found)
-			return !strstr(frame->file, "/multiprocessing/");
-		if (strcmp(frame->file, "<string>") != 0)
+		if (!found && strcmp(frame->file, "<string>") != 0)
 			return false;
-		found = true;
+		if (found && !text_starts_with(frame->file, "<frozen importlib"))
+			return !starts_worker(frame, imports);
+		imports = TAKE(found, true);
 	}
 	return found;
 }
@@ -162,18 +226,16 @@ static size_t find_own_frame(const struct own_code *own, const struct profile *p
 			     const struct sample *sample, size_t first)
 {
 	size_t generated = NO_OWN_FRAME;
-	bool is_innermost = true;
 
 	for (size_t i = sample->depth; i-- > first;) {
 		const struct frame *frame = profile_frame(profile, sample->frames[i]);
-		bool calls_python;
 
 		if (frame->kind == FRAME_NATIVE && is_own_frame(own, frame))
 			return i;
 		if (frame->kind != FRAME_PYTHON)
 			continue;
-		calls_python = !TAKE(is_innermost, false);
-		if (!is_own_code(own, frame) || (calls_python && is_entry_script(frame)))
+		if (!is_own_code(own, frame) ||
+		    (!(own && own->paths.count) && is_entry_script(profile, sample, i)))
 			continue;
 		if (!is_generated(frame))
 			return i;

@@ -351,6 +351,11 @@ const struct timeline *profile_timeline(const struct profile *profile)
 	return profile->timeline.resolution && !profile->timeline.abandoned ? &profile->timeline : NULL;
 }
 
+bool profile_lost_timeline(const struct profile *profile)
+{
+	return profile->timeline.abandoned;
+}
+
 struct timeline *profile_edit_timeline(struct profile *profile)
 {
 	return &profile->timeline;

@@ -117,6 +117,8 @@ uint32_t profile_latest_sample(const struct profile *profile);
 
 /* NULL if it has none. */
 const struct timeline *profile_timeline(const struct profile *profile);
+/* Whether it had one, and had too many stacks for it. */
+bool profile_lost_timeline(const struct profile *profile);
 /* For whoever adds the samples. A profile has a timeline once that has a resolution. */
 struct timeline *profile_edit_timeline(struct profile *profile);
 

@@ -62,11 +62,46 @@ void timeline_coarsen(struct timeline *timeline, uint64_t resolution)
 	timeline->slices.count = count;
 }
 
+struct thread_total {
+	uint64_t value;
+	uint32_t id;
+};
+
+static int compare_totals(const void *first, const void *second)
+{
+	const struct thread_total *a = first, *b = second;
+
+	return COMPARE(b->value, a->value) ?: COMPARE(a->id, b->id);
+}
+
+/* A server that starts a thread for each request has more pairs of a thread and a stack than any resolution can merge. */
+static void merge_small_threads(struct timeline *timeline)
+{
+	uint32_t any, count = intern_count(&timeline->threads);
+	_cleanup_free_ struct thread_total *totals = calloc(count + 1, sizeof(*totals));
+	_cleanup_free_ bool *kept = calloc(count + 1, sizeof(*kept));
+
+	if (!totals || !kept || count <= TIMELINE_KEPT_THREADS ||
+	    timeline_add_thread(timeline, (struct timeline_thread){}, &any) < 0)
+		return;
+
+	ARRAY_FOREACH(slice, &timeline->slices)
+		totals[slice->thread] =
+			(struct thread_total){ totals[slice->thread].value + slice->value, slice->thread };
+	qsort(totals, count, sizeof(*totals), compare_totals);
+	for (size_t i = 0; i < TIMELINE_KEPT_THREADS && totals[i].value; i++)
+		kept[totals[i].id] = true;
+	ARRAY_FOREACH(slice, &timeline->slices)
+		slice->thread = kept[slice->thread] ? slice->thread : any;
+}
+
 static void make_room(struct timeline *timeline)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(resolutions); i++) {
 		if (resolutions[i] * NS_PER_MS < timeline->resolution)
 			continue;
+		if (resolutions[i] * NS_PER_MS >= NS_PER_SECOND)
+			merge_small_threads(timeline);
 		timeline_coarsen(timeline, resolutions[i] * NS_PER_MS);
 		if (timeline->slices.count <= SLICES_AFTER_COARSENING)
 			return;

@@ -11,6 +11,8 @@
 #include "profile/type.h"
 
 #define TIMELINE_MAX_SLICES 400000
+/* If steps of under a second cannot make room, only this many threads stay apart: those with the most time. */
+#define TIMELINE_KEPT_THREADS 1000
 #define TIMELINE_FINEST NS_PER_US
 #define TIMELINE_COARSEST (86400 * NS_PER_SECOND)
 
