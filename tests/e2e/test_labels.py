@@ -77,7 +77,7 @@ def test_the_summary_and_the_list_have_each_group_s_share(daemon):
     assert re.search(
         rf"SHARE  tenant\n +[\d.]+ +{share:.1f}%  acme\n.*  {re.escape(MARKUP_PRINTED)}\n", listed
     )
-    assert "  [491 more]\n" in daemon.run_history("--group-by=user", "-o", "/dev/null").stderr
+    assert "  [495 more]\n" in daemon.run_history("--group-by=user", "-o", "/dev/null").stderr
 
 
 def test_a_label_that_no_sample_has_is_explained(daemon):
