@@ -72,6 +72,9 @@ export class HotLines {
     element("hot-title").textContent = title + (focus.size < total.size ? " in the zoom" : "");
     element("hot-note").textContent = `Idle threads, with ${formatShare(idle, focus.value)}, are left out.`;
     element("hot-note").hidden = !hasOwn || idle < 1e-9 * focus.value + 1;
+    const [flaw, ...more] = new Set(lines.flatMap(({ frame }) => profile.sourceFlaws.get(frame.place) ?? []));
+    element("hot-flaw").textContent = more.length ? `${flaw} Source has notes on other files too.` : (flaw ?? "");
+    element("hot-flaw").hidden = !flaw;
     const largest = magnitude(lines[0].amount);
     refill(
       element("hot-list"),
@@ -88,6 +91,7 @@ export class HotLines {
     const { profile } = view;
     const { frame, amount, callee } = line;
     const text = amount.value > 0 && profile.sourceOf(frame)?.trim();
+    const flaw = profile.sourceFlaws.get(frame.place);
     const figures = [...(profile.comparing ? [amount.before] : []), amount.value].map((each) =>
       formatValue(each, profile.unit),
     );
@@ -95,7 +99,7 @@ export class HotLines {
     return listRow(
       view,
       { frame, amount, ...this.#choice(view, frame) },
-      text && make("code", { title: text }, text),
+      text && make("code", flaw ? { title: `${text}\n${flaw}`, class: "doubtful" } : { title: text }, text),
       profile.comparing ? amountBar(view, frame, amount, largest) : activityBar(line, largest),
       make("span", { class: "note", title: note }, note),
     );

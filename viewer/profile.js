@@ -31,6 +31,7 @@ import { Stacks } from "./stacks.js";
  * @property {number[]} threads tid, name
  * @property {number[]} slices sample, thread, start, length, value
  * @property {number[]} sources file, line, text
+ * @property {number[]} sourceFlaws file, the words after its name that say why its text is absent or doubtful
  * @property {ProfileData} [before]
  */
 
@@ -95,6 +96,8 @@ export class Profile {
   slices = new Float64Array(0);
   /** @type {Map<string, Map<number, string>>} text by file and line */
   sources = new Map();
+  /** @type {Map<string, string>} by file, a sentence about what is wrong with its text */
+  sourceFlaws = new Map();
 
   /** @type {Map<number, Thread["latest"]>} */
   #latestNames = new Map();
@@ -113,6 +116,9 @@ export class Profile {
     this.stackOf = new Int32Array(this.samples.map((sample) => sample.stack));
     records(data.sources, 3, ([file, line, text]) => {
       obtain(this.sources, texts[file], () => new Map()).set(line, texts[text]);
+    });
+    records(data.sourceFlaws, 2, ([file, words]) => {
+      this.sourceFlaws.set(texts[file], `${shortName(texts[file])} ${texts[words]}.`);
     });
   }
 

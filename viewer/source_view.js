@@ -98,6 +98,7 @@ export class SourceView {
       chosen && profile.comparing && "The figures are those of the later profile.",
     ];
     element("source-note").textContent = notes.filter(Boolean).join(" ");
+    element("source-flaw").textContent = profile.sourceFlaws.get(place) ?? "";
 
     const kinds = ACTIVITIES.filter((kind) => kind !== "wait" || all.some((line) => line.own.activities.wait));
     refill(element("source-head"), [

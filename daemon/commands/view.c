@@ -56,15 +56,14 @@ static int write_page_of_files(const struct options *command_line, FILE *out, st
 	_cleanup_(profile_freep) struct profile *profile = NULL;
 	_cleanup_(sources_clear) struct sources sources = {};
 	struct options options = *command_line;
+	const struct format_extras extras = sources_as_extras(&sources, &options);
 	int r = saved_profiles_merge(&options, NULL, &profile, failure);
 
 	if (r < 0)
 		return r;
 
 	own_code_suit(&options.own, profile);
-	r = IN_TURN(
-		sources_read(&sources, profile, &options),
-		html_write(profile, &(struct format_extras){ &options.own, .sources = &sources.lines }, out));
+	r = IN_TURN(sources_read(&sources, profile, &options), html_write(profile, &extras, out));
 	sources_warn(&sources, &options);
 	return r < 0 ? failure_set(failure, r, "cannot make the page: %m") : 0;
 }

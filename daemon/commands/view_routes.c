@@ -122,12 +122,12 @@ int view_answer_overview(void *context, struct MHD_Connection *request, struct b
 static void append_profile(struct buffer *out, const struct profile *profile, const struct options *options)
 {
 	_cleanup_(sources_clear) struct sources sources = {};
+	const struct format_extras extras = sources_as_extras(&sources, options);
 
 	if (!profile)
 		buffer_puts(out, "null");
 	else if (sources_read(&sources, profile, options) < 0 ||
-		 page_append_profile(out, profile,
-				     &(struct format_extras){ &options->own, .sources = &sources.lines }) < 0)
+		 page_append_profile(out, profile, &extras) < 0)
 		out->failed = true;
 }
 

@@ -190,17 +190,23 @@ static int write_part(const char *path, const struct options *options, const str
 		      struct format_extras extras)
 {
 	_cleanup_(array_clear) source_line_list lines = {};
+	_cleanup_(array_clear) source_flaw_list flaws = {};
 	_cleanup_(intern_clear) struct intern files = {};
+	bool has_sources = extras.sources->count || extras.source_flaws->count;
 	uint32_t id;
 
-	for (uint32_t frame = 0; frame < profile_frame_count(part) && extras.sources->count; frame++)
+	for (uint32_t frame = 0; frame < profile_frame_count(part) && has_sources; frame++)
 		if (intern_add_text(&files, profile_frame(part, frame)->file, &id) < 0)
 			return -ENOMEM;
 	ARRAY_FOREACH(line, extras.sources)
 		if (intern_find(&files, line->file, strlen(line->file), &id) && array_push(&lines, *line) < 0)
 			return -ENOMEM;
+	ARRAY_FOREACH(flaw, extras.source_flaws)
+		if (intern_find(&files, flaw->file, strlen(flaw->file), &id) && array_push(&flaws, *flaw) < 0)
+			return -ENOMEM;
 
 	extras.sources = &lines;
+	extras.source_flaws = &flaws;
 	return write_file(path, options, part, &extras);
 }
 
@@ -274,6 +280,7 @@ int output_write_compared(const struct options *options, const struct profile *p
 {
 	_cleanup_(profile_freep) struct profile *arranged = NULL, *arranged_before = NULL;
 	_cleanup_(sources_clear) struct sources sources = {};
+	struct format_extras extras = sources_as_extras(&sources, options);
 	int r = IN_TURN(arrange(options, profile, &arranged),
 			before ? arrange(options, before, &arranged_before) : 0);
 
@@ -283,9 +290,8 @@ int output_write_compared(const struct options *options, const struct profile *p
 	if (chosen_format(options)->shows_source && sources_read(&sources, profile, options) < 0)
 		sources_clear(&sources);
 
-	r = write_output(options, arranged ?: profile,
-			 &(struct format_extras){ &options->own, &sources.lines, arranged_before ?: before },
-			 where, failure);
+	extras.before = arranged_before ?: before;
+	r = write_output(options, arranged ?: profile, &extras, where, failure);
 	if (r == 0)
 		sources_warn(&sources, options);
 	return r;

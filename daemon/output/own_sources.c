@@ -20,6 +20,12 @@ struct use {
 	const struct frame *frame, *callee;
 };
 
+struct source_origin {
+	const char *file;
+	int error; /* as in struct source_request, or -ESTALE if the text does not fit the profile */
+	bool is_newer; /* it was written after the recording began */
+};
+
 struct wants {
 	ARRAY(struct use) uses; /* sorted by file */
 	ARRAY(struct source_request) requests; /* one for each file, in that order */
@@ -138,6 +144,46 @@ static int add_file(struct sources *sources, struct source_origin *origin, struc
 	return r;
 }
 
+static const char *flaw_of(const struct source_origin *origin, const struct options *options)
+{
+	switch (-origin->error) {
+	case 0:
+		if (!origin->is_newer)
+			return NULL;
+		/* A checkout is as new as its copying, but it may as well have been edited. */
+		if (options->source_root)
+			return "cannot be dated: its copy is newer than the recording, so its lines may have "
+			       "moved";
+		return "was written after the recording, so its lines may have moved";
+	case ESTALE:
+		return "is not shown: it has changed since the recording";
+	case ENOENT:
+	case ENOTDIR:
+		return "is not shown: it is missing";
+	case EACCES:
+		return "is not shown: permission denied";
+	case EMEDIUMTYPE:
+		return "is not shown: it is no regular file with a name such as NAME.py";
+	case EFBIG:
+		return "is not shown: it is larger than 4 MiB";
+	case EDQUOT:
+		return "is not shown in full: the profile has too much source";
+	case ETIME:
+		return "is not shown: a file system did not answer in time";
+	default:
+		return "is not shown: it cannot be read";
+	}
+}
+
+static int add_flaw(struct sources *sources, const struct source_origin *origin,
+		    const struct options *options)
+{
+	const struct source_flaw flaw = { origin->file, flaw_of(origin, options) };
+
+	sources->may_be_elsewhere |= origin->error == -ENOENT || origin->error == -ESTALE;
+	return flaw.words ? array_push(&sources->flaws, flaw) : 0;
+}
+
 int sources_read(struct sources *sources, const struct profile *profile, const struct options *options)
 {
 	const struct profile_info *info = profile_info(profile);
@@ -162,9 +208,7 @@ int sources_read(struct sources *sources, const struct profile *profile, const s
 		if (!origin.error)
 			r = add_file(sources, &origin, &request->bytes, &wants.uses.items[first],
 				     next - first, deadline);
-		/* A copy in another place is as new as its copying. */
-		origin.is_newer &= !options->source_root;
-		r = r ?: array_push(&sources->origins, origin);
+		r = r ?: add_flaw(sources, &origin, options);
 		if (r < 0)
 			return r;
 	}
@@ -174,9 +218,14 @@ int sources_read(struct sources *sources, const struct profile *profile, const s
 void sources_clear(struct sources *sources)
 {
 	array_clear(&sources->lines);
-	array_clear(&sources->origins);
+	array_clear(&sources->flaws);
 	intern_clear(&sources->texts);
-	sources->size = 0;
+	*sources = (struct sources){};
+}
+
+struct format_extras sources_as_extras(const struct sources *sources, const struct options *options)
+{
+	return (struct format_extras){ &options->own, &sources->lines, .source_flaws = &sources->flaws };
 }
 
 static int compare_lines(const void *first, const void *second)
@@ -195,56 +244,25 @@ const char *sources_line(const struct sources *sources, const char *file, uint32
 	return found ? found->text : NULL;
 }
 
-static const char *flaw_of(const struct source_origin *origin)
-{
-	switch (-origin->error) {
-	case 0:
-		return origin->is_newer ? "was written after the recording, so its lines may have moved" :
-					  NULL;
-	case ESTALE:
-		return "is not shown: it has changed since the recording";
-	case ENOENT:
-	case ENOTDIR:
-		return "is not shown: it is missing";
-	case EACCES:
-		return "is not shown: permission denied";
-	case EMEDIUMTYPE:
-		return "is not shown: it is no regular file with a name such as NAME.py";
-	case EFBIG:
-		return "is not shown: it is larger than 4 MiB";
-	case EDQUOT:
-		return "is not shown in full: the profile has too much source";
-	case ETIME:
-		return "is not shown: a file system did not answer in time";
-	default:
-		return "is not shown: it cannot be read";
-	}
-}
-
 const char *sources_flaw(const struct sources *sources, const char *file)
 {
-	ARRAY_FOREACH(origin, &sources->origins)
-		if (strcmp(origin->file, file) == 0)
-			return flaw_of(origin);
+	ARRAY_FOREACH(flaw, &sources->flaws)
+		if (strcmp(flaw->file, file) == 0)
+			return flaw->words;
 	return NULL;
 }
 
 void sources_warn(const struct sources *sources, const struct options *options)
 {
-	bool is_elsewhere = false;
 	size_t count = 0;
 
-	ARRAY_FOREACH(origin, &sources->origins) {
-		/* A script without an ending, such as bin/gunicorn, is the usual start of a service. */
-		if (!flaw_of(origin) || !source_is_named(origin->file))
-			continue;
-		is_elsewhere |= origin->error == -ENOENT || origin->error == -ESTALE;
-		if (count++ < MAX_WARNINGS)
-			log_warning("%s %s", origin->file, flaw_of(origin));
-	}
+	/* A script without an ending, such as bin/gunicorn, is the usual start of a service. */
+	ARRAY_FOREACH(flaw, &sources->flaws)
+		if (source_is_named(flaw->file) && count++ < MAX_WARNINGS)
+			log_warning("%s %s", flaw->file, flaw->words);
 	if (count > MAX_WARNINGS)
 		log_detail("The same goes for %zu more file%s.", count - MAX_WARNINGS,
 			   count - MAX_WARNINGS == 1 ? "" : "s");
-	if (is_elsewhere && !options->source_root)
+	if (count && sources->may_be_elsewhere && !options->source_root)
 		log_detail("--root DIR reads the source from a checkout, or from a container's root.");
 }

@@ -1,9 +1,11 @@
 """The page beyond its graph: own lines, table, source, filters, groups, timeline and comparison."""
 
 import colorsys
+import os
 import re
 
 import pytest
+from harness.made_pprof import MS, At, write
 from selenium.webdriver.common.keys import Keys
 from viewers.browser import about
 from viewers.described import FETCH, SHOP, marker, native, profile, python, sample
@@ -82,6 +84,24 @@ def test_callers_and_callees_count_recursion_once(show):
     assert sorted(page.texts("#callees li")) == ["leaf tones.py 60.0%", "walk tones.py 60.0%"]
     page.click("#callers button", "b")
     assert page.texts("#callers li") == ["None"] and page.text("#table-body .chosen .name") == "b"
+
+
+def test_a_file_that_may_not_be_what_ran_is_marked(pyperfd, browser, tmp_path):
+    for name, time in (("newer.py", 2000), ("sound.py", 0)):
+        (tmp_path / name).write_text("def f():\n    pass\n")
+        os.utime(tmp_path / name, (time, time))
+    values = {"newer.py": 3, "sound.py": 2, "gone.py": 1}
+    samples = [([At("f", str(tmp_path / name), 2, 1)], value * MS) for name, value in values.items()]
+    pyperfd.run("report", write(tmp_path / "profile", samples, start=1000 * 10**9), "-o", "page.html")
+    page = browser.open(tmp_path / "page.html")
+
+    newer = "newer.py was written after the recording, so its lines may have moved."
+    assert page.text("#hot-flaw") == f"{newer} Source has notes on other files too."
+    assert len(page.texts("#hot-list code")) == 2 and len(page.texts("#hot-list code.doubtful")) == 1
+    page.click("#source-tab")
+    for row, flaw in enumerate((newer, "", "gone.py is not shown: it is missing."), 1):
+        page.click(f"#hot-list li:nth-child({row}) button")
+        assert page.text("#source-flaw") == flaw
 
 
 def test_the_source_has_each_lines_time(page):

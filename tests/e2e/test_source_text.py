@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import TARGETS
-from harness.made_pprof import MS, At, page_source, write
+from harness.made_pprof import MS, At, page_data, page_flaws, page_source, write
 
 pytestmark = [pytest.mark.untimed, pytest.mark.sanitize]
 
@@ -156,7 +156,12 @@ def test_root_finds_the_source_of_another_machine(pyperfd, tmp_path, place):
     (tmp_path / "root" / place).parent.mkdir(parents=True)
     (tmp_path / "root" / place).write_text(JOB)
     source, messages = embedded(pyperfd, tmp_path, samples, "--root", "root", start=A_DAY_AGO)
-    assert source["/srv/app/shop/job.py", 19] == "    return sorted(words)" and messages == ""
+    assert source["/srv/app/shop/job.py", 19] == "    return sorted(words)"
+    assert "job.py cannot be dated: its copy is newer than the recording" in messages
+    assert "The file cannot be dated" in pyperfd.run("report", "profile", "--source", "--root", "root").stdout
+
+    os.utime(tmp_path / "root" / place, ns=(A_DAY_AGO, A_DAY_AGO))
+    assert embedded(pyperfd, tmp_path, samples, "--root", "root", start=A_DAY_AGO) == (source, "")
 
 
 def test_nothing_leads_out_of_the_root(pyperfd, tmp_path):
@@ -209,3 +214,10 @@ def test_a_mount_that_stalls_costs_only_the_source(pyperfd, host, system_python,
     server.kill()
     assert {file for file, _ in page_source(done.stdout)} == {str(tmp_path / "job.py")}
     assert f"{mount}/job.py is not shown: a file system did not answer in time" in done.stderr
+
+
+def test_each_page_of_a_folder_has_only_the_flaws_of_its_files(pyperfd, tmp_path):
+    samples = [([At("f", f"/gone/{pid}.py", 2, 1)], MS, {"pid": pid}) for pid in (7, 8)]
+    pyperfd.run("report", write(tmp_path / "profile", samples), "-f", "html", "-o", "pages/")
+    flaws = [page_flaws(page_data(page.read_text())) for page in sorted((tmp_path / "pages").iterdir())]
+    assert flaws == [{f"/gone/{pid}.py": "is not shown: it is missing"} for pid in (7, 8)]

@@ -2,12 +2,15 @@
 
 import http.client
 import json
+import os
+import shutil
 import signal
 import socket
 from urllib.parse import urlsplit
 
 import pytest
 from harness import ROOT, TARGETS, has
+from harness.made_pprof import page_flaws
 from harness.service import Daemon
 
 RELEASED = ROOT / "tests" / "fixtures" / "history"
@@ -124,6 +127,19 @@ def test_the_overview_of_a_released_history_agrees_with_the_list(viewer, pyperfd
     listed = {row.split()[-1]: pytest.approx(float(row.split()[0]), abs=0.006) for row in rows}
     assert {each["service"]: sum(each["values"]) / 1e9 for each in overview["series"]} == listed
     assert viewer.ask("profile?since=1&until=2")["profile"] is None
+
+
+@pytest.mark.untimed
+def test_an_old_range_says_that_its_source_is_newer(viewer, pyperfd, tmp_path):
+    overview = viewer.ask("overview")
+    route = f"profile?since={overview['first']}&until={overview['last']}"
+    shutil.copy(RELEASED.parent / "shop.py", tmp_path)
+    os.utime(tmp_path / "shop.py", (overview["last"], overview["last"]))
+    rooted = Viewer(pyperfd, "--state-dir", RELEASED, "--root", tmp_path)
+    data = rooted.ask(route)["profile"]
+    (flaw,) = [flaw for file, flaw in page_flaws(data).items() if file.endswith("shop.py")]
+    assert data["sources"] and "newer than the recording" in flaw
+    rooted.process.stop()
 
 
 def test_it_follows_a_daemon_and_finds_a_spike_to_the_second(pyperfd, python, launcher):

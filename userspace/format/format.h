@@ -9,6 +9,7 @@ struct format_extras {
 	const struct own_code *own;
 	const source_line_list *sources;
 	const struct profile *before; /* to compare with */
+	const source_flaw_list *source_flaws;
 };
 
 struct format {

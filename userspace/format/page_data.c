@@ -242,16 +242,21 @@ static void add_timeline(struct writer *writer)
 	add_numbers(writer, "slices", &slices);
 }
 
-static void add_sources(struct writer *writer, const source_line_list *sources)
+static void add_sources(struct writer *writer, const source_line_list *sources, const source_flaw_list *flaws)
 {
-	_cleanup_(buffer_clear) struct buffer list = {};
+	_cleanup_(buffer_clear) struct buffer list = {}, flaw_list = {};
 
 	for (size_t i = 0; sources && i < sources->count; i++) {
 		append_text(writer, &list, sources->items[i].file);
 		append_number(&list, sources->items[i].line);
 		append_text(writer, &list, sources->items[i].text);
 	}
+	for (size_t i = 0; flaws && i < flaws->count; i++) {
+		append_text(writer, &flaw_list, flaws->items[i].file);
+		append_text(writer, &flaw_list, flaws->items[i].words);
+	}
 	add_numbers(writer, "sources", &list);
+	add_numbers(writer, "sourceFlaws", &flaw_list);
 }
 
 static void add_set(struct writer *writer, const char *key, const struct intern *set,
@@ -263,10 +268,10 @@ static void add_set(struct writer *writer, const char *key, const struct intern 
 		json_add(list, NULL, create(intern_key(set, id)));
 }
 
-static int describe(cJSON *root, const struct profile *profile, const struct own_code *own,
-		    const source_line_list *sources)
+static int describe(cJSON *root, const struct profile *profile, struct format_extras extras)
 {
-	_cleanup_(writer_clear) struct writer writer = { .profile = profile, .own = own, .root = root };
+	_cleanup_(
+		writer_clear) struct writer writer = { .profile = profile, .own = extras.own, .root = root };
 
 	add_info(&writer);
 	add_frames(&writer);
@@ -274,7 +279,7 @@ static int describe(cJSON *root, const struct profile *profile, const struct own
 	add_samples(&writer);
 	add_charges(&writer);
 	add_timeline(&writer);
-	add_sources(&writer, sources);
+	add_sources(&writer, extras.sources, extras.source_flaws);
 	add_set(&writer, "labelSets", &writer.label_sets, cJSON_CreateRaw);
 	add_set(&writer, "texts", &writer.texts, json_text);
 	return writer.failed ? -ENOMEM : 0;
@@ -284,10 +289,11 @@ int page_append_profile(struct buffer *out, const struct profile *profile, const
 {
 	const struct format_extras given = extras ? *extras : (struct format_extras){};
 	_cleanup_(cJSON_Deletep) cJSON *root = cJSON_CreateObject();
-	int r = describe(root, profile, given.own, given.sources);
+	int r = describe(root, profile, given);
 
 	if (r == 0 && given.before)
-		r = describe(json_add(root, "before", cJSON_CreateObject()), given.before, given.own, NULL);
+		r = describe(json_add(root, "before", cJSON_CreateObject()), given.before,
+			     (struct format_extras){ .own = given.own });
 	if (r < 0)
 		return r;
 

@@ -11,3 +11,11 @@ struct source_line {
 
 /* Sorted by file and line. The texts belong to someone else. */
 typedef ARRAY(struct source_line) source_line_list;
+
+/* Why a file's text is absent, or may not be what ran. */
+struct source_flaw {
+	const char *file;
+	const char *words; /* they follow the file's name, as in "is not shown: it is missing" */
+};
+
+typedef ARRAY(struct source_flaw) source_flaw_list;

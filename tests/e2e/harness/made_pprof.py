@@ -89,3 +89,9 @@ def page_source(page):
     data = page_data(page)
     texts, numbers = data["texts"], iter(data["sources"])
     return {(texts[file], line): texts[text] for file, line, text in zip(numbers, numbers, numbers)}
+
+
+def page_flaws(data):
+    """{file: what is wrong with its text} of a page's data."""
+    texts, numbers = data["texts"], iter(data["sourceFlaws"])
+    return {texts[file]: texts[words] for file, words in zip(numbers, numbers)}
