@@ -15,6 +15,7 @@ import { Stacks } from "./stacks.js";
  * @property {string} unit
  * @property {boolean} counted each sample is worth one `period`
  * @property {boolean} gilOnly
+ * @property {boolean} thinned some rare stacks stand for their neighbours too
  * @property {number} period
  * @property {number} start in nanoseconds since 1970, or 0
  * @property {number} duration

@@ -46,7 +46,7 @@ export class Summary {
 
   /** @param {View} view */
   #renderHeader({ profile, total, factor }) {
-    const { title, unit, start, duration, gilOnly, before } = profile.info;
+    const { title, unit, start, duration, gilOnly, thinned, before } = profile.info;
     const overall = this.#overall(profile);
     const amount = formatValue(total.value, unit);
     const limited = !profile.comparing && Math.round(total.value) < overall.total;
@@ -62,6 +62,7 @@ export class Summary {
       ...facts.map((fact) => fact && ` · ${fact}`),
       " ",
       (gilOnly || before?.gilOnly) && make("span", { class: "badge" }, `only while holding the GIL${gilSide}`),
+      (thinned || before?.thinned) && make("span", { class: "badge" }, "from summaries: rare stacks are estimates"),
     ]);
     document.title = [overall.busiest, title, "pyperfd"].filter(Boolean).join(" · ");
   }

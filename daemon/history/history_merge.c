@@ -245,6 +245,8 @@ static int ask(const struct store *store, void *context)
 	answer->type = walk.type;
 	if (question->cuts)
 		cut_time(&merging);
+	if (merging.thinned.end)
+		profile_mark_thinned(answer->profile);
 	note_coarseness(&merging);
 	note_limits(&merging);
 	return 0;

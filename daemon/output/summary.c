@@ -176,6 +176,10 @@ int summary_write(struct printout *out, const struct profile *profile, const str
 	print_headline(out, &analysis, options);
 	stall_list_print(out, profile, &options->own);
 	print_groups(&rest, &analysis, &options->group_by, length == SUMMARY_LONG ? LONG_ROWS : GROUP_ROWS);
+	/* `history` has said more by now. */
+	if (profile_info(profile)->thinned && options->command != COMMAND_HISTORY)
+		printout_detail(&rest,
+				"This comes from the history's summaries, so rare stacks are estimates.");
 	if (profile_type_uses(type, SOURCE_FAULT)) {
 		memory_list_print(out, profile, &options->own);
 		printout_append(out, &rest);

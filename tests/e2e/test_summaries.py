@@ -94,6 +94,19 @@ def test_summaries_answer_for_intervals_that_are_gone(daemon):
     assert "totals are exact" in done.stderr and "merged 30 intervals" in done.stderr
 
 
+def test_a_saved_profile_says_that_its_stacks_were_thinned(daemon):
+    exact, thinned, merged = (daemon.directory / f"{name}.pb.gz" for name in ("exact", "thinned", "merged"))
+    daemon.run_history(*ALL, "-o", exact)
+    summarise(daemon)
+    for each in daemon.stored:
+        os.unlink(each.path)
+    daemon.run_history(*ALL, "-o", thinned)
+    daemon.pyperfd.run("report", exact, thinned, "-o", merged)
+
+    for path, is_thinned in (exact, False), (thinned, True), (merged, True):
+        assert ("rare stacks are estimates" in daemon.pyperfd.run("report", path).stdout) == is_thinned
+
+
 def test_the_files_of_the_release_answer_the_same_from_summaries(pyperfd, namespace):
     daemon = Daemon(pyperfd.inside(namespace), interval="1h")
     (daemon.state / "profiles").mkdir(parents=True)

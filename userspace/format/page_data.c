@@ -114,6 +114,7 @@ static void add_info(struct writer *writer)
 	json_add(root, "unit", json_text(info->type->value.unit));
 	json_add(root, "counted", cJSON_CreateBool(info->type->counted));
 	json_add(root, "gilOnly", cJSON_CreateBool(info->gil_only));
+	json_add(root, "thinned", cJSON_CreateBool(info->thinned));
 	json_add(root, "period", json_integer((int64_t)info->period));
 	json_add(root, "start", json_integer((int64_t)info->start));
 	json_add(root, "duration", json_integer((int64_t)info->duration));

@@ -281,7 +281,7 @@ static int read_profile(struct reader *reader, struct protobuf_reader file, stru
 {
 	struct pprof_tables *tables = &reader->tables;
 	const struct profile_info info = { reader->value.type, reader->value.period, tables->start,
-					   tables->duration, tables->gil_only };
+					   tables->duration,   tables->gil_only,     tables->thinned };
 	struct protobuf_field field;
 	int r;
 

@@ -29,6 +29,7 @@ enum {
 	/* Ours, and skipped by other readers. */
 	PPROF_TIMELINE = 100,
 	PPROF_GIL_ONLY = 101,
+	PPROF_THINNED = 102,
 	PPROF_IMPORTED = 110, /* another program measured the values */
 };
 

@@ -198,6 +198,9 @@ static int read_field(struct pprof_tables *tables, struct protobuf_field field)
 	case PPROF_GIL_ONLY:
 		tables->gil_only = field.value;
 		break;
+	case PPROF_THINNED:
+		tables->thinned = field.value;
+		break;
 	case PPROF_IMPORTED:
 		tables->imported = field.value;
 		break;

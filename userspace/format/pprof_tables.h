@@ -39,7 +39,7 @@ struct pprof_tables {
 	uint64_t period, start, duration;
 	const char *program; /* the file of the first mapping */
 	const char *conventions; /* pyperfd's comment, of any version, or "" */
-	bool gil_only, imported;
+	bool gil_only, thinned, imported;
 	struct protobuf_field timeline;
 	bool damaged;
 };

@@ -279,6 +279,7 @@ static void put_header(struct writer *writer)
 	if (info->type->over_time == COMBINE_SUM || !writer->options->timeless_levels)
 		protobuf_put_number(out, PPROF_DURATION, MAX(info->duration, 1));
 	protobuf_put_number(out, PPROF_GIL_ONLY, info->gil_only && !writer->options->anonymous);
+	protobuf_put_number(out, PPROF_THINNED, info->thinned);
 	protobuf_put_number(out, PPROF_IMPORTED, info->type->imported);
 	/* Viewers take the first mapping for the program. */
 	mapping_id(writer, &(struct frame){ .kind = FRAME_PYTHON });

@@ -263,10 +263,13 @@ static int add_samples(struct profile *into, const struct profile *from, const s
 	profile_charge(into, PROFILE_NOBODY);
 	if (profile_info(from)->gil_only)
 		profile_mark_gil_only(into);
+	if (profile_info(from)->thinned)
+		profile_mark_thinned(into);
 	return r == 0 && is_sum && merge.filter->keeps_timeline ? merge_timeline(&merge) : r;
 }
 
-static const char *service_of(const struct profile_process *process)
+/* Processes without the label were recorded together, so they make one state, whatever their names. */
+static const char *contestant_of(const struct profile_process *process)
 {
 	return labels_text(process->labels, "service_name");
 }
@@ -293,8 +296,8 @@ static int add_levels(struct contest *contest, const struct profile *profile, bo
 		struct levels *levels;
 		uint32_t id;
 
-		if (intern_add_text(&contest->services, service_of(profile_process(profile, sample.process)),
-				    &id) < 0)
+		if (intern_add_text(&contest->services,
+				    contestant_of(profile_process(profile, sample.process)), &id) < 0)
 			return -ENOMEM;
 		levels = intern_value(&contest->services, id);
 		*(offered ? &levels->offered : &levels->held) += sample.value;
@@ -312,7 +315,7 @@ static bool takes_offer(const struct contest *contest, uint32_t service)
 static bool pick_offered(void *context, _unused_ uint32_t id, struct profile_process *process)
 {
 	const struct contest *contest = context;
-	const char *name = service_of(process);
+	const char *name = contestant_of(process);
 	uint32_t service;
 
 	return intern_find(&contest->services, name, strlen(name), &service) && takes_offer(contest, service);

@@ -100,6 +100,11 @@ void profile_mark_gil_only(struct profile *profile)
 	profile->info.gil_only = true;
 }
 
+void profile_mark_thinned(struct profile *profile)
+{
+	profile->info.thinned = true;
+}
+
 void profile_swap(struct profile *first, struct profile *second)
 {
 	*first = TAKE(*second, *first);

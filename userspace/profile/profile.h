@@ -74,6 +74,7 @@ struct profile_info {
 	uint64_t start; /* CLOCK_REALTIME */
 	uint64_t duration;
 	bool gil_only; /* it has only the samples that held the GIL */
+	bool thinned; /* its totals are exact, but some rare stacks stand for their neighbours too */
 };
 
 struct profile;
@@ -87,6 +88,7 @@ DEFINE_CLEANUP(struct profile *, profile_free)
 const struct profile_info *profile_info(const struct profile *profile);
 void profile_set_time(struct profile *profile, uint64_t start, uint64_t duration);
 void profile_mark_gil_only(struct profile *profile);
+void profile_mark_thinned(struct profile *profile);
 /* Exchanges everything that the two hold. */
 void profile_swap(struct profile *first, struct profile *second);
 
