@@ -110,10 +110,11 @@ static int merge(struct history *history, const struct options *options, struct 
 		.filter = { pick, history, .pick_sample = pick_sample,
 			    .keeps_timeline = !query->list && output_has_timeline(options) },
 		.totals_only = query->list,
-		.longest_in_full = query->exact ? UINT64_MAX :
-				   query->list	? 0 :
-						  LONGEST_IN_FULL,
+		.longest_in_full = query->list ? 0 : LONGEST_IN_FULL,
 		.needs = query_needs(query) | (history->threads && !query->list ? DETAIL_THREADS : 0),
+		.shows = DETAIL_SERVICES | (query->combine || query->list ? 0 : DETAIL_PROCESSES) |
+			 (history->keeps_all_labels ? DETAIL_LABELS | DETAIL_TRACES : 0),
+		.exact = query->exact,
 		.progress = show_progress,
 	};
 	int r;

@@ -99,6 +99,7 @@ void archiver_free(struct archiver *archiver)
 	archiver->compactor.stopping = true;
 	job_join(&archiver->job);
 	job_join(&archiver->compactor.job);
+	compactor_clear(&archiver->compactor);
 	report_losses(archiver);
 	archive_close(&archiver->archive);
 	closep(&archiver->lock_fd);

@@ -30,6 +30,30 @@ static void task_clear(struct task *task)
 	closep(&task->directory_fd);
 }
 
+void compactor_clear(struct compactor *compactor)
+{
+	array_clear(&compactor->damaged);
+	array_clear(&compactor->skipped);
+}
+
+static bool is_among(const stored_file_list *list, const struct stored_file *file)
+{
+	ARRAY_FOREACH(other, list)
+		if (stored_file_compare(other, file) == 0)
+			return true;
+	return false;
+}
+
+static void forget_before(stored_file_list *list, uint64_t time)
+{
+	size_t kept = 0;
+
+	ARRAY_FOREACH(file, list)
+		if (stored_file_end(file) >= time)
+			list->items[kept++] = *file;
+	list->count = kept;
+}
+
 /* One that is still to come has files from before the clock was set back. */
 static bool is_over(const struct compactor *compactor, uint64_t start, uint64_t period)
 {
@@ -65,16 +89,40 @@ static int find_task(struct compactor *compactor, enum tier tier, uint64_t from,
 	return task->directory_fd < 0 ? -errno : 0;
 }
 
-/* So that it is not read over and over. Readers report it. */
-static void note_unreadable(struct archive *shared, const struct stored_file *file, int error)
+/* Returns false if it has been reported before. */
+static bool report_damage(struct compactor *compactor, const struct stored_file *summary)
 {
-	_cleanup_(archive_unlockp) struct archive *archive = archive_lock(shared);
+	char name[STORED_NAME_SIZE];
+
+	if (is_among(&compactor->damaged, summary) || array_push(&compactor->damaged, *summary) < 0)
+		return false;
+	compactor->archive->counters.summaries_damaged++;
+	log_warning("the summary %s/%s/%s is damaged: summarising the finer files that are left",
+		    compactor->archive->store.state_directory, tiers[summary->tier].directory,
+		    stored_file_name(summary, name));
+	return true;
+}
+
+/* Fails with -ERESTART if the file is a summary that has to be made again first. */
+static int note_unreadable(struct compactor *compactor, const struct stored_file *file, int error)
+{
+	_cleanup_(archive_unlockp) struct archive *archive = archive_lock(compactor->archive);
 	struct stored_file *listed = store_find(&archive->store, file);
 
-	if (listed && file->tier == TIER_INTERVAL && error == -ENOENT)
+	if (!listed)
+		return 0;
+	if (file->tier != TIER_INTERVAL && error == -EBADMSG) {
+		bool is_news = report_damage(compactor, file);
+
+		return store_condemn(&archive->store, file) && is_news ? -ERESTART : 0;
+	}
+
+	/* So that it is not read over and over. Readers report it. */
+	if (file->tier == TIER_INTERVAL && error == -ENOENT)
 		store_delete(&archive->store, listed, 1);
-	else if (listed && file->tier == TIER_INTERVAL && stored_file_is_unusable(error))
+	else if (file->tier == TIER_INTERVAL && stored_file_is_unusable(error))
 		listed->error = (int16_t)error;
+	return 0;
 }
 
 static int rest(struct compactor *compactor)
@@ -97,12 +145,22 @@ static int add_sources(struct compactor *compactor, const struct task *task, str
 			return r;
 		if (r == -E2BIG)
 			return 1;
-		if (r < 0)
-			note_unreadable(compactor->archive, &task->sources.items[i], r);
+		if (r < 0 && note_unreadable(compactor, &task->sources.items[i], r) < 0)
+			return -ERESTART;
 		if (rest(compactor) < 0)
 			return -ECANCELED;
 	}
 	return 0;
+}
+
+static int skip(struct compactor *compactor, const struct stored_file *period)
+{
+	compactor->archive->counters.summaries_skipped++;
+	if (trouble_is_news(&compactor->last_skip))
+		log_warning(
+			"not keeping a summary of %s: it would take more than a quarter of --history-size",
+			tiers[period->tier].title);
+	return array_push(&compactor->skipped, *period);
 }
 
 /* Returns 1 if the period needs a further summary. */
@@ -115,7 +173,13 @@ static int summarise(struct compactor *compactor, enum tier tier, const struct t
 	};
 	_cleanup_(buffer_clear) struct buffer data = {};
 	struct stored_file file = {};
+	const struct stored_file period = { task->period_start, tiers[tier].period, .tier = tier };
 	int r, unfinished;
+
+	if (TAKE(compactor->skipped_under, task->caps.bytes) != task->caps.bytes)
+		array_clear(&compactor->skipped);
+	if (is_among(&compactor->skipped, &period))
+		return 0;
 
 	ARRAY_FOREACH(source, &task->sources)
 		builder.end = MAX(builder.end, stored_file_end(source));
@@ -125,8 +189,10 @@ static int summarise(struct compactor *compactor, enum tier tier, const struct t
 
 	r = IN_TURN(summary_builder_finish(&builder), rest(compactor),
 		    summary_encode(&builder.contents, tier, &data, &file), rest(compactor));
-	if (r < 0 || data.size > task->caps.bytes / SUMMARIES_IN_CAP)
+	if (r < 0)
 		return r;
+	if (data.size > task->caps.bytes / SUMMARIES_IN_CAP)
+		return skip(compactor, &period);
 
 	r = archive_write(compactor->archive, file, &data, &builder.contents.members);
 	compactor->archive->counters.summaries_stored += r == 0;
@@ -154,7 +220,7 @@ static int summarise_tier(struct compactor *compactor, enum tier tier)
 		if (r < 0 || !task.sources.count)
 			return r;
 		r = summarise(compactor, tier, &task);
-		if (r == -ECANCELED)
+		if (r == -ECANCELED || r == -ERESTART)
 			return r;
 		if (r < 0)
 			report_failure(compactor, r);
@@ -164,12 +230,23 @@ static int summarise_tier(struct compactor *compactor, enum tier tier)
 	return 0;
 }
 
-static int review(struct archive *shared)
+static int review(struct compactor *compactor)
 {
-	_cleanup_(archive_unlockp) struct archive *archive = archive_lock(shared);
+	_cleanup_(archive_unlockp) struct archive *archive = archive_lock(compactor->archive);
+	uint64_t start, end;
+	int r;
 
 	retention_expire(&archive->store, archive->caps.age);
-	return store_review_summaries(&archive->store);
+	r = store_review_summaries(&archive->store);
+
+	store_extent(&archive->store, &start, &end);
+	forget_before(&compactor->damaged, start);
+	forget_before(&compactor->skipped, start);
+	for (enum tier tier = TIER_MINUTES; tier < TIER_COUNT; tier++)
+		ARRAY_FOREACH(file, &archive->store.shelves[tier].files)
+			if (file->error == -EBADMSG)
+				report_damage(compactor, file);
+	return r;
 }
 
 static void compact(void *context)
@@ -178,9 +255,11 @@ static void compact(void *context)
 	int r;
 
 	compactor->rested = clock_now(CLOCK_THREAD_CPUTIME_ID);
-	r = review(compactor->archive);
-	for (enum tier tier = TIER_MINUTES; tier < TIER_COUNT && r == 0; tier++)
-		r = summarise_tier(compactor, tier);
+	do {
+		r = review(compactor);
+		for (enum tier tier = TIER_MINUTES; tier < TIER_COUNT && r == 0; tier++)
+			r = summarise_tier(compactor, tier);
+	} while (r == -ERESTART);
 	if (r == -ECANCELED)
 		return;
 

@@ -7,7 +7,7 @@
 #include "daemon/history/archive.h"
 #include "daemon/runtime/job.h"
 
-/* Start from zero and set `archive`. To end it, set `stopping` and join the job. */
+/* Start from zero and set `archive`. To end it, set `stopping`, join the job and clear it. */
 struct compactor {
 	struct archive *archive;
 	atomic_bool stopping;
@@ -17,8 +17,14 @@ struct compactor {
 	/* The job's, while it runs. */
 	uint64_t stored_until;
 	uint64_t rested; /* the thread's CPU time when it last did */
-	uint64_t last_failure;
+	uint64_t last_failure, last_skip;
+	stored_file_list damaged; /* the summaries that it has reported */
+	stored_file_list skipped; /* periods whose summaries were too large under this cap: */
+	uint64_t skipped_under;
 };
+
+/* Suits _cleanup_(). */
+void compactor_clear(struct compactor *compactor);
 
 /* Says that no interval is to come that starts before then. Starts the job if there may be work, and does not wait. */
 void compactor_advance(struct compactor *compactor, uint64_t stored_until);

@@ -11,7 +11,10 @@
 	X(profiles_evicted, "Old profiles that were deleted because the disk was full")                    \
 	X(samples_evicted, "Samples that were deleted because the disk was full, and that no summary has") \
 	X(summaries_stored, "Summaries of older profiles that were written to the history")                \
-	X(summaries_failed, "Attempts to write a summary that failed")
+	X(summaries_failed, "Attempts to write a summary that failed")                                     \
+	X(summaries_damaged, "Summaries that were found damaged")                                          \
+	X(summaries_skipped,                                                                               \
+	  "Summaries that were not written because they would take too much of the history")
 
 struct history_counters {
 #define MEMBER(name, description) uint64_t name;

@@ -15,7 +15,7 @@ struct merging {
 	/* The daemon's let values come and go, and days of them would fill the profile. */
 	struct value_caps caps;
 	struct stretch widened; /* by what could only be taken whole */
-	struct stretch spread, thinned, lacking;
+	struct stretch spread, thinned, lacking, plainer;
 	unsigned lacks; /* of all the summaries that were taken */
 	bool could_be_finer;
 };
@@ -74,6 +74,8 @@ static int add_summary(struct history_walk *walk, const struct summary *summary)
 	_cleanup_(profile_freep) struct profile *profile = NULL;
 	struct merging *merging = walk->context;
 	bool totals_only = merging->question->totals_only;
+	bool is_thinned = !totals_only && counts->lacks & (DETAIL_STACKS | DETAIL_NATIVE_STACKS);
+	unsigned unshown = counts->lacks & merging->question->shows & ~walk->needs;
 	int r = summary_read_profile(summary, walk->type, totals_only ? SECTION_TOTALS : SECTION_STACKS,
 				     &profile);
 	const struct shelf *intervals = &walk->store->shelves[TIER_INTERVAL];
@@ -85,12 +87,13 @@ static int add_summary(struct history_walk *walk, const struct summary *summary)
 	add_file(&merging->spread, &summary->file);
 	if (counts->lacks & walk->needs)
 		add_file(&merging->lacking, &summary->file);
-	if (!totals_only && counts->lacks & (DETAIL_STACKS | DETAIL_NATIVE_STACKS)) {
+	if (unshown)
+		add_file(&merging->plainer, &summary->file);
+	if (is_thinned)
 		add_file(&merging->thinned, &summary->file);
-		merging->could_be_finer |= summary->file.tier <= walk->coarsest &&
-					   shelf_position(intervals, summary->file.start) <
-						   shelf_position(intervals, stored_file_end(&summary->file));
-	}
+	if ((unshown || is_thinned) && !walk->exact)
+		merging->could_be_finer |= shelf_position(intervals, summary->file.start) <
+					   shelf_position(intervals, stored_file_end(&summary->file));
 	merging->lacks |= counts->lacks;
 	return add_profile(merging, profile, counts->intervals, false);
 }
@@ -101,7 +104,7 @@ static enum tier coarsest_for(const struct history_question *question, struct st
 	uint64_t length = until - MIN(since, until);
 	enum tier tier = TIER_MINUTES;
 
-	if (length <= question->longest_in_full)
+	if (question->exact || length <= question->longest_in_full)
 		return TIER_INTERVAL;
 	while (tier < TIER_COUNT - 1 &&
 	       (question->totals_only || length > MAX_SUMMARIES * tiers[tier].period))
@@ -120,17 +123,34 @@ static const char *describe(struct stretch stretch, char text[STRETCH_TEXT_SIZE]
 	return text;
 }
 
-static const char *name_lack(unsigned lacks)
+static void note_lacks(note_list *notes, struct stretch stretch, const char *cause, unsigned lacks)
 {
-	if (lacks & DETAIL_TRACES)
-		return "trace ids";
-	if (lacks & DETAIL_THREADS)
-		return "threads";
-	if (lacks & DETAIL_LOWER_LEVELS)
-		return "the memory of a service at other times than its peak";
-	if (lacks & DETAIL_SERVICES)
-		return "the names of the smallest services";
-	return lacks & DETAIL_LABELS ? "the rarer values of labels" : "the PIDs of all processes";
+	static const struct {
+		enum detail detail;
+		const char *title;
+	} titles[] = {
+		{ DETAIL_TRACES, "trace ids" },
+		{ DETAIL_THREADS, "threads" },
+		{ DETAIL_LOWER_LEVELS, "the memory of a service at other times than its peak" },
+		{ DETAIL_SERVICES, "the names of the smallest services (shown as " VALUE_OTHER ")" },
+		{ DETAIL_LABELS, "the rarer values of labels (left out, or shown as " VALUE_OTHER ")" },
+		{ DETAIL_PROCESSES, "the PIDs of the smaller processes (shown as PID 0)" },
+	};
+	_cleanup_(buffer_clear) struct buffer list = {};
+	char text[STRETCH_TEXT_SIZE];
+
+	for (size_t i = 0; i < ARRAY_SIZE(titles); i++) {
+		if (lacks & titles[i].detail) {
+			lacks &= ~titles[i].detail;
+			buffer_printf(&list, "%s%s",
+				      !list.size ? "" :
+				      lacks	 ? ", " :
+						   " and ",
+				      titles[i].title);
+		}
+	}
+	if (list.size)
+		notes_add(notes, "%s %s, which lack %s", describe(stretch, text), cause, buffer_text(&list));
 }
 
 static void note_coarseness(const struct merging *merging)
@@ -150,9 +170,10 @@ static void note_coarseness(const struct merging *merging)
 		notes_add(&answer->notes,
 			  "%s the timeline shows each file's samples as spread evenly over its time",
 			  describe(merging->spread, text));
-	if (merging->lacking.end)
-		notes_add(&answer->notes, "%s there are only summaries, which lack %s",
-			  describe(merging->lacking, text), name_lack(merging->lacks & question->needs));
+	note_lacks(&answer->notes, merging->lacking, "there are only summaries",
+		   merging->lacks & question->needs);
+	note_lacks(&answer->notes, merging->plainer, "this comes from summaries",
+		   merging->lacks & question->shows & ~question->needs);
 	if (merging->thinned.end)
 		notes_add(&answer->notes, "%s this comes from summaries: %s",
 			  describe(merging->thinned, text),
@@ -217,6 +238,8 @@ static int ask(const struct store *store, void *context)
 		.until = question->until,
 		.type = question->type,
 		.needs = question->needs,
+		.insists = true,
+		.exact = question->exact,
 		.cuts_intervals = question->cuts,
 		.visit_interval = add_interval,
 		.visit_summary = add_summary,
@@ -278,6 +301,7 @@ int history_profile(const char *state_directory, uint64_t since, uint64_t until,
 		.cuts = true,
 		.longest_in_full = VIEWER_LONGEST_IN_FULL,
 		.needs = service ? DETAIL_SERVICES : 0,
+		.shows = DETAIL_PROCESSES | DETAIL_LABELS | DETAIL_SERVICES,
 	};
 	int r;
 
@@ -287,6 +311,10 @@ int history_profile(const char *state_directory, uint64_t since, uint64_t until,
 	r = history_merge(state_directory, &question, answer, failure);
 	if (answer->profile && !profile_total(answer->profile))
 		profile_free(TAKE_PTR(answer->profile));
+	if (r == 0 && service && strcmp(service, VALUE_OTHER) == 0)
+		notes_add(&answer->notes,
+			  VALUE_OTHER " is the chart's sum of the smallest services, and cannot be "
+				      "chosen as one. Choose all services to see their samples");
 	notes_make_sentences(&answer->notes);
 	return r;
 }

@@ -40,6 +40,8 @@ struct history_question {
 	/* Intervals are read for a time up to this long, and for a longer one their summaries. */
 	uint64_t longest_in_full;
 	unsigned needs; /* a mask of enum detail, for which intervals are read however long the time is */
+	unsigned shows; /* the same, for what the answer would show: a note says if that is lacking */
+	bool exact; /* every interval that is still there is read, even if that leaves a gap */
 	void (*progress)(size_t intervals); /* optional */
 };
 

@@ -1,6 +1,7 @@
 #include "daemon/history/history_overview.h"
 
 #include "daemon/history/moment.h"
+#include "profile/value_caps.h"
 
 struct survey {
 	const struct overview_request *request;
@@ -168,6 +169,10 @@ int history_overview(const char *state_directory, const struct overview_request 
 			&overview->notes,
 			"from %s to %s the history does not know single seconds, so the chart shows averages",
 			moment_format(survey.coarse.start, since), moment_format(survey.coarse.end, until));
+	if (intern_find(&overview->series.index, VALUE_OTHER, sizeof(VALUE_OTHER) - 1, &(uint32_t){ 0 }))
+		notes_add(&overview->notes,
+			  "there are too many services, so the chart adds up the smallest of "
+			  "each period as " VALUE_OTHER);
 	notes_make_sentences(&overview->notes);
 	return r;
 }

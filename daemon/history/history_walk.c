@@ -12,6 +12,36 @@ struct members {
 	const struct stored_file *first, *end;
 };
 
+/* What outlasts a listing. The sets hold names of files. */
+struct walk_progress {
+	struct intern visited, reported;
+	stored_file_list summaries; /* among the visited */
+	bool resumed; /* with a later listing */
+	size_t unreadable, missing;
+	struct stretch gaps; /* of the missing intervals */
+};
+
+static void walk_progress_clear(struct walk_progress *progress)
+{
+	intern_clear(&progress->visited);
+	intern_clear(&progress->reported);
+	array_clear(&progress->summaries);
+}
+
+#define KEY_OF(file) ((const uint64_t[]){ (file)->start, (file)->duration, (file)->tier, (file)->tag })
+
+/* Returns 1 if it is new. */
+static int remember(struct intern *set, const struct stored_file *file)
+{
+	return intern_add(set, KEY_OF(file), sizeof(KEY_OF(file)), &(uint32_t){ 0 });
+}
+
+static bool was_visited(const struct history_walk *walk, const struct stored_file *file)
+{
+	return walk->progress->resumed &&
+	       intern_find(&walk->progress->visited, KEY_OF(file), sizeof(KEY_OF(file)), &(uint32_t){ 0 });
+}
+
 void stretch_add(struct stretch *stretch, uint64_t start, uint64_t end)
 {
 	stretch->start = stretch->end ? MIN(stretch->start, start) : start;
@@ -59,34 +89,40 @@ static const char *describe_unreadable(int error)
 	return strerror(-error);
 }
 
-/* Whether a summary that is there now may have taken the file's place. If not, a cap has deleted it. */
-static bool may_be_summarised(const struct store *store, const struct stored_file *file)
+static bool is_wanted(const struct history_walk *walk, const struct stored_file *file)
 {
-	_cleanup_(store_close) struct store now = {};
-
-	if (store_open(&now, store->state_directory, false, &(struct failure){}) < 0)
-		return false;
-	for (enum tier tier = file->tier + 1; tier < TIER_COUNT; tier++)
-		ARRAY_FOREACH(summary, &now.shelves[tier].files)
-			if (summary->start <= file->start &&
-			    stored_file_end(summary) >= stored_file_end(file))
-				return true;
-	return false;
+	return touches(walk, file) && may_have_type(walk, file) && !was_visited(walk, file);
 }
 
+/* Fails with -ESTALE if the listing is out of date. */
 static int leave_out(struct history_walk *walk, const struct stored_file *file, int error)
 {
 	char start[MOMENT_TEXT_SIZE];
+	int r;
 
 	if (error == -ENOMEM || error == -EOVERFLOW)
 		return error;
 	if (error == -ENOENT)
-		return may_be_summarised(walk->store, file) ? -EAGAIN : 0;
+		return -ESTALE;
 
-	if (walk->notes && walk->unreadable++ < MAX_FILES_NAMED)
+	r = remember(&walk->progress->reported, file);
+	if (r > 0 && walk->notes && walk->progress->unreadable++ < MAX_FILES_NAMED)
 		notes_add(walk->notes, "left out the %s of %s: %s", file->tier ? "summary" : "interval",
 			  moment_format(file->start, start), describe_unreadable(error));
-	return 0;
+	return MIN(r, 0);
+}
+
+static int leave_gap(struct history_walk *walk, const struct stored_file *interval)
+{
+	int r = may_have_type(walk, interval) && history_walk_covers(walk, interval) ?
+			remember(&walk->progress->reported, interval) :
+			0;
+
+	if (r > 0) {
+		walk->progress->missing++;
+		stretch_add(&walk->progress->gaps, interval->start, stored_file_end(interval));
+	}
+	return MIN(r, 0);
 }
 
 /* Whether the interval has a further file, of the walk's type. */
@@ -96,16 +132,34 @@ static bool has_further_file(const struct history_walk *walk, struct stored_file
 	return store_find(walk->store, &file);
 }
 
-static int walk_interval(struct history_walk *walk, const struct stored_file *file)
+/* An interval's file in memory, where the daemon cannot delete it. */
+struct held_interval {
+	struct buffer data;
+	int error;
+};
+
+typedef ARRAY(struct held_interval) held_list;
+
+static void held_list_clear(held_list *list)
+{
+	ARRAY_FOREACH(held, list)
+		buffer_clear(&held->data);
+	array_clear(list);
+}
+
+static int take_interval(struct history_walk *walk, const struct stored_file *file,
+			 const struct held_interval *held)
 {
 	_cleanup_(profile_freep) struct profile *profile = NULL;
 	const struct profile_type *type = stored_file_type(file);
 
 	if (may_have_type(walk, file)) {
-		int r = interval_read(walk->store->shelves[TIER_INTERVAL].fd, file, &profile);
+		int r = held->error ?: interval_decode(&held->data, file, &profile);
 
 		if (r < 0)
 			return leave_out(walk, file, r);
+		if (remember(&walk->progress->visited, file) < 0)
+			return -ENOMEM;
 		type = profile_info(profile)->type;
 		if (!walk->type || type == walk->type)
 			return walk->visit_interval(walk, file, profile);
@@ -115,6 +169,47 @@ static int walk_interval(struct history_walk *walk, const struct stored_file *fi
 		walk->of_other_modes += profile && !has_further_file(walk, *file);
 	}
 	return 0;
+}
+
+/* All are read before any is visited, so that their summary can still stand in if one has just been deleted. */
+static int walk_intervals(struct history_walk *walk, struct members intervals)
+{
+	_cleanup_(held_list_clear) held_list list = {};
+	const struct stored_file *file;
+	int r = 0;
+
+	for (file = intervals.first; file < intervals.end; file++) {
+		struct held_interval *held;
+
+		if (array_push(&list, (struct held_interval){}) < 0)
+			return -ENOMEM;
+		held = &list.items[list.count - 1];
+		if (is_wanted(walk, file) && store_find(walk->store, file))
+			held->error =
+				interval_load(walk->store->shelves[TIER_INTERVAL].fd, file, &held->data);
+		if (held->error == -ENOENT)
+			return -ESTALE;
+	}
+
+	for (size_t i = 0; i < list.count && r == 0; i++) {
+		file = &intervals.first[i];
+		if (touches(walk, file) && !was_visited(walk, file))
+			r = store_find(walk->store, file) ? take_interval(walk, file, &list.items[i]) :
+							    leave_gap(walk, file);
+	}
+	return r;
+}
+
+/* The intervals from this one on that one summary has, or will have. */
+static struct members period_of(const struct stored_file *interval, const struct stored_file *end)
+{
+	uint64_t period = tiers[TIER_MINUTES].period;
+	struct members intervals = { interval, interval + 1 };
+
+	while (intervals.end < end && intervals.end->tier == TIER_INTERVAL &&
+	       intervals.end->start / period == interval->start / period)
+		intervals.end++;
+	return intervals;
 }
 
 static struct members members_of(const struct stored_file *file, const struct stored_file *end)
@@ -133,11 +228,52 @@ static bool are_complete(const struct history_walk *walk, struct members members
 
 	for (const struct stored_file *file = members.first; file < members.end; file = inner.end) {
 		inner = members_of(file, members.end);
-		if (touches(walk, file) && may_have_type(walk, file) && !store_find(walk->store, file) &&
+		if (is_wanted(walk, file) && !store_find(walk->store, file) &&
 		    (file->tier == TIER_INTERVAL || !are_complete(walk, inner)))
 			return false;
 	}
 	return true;
+}
+
+static bool any_was_visited(const struct history_walk *walk, struct members members)
+{
+	for (const struct stored_file *file = members.first; file < members.end; file++)
+		if (was_visited(walk, file))
+			return true;
+	return false;
+}
+
+/* What the walk insists on, and the summary lacks. */
+static unsigned shortfall(const struct history_walk *walk, const struct summary *summary)
+{
+	return walk->type && walk->insists ? summary->counts[walk->type - profile_types].lacks & walk->needs :
+					     0;
+}
+
+/* Whether a listed file has some of what a coarser summary lacks. */
+static bool makes_up_for(const struct history_walk *walk, const struct stored_file *file, unsigned lacks)
+{
+	_cleanup_(summary_close) struct summary summary = {};
+
+	if (file->tier == TIER_INTERVAL)
+		return true;
+	return lacks && summary_open(&summary, walk->store->shelves[file->tier].fd, file) == 0 &&
+	       summary.counts[walk->type - profile_types].intervals && shortfall(walk, &summary) != lacks;
+}
+
+/* Whether the members that are left are a better answer than their summary, though others are gone. */
+static bool are_worth_a_gap(const struct history_walk *walk, const struct summary *summary,
+			    struct members members)
+{
+	unsigned lacks = shortfall(walk, summary);
+
+	if (!lacks && !walk->exact)
+		return false;
+	for (const struct stored_file *file = members.first; file < members.end; file++)
+		if (was_visited(walk, file) || (is_wanted(walk, file) && store_find(walk->store, file) &&
+						makes_up_for(walk, file, lacks)))
+			return true;
+	return false;
 }
 
 static bool suits(const struct history_walk *walk, const struct summary *summary)
@@ -151,7 +287,7 @@ static bool suits(const struct history_walk *walk, const struct summary *summary
 	       (summary->file.tier <= walk->coarsest && !(counts->lacks & walk->needs));
 }
 
-static int take_summary(struct history_walk *walk, const struct summary *summary)
+static int visit_summary(struct history_walk *walk, const struct summary *summary)
 {
 	const struct summary_counts *own;
 	uint64_t firsts = 0;
@@ -176,69 +312,159 @@ static int take_summary(struct history_walk *walk, const struct summary *summary
 	return r;
 }
 
-static int walk_file(struct history_walk *walk, const struct stored_file *file, struct members members);
-
-static int walk_members(struct history_walk *walk, struct members members)
+static int take_summary(struct history_walk *walk, const struct summary *summary)
 {
-	struct members inner;
-	int r = 0;
+	int r = visit_summary(walk, summary);
 
-	for (const struct stored_file *file = members.first; file < members.end && r == 0; file = inner.end) {
-		inner = members_of(file, members.end);
-		r = walk_file(walk, file, inner);
-	}
+	if (r == 0 && (remember(&walk->progress->visited, &summary->file) < 0 ||
+		       array_push(&walk->progress->summaries, summary->file) < 0))
+		return -ENOMEM;
 	return r;
 }
 
+static int walk_files(struct history_walk *walk, struct members files, bool with_members);
+
+static struct members read_members(const struct summary *summary, stored_file_list *room)
+{
+	if (summary_read_members(summary, room) < 0 || !room->count)
+		return (struct members){};
+	return (struct members){ room->items, room->items + room->count };
+}
+
 /* `members` are NULL unless a coarser summary has named them. */
-static int walk_summary(struct history_walk *walk, const struct stored_file *file, struct members members)
+static int walk_listed_summary(struct history_walk *walk, const struct stored_file *file,
+			       struct members members)
 {
 	_cleanup_(summary_close) struct summary summary = {};
 	_cleanup_(array_clear) stored_file_list own = {};
 	int r = summary_open(&summary, walk->store->shelves[file->tier].fd, file);
-	bool is_open = r == 0, is_suitable = is_open && suits(walk, &summary);
+	bool is_open = r == 0, is_suitable = is_open && suits(walk, &summary), is_begun;
 
-	if (is_suitable && (r = take_summary(walk, &summary)) >= 0)
-		return r;
+	if (is_open && !members.first && (!is_suitable || walk->progress->resumed))
+		members = read_members(&summary, &own);
+	is_begun = any_was_visited(walk, members);
 
-	if (is_open && !members.first && summary_read_members(&summary, &own) == 0 && own.count)
-		members = (struct members){ own.items, own.items + own.count };
-	if (r == 0 && (!members.first || !are_complete(walk, members)) &&
-	    (r = take_summary(walk, &summary)) >= 0)
-		return r;
-
-	return (r < 0 ? leave_out(walk, file, r) : 0) ?: walk_members(walk, members);
+	if (is_open && ((is_suitable && !is_begun) || !members.first ||
+			(!are_complete(walk, members) && !are_worth_a_gap(walk, &summary, members)))) {
+		if (is_begun)
+			return -EAGAIN;
+		r = take_summary(walk, &summary);
+		if (r >= 0)
+			return r;
+		if (!members.first)
+			members = read_members(&summary, &own);
+	}
+	return (r < 0 ? leave_out(walk, file, r) : 0) ?: walk_files(walk, members, true);
 }
 
-static int walk_file(struct history_walk *walk, const struct stored_file *file, struct members members)
+static int walk_summary(struct history_walk *walk, const struct stored_file *file, struct members members)
 {
-	const struct stored_file *listed = touches(walk, file) ? store_find(walk->store, file) : NULL;
+	const struct stored_file *listed = store_find(walk->store, file);
 
+	if (!touches(walk, file) || was_visited(walk, file))
+		return 0;
 	if (!listed)
-		return touches(walk, file) ? walk_members(walk, members) : 0;
+		return walk_files(walk, members, true);
 	/* The store could not tell what is in it, so its members count as not summarised. */
 	if (listed->error)
 		return leave_out(walk, file, listed->error);
-	return file->tier == TIER_INTERVAL ? walk_interval(walk, file) : walk_summary(walk, file, members);
+	return walk_listed_summary(walk, file, members);
 }
 
-int history_walk(struct history_walk *walk)
+/* `with_members` says that each summary is followed by its own. */
+static int walk_files(struct history_walk *walk, struct members files, bool with_members)
+{
+	struct members part;
+	int r = 0;
+
+	for (const struct stored_file *file = files.first; file < files.end && r == 0; file = part.end) {
+		if (file->tier == TIER_INTERVAL) {
+			part = period_of(file, files.end);
+			r = walk_intervals(walk, part);
+		} else {
+			part = members_of(file, with_members ? files.end : file + 1);
+			r = walk_summary(walk, file, with_members ? part : (struct members){});
+		}
+	}
+	return r;
+}
+
+static int compare_newest_first(const void *first, const void *second)
+{
+	return -stored_file_compare(first, second);
+}
+
+static int walk_store(struct history_walk *walk)
 {
 	_cleanup_(array_clear) stored_file_list tops = {};
-	int r = 0;
+
+	/* Its members were not remembered, and would be taken for new. */
+	ARRAY_FOREACH(summary, &walk->progress->summaries) {
+		const struct stored_file *listed = store_find(walk->store, summary);
+
+		if (!listed || listed->error)
+			return -EAGAIN;
+	}
 
 	for (enum tier tier = 0; tier < TIER_COUNT; tier++)
 		ARRAY_FOREACH(file, &walk->store->shelves[tier].files)
 			if (!file->summarised && touches(walk, file) && array_push(&tops, *file) < 0)
 				return -ENOMEM;
-	array_sort(&tops, stored_file_compare);
+	array_sort(&tops, compare_newest_first);
+	return tops.count ? walk_files(walk, (struct members){ tops.items, tops.items + tops.count }, false) :
+			    0;
+}
 
-	for (size_t i = tops.count; i-- > 0 && r == 0;)
-		r = walk_file(walk, &tops.items[i], (struct members){});
-	if (walk->unreadable > MAX_FILES_NAMED)
+static int resume(struct history_walk *walk)
+{
+	_cleanup_(store_close) struct store later = {};
+	const struct store *first = TAKE(walk->store, &later);
+	int r;
+
+	walk->progress->resumed = true;
+	r = store_open(&later, first->state_directory, false, &(struct failure){}) ?: walk_store(walk);
+	walk->store = first;
+	return r;
+}
+
+static void note_omissions(const struct history_walk *walk)
+{
+	const struct walk_progress *progress = walk->progress;
+	char start[MOMENT_TEXT_SIZE], end[MOMENT_TEXT_SIZE];
+
+	if (progress->unreadable > MAX_FILES_NAMED)
 		notes_add(walk->notes, "left out %zu more files that cannot be read",
-			  walk->unreadable - MAX_FILES_NAMED);
-	return MIN(r, 0);
+			  progress->unreadable - MAX_FILES_NAMED);
+	if (progress->missing)
+		notes_add(walk->notes,
+			  "left out %zu deleted interval%s from %s to %s: a summary has that time only "
+			  "together "
+			  "with files that were read instead",
+			  progress->missing, progress->missing == 1 ? "" : "s",
+			  moment_format(progress->gaps.start, start), moment_format(progress->gaps.end, end));
+	for (enum tier tier = TIER_MINUTES; tier < TIER_COUNT; tier++)
+		if (walk->store->shelves[tier].error)
+			notes_add(walk->notes, "left out the directory %s: %s", tiers[tier].directory,
+				  strerror(-walk->store->shelves[tier].error));
+}
+
+int history_walk(struct history_walk *walk)
+{
+	_cleanup_(walk_progress_clear) struct walk_progress progress = {};
+	int r;
+
+	walk->progress = &progress;
+	r = walk_store(walk);
+	for (unsigned fruitless = 0; r == -ESTALE && fruitless < MAX_ATTEMPTS;) {
+		uint32_t before = intern_count(&progress.visited);
+
+		r = resume(walk);
+		fruitless += intern_count(&progress.visited) == before;
+	}
+	if (walk->notes)
+		note_omissions(walk);
+	walk->progress = NULL;
+	return r == -ESTALE ? -EAGAIN : MIN(r, 0);
 }
 
 static int note_type_of_interval(struct history_walk *walk, _unused_ const struct stored_file *file,

@@ -1,6 +1,7 @@
 /*
  * Visits the files that together hold each sample of a time once, newest first. It takes a summary if that suits the
- * question, or if the files that went into it are gone, and otherwise those.
+ * question, or if the files that went into it are gone, and otherwise those. If only some are gone, the question decides
+ * between the summary and a gap.
  */
 #pragma once
 
@@ -21,6 +22,8 @@ struct history_walk {
 	const struct profile_type *type;
 	enum tier coarsest; /* that suits */
 	unsigned needs; /* a mask of enum detail */
+	bool insists; /* on `needs`: rather than do without them where they are known, it leaves a gap */
+	bool exact; /* it insists on every interval that is still there */
 	bool cuts_intervals; /* the visitor does, so it also gets those that merely overhang the time */
 	bool cuts_summaries; /* so one suits even if it reaches beyond the time */
 
@@ -34,10 +37,13 @@ struct history_walk {
 	/* What it found. Start from zero. */
 	struct type_set other_types;
 	size_t of_other_modes; /* intervals that have only other types */
-	size_t unreadable;
+	struct walk_progress *progress; /* the walk's own */
 };
 
-/* Fails with -EAGAIN if the daemon has meanwhile deleted a file in favour of its summary. */
+/*
+ * If the daemon deletes a file meanwhile, it lists the history again and goes on. It fails with -EAGAIN only if what it
+ * has visited can no longer be told from the rest.
+ */
 int history_walk(struct history_walk *walk);
 
 /* Whether the file has any of the walk's time, overhang aside. */

@@ -82,18 +82,51 @@ struct stored_file *store_find(const struct store *store, const struct stored_fi
 			      NULL;
 }
 
-/* Fails with -EEXIST if another summary has one of them, as when one was made anew and the old one put back. */
-static int claim_members(const struct store *store, const stored_file_list *members)
+static int read_members(const struct store *store, const struct stored_file *file, stored_file_list *members)
 {
-	struct stored_file *listed;
+	_cleanup_(summary_close) struct summary summary = {};
 
-	ARRAY_FOREACH(member, members)
-		if ((listed = store_find(store, member)) && listed->summarised)
-			return -EEXIST;
-	ARRAY_FOREACH(member, members)
-		if ((listed = store_find(store, member)))
-			listed->summarised = true;
-	return 0;
+	return IN_TURN(summary_open(&summary, store->shelves[file->tier].fd, file),
+		       summary_read_members(&summary, members));
+}
+
+/*
+ * The next summary that is already known to count, and whose time overlaps the file's; or NULL. Any with the same
+ * intervals is among them. `after` is the one before, or NULL.
+ */
+static const struct stored_file *next_rival(const struct store *store, const struct stored_file *file,
+					    const struct stored_file *after)
+{
+	for (enum tier tier = after ? after->tier : file->tier; tier < TIER_COUNT; tier++) {
+		const struct shelf *shelf = &store->shelves[tier];
+		uint64_t period = tiers[tier].period;
+		size_t first = after && after->tier == tier ?
+				       (size_t)(after - shelf->files.items) + 1 :
+				       shelf_position(shelf, file->start / period * period);
+		size_t end = tier == file->tier ? (size_t)(file - shelf->files.items) :
+						  shelf_position(shelf, stored_file_end(file));
+
+		for (size_t i = first; i < end; i++) {
+			const struct stored_file *other = &shelf->files.items[i];
+
+			if (!other->summarised && !other->error && stored_file_end(other) > file->start)
+				return other;
+		}
+	}
+	return NULL;
+}
+
+static bool shares_a_member(const struct store *store, const struct stored_file *rival,
+			    const stored_file_list *sorted)
+{
+	_cleanup_(array_clear) stored_file_list members = {};
+
+	if (!sorted->count || read_members(store, rival, &members) < 0)
+		return false;
+	ARRAY_FOREACH(member, &members)
+		if (bsearch(member, sorted->items, sorted->count, sizeof(*member), stored_file_compare))
+			return true;
+	return false;
 }
 
 static bool has_finer_files(const struct store *store, const struct stored_file *file)
@@ -104,13 +137,27 @@ static bool has_finer_files(const struct store *store, const struct stored_file 
 	return false;
 }
 
+/* Fails with -EEXIST if another summary has one of them, as when one was made anew and the old one put back. */
 static int mark_members(const struct store *store, const struct stored_file *file)
 {
-	_cleanup_(summary_close) struct summary summary = {};
 	_cleanup_(array_clear) stored_file_list members = {};
+	const struct stored_file *rival = next_rival(store, file, NULL);
+	struct stored_file *listed;
+	int r = rival || has_finer_files(store, file) ? read_members(store, file, &members) : 0;
 
-	return IN_TURN(summary_open(&summary, store->shelves[file->tier].fd, file),
-		       summary_read_members(&summary, &members), claim_members(store, &members));
+	if (r < 0)
+		return r;
+
+	if (rival)
+		array_sort(&members, stored_file_compare);
+	for (; rival; rival = next_rival(store, file, rival))
+		if (shares_a_member(store, rival, &members))
+			return -EEXIST;
+
+	ARRAY_FOREACH(member, &members)
+		if ((listed = store_find(store, member)))
+			listed->summarised = true;
+	return 0;
 }
 
 /*
@@ -124,13 +171,14 @@ int store_review_summaries(struct store *store)
 	for (enum tier tier = TIER_MINUTES; tier < TIER_COUNT; tier++) {
 		int r = list(store, tier, false);
 
-		if (r < 0 && r != -ENOENT && r != -ENOTDIR)
+		if (r == -ENOMEM)
 			return r;
+		store->shelves[tier].error = r == -ENOENT || r == -ENOTDIR ? 0 : r;
 	}
 
 	for (enum tier tier = TIER_COUNT - 1; tier > TIER_INTERVAL; tier--)
 		ARRAY_FOREACH(file, &store->shelves[tier].files)
-			if (!file->summarised && has_finer_files(store, file))
+			if (!file->summarised)
 				file->error = (int16_t)mark_members(store, file);
 	return 0;
 }
@@ -235,13 +283,17 @@ static void place(struct profile *profile, const struct stored_file *file)
 	}
 }
 
-int interval_read(int directory_fd, const struct stored_file *file, struct profile **ret)
+int interval_load(int directory_fd, const struct stored_file *file, struct buffer *data)
+{
+	char name[STORED_NAME_SIZE];
+
+	return file_read(directory_fd, stored_file_name(file, name), PPROF_MAX_READ_BYTES, data);
+}
+
+int interval_decode(const struct buffer *data, const struct stored_file *file, struct profile **ret)
 {
 	_cleanup_(profile_freep) struct profile *profile = NULL;
-	_cleanup_(buffer_clear) struct buffer data = { 0 };
-	char name[STORED_NAME_SIZE];
-	int r = IN_TURN(file_read(directory_fd, stored_file_name(file, name), PPROF_MAX_READ_BYTES, &data),
-			pprof_read(data.data, data.size, &profile));
+	int r = pprof_read(data->data, data->size, &profile);
 
 	if (r < 0)
 		return r;
@@ -251,6 +303,13 @@ int interval_read(int directory_fd, const struct stored_file *file, struct profi
 	place(profile, file);
 	*ret = TAKE_PTR(profile);
 	return 0;
+}
+
+int interval_read(int directory_fd, const struct stored_file *file, struct profile **ret)
+{
+	_cleanup_(buffer_clear) struct buffer data = {};
+
+	return interval_load(directory_fd, file, &data) ?: interval_decode(&data, file, ret);
 }
 
 int store_prepare(struct store *store, enum tier tier)
@@ -302,6 +361,12 @@ int store_add(struct store *store, struct stored_file file, const stored_file_li
 		if ((place = store_find(store, &members->items[i])))
 			place->summarised = true;
 	return 0;
+}
+
+bool store_condemn(struct store *store, const struct stored_file *summary)
+{
+	return has_finer_files(store, summary) && stored_file_write(store->shelves[summary->tier].fd, summary,
+								    &(struct buffer){ .data = "" }) == 0;
 }
 
 void store_delete(struct store *store, struct stored_file *first, size_t count)

@@ -9,6 +9,7 @@
 
 struct shelf {
 	int fd; /* -1 if the directory is not there */
+	int error; /* why a directory of summaries could not be listed */
 	stored_file_list files; /* in the order of stored_file_compare() */
 	uint64_t bytes;
 };
@@ -43,6 +44,9 @@ uint64_t store_free_space(const struct store *store);
 
 /* The name alone places an interval in time, whatever its file says. */
 int interval_read(int directory_fd, const struct stored_file *file, struct profile **ret);
+/* Its two halves. */
+int interval_load(int directory_fd, const struct stored_file *file, struct buffer *data);
+int interval_decode(const struct buffer *data, const struct stored_file *file, struct profile **ret);
 /* As the counters have them: its ticks, or for a level its stacks. */
 uint64_t count_samples(const struct profile *profile);
 /* `first` says that it is of the daemon's first type. */
@@ -54,5 +58,10 @@ int store_prepare(struct store *store, enum tier tier);
 int stored_file_write(int directory_fd, const struct stored_file *file, const struct buffer *data);
 /* `members` is NULL for an interval. */
 int store_add(struct store *store, struct stored_file file, const stored_file_list *members);
+/*
+ * For a summary that was found damaged. If finer files are left, it is emptied and this returns true: every listing
+ * then sees the damage, and takes those files for not summarised.
+ */
+bool store_condemn(struct store *store, const struct stored_file *summary);
 /* Deletes that many listed files, from `first` on. */
 void store_delete(struct store *store, struct stored_file *first, size_t count);

@@ -3,6 +3,7 @@
 #include <endian.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "format/gzip.h"
 #include "format/pprof.h"
@@ -101,6 +102,16 @@ static int read_part(struct summary *summary, struct protobuf_reader message, st
 	return 0;
 }
 
+/* A file that was cut short would otherwise pass for sound until its last section is read. */
+static int check_size(const struct summary *summary, struct summary_extent last)
+{
+	struct stat status;
+
+	if (fstat(fileno(summary->stream), &status) < 0)
+		return -errno;
+	return (uint64_t)status.st_size < last.offset + last.size ? -EBADMSG : 0;
+}
+
 static int read_header(struct summary *summary, struct summary_extent last)
 {
 	_cleanup_(buffer_clear) struct buffer header = {};
@@ -125,7 +136,7 @@ static int read_header(struct summary *summary, struct summary_extent last)
 	     r == 0 && protobuf_next_field(&rest, &field) > 0;)
 		if (field.number == HEADER_PART)
 			r = read_part(summary, field.bytes, &last);
-	return r;
+	return r ?: check_size(summary, last);
 }
 
 int summary_open(struct summary *summary, int directory_fd, const struct stored_file *file)

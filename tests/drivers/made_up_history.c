@@ -144,7 +144,7 @@ static void fill(char **arguments)
 static void compact(char **arguments)
 {
 	_cleanup_(archive_close) struct archive archive = {};
-	struct compactor compactor = { &archive, .restless = true };
+	_cleanup_(compactor_clear) struct compactor compactor = { &archive, .restless = true };
 
 	check(archive_open(&archive, arguments[0], &(struct history_caps){ number(arguments[1]), WEEK },
 			   &failure));

@@ -1,13 +1,16 @@
 """A daemon summarises a history that it finds, while it is read, killed and short of room."""
 
+import fcntl
 import os
 import shutil
 import signal
+import sys
 import time
 from pathlib import Path
 
 import pytest
 from harness import has
+from harness.profiler import Pyperfd
 from harness.service import Daemon
 
 pytestmark = [pytest.mark.sanitize, pytest.mark.untimed]
@@ -19,6 +22,17 @@ ALL = ["--since", "6d"]
 SHOP = [*ALL, "--service", "shop"]
 SUMMARIES = 6 + 2 + 2
 RELEASED = Path(__file__).resolve().parents[1] / "fixtures/history/profiles"
+
+# The kernel kills the command within the very call that makes or deletes a file in the directory.
+KILL_AT = """
+import fcntl, os, signal, sys
+directory = os.open(sys.argv[1], os.O_RDONLY)
+os.set_inheritable(directory, True)
+fcntl.fcntl(directory, fcntl.F_SETSIG, signal.SIGKILL)
+fcntl.fcntl(directory, fcntl.F_NOTIFY, int(sys.argv[2]))
+os.execv(sys.argv[3], sys.argv[3:])
+"""
+KILLS = [("summaries-5m", fcntl.DN_CREATE), ("profiles", fcntl.DN_DELETE), ("summaries-1h", fcntl.DN_CREATE)]
 
 
 @pytest.fixture(scope="module")
@@ -58,9 +72,12 @@ def test_kills_and_readers_during_compaction_lose_and_double_nothing(daemon):
     cap = footprint(daemon) // 2
     daemon.configure(history_size=str(cap))
 
-    for count in 1, 3, 6:
-        daemon.start().process.wait_for(lambda: len(summaries(daemon)) >= count, "a further summary")
-        daemon.process.stop(signal.SIGKILL, status=-signal.SIGKILL)
+    for directory, event in KILLS:
+        (daemon.state / directory).mkdir(exist_ok=True)
+        wrapper = [sys.executable, "-c", KILL_AT, daemon.state / directory, str(event)]
+        doomed = Pyperfd(daemon.pyperfd.path, daemon.pyperfd.launcher, wrapper)
+        doomed.run("daemon", "--config", daemon.config, status=-signal.SIGKILL)
+        assert 0 < len(summaries(daemon)) < SUMMARIES - 1
         assert listing(daemon) == services
 
     def is_done():
@@ -105,6 +122,21 @@ def test_a_saved_profile_says_that_its_stacks_were_thinned(daemon):
 
     for path, is_thinned in (exact, False), (thinned, True), (merged, True):
         assert ("rare stacks are estimates" in daemon.pyperfd.run("report", path).stdout) == is_thinned
+
+
+def test_a_query_names_what_its_output_would_have_shown(pyperfd, namespace, helpers):
+    """Under this cap a summary has room for fewer than the 160 pairs of a worker and an endpoint."""
+    daemon = Daemon(pyperfd.inside(namespace), interval="1h")
+    daemon.state.mkdir()
+    for start in START, START + 7200:
+        pyperfd.launcher.run([helpers / "made_up_history", "fill", daemon.state, start, 3, 200])
+    pyperfd.launcher.run([helpers / "made_up_history", "compact", daemon.state, 500_000])
+
+    def notes(*arguments):
+        return daemon.run_history(*ALL, *arguments, "-o", daemon.directory / "out.folded").stderr
+
+    assert "lack the PIDs" in notes() and "--exact" in notes()
+    assert "lack" not in notes("--combine") + notes("--exact") + daemon.run_history(*ALL, "--list").stderr
 
 
 def test_the_files_of_the_release_answer_the_same_from_summaries(pyperfd, namespace):

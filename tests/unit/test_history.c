@@ -37,6 +37,7 @@ static ARRAY(struct fact) facts;
 static struct failure failure;
 static struct history_answer answer;
 static struct overview overview;
+static struct history_counters counters; /* of the latest compaction */
 
 static int set_up(_unused_ void **state)
 {
@@ -81,6 +82,7 @@ struct interval {
 	bool released; /* it has no timeline */
 	const char *trace_id;
 	uint64_t level; /* the value of each sample, if not 0 */
+	size_t service_count; /* if there are to be more than the usual */
 };
 
 /* Ten seconds, with a sample of each service. */
@@ -98,15 +100,19 @@ static struct stored_file store(struct interval interval)
 	timeline->resolution = interval.released || interval.level ? 0 : NS_PER_SECOND;
 	assert_int_equal(timeline_add_thread(timeline, (struct timeline_thread){}, &(uint32_t){ 0 }), 0);
 
-	for (size_t i = 0; i < ARRAY_SIZE(services); i++) {
-		const struct fact fact = { info.type, services[i],
+	for (size_t i = 0; i < MAX(interval.service_count, ARRAY_SIZE(services)); i++) {
+		char name[32];
+		const struct fact fact = { info.type, services[i % ARRAY_SIZE(services)],
 					   interval.start + SECONDS(random_below(&seed, 10)),
 					   interval.level ?: 1 + random_below(&seed, 1000000) };
 		uint32_t frame =
 			add_frame(profile, (struct frame){ .name = "work", .line = random_below(&seed, 20) });
-		uint32_t process = add_process(
-			profile, (struct profile_process){ 1 + (pid_t)i, "python",
-							   ONE_LABEL("service_name", .value = services[i]) });
+		uint32_t process;
+
+		snprintf(name, sizeof(name), i < ARRAY_SIZE(services) ? "%s" : "%s-%zu", fact.service, i);
+		process = add_process(profile,
+				      (struct profile_process){ 1 + (pid_t)i, "python",
+								ONE_LABEL("service_name", .value = name) });
 
 		add_sample(profile,
 			   (struct sample){ process, ONE_LABEL(LABEL_TRACE_ID, .value = interval.trace_id),
@@ -132,11 +138,12 @@ static void store_many(uint64_t start, unsigned count, uint64_t step)
 static uint64_t compact_under(struct history_caps caps, uint64_t stored_until)
 {
 	_cleanup_(archive_close) struct archive archive = {};
-	struct compactor compactor = { &archive, .restless = true };
+	_cleanup_(compactor_clear) struct compactor compactor = { &archive, .restless = true };
 
 	assert_int_equal(archive_open(&archive, directory, &caps, &failure), 0);
 	compactor_advance(&compactor, stored_until);
 	job_join(&compactor.job);
+	counters.summaries_damaged = archive.counters.summaries_damaged;
 	assert_int_equal(archive.counters.summaries_failed, 0);
 	assert_true(store_bytes(&archive.store) <= caps.bytes);
 	return archive.counters.summaries_stored;
@@ -259,12 +266,15 @@ static void any_range_has_exactly_what_was_stored_in_its_time(void **state)
 	unsigned cut = 0, widened = 0;
 
 	for (uint64_t round = 0; round < 6; round++) {
-		uint64_t seed = round;
+		uint64_t seed = round, exact;
 
 		grow_at_random(&seed);
 		assert_whole(cpu);
 		assert_whole(wall);
 		assert_chart(midnight, midnight + 4 * DAY, 100, cpu);
+		exact = merge((struct history_question){ .type = cpu, .exact = true });
+		assert_true(exact <= expected(cpu, NULL, 0, UINT64_MAX));
+		assert_int_equal(has_note("deleted interval"), exact < expected(cpu, NULL, 0, UINT64_MAX));
 
 		for (unsigned i = 0; i < 40; i++) {
 			const struct fact *fact = &facts.items[random_below(&seed, facts.count)];
@@ -336,6 +346,128 @@ static void deleted_summaries_are_made_anew_and_never_doubled(_unused_ void **st
 	assert_int_equal(rename(saved, path_of(&first)), 0);
 	assert_whole(cpu);
 	assert_true(has_note("another summary has the same intervals"));
+
+	for (enum tier tier = 0; tier < TIER_DAY; tier++) {
+		const stored_file_list *files = files_of(tier);
+
+		ARRAY_FOREACH(file, files)
+			if (file->summarised)
+				assert_int_equal(unlink(path_of(file)), 0);
+		assert_whole(cpu);
+		assert_true(has_note("another summary has the same intervals"));
+		assert_int_equal(compact(), 0);
+	}
+}
+
+static void a_restored_backup_is_not_doubled(_unused_ void **state)
+{
+	struct buffer backups[TIER_COUNT] = {};
+	struct stored_file files[TIER_COUNT];
+
+	store_many(midnight, 10, SECONDS(10));
+	compact();
+	for (enum tier tier = 0; tier < TIER_COUNT; tier++) {
+		files[tier] = files_of(tier)->items[0];
+		assert_int_equal(file_read(AT_FDCWD, path_of(&files[tier]), SIZE_MAX, &backups[tier]), 0);
+		assert_int_equal(unlink(path_of(&files[tier])), 0);
+	}
+	assert_int_equal(compact(), 3);
+	for (enum tier tier = 0; tier < TIER_COUNT; tier++) {
+		assert_int_equal(file_write(AT_FDCWD, path_of(&files[tier]), 0600, backups[tier].data,
+					    backups[tier].size),
+				 0);
+		buffer_clear(&backups[tier]);
+	}
+
+	for (enum tier tier = 0; tier < TIER_DAY; tier++) {
+		delete_tier(tier);
+		assert_whole(cpu);
+		assert_true(has_note("another summary has the same intervals"));
+	}
+}
+
+static void a_damaged_summary_is_made_again(void **state)
+{
+	for (int is_cut = 0; is_cut < 2; is_cut++) {
+		_cleanup_(buffer_clear) struct buffer data = {};
+		struct stored_file file;
+
+		store_many(midnight, 60, SECONDS(10));
+		assert_int_equal(
+			compact_under((struct history_caps){ NO_CAP, 7 * DAY }, midnight + MINUTES(10)), 2);
+		file = files_of(TIER_MINUTES)->items[0];
+		assert_int_equal(file_read(AT_FDCWD, path_of(&file), SIZE_MAX, &data), 0);
+		data.data[data.size - 40] ^= 0x10;
+		assert_int_equal(file_write(AT_FDCWD, path_of(&file), 0600, data.data, data.size - is_cut),
+				 0);
+
+		assert_int_equal(compact(), 3);
+		assert_int_equal(counters.summaries_damaged, 1);
+		for (enum tier tier = 0; tier < TIER_DAY; tier++) {
+			delete_tier(tier);
+			assert_whole(cpu);
+			assert_false(has_note("damaged"));
+		}
+		tear_down(state);
+		set_up(state);
+	}
+}
+
+static void a_summary_that_is_too_large_is_counted_and_built_once(_unused_ void **state)
+{
+	_cleanup_(archive_close) struct archive archive = {};
+	_cleanup_(compactor_clear) struct compactor compactor = { &archive, .restless = true };
+
+	store((struct interval){ midnight, .service_count = 300 });
+	assert_int_equal(
+		archive_open(&archive, directory, &(struct history_caps){ BLOCK, 7 * DAY }, &failure), 0);
+	/* Keeps the interval from the cap, which is applied when the compactor is done. */
+	archive.store.shelves[TIER_INTERVAL].bytes =
+		archive.store.shelves[TIER_INTERVAL].files.items[0].bytes = 1;
+	for (uint64_t round = 1; round <= 2; round++) {
+		compactor_advance(&compactor, midnight + MINUTES(5 * round));
+		job_join(&compactor.job);
+		assert_int_equal(archive.counters.summaries_skipped, 1);
+	}
+
+	archive_apply_caps(&archive, &(struct history_caps){ NO_CAP, 7 * DAY });
+	compactor_advance(&compactor, midnight + MINUTES(15));
+	job_join(&compactor.job);
+	assert_int_equal(archive.counters.summaries_stored, 1);
+}
+
+static void an_unreadable_directory_of_summaries_stops_nothing(_unused_ void **state)
+{
+	_cleanup_(store_close) struct store writer = {};
+	char path[64];
+
+	store_many(midnight, 5, SECONDS(10));
+	snprintf(path, sizeof(path), "%s/%s", directory, tiers[TIER_HOUR].directory);
+	assert_int_equal(symlink(path, path), 0);
+	assert_int_equal(store_open(&writer, directory, true, &failure), 0);
+	assert_whole(cpu);
+	assert_true(has_note("left out the directory summaries-1h"));
+}
+
+static void the_smallest_services_are_not_added_up_in_silence(_unused_ void **state)
+{
+	store((struct interval){ midnight, .service_count = 2100 });
+	compact();
+	assert_int_equal(history_overview(directory,
+					  &(struct overview_request){ midnight, midnight + DAY, .slots = 24 },
+					  &overview, &failure),
+			 0);
+	assert_non_null(strstr(overview.notes.items[0], "adds up the smallest"));
+	view(midnight, midnight + DAY, NULL, VALUE_OTHER);
+	assert_true(has_note("cannot be chosen"));
+
+	merge((struct history_question){ .totals_only = true, .shows = DETAIL_SERVICES });
+	assert_true(has_note("lack the names of the smallest services") && !has_note("PIDs"));
+	assert_non_null(strstr(answer.remedy, "--exact"));
+	merge((struct history_question){ .shows = DETAIL_SERVICES | DETAIL_PROCESSES });
+	assert_true(has_note(") and the PIDs"));
+	merge((struct history_question){ .shows = DETAIL_SERVICES | DETAIL_PROCESSES, .exact = true });
+	assert_false(has_note("lack"));
 }
 
 static void compact_under_the_reader(_unused_ size_t intervals)
@@ -351,6 +483,38 @@ static void a_reader_outlives_the_files_that_it_listed(_unused_ void **state)
 			 expected(cpu, NULL, 0, UINT64_MAX));
 	assert_int_equal(answer.intervals, 60);
 	assert_int_equal(files_of(TIER_INTERVAL)->count, 0);
+}
+
+static size_t merges, moment, merged_intervals;
+
+/* As a daemon does that catches up: the oldest intervals go, a few at a time, until it meets the reader. */
+static void delete_towards_the_reader(size_t intervals)
+{
+	const stored_file_list *files;
+
+	/* The count would fall if it started again. */
+	assert_true(intervals > TAKE(merged_intervals, intervals));
+	if (++merges == moment)
+		compact();
+	files = files_of(TIER_INTERVAL);
+	for (size_t i = 0; i < MIN(files->count, 2U) && files->items[i].summarised; i++)
+		assert_int_equal(unlink(path_of(&files->items[i])), 0);
+}
+
+static void a_reader_keeps_what_it_has_merged_when_files_go(void **state)
+{
+	for (moment = 1; moment < 60; moment += 7) {
+		const struct history_question question = { .type = cpu,
+							   .longest_in_full = moment % 2 ? UINT64_MAX : 0,
+							   .progress = delete_towards_the_reader };
+
+		merges = merged_intervals = 0;
+		store_many(midnight + MINUTES(40), 60, SECONDS(40));
+		assert_int_equal(merge(question), expected(cpu, NULL, 0, UINT64_MAX));
+		assert_int_equal(answer.intervals, 60);
+		tear_down(state);
+		set_up(state);
+	}
 }
 
 static void damage_anywhere_in_a_summary_costs_nothing_while_its_members_last(_unused_ void **state)
@@ -442,6 +606,34 @@ static void a_trace_is_found_while_its_interval_lasts(_unused_ void **state)
 	delete_tier(TIER_INTERVAL);
 	assert_int_equal(merge(question), 0);
 	assert_true(has_note("lack trace ids"));
+}
+
+static void a_missing_member_hides_none_of_the_others(_unused_ void **state)
+{
+	const struct history_question traced = { .filter.pick_sample = is_traced, .needs = DETAIL_TRACES };
+	struct stored_file lost;
+
+	store_many(midnight, 4, HOURS(5));
+	lost = store((struct interval){ .start = midnight + HOURS(6) });
+	store((struct interval){ midnight + HOURS(6) + MINUTES(1), .trace_id = "abc" });
+	compact();
+	/* The age cap takes the day's first hour. */
+	compact_under((struct history_caps){ NO_CAP, clock_now(CLOCK_REALTIME) - midnight - HOURS(2) },
+		      midnight + DAY);
+
+	assert_int_equal(merge((struct history_question){ .exact = true }),
+			 expected(cpu, NULL, midnight + HOURS(2), UINT64_MAX));
+	assert_true(has_note("left out 1 deleted interval from"));
+	assert_whole(cpu);
+
+	assert_int_equal(unlink(path_of(&lost)), 0);
+	assert_int_equal(merge(traced), expected(cpu, NULL, lost.start + MINUTES(1), lost.start + HOURS(1)));
+	assert_true(has_note("left out 2 deleted intervals") && !has_note("only summaries"));
+
+	/* With nothing to gain, there is no gap. */
+	delete_tier(TIER_INTERVAL);
+	assert_int_equal(merge((struct history_question){ .exact = true }),
+			 expected(cpu, NULL, 0, UINT64_MAX));
 }
 
 static void memory_keeps_each_services_peak(_unused_ void **state)
@@ -536,6 +728,13 @@ int main(void)
 		TEST(a_period_is_summarised_once_and_when_it_is_over),
 		TEST(late_intervals_count_once),
 		TEST(deleted_summaries_are_made_anew_and_never_doubled),
+		TEST(a_restored_backup_is_not_doubled),
+		TEST(a_damaged_summary_is_made_again),
+		TEST(a_summary_that_is_too_large_is_counted_and_built_once),
+		TEST(an_unreadable_directory_of_summaries_stops_nothing),
+		TEST(the_smallest_services_are_not_added_up_in_silence),
+		TEST(a_missing_member_hides_none_of_the_others),
+		TEST(a_reader_keeps_what_it_has_merged_when_files_go),
 		TEST(a_reader_outlives_the_files_that_it_listed),
 		TEST(damage_anywhere_in_a_summary_costs_nothing_while_its_members_last),
 		TEST(a_damaged_interval_stays_out_and_is_reported),
