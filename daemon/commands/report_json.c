@@ -114,6 +114,8 @@ int report_put_json(struct buffer *out, const struct profile *profile, const str
 	json_add(root, "unit", json_text(info->type->value.unit));
 	add_number(root, "total", profile_total(profile));
 	add_number(root, "duration", report_duration(profile));
+	if (info->thinned)
+		json_add(root, "thinned", cJSON_CreateTrue());
 	add_lines(&writer, root, &ranking, NULL);
 	r = IN_TURN(r, options->group_by.count ? add_groups(&writer, root, options) : 0,
 		    add_functions(root, profile, &options->own));

@@ -79,7 +79,8 @@ static struct profile *read_profile(const cJSON *described)
 {
 	static struct profile_type foreign = { .name = "things", .title = "things" };
 	struct profile_info info = { &foreign, .period = 1,
-				     .gil_only = cJSON_IsTrue(member(described, "gil")) };
+				     .gil_only = cJSON_IsTrue(member(described, "gil")),
+				     .thinned = cJSON_IsTrue(member(described, "thinned")) };
 	struct profile *profile;
 	const cJSON *sample;
 

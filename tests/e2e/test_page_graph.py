@@ -241,6 +241,7 @@ def test_the_header_says_what_the_profile_is(browser, show):
     page.filter("process", "300:")
     assert page.text("#about").startswith("4.00 s of 20.0 s of wall-clock time")
     assert "GIL" not in show(SHOP).text("#about")
+    assert show({**SHOP, "thinned": True}).text("#about").endswith("rare stacks are estimates")
 
 
 def test_bytes_and_plain_counts(show):

@@ -1,6 +1,7 @@
 """A daemon summarises a history that it finds, while it is read, killed and short of room."""
 
 import fcntl
+import json
 import os
 import shutil
 import signal
@@ -122,6 +123,7 @@ def test_a_saved_profile_says_that_its_stacks_were_thinned(daemon):
 
     for path, is_thinned in (exact, False), (thinned, True), (merged, True):
         assert ("rare stacks are estimates" in daemon.pyperfd.run("report", path).stdout) == is_thinned
+        assert ("thinned" in json.loads(daemon.pyperfd.run("report", "--json", path).stdout)) == is_thinned
 
 
 def test_a_query_names_what_its_output_would_have_shown(pyperfd, namespace, helpers):
