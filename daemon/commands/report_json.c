@@ -1,4 +1,6 @@
 /* docs/report.md describes the members. */
+#include <string.h>
+
 #include "daemon/commands/report_formats.h"
 #include "profile/names.h"
 #include "profile/ranking.h"
@@ -11,6 +13,10 @@ struct writer {
 	bool tells_native;
 };
 
+struct lists {
+	cJSON *own, *others;
+};
+
 static void add_number(cJSON *object, const char *key, uint64_t value)
 {
 	json_add(object, key, json_integer((int64_t)value));
@@ -21,9 +27,10 @@ static void add_buffer(cJSON *object, const char *key, const struct buffer *text
 	json_add(object, key, text->failed ? NULL : json_text(buffer_text(text)));
 }
 
-static void add_line(const struct writer *writer, cJSON *list, const struct ranked_line *line)
+static void add_line(const struct writer *writer, const struct lists *lists, const struct ranked_line *line)
 {
-	cJSON *object = json_add(list, NULL, cJSON_CreateObject());
+	cJSON *object =
+		json_add(line->kind == LINE_OWN ? lists->own : lists->others, NULL, cJSON_CreateObject());
 	_cleanup_(buffer_clear) struct buffer name = {};
 	const char *text = NULL;
 
@@ -49,33 +56,36 @@ static void add_line(const struct writer *writer, cJSON *list, const struct rank
 		json_add(object, "source", json_text(text));
 }
 
-static void add_lines(const struct writer *writer, cJSON *object, const struct line_ranking *ranking,
-		      const char *group)
+static struct lists add_lists(cJSON *object)
 {
 	cJSON *own = json_add(object, "lines", cJSON_CreateArray());
-	cJSON *others = json_add(object, "others", cJSON_CreateArray());
 
-	ARRAY_FOREACH(line, &ranking->lines)
-		if (line->group == group)
-			add_line(writer, line->kind == LINE_OWN ? own : others, line);
+	return (struct lists){ own, json_add(object, "others", cJSON_CreateArray()) };
 }
 
 static int add_groups(const struct writer *writer, cJSON *root, const struct options *options)
 {
+	_cleanup_(intern_clear) struct intern lists = { .value_size = sizeof(struct lists) }; /* by group */
 	_cleanup_(line_ranking_clear) struct line_ranking ranking = {};
 	_cleanup_(groups_clear) struct groups groups = {};
 	cJSON *list = json_add(root, "groups", cJSON_CreateArray());
 	int r = IN_TURN(groups_build(&groups, writer->profile, &options->group_by),
 			line_ranking_build(&ranking, writer->profile,
 					   &(struct line_options){ &options->own, .groups = &groups }));
+	uint32_t id;
 
 	ARRAY_FOREACH(group, &groups.list) {
 		cJSON *object = json_add(list, NULL, cJSON_CreateObject());
 
+		if (intern_add_text(&lists, group->name, &id) < 0)
+			return -ENOMEM;
 		json_add(object, "name", json_text(group->name));
 		add_number(object, "value", group->total);
-		add_lines(writer, object, &ranking, group->name);
+		*(struct lists *)intern_value(&lists, id) = add_lists(object);
 	}
+	ARRAY_FOREACH(line, &ranking.lines)
+		if (intern_find(&lists, line->group, strlen(line->group), &id))
+			add_line(writer, intern_value(&lists, id), line);
 	return r;
 }
 
@@ -108,6 +118,7 @@ int report_put_json(struct buffer *out, const struct profile *profile, const str
 	_cleanup_(cJSON_Deletep) cJSON *root = cJSON_CreateObject();
 	const struct profile_info *info = profile_info(profile);
 	int r = line_ranking_build(&ranking, profile, &(struct line_options){ .own = &options->own });
+	struct lists lists;
 
 	add_number(root, "format_version", REPORT_FORMAT_VERSION);
 	json_add(root, "type", json_text(info->type->name));
@@ -116,7 +127,9 @@ int report_put_json(struct buffer *out, const struct profile *profile, const str
 	add_number(root, "duration", report_duration(profile));
 	if (info->thinned)
 		json_add(root, "thinned", cJSON_CreateTrue());
-	add_lines(&writer, root, &ranking, NULL);
+	lists = add_lists(root);
+	ARRAY_FOREACH(line, &ranking.lines)
+		add_line(&writer, &lists, line);
 	r = IN_TURN(r, options->group_by.count ? add_groups(&writer, root, options) : 0,
 		    add_functions(root, profile, &options->own));
 
