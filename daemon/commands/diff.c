@@ -23,6 +23,7 @@ const struct option_table diff_options = { specs, ARRAY_SIZE(specs) };
 
 static void comparison_clear(struct comparison *comparison)
 {
+	own_code_clear(&comparison->own);
 	line_diff_clear(&comparison->diff);
 	array_clear(&comparison->group_changes);
 	intern_clear(&comparison->group_names);
@@ -126,6 +127,14 @@ double change_growth(const struct change_list *list, const struct change *change
 	       figures_percent(before, list->totals[SIDE_BEFORE]);
 }
 
+bool comparison_has_own_lines(const struct comparison *comparison)
+{
+	ARRAY_FOREACH(change, &comparison->diff.changes)
+		if (change->kind != CHANGE_OTHER)
+			return true;
+	return false;
+}
+
 static int compare_changes(const void *first, const void *second, void *list)
 {
 	const struct change *a = first, *b = second;
@@ -150,11 +159,17 @@ static struct change_list sort_changes(struct change *changes, size_t count, boo
 static int compare(struct comparison *comparison, struct options *options)
 {
 	struct profile **profiles = comparison->profiles, *renamed;
-	int r = profile_rename_files(profiles[SIDE_BEFORE], profiles[SIDE_AFTER], &renamed);
+	int r = 0;
 
+	ARRAY_FOREACH(path, &options->own.paths)
+		r = r ?: own_code_add(&comparison->own, *path);
+	r = r	  ?:
+		    profile_rename_files(profiles[SIDE_BEFORE], profiles[SIDE_AFTER], &comparison->own,
+					 &renamed);
 	if (r < 0)
 		return r;
 
+	options->own = comparison->own;
 	profile_free(TAKE(profiles[SIDE_BEFORE], renamed));
 	own_code_suit(&options->own,
 		      profiles[profile_total(profiles[SIDE_AFTER]) ? SIDE_AFTER : SIDE_BEFORE]);
@@ -201,6 +216,8 @@ static int run(struct comparison *comparison, struct options *options, struct fa
 	if (r < 0)
 		return r;
 
+	if (options->own.paths.count && !comparison_has_own_lines(comparison))
+		log_warning("no sample is in the code that --own names, so functions are compared");
 	group_explain_missing_in(comparison->profiles[SIDE_AFTER], &options->group_by, NULL);
 	saved_profile_name_values(comparison->profiles[SIDE_AFTER], options, &values);
 	if (options->output && prints)

@@ -17,6 +17,7 @@ struct comparison {
 	const char *paths[SIDES];
 	struct profile *profiles[SIDES];
 	bool by_share;
+	struct own_code own; /* what --own names, in both versions */
 	struct line_diff diff;
 	const struct group_keys *group_by;
 	ARRAY(struct change) group_changes;
@@ -26,6 +27,8 @@ struct comparison {
 
 /* In the profiles' unit, or with `by_share` in percentage points. */
 double change_growth(const struct change_list *list, const struct change *change);
+
+bool comparison_has_own_lines(const struct comparison *comparison);
 
 int diff_put_text(struct printout *out, const struct comparison *comparison);
 int diff_put_json(struct buffer *out, const struct comparison *comparison);

@@ -8,6 +8,18 @@ static void add_values(cJSON *object, uint64_t before, uint64_t after)
 	json_add(object, "after", json_integer((int64_t)after));
 }
 
+static void add_unsure_lines(cJSON *object, const char *key, const struct change *change, enum side side)
+{
+	cJSON *list = json_add(object, key, cJSON_CreateArray());
+
+	ARRAY_FOREACH(line, &change->unsure[side]) {
+		cJSON *item = json_add(list, NULL, cJSON_CreateObject());
+
+		json_add(item, "line", json_integer(line->line));
+		json_add(item, "value", json_integer((int64_t)line->value));
+	}
+}
+
 static void add_change(cJSON *list, const struct change *change)
 {
 	static const char *const kinds[] = {
@@ -24,6 +36,10 @@ static void add_change(cJSON *list, const struct change *change)
 	if (change->line_before)
 		json_add(object, "line_before", json_integer(change->line_before));
 	add_values(object, change->values[SIDE_BEFORE], change->values[SIDE_AFTER]);
+	if (change->kind == CHANGE_FUNCTION) {
+		add_unsure_lines(object, "lines_before", change, SIDE_BEFORE);
+		add_unsure_lines(object, "lines_after", change, SIDE_AFTER);
+	}
 }
 
 int diff_put_json(struct buffer *out, const struct comparison *comparison)

@@ -8,6 +8,7 @@
 #include "format/figures.h"
 
 #define MAX_ROWS 20
+#define MAX_UNSURE_ROWS 5
 #define NOTABLE_PERCENT 0.1
 /* Recordings whose lengths are further apart may not be of the same work. */
 #define ALIKE_LENGTHS 1.1
@@ -95,6 +96,41 @@ static void append_name(struct buffer *out, const struct change *change)
 		buffer_printf(out, ", was line %" PRIu32, change->line_before);
 }
 
+static void append_value(struct buffer *row, const struct table *table, enum side side, uint64_t value)
+{
+	_cleanup_(buffer_clear) struct buffer cell = {};
+
+	figures_append_value(&cell, table->type, value);
+	buffer_printf(row, " %9s %5.1f%%", buffer_text(&cell),
+		      figures_percent(value, table->list->totals[side]));
+	row->failed |= cell.failed;
+}
+
+/* Each has figures only in its side's columns. */
+static void put_unsure_lines(const struct table *table, const struct change *change, enum side side)
+{
+	const int side_width = 17;
+	size_t count = change->unsure[side].count;
+	uint64_t rest = change->values[side];
+
+	for (size_t i = 0; i < MIN(count, MAX_UNSURE_ROWS); i++) {
+		const struct unsure_line *line = &change->unsure[side].items[i];
+		bool is_rest = i + 1 == MAX_UNSURE_ROWS && count > MAX_UNSURE_ROWS;
+		_cleanup_(buffer_clear) struct buffer row = {};
+
+		buffer_printf(&row, "%12s%*s", "", side == SIDE_AFTER ? side_width : 0, "");
+		append_value(&row, table, side, is_rest ? rest : line->value);
+		buffer_printf(&row, "%*s    ", side == SIDE_BEFORE ? side_width : 0, "");
+		if (is_rest)
+			buffer_printf(&row, "[%zu more]", count - i);
+		else
+			buffer_printf(&row, "%sline %" PRIu32, side == SIDE_BEFORE ? "was " : "", line->line);
+		rest -= line->value;
+		table->out->text.failed |= row.failed;
+		printout_detail(table->out, "%s", buffer_text(&row));
+	}
+}
+
 static void put_row(struct table *table, const struct change *change, bool by_chance)
 {
 	const struct change_list *list = table->list;
@@ -106,18 +142,16 @@ static void put_row(struct table *table, const struct change *change, bool by_ch
 		append_growth(&cell, table->type, change->values);
 	buffer_printf(&row, "%10s %s", buffer_text(&cell), by_chance ? "~" : " ");
 
-	for (enum side side = 0; side < SIDES; side++) {
-		buffer_truncate(&cell, 0);
-		figures_append_value(&cell, table->type, change->values[side]);
-		buffer_printf(&row, " %9s %5.1f%%", buffer_text(&cell),
-			      figures_percent(change->values[side], list->totals[side]));
-	}
+	for (enum side side = 0; side < SIDES; side++)
+		append_value(&row, table, side, change->values[side]);
 	buffer_puts(&row, "  ");
 	append_name(&row, change);
 	table->has_chance |= by_chance;
 	table->has_function |= change->kind == CHANGE_FUNCTION;
 	table->out->text.failed |= row.failed || cell.failed;
 	printout_detail(table->out, "%s", buffer_text(&row));
+	for (enum side side = 0; side < SIDES; side++)
+		put_unsure_lines(table, change, side);
 }
 
 static bool is_notable(const struct change_list *list, const struct change *change)
@@ -165,14 +199,12 @@ int diff_put_text(struct printout *out, const struct comparison *comparison)
 	struct table table = { out, comparison,
 			       .type = profile_info(comparison->profiles[SIDE_AFTER])->type };
 	_cleanup_(buffer_clear) struct buffer keys = {};
-	bool has_lines = false;
 
-	ARRAY_FOREACH(change, &comparison->diff.changes)
-		has_lines |= change->kind != CHANGE_OTHER;
 	group_keys_append(&keys, comparison->group_by);
 
 	put_totals(&table);
-	put_table(&table, has_lines ? "your line" : "function", &comparison->lines);
+	put_table(&table, comparison_has_own_lines(comparison) ? "your line" : "function",
+		  &comparison->lines);
 	put_table(&table, buffer_text(&keys), &comparison->groups);
 
 	if (table.has_chance)

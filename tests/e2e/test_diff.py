@@ -119,6 +119,11 @@ CASES = {
         dict(lines={14: (300, "sort")}),
         {(12, 12): (300, 0), (None, 14): (0, 300)},
     ),
+    "a line before two that keep their cost": (
+        {11: 300, 12: 30},
+        dict(lines={11: 100, 12: 290, 13: 32}, call=41),
+        {(None, 11): (0, 100), (11, 12): (300, 290), (12, 13): (30, 32)},
+    ),
     "either of two lines": (
         {12: 300},
         dict(lines={12: 300, 15: 300}, call=43),
@@ -133,6 +138,38 @@ CASES = {
 def test_lines_are_matched_or_left_to_their_function(pyperfd, tmp_path, case):
     before, after, expected = CASES[case]
     assert rows(diff(pyperfd, version(tmp_path / "a", before), version(tmp_path / "b", **after))) == expected
+
+
+@pytest.mark.parametrize("stripped", [False, True])
+def test_the_interpreters_functions_tell_lines_apart(pyperfd, tmp_path, stripped):
+    addresses = {"builtin_sum": 0x401000, "builtin_sorted": 0x402000, "PyObject_Str": 0x403000}
+    for name, calls in (("a", list(addresses)[:2]), ("b", ["PyObject_Str", *list(addresses)[:2]])):
+        samples = []
+        for line, call in enumerate(calls, 3):
+            inner = At("" if stripped else call, mapping="/usr/bin/python3.11", address=addresses[call])
+            stack = [At("<module>", "/job.py", 3 + len(calls), 1), At("f", "/job.py", line, 1), inner]
+            samples.append((stack, 100 * MS))
+        write(tmp_path / name, samples)
+    assert rows(diff(pyperfd, "a", "b")) == {(None, 3): (0, 100), (3, 4): (100, 100), (4, 5): (100, 100)}
+
+
+def test_the_lines_without_a_sure_match_are_listed(pyperfd, tmp_path):
+    version(tmp_path / "a", {12: 100})
+    version(tmp_path / "b", {line: 300 + line for line in range(12, 19)} | {12: 318, 18: 319}, call=46)
+    (row,) = diff(pyperfd, "a", "b")["lines"]
+    assert row["lines_before"] == [{"line": 12, "value": 100 * MS}]
+    assert [each["line"] for each in row["lines_after"]] == [18, 12, 17, 16, 15, 14, 13]
+    assert sum(each["value"] for each in row["lines_after"]) == row["after"]
+    assert pyperfd.run("diff", "a", "b").stdout.splitlines()[3:11] == [
+        "      change      before  share     after  share  your line",
+        "      +2.1 s      100 ms 100.0%     2.2 s 100.0%  work (job.py), several lines *",
+        "                  100 ms 100.0%                     was line 12",
+        "                                   319 ms  14.4%    line 18",
+        "                                   318 ms  14.4%    line 12",
+        "                                   317 ms  14.3%    line 17",
+        "                                   316 ms  14.3%    line 16",
+        "                                   942 ms  42.6%    [3 more]",
+    ]
 
 
 def test_the_text_says_where_no_match_is_sure(pyperfd, tmp_path):
@@ -150,6 +187,27 @@ def test_files_of_one_name_are_told_apart_by_their_folders(pyperfd, tmp_path):
             (row["file"], row["before"], row["after"]) for row in diff(pyperfd, "old", "new", *own)["lines"]
         ]
         assert found == [("/new/blog/views.py", 200, 900), ("/new/shop/views.py", 100, 100)]
+
+
+@pytest.mark.parametrize("own", ["v1", "v2", "/src/v1", "/src/v2/"])
+def test_own_may_name_the_folder_of_either_version(pyperfd, tmp_path, own):
+    for name, only, value in (("v1", "gone", 100), ("v2", "added", 300)):
+        main = At("main", f"/src/{name}/shop/app.py", 5, 4)
+        callees = [At(only, f"/src/{name}/{only}.py", 2, 1), At("helper", "/src/vendored.py", 2, 1)]
+        write(tmp_path / name, [([main, callee], value * MS) for callee in callees])
+    done = pyperfd.run("diff", "v1", "v2", "--json", "--own", own)
+    lines = json.loads(done.stdout)["lines"]
+    found = {row["function"]: (row["before"] // MS, row["after"] // MS) for row in lines}
+    assert found == {"main": (100, 300), "gone": (100, 0), "added": (0, 300)} and not done.stderr
+
+
+def test_own_that_names_nothing_is_pointed_out(pyperfd, tmp_path):
+    stack = [At("f", "/job.py", 2, 1), At("pymalloc_alloc", mapping="/usr/bin/python3.11")]
+    for name, value in (("a", 100), ("b", 300)):
+        write(tmp_path / name, [(stack, value * MS)])
+    done = pyperfd.run("diff", "a", "b", "--own", "/elsewhere")
+    assert "no sample is in the code that --own names" in done.stderr
+    assert "f (job.py)" in done.stdout and "pymalloc_alloc" not in done.stdout
 
 
 def test_lambdas_and_methods_of_one_name_stay_apart(pyperfd, tmp_path):

@@ -25,6 +25,9 @@ struct recipe {
 	uint32_t edits; /* each inserts or removes one to three lines */
 	uint32_t callees; /* how many the lines choose from, or 0 to give each its own */
 	bool misses; /* a line may go without samples in one version */
+	uint32_t internals; /* how many functions of the interpreter the lines choose from */
+	uint32_t
+		work; /* if not 0, the later run is so many times as long, and each total is off by up to a quarter */
 };
 
 static void add_line(struct edit *edit, enum side side, struct sampled_line line, uint32_t number)
@@ -38,9 +41,15 @@ static struct sampled_line random_line(uint64_t *seed, struct recipe recipe, uin
 {
 	uint32_t callee =
 		recipe.callees ? random_below(seed, recipe.callees) * random_below(seed, 2) : serial;
+	struct sampled_line line = { .total = 1 << random_below(seed, 10),
+				     .callees = { CALLEE_NONE + callee } };
 
-	return (struct sampled_line){ .total = 1 << random_below(seed, 10),
-				      .callees = { CALLEE_NONE + callee } };
+	/* The second stands for the allocator. */
+	if (recipe.internals) {
+		line.internals[0] = (struct internal){ 2 + random_below(seed, recipe.internals), 0.7F };
+		line.internals[1] = (struct internal){ 1, 0.2F };
+	}
+	return line;
 }
 
 static void make_edit(struct edit *edit, uint64_t seed, struct recipe recipe)
@@ -71,6 +80,9 @@ static void make_edit(struct edit *edit, uint64_t seed, struct recipe recipe)
 		before++;
 		after += stays;
 	}
+	if (recipe.work)
+		ARRAY_FOREACH(line, &edit->sides[SIDE_AFTER])
+			line->total = 1 + line->total * recipe.work * (75 + random_below(&seed, 51)) / 100;
 	edit->shifts.end = (int64_t)after - before;
 	assert_int_equal(lines_match(edit->sides[SIDE_BEFORE], edit->sides[SIDE_AFTER], edit->shifts), 0);
 }
@@ -133,11 +145,27 @@ static void test_lines_that_look_alike_are_seldom_confused(_unused_ void **state
 {
 	static const struct {
 		uint32_t edits, callees, right, wrong; /* the last two in percent */
-	} bounds[] = { { 1, 1, 85, 1 }, { 1, 6, 93, 1 }, { 2, 1, 73, 8 }, { 2, 6, 88, 4 } };
+	} bounds[] = { { 1, 1, 95, 1 }, { 1, 6, 97, 1 }, { 2, 1, 88, 5 }, { 2, 6, 94, 3 } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(bounds); i++) {
-		struct outcome outcome =
-			try_edits((struct recipe){ 20, bounds[i].edits, bounds[i].callees, true }, SEEDS);
+		struct outcome outcome = try_edits(
+			(struct recipe){ 20, bounds[i].edits, bounds[i].callees, .misses = true }, SEEDS);
+
+		assert_true(outcome.right >= outcome.all / 100 * bounds[i].right);
+		assert_true(outcome.wrong <= outcome.all / 100 * bounds[i].wrong);
+	}
+}
+
+static void test_amounts_and_internals_tell_lines_without_callees_apart(_unused_ void **state)
+{
+	static const struct {
+		uint32_t internals, work, right, wrong; /* the last two in percent */
+	} bounds[] = { { 0, 1, 89, 1 }, { 0, 4, 83, 2 }, { 10, 1, 96, 1 }, { 10, 4, 96, 1 } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(bounds); i++) {
+		struct outcome outcome = try_edits((struct recipe){ 6, .edits = 1, .callees = 1, true,
+								    bounds[i].internals, bounds[i].work },
+						   SEEDS);
 
 		assert_true(outcome.right >= outcome.all / 100 * bounds[i].right);
 		assert_true(outcome.wrong <= outcome.all / 100 * bounds[i].wrong);
@@ -159,7 +187,7 @@ static void test_changes_add_up_to_both_totals(_unused_ void **state)
 		_cleanup_(profile_freep) struct profile *after = random_profile(seed + seed % 2);
 		_cleanup_(line_diff_clear) struct line_diff diff = {};
 
-		assert_int_equal(profile_rename_files(first, after, &before), 0);
+		assert_int_equal(profile_rename_files(first, after, NULL, &before), 0);
 		assert_int_equal(line_diff_build(&diff, before, after, NULL), 0);
 		assert_int_equal(line_diff_renumber(&diff, before, &moved), 0);
 		ARRAY_FOREACH(change, &diff.changes) {
@@ -179,6 +207,7 @@ int main(void)
 		cmocka_unit_test(test_a_function_that_only_moved_keeps_its_lines),
 		cmocka_unit_test(test_lines_with_callees_of_their_own_are_followed),
 		cmocka_unit_test(test_lines_that_look_alike_are_seldom_confused),
+		cmocka_unit_test(test_amounts_and_internals_tell_lines_without_callees_apart),
 		cmocka_unit_test(test_a_huge_edited_function_is_not_guessed_at),
 		cmocka_unit_test(test_changes_add_up_to_both_totals),
 	};

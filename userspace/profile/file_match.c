@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "profile/merge.h"
-#include "profile/own_line.h"
 
 /* Every two are compared. */
 #define MAX_UNMATCHED_FILES 4000
@@ -159,6 +158,46 @@ static void match(const struct files *before, const struct files *after,
 		(*later)->best_score = 0;
 }
 
+static bool is_own_path(const struct own_code *own, const char *path)
+{
+	return is_own_code(own, &(struct frame){ .file = path });
+}
+
+/* Climbs from two matched files for as long as `own` covers the first, so that files of only one version count too. */
+static int add_counterpart(struct own_code *own, const char *covered_file, const char *other_file)
+{
+	_cleanup_free_ char *covered = strdup(covered_file), *other = strdup(other_file);
+
+	if (!covered || !other)
+		return -ENOMEM;
+
+	for (;;) {
+		char *end = strrchr(covered, '/'), *other_end = strrchr(other, '/');
+
+		if (!end || !other_end || other_end == other || strcmp(end, other_end) != 0)
+			break;
+		*end = '\0';
+		if (!is_own_path(own, covered))
+			break;
+		*other_end = '\0';
+	}
+	return own_code_add(own, other);
+}
+
+static int add_counterparts(struct own_code *own, const struct files *files)
+{
+	int r = 0;
+
+	ARRAY_FOREACH(file, &files->unmatched) {
+		const struct frame *frame = (*file)->frame;
+		const struct file *match = (*file)->match;
+
+		if (r == 0 && match && is_own_code(own, frame) && !is_own_code(own, match->frame))
+			r = add_counterpart(own, frame->file, match->frame->file);
+	}
+	return r;
+}
+
 static void rename_file(void *context, struct frame *frame)
 {
 	const struct file *file = find_file(context, frame->file);
@@ -169,7 +208,8 @@ static void rename_file(void *context, struct frame *frame)
 	}
 }
 
-int profile_rename_files(const struct profile *before, const struct profile *after, struct profile **ret)
+int profile_rename_files(const struct profile *before, const struct profile *after, struct own_code *own,
+			 struct profile **ret)
 {
 	_cleanup_(files_clear) struct files earlier = { .by_path.value_size = sizeof(struct file) };
 	_cleanup_(files_clear) struct files later = { .by_path.value_size = sizeof(struct file) };
@@ -183,6 +223,11 @@ int profile_rename_files(const struct profile *before, const struct profile *aft
 	match(&earlier, &later, score_by_functions);
 	if (earlier.own_count == 1 && later.own_count == 1)
 		match(&earlier, &later, score_by_ownership);
+	if (own && own->paths.count)
+		r = IN_TURN(add_counterparts(own, &earlier), add_counterparts(own, &later));
+	if (r < 0)
+		return r;
+
 	return profile_copy(before,
 			    &(struct profile_filter){ .context = &earlier,
 						      .edit_frame = rename_file,

@@ -4,6 +4,8 @@
  */
 #include "profile/line_diff.h"
 
+#include <inttypes.h>
+#include <search.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -15,6 +17,8 @@
 
 /* A callee counts if it has this part of a line's total. */
 #define MAIN_CALLEE_PARTS 10
+/* The interpreter's outermost functions under a line tell what it does. Further in, all lines allocate and free. */
+#define INTERNALS_DEPTH 2
 
 struct line_key {
 	uint32_t function, side, line;
@@ -52,11 +56,11 @@ struct builder {
 	struct intern functions; /* "FILE\0NAME" -> struct function */
 	struct intern lines; /* struct line_key -> struct line */
 	struct intern callees;
-	struct intern calls; /* struct call -> uint64_t */
+	struct intern calls, internal_calls; /* struct call -> uint64_t */
 	ARRAY(struct line *) sorted_lines;
 	ARRAY(struct sampled_line) sampled; /* one for each of those */
 	ARRAY(struct function *) sorted_functions;
-	ARRAY(struct anchor) anchors; /* of the file in hand */
+	void *anchors; /* of the file in hand: a tree for tsearch() */
 	struct buffer text;
 };
 
@@ -66,10 +70,11 @@ static void builder_clear(struct builder *builder)
 	intern_clear(&builder->lines);
 	intern_clear(&builder->callees);
 	intern_clear(&builder->calls);
+	intern_clear(&builder->internal_calls);
 	array_clear(&builder->sorted_lines);
 	array_clear(&builder->sampled);
 	array_clear(&builder->sorted_functions);
-	array_clear(&builder->anchors);
+	tdestroy(builder->anchors, free);
 	buffer_clear(&builder->text);
 }
 
@@ -108,6 +113,7 @@ static int find_line(struct builder *builder, enum side side, const struct frame
 struct role {
 	uint32_t line; /* its id plus one, if the frame is own */
 	uint32_t callee; /* 0 for what any line may run: the interpreter, the C library, the collector */
+	uint32_t internal; /* not 0 for the interpreter */
 };
 
 static int find_role(struct builder *builder, enum side side, const struct frame *frame, struct role *role)
@@ -118,8 +124,14 @@ static int find_role(struct builder *builder, enum side side, const struct frame
 		r = find_line(builder, side, frame, &role->line);
 		role->line++;
 	}
-	if (r < 0 || frame->kind == FRAME_KERNEL || frame_is_interpreter(frame) ||
-	    frame_is_c_runtime(frame) ||
+	if (r == 0 && frame_is_interpreter(frame)) {
+		/* Most interpreters are stripped, and both runs are likely to have used the same. */
+		buffer_printf(&builder->text, "%s@%" PRIx64, frame->name, frame->address);
+		r = keep_text(builder, &builder->callees, &role->internal);
+		role->internal++;
+		return r;
+	}
+	if (r < 0 || frame->kind == FRAME_KERNEL || frame_is_c_runtime(frame) ||
 	    (frame->kind == FRAME_MARKER && !strstr(frame->name, "wait") && !strstr(frame->name, "sleep")))
 		return r;
 
@@ -132,24 +144,47 @@ static int find_role(struct builder *builder, enum side side, const struct frame
 	return r;
 }
 
+static int add_call(struct intern *calls, const struct role *caller, uint32_t callee, uint64_t value)
+{
+	uint32_t id;
+
+	if (intern_add(calls, &(struct call){ caller->line - 1, callee }, sizeof(struct call), &id) < 0)
+		return -ENOMEM;
+	*(uint64_t *)intern_value(calls, id) += value;
+	return 0;
+}
+
+/* Shares the sample among the interpreter's functions that follow the own frame at `position`. */
+static int add_internal_calls(struct builder *builder, const struct sample *sample, const struct role *roles,
+			      size_t position)
+{
+	const uint32_t *frames = &sample->frames[position];
+	size_t count = 0;
+	int r = 0;
+
+	while (count < INTERNALS_DEPTH && position + count + 1 < sample->depth &&
+	       roles[frames[count + 1]].internal)
+		count++;
+	for (size_t i = 1; i <= count && r == 0; i++)
+		r = add_call(&builder->internal_calls, &roles[frames[0]], roles[frames[i]].internal,
+			     sample->value / count);
+	return r;
+}
+
 static int add_calls(struct builder *builder, const struct sample *sample, const struct role *roles)
 {
-	uint32_t callee = CALLEE_NONE, id;
+	uint32_t callee = CALLEE_NONE;
+	int r = 0;
 
-	for (size_t i = sample->depth; i-- > 0;) {
+	for (size_t i = sample->depth; i-- > 0 && r == 0;) {
 		const struct role *role = &roles[sample->frames[i]];
-		uint64_t *value;
 
-		if (role->line) {
-			if (intern_add(&builder->calls, &(struct call){ role->line - 1, callee },
-				       sizeof(struct call), &id) < 0)
-				return -ENOMEM;
-			value = intern_value(&builder->calls, id);
-			*value += sample->value;
-		}
+		if (role->line)
+			r = IN_TURN(add_call(&builder->calls, role, callee, sample->value),
+				    add_internal_calls(builder, sample, roles, i));
 		callee = role->callee ?: callee;
 	}
-	return 0;
+	return r;
 }
 
 static int survey_stacks(struct builder *builder, enum side side, const struct profile *profile)
@@ -183,6 +218,23 @@ static void choose_main_callees(struct builder *builder)
 					callee = TAKE(line->sampled.callees[i], callee);
 				}
 		}
+}
+
+/* The lines must have their totals. */
+static void choose_main_internals(struct builder *builder)
+{
+	for (uint32_t id = 0; id < intern_count(&builder->internal_calls); id++) {
+		const struct call *call = intern_key(&builder->internal_calls, id);
+		struct sampled_line *line =
+			&((struct line *)intern_value(&builder->lines, call->line))->sampled;
+		uint64_t value = *(const uint64_t *)intern_value(&builder->internal_calls, id);
+		struct internal internal = { call->callee,
+					     (float)value / (float)MAX(line->total, UINT64_C(1)) };
+
+		for (size_t i = 0; i < LINE_INTERNALS; i++)
+			if (internal.part > line->internals[i].part)
+				internal = TAKE(line->internals[i], internal);
+	}
 }
 
 /* Takes the builder's text as its name. The diff has no other changes yet. */
@@ -223,7 +275,8 @@ static int add_ranking(struct builder *builder, enum side side, const struct lin
 static int add_functions(struct builder *builder, enum side side, const struct profile *profile)
 {
 	_cleanup_(ranking_clear) struct ranking ranking = {};
-	int r = ranking_build(&ranking, profile, &(struct ranking_options){ .own = builder->own });
+	int r = ranking_build(&ranking, profile,
+			      &(struct ranking_options){ .own = builder->own, .hides_internals = true });
 
 	builder->diff->idle[side] = 0;
 	for (size_t i = 0; i < ranking.functions.count && ranking.functions.items[i].own && r == 0; i++) {
@@ -339,17 +392,59 @@ static struct anchor anchor_of(uint32_t before, uint32_t after)
 	return (struct anchor){ before, (int64_t)after - before };
 }
 
+static int compare_anchors(const void *first, const void *second)
+{
+	return COMPARE(((const struct anchor *)first)->line, ((const struct anchor *)second)->line);
+}
+
+/* The first of a line stays. */
+static int add_anchor(struct builder *builder, struct anchor anchor)
+{
+	_cleanup_free_ struct anchor *copy = malloc(sizeof(*copy));
+	struct anchor **kept;
+
+	if (!copy)
+		return -ENOMEM;
+
+	*copy = anchor;
+	kept = tsearch(copy, &builder->anchors, compare_anchors);
+	if (kept && *kept == copy)
+		copy = NULL;
+	return kept ? 0 : -ENOMEM;
+}
+
+/* The nearest anchors at or above a line, and at or below it. They are zeroed where there is none. */
+struct neighbours {
+	uint32_t line;
+	struct anchor above, below;
+};
+
+/* A search of a tree passes both neighbours of its key, and each after all further ones on that side. */
+static int note_neighbour(const void *key, const void *node)
+{
+	struct neighbours *neighbours = (struct neighbours *)key;
+	const struct anchor *anchor = node;
+
+	if (anchor->line <= neighbours->line)
+		neighbours->above = *anchor;
+	if (anchor->line >= neighbours->line)
+		neighbours->below = *anchor;
+	return COMPARE(neighbours->line, anchor->line);
+}
+
+static struct neighbours find_neighbours(const struct builder *builder, uint32_t line)
+{
+	struct neighbours neighbours = { .line = line };
+
+	tfind(&neighbours, &builder->anchors, note_neighbour);
+	return neighbours;
+}
+
 static struct line_shifts find_shifts(const struct builder *builder, const struct function *function)
 {
-	uint32_t first = function->sampled[SIDE_BEFORE].items[0].line, last = last_line_of(function);
-	struct anchor start = {}, end = {};
+	struct anchor start = find_neighbours(builder, function->sampled[SIDE_BEFORE].items[0].line).above;
+	struct anchor end = find_neighbours(builder, last_line_of(function)).below;
 
-	ARRAY_FOREACH(anchor, &builder->anchors) {
-		if (anchor->line <= first && anchor->line >= start.line)
-			start = *anchor;
-		if (anchor->line >= last && (!end.line || anchor->line < end.line))
-			end = *anchor;
-	}
 	if (has_definitions(function))
 		start = anchor_of(function->first_lines[SIDE_BEFORE], function->first_lines[SIDE_AFTER]);
 	return (struct line_shifts){ start.shift, end.shift, end.line };
@@ -364,7 +459,7 @@ static int match_function(struct builder *builder, const struct function *functi
 
 	ARRAY_FOREACH(line, before)
 		if (r == 0 && line->match)
-			r = array_push(&builder->anchors, anchor_of(line->line, line->match->line));
+			r = add_anchor(builder, anchor_of(line->line, line->match->line));
 	return r;
 }
 
@@ -375,12 +470,11 @@ static int match_functions(struct builder *builder)
 	int r = 0;
 
 	for (size_t first = 0, end = 0; first < count && r == 0; first = end) {
-		builder->anchors.count = 0;
+		tdestroy(TAKE_PTR(builder->anchors), free);
 		for (; end < count && r == 0 && !strcmp(functions[end]->file, functions[first]->file); end++)
 			if (has_definitions(functions[end]))
-				r = array_push(&builder->anchors,
-					       anchor_of(functions[end]->first_lines[SIDE_BEFORE],
-							 functions[end]->first_lines[SIDE_AFTER]));
+				r = add_anchor(builder, anchor_of(functions[end]->first_lines[SIDE_BEFORE],
+								  functions[end]->first_lines[SIDE_AFTER]));
 		for (size_t i = first; i < end && r == 0; i++)
 			r = match_function(builder, functions[i]);
 	}
@@ -410,6 +504,33 @@ static int add_move(struct line_diff *diff, const struct frame *frame, uint32_t 
 	return 0;
 }
 
+static int compare_unsure_lines(const void *first, const void *second)
+{
+	const struct unsure_line *a = first, *b = second;
+
+	return COMPARE(b->value, a->value) ?: COMPARE(a->line, b->line);
+}
+
+static void add_unsure_lines(struct line_diff *diff, const struct function *function, enum side side,
+			     struct change *change)
+{
+	struct unsure_line *lines = &diff->unsure.items[diff->unsure.count];
+	size_t count = 0;
+
+	for (size_t i = 0; i < function->sampled[side].count; i++) {
+		const struct line *line = function->lines[side][i];
+
+		if (function->sampled[side].items[i].unsure && line->own) {
+			lines[count++] = (struct unsure_line){ line->key.line, line->own };
+			change->values[side] += line->own;
+		}
+	}
+	qsort(lines, count, sizeof(*lines), compare_unsure_lines);
+	diff->unsure.count += count;
+	change->unsure[side].items = lines;
+	change->unsure[side].count = count;
+}
+
 static int add_changes(struct line_diff *diff, const struct function *function)
 {
 	const struct sampled_lines *before = &function->sampled[SIDE_BEFORE],
@@ -424,12 +545,11 @@ static int add_changes(struct line_diff *diff, const struct function *function)
 					 function->file,
 					 line->moved_to ?: line->line,
 					 line->line,
-					 { function->lines[SIDE_BEFORE][i]->own } };
+					 .values = { function->lines[SIDE_BEFORE][i]->own } };
 
 		if (line->match)
 			change.values[SIDE_AFTER] =
 				function->lines[SIDE_AFTER][line->match - after->items]->own;
-		rest.values[SIDE_BEFORE] += line->unsure ? change.values[SIDE_BEFORE] : 0;
 		r = IN_TURN(line->unsure ? 0 : add_change(diff, change),
 			    add_move(diff, function->lines[SIDE_BEFORE][i]->frame, line->moved_to));
 	}
@@ -439,13 +559,14 @@ static int add_changes(struct line_diff *diff, const struct function *function)
 
 		if (after->items[i].unsure) {
 			rest.line = rest.line ?: line->frame->first_line ?: line->frame->line;
-			rest.values[SIDE_AFTER] += line->own;
 		} else if (!after->items[i].match) {
 			r = add_change(diff,
 				       (struct change){ CHANGE_LINE, function->name, function->file,
 							line->frame->line, .values[SIDE_AFTER] = line->own });
 		}
 	}
+	for (enum side side = 0; side < SIDES; side++)
+		add_unsure_lines(diff, function, side, &rest);
 	return r ?: add_change(diff, rest);
 }
 
@@ -458,6 +579,7 @@ int line_diff_build(struct line_diff *diff, const struct profile *before, const 
 		.functions.value_size = sizeof(struct function),
 		.lines.value_size = sizeof(struct line),
 		.calls.value_size = sizeof(uint64_t),
+		.internal_calls.value_size = sizeof(uint64_t),
 	};
 	int r = IN_TURN(survey_stacks(&builder, SIDE_BEFORE, before),
 			survey_stacks(&builder, SIDE_AFTER, after), add_values(&builder, before, after));
@@ -466,8 +588,11 @@ int line_diff_build(struct line_diff *diff, const struct profile *before, const 
 		return r;
 
 	choose_main_callees(&builder);
+	choose_main_internals(&builder);
 	diff->moves.value_size = sizeof(uint32_t);
-	r = sort_into_functions(&builder) ?: match_functions(&builder);
+	/* The changes point into `unsure`, so it must not move. */
+	r = IN_TURN(array_reserve(&diff->unsure, intern_count(&builder.lines)), sort_into_functions(&builder),
+		    match_functions(&builder));
 	for (size_t i = 0; i < builder.sorted_functions.count && r == 0; i++)
 		r = add_changes(diff, builder.sorted_functions.items[i]);
 	return r;
@@ -476,6 +601,7 @@ int line_diff_build(struct line_diff *diff, const struct profile *before, const 
 void line_diff_clear(struct line_diff *diff)
 {
 	array_clear(&diff->changes);
+	array_clear(&diff->unsure);
 	intern_clear(&diff->names);
 	intern_clear(&diff->moves);
 }

@@ -18,6 +18,12 @@ enum change_kind {
 	CHANGE_OTHER, /* samples without an own frame: by library, or by function if there are no own lines at all */
 };
 
+/* One of the lines that a CHANGE_FUNCTION adds up. */
+struct unsure_line {
+	uint32_t line;
+	uint64_t value;
+};
+
 struct change {
 	enum change_kind kind;
 	const char *name; /* of the function, or of whatever else it is */
@@ -26,12 +32,17 @@ struct change {
 		line; /* the later number; the earlier one for CHANGE_OLD_LINE; the first line for CHANGE_FUNCTION */
 	uint32_t line_before; /* 0 if it has no earlier samples */
 	uint64_t values[SIDES];
+	struct {
+		const struct unsure_line *items;
+		size_t count;
+	} unsure[SIDES]; /* the largest first */
 };
 
 /* It points into the profiles. A zeroed one is empty. */
 struct line_diff {
 	ARRAY(struct change) changes;
 	uint64_t idle[SIDES]; /* the rest of the profiles' totals, as by idle_time_find_outside() */
+	ARRAY(struct unsure_line) unsure;
 	struct intern names;
 	struct intern moves; /* where earlier lines have gone */
 };

@@ -16,6 +16,9 @@
 #define SCORE_SAME_CALLEE 2.0
 #define SCORE_NO_CALLEE 1.5
 #define SCORE_REWRITTEN 0.25
+/* These two are added, and in full only if the lines agree fully. */
+#define SCORE_SAME_INTERNALS 2.0
+#define SCORE_SAME_AMOUNT 1.0
 #define COST_OF_SHIFT 1.0
 /* A function that has kept its length is most likely as it was, with other lines running. */
 #define COST_OF_SHIFT_IN_SAME_LENGTH 3.0
@@ -91,6 +94,40 @@ static double likeness(const struct sampled_line *before, const struct sampled_l
 	return score;
 }
 
+/* From 0 to 1. Most lines run some of the same internals, so unlike a callee, one alone proves little. */
+static double shared_internals(const struct sampled_line *before, const struct sampled_line *after)
+{
+	double shared = 0;
+
+	for (size_t i = 0; i < LINE_INTERNALS && before->internals[i].function; i++)
+		for (size_t j = 0; j < LINE_INTERNALS; j++)
+			if (before->internals[i].function == after->internals[j].function)
+				shared += MIN(before->internals[i].part, after->internals[j].part);
+	return shared;
+}
+
+/* 1 for equal amounts, and 0 from where one is twice the other. */
+static double closeness(double first, double second)
+{
+	double larger = MAX(first, second);
+
+	return larger > 0 ? MAX(2 * MIN(first, second) / larger - 1, 0.0) : 0;
+}
+
+/*
+ * From 0 to 1. A line keeps its total if both runs did the same work, and otherwise its share of the function. Failing
+ * both, two lines that each have a large share are the likelier pair.
+ */
+static double amount_likeness(const struct sampled_line *before, const struct sampled_line *after,
+			      const double totals[2])
+{
+	const double values[] = { (double)before->total, (double)after->total };
+	const double shares[] = { values[0] / totals[0], values[1] / totals[1] };
+	double close = MAX(closeness(values[0], values[1]), closeness(shares[0], shares[1]));
+
+	return MAX(close, MIN(shares[0], shares[1]));
+}
+
 static double total_of(struct sampled_lines lines)
 {
 	double total = 1;
@@ -115,7 +152,6 @@ static size_t find_same_shift(const struct alignment *alignment, size_t row, siz
 	return NO_CELL;
 }
 
-/* Between equals, two lines that each have much of their function's total are the likelier pair. */
 static void score_cells(struct alignment *alignment)
 {
 	const struct sampled_lines before = alignment->before, after = alignment->after;
@@ -128,8 +164,8 @@ static void score_cells(struct alignment *alignment)
 		ARRAY_FOREACH(later, &after) {
 			cell->score = later == partner ? SCORE_ONLY_CALLERS : likeness(earlier, later);
 			if (cell->score > 0)
-				cell->score += MIN((double)earlier->total / totals[0],
-						   (double)later->total / totals[1]);
+				cell->score += SCORE_SAME_INTERNALS * shared_internals(earlier, later) +
+					       SCORE_SAME_AMOUNT * amount_likeness(earlier, later, totals);
 			else
 				cell->score = partner ? -INFINITY : SCORE_REWRITTEN;
 			cell++->same_shift =

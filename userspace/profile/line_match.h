@@ -1,20 +1,28 @@
 /*
  * Which sampled lines of a function are the same lines in a later version of it. The source is not at hand, so this
- * goes by their order, the distances between them, and what each calls.
+ * goes by their order, the distances between them, what each calls, and what each costs.
  */
 #pragma once
 
 #include "base/cleanup.h"
 
 #define LINE_CALLEES 3
+#define LINE_INTERNALS 6
 /* In place of a callee, for what the line does itself. */
 #define CALLEE_NONE 1
+
+/* A function of the interpreter, such as builtin_sum(), and its part of a line's total. */
+struct internal {
+	uint32_t function;
+	float part;
+};
 
 struct sampled_line {
 	uint32_t line;
 	uint64_t total; /* with all that it calls */
 	uint32_t callees
 		[LINE_CALLEES]; /* the main ones, largest first, by numbers from CALLEE_NONE on; 0 pads */
+	struct internal internals[LINE_INTERNALS]; /* the main ones, largest first; zeros pad */
 
 	/* The results. A line that has no match and is not `unsure` has samples in one version only. */
 	struct sampled_line *match;
