@@ -2,9 +2,7 @@
 
 #include <math.h>
 #include <string.h>
-#include <sys/stat.h>
 
-#include "base/text.h"
 #include "daemon/commands/diff_formats.h"
 #include "daemon/output/destination.h"
 #include "daemon/output/group_table.h"
@@ -34,12 +32,10 @@ static void comparison_clear(struct comparison *comparison)
 static int check_page(struct options *options, struct failure *failure)
 {
 	const struct format *html = format_by_name("html");
-	struct stat status;
 
 	options->output = options->output ?: "-";
 	options->format = options->format ?: format_by_path(options->output) ?: html;
-	if (options->format != html || text_ends_with(options->output, "/") ||
-	    (stat(options->output, &status) == 0 && S_ISDIR(status.st_mode))) {
+	if (options->format != html || output_is_directory(options->output)) {
 		failure_set(failure, -EINVAL, "a comparison can be written only as one web page");
 		failure_advise(failure, "Give -o diff.html, or send what --json prints to a file.");
 		return -EINVAL;
@@ -220,6 +216,7 @@ static int run(struct comparison *comparison, struct options *options, struct fa
 		log_warning("no sample is in the code that --own names, so functions are compared");
 	group_explain_missing_in(comparison->profiles[SIDE_AFTER], &options->group_by, NULL);
 	saved_profile_name_values(comparison->profiles[SIDE_AFTER], options, &values);
+	saved_profile_suggest_own(comparison->profiles[SIDE_AFTER], options);
 	if (options->output && prints)
 		log_info("wrote %s", buffer_text(&where));
 	return 0;

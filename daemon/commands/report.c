@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "daemon/commands/report_formats.h"
 #include "daemon/output/destination.h"
 #include "daemon/output/group_table.h"
@@ -21,6 +22,7 @@ struct report {
 	bool annotates;
 	struct profile *profile;
 	struct buffer values;
+	uint64_t recorded; /* the length of the files, without the time between them */
 };
 
 static const struct option_spec specs[] = {
@@ -34,6 +36,39 @@ static void report_clear(struct report *report)
 {
 	profile_free(report->profile);
 	buffer_clear(&report->values);
+}
+
+/* Whether the name would suit what --json or --source prints, as out.json or out.txt would. */
+static bool is_name_for_text(const char *path)
+{
+	const struct format *format = format_by_path(path);
+
+	if (!format)
+		return !output_is_directory(path);
+	return text_ends_with(path, ".txt") ||
+	       (text_ends_with(path, ".json") && !text_ends_with(path, format->endings[0]));
+}
+
+static int check_output(const struct report *report, struct failure *failure)
+{
+	const struct options *options = &report->options;
+	const char *printed = options->json ? "--json" : report->annotates ? "--source" : NULL;
+
+	if (printed && destination_is_stdout(options->output)) {
+		failure_set(failure, -EINVAL, "%s and the converted profile would both go to standard output",
+			    printed);
+		failure_advise(failure, "Give -o a file.");
+		return -EINVAL;
+	}
+	if (printed && !options->format && is_name_for_text(options->output)) {
+		failure_set(failure, -EINVAL, "-o takes the converted profile, and not what %s prints",
+			    printed);
+		failure_advise(failure,
+			       "Send that to a file with '> %s'. To get both, name the format with -f.",
+			       options->output);
+		return -EINVAL;
+	}
+	return output_check(options, failure);
 }
 
 static int check_options(struct report *report, struct failure *failure)
@@ -53,14 +88,7 @@ static int check_options(struct report *report, struct failure *failure)
 
 	if (options->format && !options->output)
 		options->output = "-";
-	if (options->output && destination_is_stdout(options->output) &&
-	    (report->annotates || options->json)) {
-		failure_set(failure, -EINVAL, "%s and the converted profile would both go to standard output",
-			    options->json ? "--json" : "--source");
-		failure_advise(failure, "Give -o a file.");
-		return -EINVAL;
-	}
-	return saved_profiles_check(options, failure) ?: options->output ? output_check(options, failure) : 0;
+	return saved_profiles_check(options, failure) ?: options->output ? check_output(report, failure) : 0;
 }
 
 static bool has_threads(const struct profile *profile)
@@ -80,7 +108,7 @@ static int read_profile(struct report *report, struct failure *failure)
 	bool by_thread = group_keys_include(&options->group_by, LABEL_THREAD) ||
 			 group_keys_include(&options->group_by, LABEL_TID);
 	_cleanup_(profile_freep) struct profile *merged = NULL;
-	int r = saved_profiles_merge(options, &report->values, &merged, failure);
+	int r = saved_profiles_merge(options, &report->values, &report->recorded, &merged, failure);
 
 	if (r < 0)
 		return r;
@@ -158,13 +186,17 @@ static int run(struct report *report, struct failure *failure)
 
 	if (r == 0 && options->output)
 		r = output_write(options, report->profile, &where, failure);
-	if (r == 0 && (!options->output || report->annotates || options->json))
+	if (r == 0 && (!options->output || report->annotates || options->json)) {
+		/* Only a timeline needs the time between the files. */
+		profile_set_time(report->profile, profile_info(report->profile)->start, report->recorded);
 		r = print_report(report, failure);
+	}
 	if (r < 0)
 		return r;
 
 	group_explain_missing_in(report->profile, &options->group_by, NULL);
 	saved_profile_name_values(report->profile, options, &report->values);
+	saved_profile_suggest_own(report->profile, options);
 	if (where.size && !destination_is_stdout(options->output))
 		log_info("wrote %s", where.data);
 	return 0;

@@ -57,7 +57,7 @@ static int write_page_of_files(const struct options *command_line, FILE *out, st
 	_cleanup_(sources_clear) struct sources sources = {};
 	struct options options = *command_line;
 	const struct format_extras extras = sources_as_extras(&sources, &options);
-	int r = saved_profiles_merge(&options, NULL, &profile, failure);
+	int r = saved_profiles_merge(&options, NULL, NULL, &profile, failure);
 
 	if (r < 0)
 		return r;

@@ -18,7 +18,7 @@
 #define NEW_DIRECTORY_MODE 0777
 #define MAX_NAME_SIZE 64
 
-static bool is_directory(const char *path)
+bool output_is_directory(const char *path)
 {
 	struct stat status;
 
@@ -84,7 +84,7 @@ int output_check(const struct options *options, struct failure *failure)
 		return refuse_without_order(options, failure);
 	if (!path)
 		return destination_explain(try_directory("."), "to the current directory", failure);
-	if (is_directory(path))
+	if (output_is_directory(path))
 		return destination_explain(try_directory(path), path, failure);
 
 	if (destination_is_stdout(path) && options->program) {
@@ -245,7 +245,7 @@ static int write_output(const struct options *options, const struct profile *pro
 
 	if (chosen_format(options)->needs_order && !profile_has_order(profile))
 		return refuse_without_order(options, failure);
-	if (path && is_directory(path))
+	if (path && output_is_directory(path))
 		return destination_explain(write_directory(options, profile, extras, where), path, failure);
 
 	if (!path) {

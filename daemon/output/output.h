@@ -7,6 +7,8 @@
 /* Finds out beforehand whether output_write() can work. -EINVAL is a usage error. */
 int output_check(const struct options *options, struct failure *failure);
 
+/* Whether -o PATH asks for a file for each process. */
+bool output_is_directory(const char *path);
 /* Whether the format can hold every label. */
 bool output_has_labels(const struct options *options);
 /* Whether it cannot be written without the order of the samples. */

@@ -168,6 +168,26 @@ void saved_profile_name_values(const struct profile *profile, const struct optio
 			 values->data);
 }
 
+/* Some profilers drop a file's folder on sys.path, which is what tells a library. Their frames have no module. */
+void saved_profile_suggest_own(const struct profile *profile, const struct options *options)
+{
+	const char *first = NULL;
+
+	for (uint32_t id = 0; id < profile_frame_count(profile) && !options->own.paths.count; id++) {
+		const struct frame *frame = profile_frame(profile, id);
+
+		if (frame->kind != FRAME_PYTHON || *frame->module || strchr("/<", *frame->file) ||
+		    !is_own_code(NULL, frame))
+			continue;
+		first = first ?: frame->file;
+		if (frame->file != first) {
+			log_info("the profile's paths are relative, so libraries count as your own code; "
+				 "name yours with --own PATH");
+			return;
+		}
+	}
+}
+
 int saved_profiles_refuse(const char *const paths[2], const struct profile *first,
 			  const struct profile *second, const char *verb, struct failure *failure)
 {
@@ -188,14 +208,44 @@ int saved_profiles_refuse(const char *const paths[2], const struct profile *firs
 	return -EMEDIUMTYPE;
 }
 
+struct span {
+	uint64_t start, duration;
+};
+
 struct merging {
 	struct profile *sum;
+	ARRAY(struct span) spans; /* of the files */
 	bool has_timeline, lacks_time, has_other_moments;
 };
 
 static void merging_clear(struct merging *merging)
 {
 	profile_free(merging->sum);
+	array_clear(&merging->spans);
+}
+
+static int compare_spans(const void *first, const void *second)
+{
+	return COMPARE(((const struct span *)first)->start, ((const struct span *)second)->start);
+}
+
+/* Files of one moment count once. Those without a start are taken to be of different moments. */
+static uint64_t covered_time(struct merging *merging)
+{
+	uint64_t covered = 0, reached = 0;
+
+	array_sort(&merging->spans, compare_spans);
+	ARRAY_FOREACH(span, &merging->spans) {
+		uint64_t end = span->start + span->duration;
+
+		/* A duration of 1 stands for an unknown one. */
+		if (span->duration <= 1)
+			continue;
+		covered += end - MIN(end, MAX(span->start, reached));
+		covered = MIN(covered, (uint64_t)INT64_MAX);
+		reached = span->start ? MAX(reached, end) : 0;
+	}
+	return covered;
 }
 
 /* The files that one recording wrote for its processes add up, even if they are of a level. */
@@ -209,17 +259,25 @@ static int add_profile(struct merging *merging, const struct profile *profile)
 		merging->sum && (profile_info(merging->sum)->start != profile_info(profile)->start ||
 				 profile_info(merging->sum)->duration != profile_info(profile)->duration);
 	filter.adds_levels = !merging->has_other_moments;
-	return profile_accumulate(&merging->sum, profile, &filter);
+	return IN_TURN(array_push(&merging->spans, (struct span){ profile_info(profile)->start,
+								  profile_info(profile)->duration }),
+		       profile_accumulate(&merging->sum, profile, &filter));
 }
 
-int saved_profiles_merge(const struct options *options, struct buffer *values, struct profile **ret,
-			 struct failure *failure)
+int saved_profiles_merge(const struct options *options, struct buffer *values, uint64_t *ret_recorded,
+			 struct profile **ret, struct failure *failure)
 {
 	_cleanup_(merging_clear) struct merging merging = {};
 	enum combination combination;
+	uint64_t recorded;
 
-	if (options->files.count == 1)
-		return saved_profile_read(options->files.items[0], options, values, ret, failure);
+	if (options->files.count == 1) {
+		int r = saved_profile_read(options->files.items[0], options, values, ret, failure);
+
+		if (r == 0 && ret_recorded)
+			*ret_recorded = profile_info(*ret)->duration;
+		return r;
+	}
 
 	ARRAY_FOREACH(path, &options->files) {
 		_cleanup_(profile_freep) struct profile *profile = NULL;
@@ -246,10 +304,14 @@ int saved_profiles_merge(const struct options *options, struct buffer *values, s
 			 combination == COMBINE_PEAK ? "each service's highest" : "the latest");
 	if (profile_overflowed(merging.sum))
 		log_warning("the files have too many stacks, so some are shown as " MARKER_TOO_MANY_STACKS);
+	recorded = covered_time(&merging);
 	if (!merging.has_timeline || merging.lacks_time) {
 		timeline_clear(profile_edit_timeline(merging.sum));
 		profile_edit_timeline(merging.sum)->resolution = 0;
+		profile_set_time(merging.sum, profile_info(merging.sum)->start, recorded);
 	}
+	if (ret_recorded)
+		*ret_recorded = recorded;
 	*ret = TAKE_PTR(merging.sum);
 	return 0;
 }

@@ -10,13 +10,19 @@
 int saved_profile_read(const char *path, const struct options *options, struct buffer *values,
 		       struct profile **ret, struct failure *failure);
 
-/* The same for all of `options->files`, merged. */
-int saved_profiles_merge(const struct options *options, struct buffer *values, struct profile **ret,
-			 struct failure *failure);
+/*
+ * The same for all of `options->files`, merged. `ret_recorded`, which may be NULL, gets the time that they cover.
+ * That is also the profile's duration, unless it has a timeline, which spans the time between the files too.
+ */
+int saved_profiles_merge(const struct options *options, struct buffer *values, uint64_t *ret_recorded,
+			 struct profile **ret, struct failure *failure);
 
 /* Tells a user who gave no --value of those `values`. */
 void saved_profile_name_values(const struct profile *profile, const struct options *options,
 			       const struct buffer *values);
+
+/* Tells a user who gave no --own if the profile's paths do not show which code is theirs. */
+void saved_profile_suggest_own(const struct profile *profile, const struct options *options);
 
 /* "standard input" for "-". */
 const char *saved_profile_name(const char *path);

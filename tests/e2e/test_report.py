@@ -302,6 +302,42 @@ def test_own_chooses_the_code(pyperfd, tmp_path):
     assert "No sample is in the code that --own names" in pyperfd.run("report", path, "--own", "/x").stdout
 
 
+def test_own_is_suggested_where_paths_do_not_tell_libraries(pyperfd, recording, tmp_path):
+    write(tmp_path / "short", [([At("clean (job.py:5)"), At("apply (pandas/core/frame.py:9423)")], 5)])
+    for command in (["report", "short"], ["diff", "short", "short"]):
+        assert "name yours with --own" in pyperfd.run(*command).stderr
+        assert not pyperfd.run(*command, "--own", "job.py").stderr
+    assert by_line(report(pyperfd, "short", "--own", "job.py")) == {("clean", 5): 5}
+    for path in (recording, write(tmp_path / "whole", [([MAIN, RUN, DECODE], 5)])):
+        assert "--own" not in pyperfd.run("report", path).stderr
+
+
+@pytest.mark.parametrize("output", ["out.html", "out.speedscope.json", "out/", "out.json -f speedscope"])
+def test_json_goes_with_a_conversion_that_is_clearly_meant(pyperfd, tmp_path, output):
+    assert report(pyperfd, write(tmp_path / "file", [([RUN], 5)]), "-o", *output.split())["total"] == 5
+    assert (tmp_path / output.split()[0]).exists()
+
+
+@pytest.mark.parametrize(
+    "starts, seconds", [((10, 10**9), 4), ((11, 10, 10), 3), ((10, 0), 4), ((0, 0), 4)], ids=str
+)
+def test_the_time_between_files_is_no_part_of_their_length(pyperfd, tmp_path, starts, seconds):
+    paths = [
+        write(tmp_path / str(index), [([RUN], MS)], start=start * 10**9, duration=2 * 10**9)
+        for index, start in enumerate(starts)
+    ]
+    assert f"of CPU time in {seconds}.0 s" in pyperfd.run("report", *paths).stdout
+    pyperfd.run("report", *paths, "-o", "sum.pb.gz")
+    assert report(pyperfd, "sum.pb.gz")["duration"] == seconds * 10**9
+
+
+def test_only_a_timeline_spans_the_time_between_files(pyperfd, recording, system_python, tmp_path):
+    pyperfd.run("--mode", "wall", "-o", "later.pb.gz", "--", system_python, "-c", "pass")
+    lengths = [report(pyperfd, path)["duration"] for path in (recording, "later.pb.gz")]
+    assert report(pyperfd, recording, "later.pb.gz", "-o", "sum.html")["duration"] == sum(lengths)
+    assert page_data((tmp_path / "sum.html").read_text())["duration"] > sum(lengths)
+
+
 def test_a_program_without_lines_is_shown_by_function(pyperfd, tmp_path):
     main, parse = At("main", mapping="/bin/tool"), At("parse", mapping="/bin/tool")
     path = write(tmp_path / "file", [([main, parse], 3 * MS), ([main], MS)])
@@ -371,6 +407,9 @@ def test_a_bad_file_gets_its_cause_and_no_output(pyperfd, tmp_path, cause):
         ("- -", 2, "only once"),
         ("good -o good", 2, "would be overwritten"),
         ("good --json -f folded", 2, "both go to standard output"),
+        ("good --json -o out.json", 2, "not what --json prints"),
+        ("good --source -o out.txt", 2, "with '> out.txt'"),
+        ("good --source -o listing", 2, "not what --source prints"),
         ("good --source --no-source", 2, "does not go with"),
         ("good --root missing", 2, "expected a folder"),
         ("good -o missing/out.html", 1, "cannot write missing/out.html"),
