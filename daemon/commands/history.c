@@ -13,6 +13,7 @@
 #include "daemon/runtime/log.h"
 #include "format/figures.h"
 #include "profile/context_labels.h"
+#include "profile/regroup.h"
 
 /* Beyond this, reading every interval would keep the user waiting. */
 #define LONGEST_IN_FULL (3600 * NS_PER_SECOND)
@@ -43,10 +44,8 @@ static bool pick(void *context, _unused_ uint32_t id, struct profile_process *pr
 
 	if (!query_selects(&history->query, process))
 		return false;
-	if (history->query.combine || history->query.list) {
-		history->service = (struct label){ "service_name", .value = service_of_process(process) };
-		*process = (struct profile_process){ 0, history->service.value, { &history->service, 1 } };
-	}
+	if (history->query.combine || history->query.list)
+		process_become_service(process, &history->service);
 	return true;
 }
 
@@ -76,12 +75,8 @@ static bool pick_sample(void *context, _unused_ size_t index, const struct profi
 		if (is_needed(history, &labels->items[i]))
 			labels->items[labels->count++] = labels->items[i];
 
-	/* A service that is made one process loses the labels of its processes. */
 	if (history->query.combine || history->query.list)
-		ARRAY_FOREACH(label, &process->labels)
-			if (group_keys_include(history->group_by, label->key) &&
-			    labels->count < LABEL_SET_MAX && strcmp(label->key, "service_name") != 0)
-				labels->items[labels->count++] = *label;
+		process_hand_down_labels(process, history->group_by, labels);
 	return true;
 }
 

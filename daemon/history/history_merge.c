@@ -4,6 +4,7 @@
 
 #include "daemon/history/moment.h"
 #include "profile/context_labels.h"
+#include "profile/regroup.h"
 
 /* A time is read in the finest summaries of which it takes no more than this. */
 #define MAX_SUMMARIES 36

@@ -1,8 +1,8 @@
 #include "daemon/history/owner_limit.h"
 
-#include "daemon/history/service_series.h"
 #include "profile/context_labels.h"
 #include "profile/merge.h"
+#include "profile/regroup.h"
 #include "profile/thread_labels.h"
 
 /* What has the larger values among some things. */

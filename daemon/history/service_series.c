@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "profile/regroup.h"
 #include "profile/value_caps.h"
 
 enum {
@@ -16,13 +17,6 @@ enum {
 	ROW_SERVICE = 1,
 	ROW_VALUES = 2,
 };
-
-const char *service_of_process(const struct profile_process *process)
-{
-	const char *service = labels_text(process->labels, "service_name");
-
-	return *service ? service : process->name;
-}
 
 static void row_clear(struct service_row *row)
 {

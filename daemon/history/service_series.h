@@ -25,9 +25,6 @@ struct service_series {
 	struct intern index; /* of the rows' services */
 };
 
-/* Its label `service_name`, or else its name. */
-const char *service_of_process(const struct profile_process *process);
-
 /*
  * These two leave out what lies outside the slots. A value that spans several is spread over them, as are those of a
  * profile without a timeline.

@@ -12,25 +12,38 @@ struct combining {
 	struct label service; /* lent to the merge */
 };
 
-static bool pick_service(void *context, _unused_ uint32_t id, struct profile_process *process)
+const char *service_of_process(const struct profile_process *process)
 {
-	struct combining *combining = context;
 	const char *service = labels_text(process->labels, LABEL_SERVICE);
 
-	combining->service = (struct label){ LABEL_SERVICE, .value = *service ? service : process->name };
-	*process = (struct profile_process){ 0, combining->service.value, { &combining->service, 1 } };
+	return *service ? service : process->name;
+}
+
+void process_become_service(struct profile_process *process, struct label *room)
+{
+	*room = (struct label){ LABEL_SERVICE, .value = service_of_process(process) };
+	*process = (struct profile_process){ 0, room->value, { room, 1 } };
+}
+
+void process_hand_down_labels(const struct profile_process *process, const struct group_keys *keys,
+			      struct label_room *labels)
+{
+	ARRAY_FOREACH(label, &process->labels)
+		if (group_keys_include(keys, label->key) && labels->count < LABEL_SET_MAX &&
+		    strcmp(label->key, LABEL_SERVICE) != 0)
+			labels->items[labels->count++] = *label;
+}
+
+static bool pick_service(void *context, _unused_ uint32_t id, struct profile_process *process)
+{
+	process_become_service(process, &((struct combining *)context)->service);
 	return true;
 }
 
 static bool move_labels(void *context, _unused_ size_t index, const struct profile_process *process,
 			struct label_room *labels)
 {
-	const struct combining *combining = context;
-
-	ARRAY_FOREACH(label, &process->labels)
-		if (group_keys_include(combining->keys, label->key) && labels->count < LABEL_SET_MAX &&
-		    strcmp(label->key, LABEL_SERVICE) != 0)
-			labels->items[labels->count++] = *label;
+	process_hand_down_labels(process, ((const struct combining *)context)->keys, labels);
 	return true;
 }
 
