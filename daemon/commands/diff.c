@@ -155,13 +155,13 @@ static struct change_list sort_changes(struct change *changes, size_t count, boo
 static int compare(struct comparison *comparison, struct options *options)
 {
 	struct profile **profiles = comparison->profiles, *renamed;
-	int r = 0;
+	int r;
 
 	ARRAY_FOREACH(path, &options->own.paths)
-		r = r ?: own_code_add(&comparison->own, *path);
-	r = r	  ?:
-		    profile_rename_files(profiles[SIDE_BEFORE], profiles[SIDE_AFTER], &comparison->own,
-					 &renamed);
+		if (own_code_add(&comparison->own, *path) < 0)
+			return -ENOMEM;
+
+	r = profile_rename_files(profiles[SIDE_BEFORE], profiles[SIDE_AFTER], &comparison->own, &renamed);
 	if (r < 0)
 		return r;
 

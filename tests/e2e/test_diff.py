@@ -124,6 +124,16 @@ CASES = {
         dict(lines={11: 100, 12: 290, 13: 32}, call=41),
         {(None, 11): (0, 100), (11, 12): (300, 290), (12, 13): (30, 32)},
     ),
+    "a slow line where a stray sample was": (
+        {11: 10, 12: (200, "read"), 13: (200, "sort")},
+        dict(lines={12: 900, 13: (200, "read"), 14: (200, "sort")}, call=41),
+        {(None, "function"): (10, 900), (12, 13): (200, 200), (13, 14): (200, 200)},
+    ),
+    "a line far slower, away from the edit": (
+        {11: 10, 12: (200, "read"), 13: (200, "sort")},
+        dict(lines={11: 900, 12: (200, "read"), 14: (200, "sort")}, call=41),
+        {(11, 11): (10, 900), (12, 12): (200, 200), (13, 14): (200, 200)},
+    ),
     "either of two lines": (
         {12: 300},
         dict(lines={12: 300, 15: 300}, call=43),

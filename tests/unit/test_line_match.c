@@ -160,7 +160,7 @@ static void test_amounts_and_internals_tell_lines_without_callees_apart(_unused_
 {
 	static const struct {
 		uint32_t internals, work, right, wrong; /* the last two in percent */
-	} bounds[] = { { 0, 1, 89, 1 }, { 0, 4, 83, 2 }, { 10, 1, 96, 1 }, { 10, 4, 96, 1 } };
+	} bounds[] = { { 0, 1, 89, 1 }, { 0, 4, 85, 1 }, { 10, 1, 96, 1 }, { 10, 4, 96, 1 } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(bounds); i++) {
 		struct outcome outcome = try_edits((struct recipe){ 6, .edits = 1, .callees = 1, true,

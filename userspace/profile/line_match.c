@@ -23,6 +23,7 @@
 /* A function that has kept its length is most likely as it was, with other lines running. */
 #define COST_OF_SHIFT_IN_SAME_LENGTH 3.0
 #define CLEAR_MARGIN 0.6
+#define UNLIKE_AMOUNTS 0.1
 
 #define NO_CELL SIZE_MAX
 
@@ -106,26 +107,29 @@ static double shared_internals(const struct sampled_line *before, const struct s
 	return shared;
 }
 
-/* 1 for equal amounts, and 0 from where one is twice the other. */
-static double closeness(double first, double second)
+/* The smaller by the larger. */
+static double ratio(double first, double second)
 {
-	double larger = MAX(first, second);
-
-	return larger > 0 ? MAX(2 * MIN(first, second) / larger - 1, 0.0) : 0;
+	return MAX(first, second) > 0 ? MIN(first, second) / MAX(first, second) : 1;
 }
 
-/*
- * From 0 to 1. A line keeps its total if both runs did the same work, and otherwise its share of the function. Failing
- * both, two lines that each have a large share are the likelier pair.
- */
-static double amount_likeness(const struct sampled_line *before, const struct sampled_line *after,
-			      const double totals[2])
+/* For two lines that have a likeness. `totals` are those of the function's two versions. */
+static double weigh_pair(double score, const struct sampled_line *before, const struct sampled_line *after,
+			 const double totals[2])
 {
-	const double values[] = { (double)before->total, (double)after->total };
-	const double shares[] = { values[0] / totals[0], values[1] / totals[1] };
-	double close = MAX(closeness(values[0], values[1]), closeness(shares[0], shares[1]));
+	const double shares[] = { (double)before->total / totals[0], (double)after->total / totals[1] };
+	/* A line keeps its total if both runs did the same work, and otherwise its share. */
+	double closeness =
+		MAX(ratio((double)before->total, (double)after->total), ratio(shares[0], shares[1]));
+	double internals = shared_internals(before, after);
 
-	return MAX(close, MIN(shares[0], shares[1]));
+	/* Such as a loop's head with a stray sample, and a slow line that was put under it. */
+	if (score == SCORE_NO_CALLEE && closeness < UNLIKE_AMOUNTS && internals < UNLIKE_AMOUNTS)
+		return SCORE_REWRITTEN;
+
+	/* Failing closeness, two lines that each have a large share are the likelier pair. */
+	return score + SCORE_SAME_INTERNALS * internals +
+	       SCORE_SAME_AMOUNT * MAX(2 * closeness - 1, MIN(shares[0], shares[1]));
 }
 
 static double total_of(struct sampled_lines lines)
@@ -164,8 +168,7 @@ static void score_cells(struct alignment *alignment)
 		ARRAY_FOREACH(later, &after) {
 			cell->score = later == partner ? SCORE_ONLY_CALLERS : likeness(earlier, later);
 			if (cell->score > 0)
-				cell->score += SCORE_SAME_INTERNALS * shared_internals(earlier, later) +
-					       SCORE_SAME_AMOUNT * amount_likeness(earlier, later, totals);
+				cell->score = weigh_pair(cell->score, earlier, later, totals);
 			else
 				cell->score = partner ? -INFINITY : SCORE_REWRITTEN;
 			cell++->same_shift =
