@@ -19,6 +19,8 @@ import { obtain } from "./memo.js";
 /** @type {Kind[]} those that a sample can end in */
 export const KINDS = ["python", "native", "kernel", "wait", "marker"];
 
+const MOST_FOLDERS = 32;
+
 /** Takes the place of a stack that "Python only" would leave without code. */
 export const NATIVE_CODE = "[native code]";
 
@@ -61,6 +63,10 @@ export class Frame {
     /** Whether "Python only" hides it. */
     this.compiled = (this.kind === "native" || this.kind === "kernel") && this.name !== NATIVE_CODE;
     this.unnamed = this.kind === "native" && this.place !== "" && this.name.startsWith("0x");
+    /** As much of its folder as tells it from a function of the same name in a file of the same name. */
+    this.folder = "";
+    /** "flask" for "[library flask]", which is in no stack, and stands for the samples that are charged to it. */
+    this.standsFor = (this.kind === "marker" && /^\[(?:library|native) (.+)\]$/.exec(this.name)?.[1]) || "";
   }
 
   /**
@@ -78,7 +84,7 @@ export class Frame {
 
   /** "tones.py:46" */
   get shortLocation() {
-    return this.kind === "group" ? this.place : shortName(this.location);
+    return this.kind === "group" ? this.place : this.whole.folder + shortName(this.location);
   }
 
   /** "soften (tones.py:46)", as the terminal has it */
@@ -103,12 +109,6 @@ export class FrameTable {
   all = [];
   /** @type {Map<string, Frame>} */
   #known = new Map();
-  #homeOf;
-
-  /** @param {(place: string, module: string) => string} homeOf functions of one name and one home are the same */
-  constructor(homeOf) {
-    this.#homeOf = homeOf;
-  }
 
   /**
    * @param {FrameFacts} facts
@@ -116,14 +116,31 @@ export class FrameTable {
    */
   add(facts) {
     const { kind, name, place = "", line = 0 } = facts;
-    const home = kind === "group" ? "" : this.#homeOf(place, facts.module ?? "");
-    const identity = `${kind}\n${name}\n${home}`;
+    const identity = `${kind}\n${name}\n${kind === "group" ? "" : place}`;
     return obtain(this.#known, `${identity}\n${kind === "group" ? place : line}`, () => {
       const whole = line ? this.add({ ...facts, line: 0 }) : null;
       const frame = new Frame(this.all.length, facts, identity, whole);
       this.all.push(frame);
       return frame;
     });
+  }
+
+  tellFilesApart() {
+    /** @type {Map<string, Frame[]>} */
+    const byLabel = new Map();
+    for (const frame of this.all) {
+      if (frame.whole === frame && (frame.kind === "python" || frame.own))
+        obtain(byLabel, frame.label, () => []).push(frame);
+    }
+    for (const alike of byLabel.values()) {
+      for (
+        let depth = 1;
+        depth <= MOST_FOLDERS && new Set(alike.map(({ folder }) => folder)).size < alike.length;
+        depth++
+      ) {
+        for (const frame of alike) frame.folder = [...frame.place.split("/").slice(-depth - 1, -1), ""].join("/");
+      }
+    }
   }
 
   /** @param {string} token */

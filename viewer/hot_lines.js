@@ -6,7 +6,8 @@ import { formatShare, formatValue } from "./format.js";
 import { amountBar, listRow } from "./lists.js";
 import { memo } from "./memo.js";
 import { queryFor } from "./query.js";
-import { lineTotals, magnitude, mainCallee, totalsBy } from "./totals.js";
+import { charge, lineTotals, magnitude, mainCallee, nothing, totalsBy } from "./totals.js";
+/** @import { Amount } from "./format.js" */
 /** @import { Frame } from "./frames.js" */
 /** @import { Store } from "./state.js" */
 /** @import { Activity, ChargedLine, Scope } from "./totals.js" */
@@ -30,12 +31,17 @@ export const activityBar = ({ activities }, largest) =>
  * @param {boolean} byLine
  */
 function rankLines(scope, byLine) {
-  const busy = scope.samples.filter((index) => !scope.profile.samples[index].idle);
-  const lines = lineTotals(busy.length ? { ...scope, samples: busy } : scope, byLine);
+  const { profile, weights } = scope;
+  const samples = scope.samples.filter((index) => !profile.samples[index].idle);
+  const total = nothing();
+  for (const index of samples) charge(total, profile.samples[index], weights[index]);
+  const ranked = samples.length ? { ...scope, samples, total } : scope;
+  const lines = lineTotals(ranked, byLine);
   return {
+    ranked,
     lines: lines.slice(0, HOT_LINES).map((line) => ({ ...line, callee: mainCallee(scope, line) })),
     hasOwn: lines.some(({ frame }) => frame.kind !== "marker"),
-    idle: lines.reduce((rest, line) => rest - line.amount.value, scope.total.value),
+    idle: scope.total.value - ranked.total.value,
   };
 }
 
@@ -48,6 +54,13 @@ function rankFunctions(scope) {
   const end = profile.info.mode === "heap" ? 0 : -1;
   return totalsBy(scope, ({ stack }) => profile.frames.all[stacks.get(stack).at(end) ?? 0].whole).slice(0, HOT_LINES);
 }
+
+/**
+ * @param {View} view
+ * @param {Amount} amount
+ */
+const figuresOf = ({ profile }, { before, value }) =>
+  (profile.comparing ? [before, value] : [value]).map((each) => formatValue(each, profile.unit)).join(" → ");
 
 export class HotLines {
   #store;
@@ -64,7 +77,7 @@ export class HotLines {
   render(view) {
     const { profile, scope, focus, total } = view;
     const byLine = !profile.comparing || view.tree.shape.lines;
-    const { lines, hasOwn, idle } = this.#lines(scope, byLine);
+    const { ranked, lines, hasOwn, idle } = this.#lines(scope, byLine);
     const owner = hasOwn ? "Your" : "The";
     const things = hasOwn && byLine ? "lines" : profile.info.mode === "heap" ? "holders" : "functions";
     const adjective = profile.unit === "nanoseconds" ? "hottest" : "largest";
@@ -78,7 +91,7 @@ export class HotLines {
     const largest = magnitude(lines[0].amount);
     refill(
       element("hot-list"),
-      hasOwn ? lines.map((line) => this.#lineRow(view, line, largest)) : this.#functionRows(view),
+      hasOwn ? lines.map((line) => this.#lineRow({ ...view, scope: ranked }, line, largest)) : this.#functionRows(view),
     );
   }
 
@@ -92,10 +105,7 @@ export class HotLines {
     const { frame, amount, callee } = line;
     const text = amount.value > 0 && profile.sourceOf(frame)?.trim();
     const flaw = profile.sourceFlaws.get(frame.place);
-    const figures = [...(profile.comparing ? [amount.before] : []), amount.value].map((each) =>
-      formatValue(each, profile.unit),
-    );
-    const note = figures.join(" → ") + (callee && `, mostly ${callee}`);
+    const note = figuresOf(view, amount) + (callee && `, mostly ${callee}`);
     return listRow(
       view,
       { frame, amount, ...this.#choice(view, frame) },
@@ -110,7 +120,8 @@ export class HotLines {
     const totals = this.#functions(view.scope);
     return totals.map(([frame, amount]) => {
       const row = { frame, amount, ...this.#choice(view, frame) };
-      return listRow(view, row, amountBar(view, frame, amount, magnitude(totals[0][1])));
+      const note = make("span", { class: "note" }, figuresOf(view, amount));
+      return listRow(view, row, amountBar(view, frame, amount, magnitude(totals[0][1])), note);
     });
   }
 
@@ -121,8 +132,7 @@ export class HotLines {
   #choice({ state }, frame) {
     const line = frame.token;
     if (state.tab === "source") return { pressed: state.line === line, action: () => this.#store.go({ line }) };
-    // "[library flask]" is no frame of any stack, but the library's name finds its frames.
-    const q = /^\[(?:library|native) (.+)\]$/.exec(frame.name)?.[1] ?? queryFor(frame);
+    const q = queryFor(frame);
     const pressed = state.q === q;
     return { pressed, action: () => this.#store.go(pressed ? { q: "" } : { q, line, fn: frame.whole.token }) };
   }

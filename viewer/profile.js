@@ -31,6 +31,7 @@ import { Stacks } from "./stacks.js";
  * @property {number} resolution of the timeline, which counts microseconds from `start`
  * @property {number[]} threads tid, name
  * @property {number[]} slices sample, thread, start, length, value
+ * @property {number[]} idleSlices by their indexes, for samples that are idle in only some of their threads
  * @property {number[]} sources file, line, text
  * @property {number[]} sourceFlaws file, the words after its name that say why its text is absent or doubtful
  * @property {ProfileData} [before]
@@ -55,8 +56,7 @@ import { Stacks } from "./stacks.js";
  * @property {Thread} thread
  * @property {Labels} labels
  * @property {Frame} leaf
- * @property {number} ownDepth where in the stack the line of the user's own code is, or -1
- * @property {Frame} line what it is charged to: that line, or else a marker such as "[library flask]"
+ * @property {Frame} line what it is charged to: its innermost line of the user's, or else a marker such as "[library flask]"
  * @property {string} library what the line calls
  * @property {string} callee
  * @property {Kind} kind of its leaf, except that the interpreter's work for Python code is Python
@@ -75,21 +75,8 @@ export const SLICE = { sample: 0, thread: 1, start: 2, length: 3, value: 4, size
 const records = (numbers, size, read) =>
   Array.from({ length: numbers.length / size }, (_, i) => read(numbers.slice(i * size, (i + 1) * size), i));
 
-/**
- * Two releases seldom lie in the same folder, so across them a file is known by its module. Scripts all have the same
- * one, and go by their names, unless each profile has only one.
- * @param {ProfileData[]} sides
- */
-function homeAcross(sides) {
-  const oneScriptEach = sides.every(({ frames, texts }) => {
-    const scripts = records(frames, 7, ([, , place, , module]) => (texts[module] === "__main__" ? [texts[place]] : []));
-    return new Set(scripts.flat().filter((place) => !place.startsWith("<"))).size <= 1;
-  });
-  /** @type {(place: string, module: string) => string} */
-  return (place, module) => (module === "__main__" && !oneScriptEach ? "" : module) || shortName(place);
-}
-
 export class Profile {
+  frames = new FrameTable();
   stacks = new Stacks();
   /** @type {Sample[]} */
   samples = [];
@@ -109,10 +96,10 @@ export class Profile {
     this.info = data;
     this.unit = data.unit;
     this.comparing = data.before !== undefined;
-    this.frames = new FrameTable(data.before ? homeAcross([data, data.before]) : (place) => place);
     this.#addSamples(data, texts, false);
     if (data.before) this.#addSamples(data.before, data.before.texts.map(printable), true);
     else if (data.slices.length) this.#splitByThread(data, texts);
+    this.frames.tellFilesApart();
     /** By sample, for the loops that go through them all. */
     this.stackOf = new Int32Array(this.samples.map((sample) => sample.stack));
     records(data.sources, 3, ([file, line, text]) => {
@@ -171,7 +158,6 @@ export class Profile {
         thread: threads[labels],
         labels: labelSets[labels],
         leaf,
-        ownDepth,
         line: own || this.frames.add({ kind: "marker", name: texts[row] }),
         library: texts[library],
         callee: texts[callee],
@@ -204,12 +190,14 @@ export class Profile {
     /** @type {Map<number, number>} */
     const parts = new Map();
     const slices = (this.slices = Float64Array.from(data.slices));
+    const idleSlices = new Set(data.idleSlices);
     this.samples = [];
     for (let at = 0; at < slices.length; at += SLICE.size) {
       const [sample, thread] = [slices[at + SLICE.sample], slices[at + SLICE.thread]];
       const part = obtain(parts, sample * threads.length + thread, () => {
         const known = threads[thread].tid ? threads[thread] : whole[sample].thread;
-        return this.samples.push({ ...whole[sample], thread: known, value: 0 }) - 1;
+        const idle = whole[sample].idle || idleSlices.has(at / SLICE.size);
+        return this.samples.push({ ...whole[sample], thread: known, idle, value: 0 }) - 1;
       });
       this.samples[part].value += slices[at + SLICE.value];
       slices[at + SLICE.sample] = part;

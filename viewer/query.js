@@ -10,6 +10,10 @@ import { memo, obtain } from "./memo.js";
 const searchable = new WeakMap();
 
 const PATTERN_TIMEOUT = 2000; // milliseconds
+const TOO_SLOW = { problem: "This regular expression takes too long" };
+
+/** The search, if it was given up. It is not tried again on every new interval of the history. */
+let givenUp = "";
 
 /**
  * The ways in which the terminal, folded stacks, pprof and Python itself write the frame.
@@ -17,16 +21,27 @@ const PATTERN_TIMEOUT = 2000; // milliseconds
  */
 function spellingsOf(frame) {
   const { kind, name, place, location } = frame;
-  if (kind === "group") return [name, place, `${place} ${name}`, `${place}:${name}`];
+  if (frame.standsFor) return [];
+  if (kind === "group") return [name];
   if (kind === "kernel") return [name, `${name}_[k]`];
   if (!place) return [name];
   const base = location.slice(location.lastIndexOf("/") + 1);
   const spellings = [name, place, location, frame.shortLocation, frame.label, `${name} (${location})`];
   spellings.push(`${name} (${base})`, frame.caption.join(" "), `${name} (${frame.library})`);
   if (kind === "python") {
-    spellings.push(frame.whole.label, `${frame.module}.${name}`, `${shortName(place).replace(/\.py$/, "")}.${name}`);
+    spellings.push(frame.whole.label, `${name} (${shortName(place)})`);
+    spellings.push(`${frame.module}.${name}`, `${shortName(place).replace(/\.py$/, "")}.${name}`);
   }
   return spellings;
+}
+
+/**
+ * These count only as a whole, since words such as "process" and "library" are the page's and not the program's.
+ * @param {Frame} frame
+ */
+function captionsOf({ kind, name, place, label, standsFor }) {
+  if (kind !== "group") return standsFor ? [name] : [];
+  return [label, `${place} ${name}`, `${place}:${name}`, ...(/\d/.test(place) ? [place] : [])];
 }
 
 /**
@@ -49,12 +64,20 @@ function findText(frames, text) {
     const at = spelling.indexOf(wanted);
     return spelling === quoted || (at >= 0 && !(endsWithLine && /\d/.test(spelling.charAt(at + wanted.length))));
   };
-  // A folder's name is in every frame below it, so it counts only in a search that looks like a path.
   return Uint8Array.from(frames, (frame) => {
-    const { brief, withPath } = obtain(searchable, frame, () => lowerCaseSpellings(frame));
-    return Number(brief.some(has) || (wanted.includes("/") && withPath.some(has)));
+    return Number(textsToSearch(frame, wanted).some(has) || searchableOf(frame).captions.includes(quoted ?? wanted));
   });
 }
+
+/** @param {Frame} frame */
+const searchableOf = (frame) => obtain(searchable, frame, () => lowerCaseSpellings(frame));
+
+/**
+ * A folder's name is in every frame below it, so it counts only in a search that looks like a path.
+ * @param {Frame} frame
+ * @param {string} search
+ */
+const textsToSearch = (frame, search) => searchableOf(frame)[search.includes("/") ? "withPath" : "brief"];
 
 /** @param {Frame} frame */
 function lowerCaseSpellings(frame) {
@@ -63,6 +86,7 @@ function lowerCaseSpellings(frame) {
   return {
     brief: spellings.filter((spelling) => folder.length < 2 || !spelling.includes(folder)),
     withPath: spellings,
+    captions: captionsOf(frame).map((caption) => caption.toLowerCase()),
   };
 }
 
@@ -97,6 +121,7 @@ export class Query {
   /** @type {Worker | undefined} */
   #worker;
   #timer = 0;
+  #text;
 
   /**
    * @param {Frame[]} frames
@@ -106,7 +131,10 @@ export class Query {
   constructor(frames, text, onVerdict) {
     const hits = findText(frames, text);
     const pattern = !hits.includes(1) && patternIn(text);
-    if (pattern) this.#startWorker(frames, pattern, onVerdict);
+    if (text !== givenUp) givenUp = "";
+    this.#text = text;
+    if (pattern && givenUp) this.verdict = TOO_SLOW;
+    else if (pattern) this.#startWorker(frames, pattern, onVerdict);
     else this.verdict = { hits, pattern: false };
   }
 
@@ -125,6 +153,7 @@ export class Query {
     const finish = (verdict) => {
       this.cancel();
       this.verdict = verdict;
+      if (verdict === TOO_SLOW) givenUp = this.#text;
       onVerdict();
     };
     this.#worker = new Worker(workerScript());
@@ -132,8 +161,8 @@ export class Query {
     // Its first message says that it has begun, so a busy machine's slow start does not count.
     this.#worker.onmessage = ({ data: hits }) => {
       if (hits) finish({ hits, pattern: true });
-      else this.#timer = setTimeout(finish, PATTERN_TIMEOUT, { problem: "This regular expression takes too long" });
+      else this.#timer = setTimeout(finish, PATTERN_TIMEOUT, TOO_SLOW);
     };
-    this.#worker.postMessage({ pattern, frames: frames.map(spellingsOf) });
+    this.#worker.postMessage({ pattern, frames: frames.map((frame) => textsToSearch(frame, pattern.source)) });
   }
 }

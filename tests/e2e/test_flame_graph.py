@@ -107,3 +107,26 @@ def test_names_stay_text(browser, pyperfd, python, launcher, tmp_path):
     assert any(name.startswith("\\x1b[2J") for name in browser.texts("#lane-names button"))
     assert browser.evaluate("[window.owned, document.scripts.length]") == [None, 2]
     assert browser.evaluate("document.querySelectorAll('img, b:empty, main b').length") == 0
+
+
+NAPS = """
+import threading, time
+def loop(rounds, nap, work):
+    for _ in range(rounds):
+        time.sleep(nap)
+        sum(range(work))
+plans = [(20, 0.005, 10**6), (1, 0.6, 0), (1, 0.6, 0)]
+threads = [threading.Thread(target=loop, args=plan) for plan in plans]
+[thread.start() for thread in threads], [thread.join() for thread in threads]
+"""
+
+
+def test_the_hottest_lines_are_those_of_the_terminal(pyperfd, system_python, browser, tmp_path):
+    (tmp_path / "naps.py").write_text(NAPS)
+    stderr = pyperfd.run("record", "--mode", "wall", "-o", "naps.html", "--", system_python, "naps.py").stderr
+    rows = re.findall(r"^ *([\d.]+%) +[\d.]+ m?s +(\S+) \((naps.py:\d+)\)", stderr, re.MULTILINE)
+    assert "Set aside" in stderr and len(rows) >= 2
+    page = browser.open(tmp_path / "naps.html")
+    shown = dict(zip(page.texts("#hot-list .title"), page.texts("#hot-list .figure"), strict=True))
+    for share, name, place in rows:
+        assert float(shown[f"{name} {place}"].strip("<%")) == pytest.approx(float(share[:-1]), abs=0.11)

@@ -44,7 +44,40 @@ def test_idle_threads_are_set_aside_from_the_lines(show):
     idle = sample([pool, marker("[lock wait]")], 9, at=0, tid=101, thread="pool", wait="lock")
     page = show(profile([sample([python("work", 1)], 1, at=0), idle]))
     assert page.texts("#hot-list .name") == ["work"]
+    assert page.texts("#hot-list .figure") == ["100.0%"]
     assert page.text("#hot-note") == "Idle threads, with 90.0%, are left out."
+
+
+def test_of_two_threads_at_one_line_only_the_resting_one_is_set_aside(show):
+    nap = [python("loop", 4), marker("[sleep]")]
+    samples = [sample([python("loop", 5)], 6, at=0), sample(nap, 4, at=6, wait="sleep")]
+    page = show(profile([*samples, sample(nap, 10, at=0, tid=101, thread="beat", wait="sleep")]))
+    assert page.texts("#hot-list .figure") == ["60.0%", "40.0%"]
+    page.click("#lane-names button", "MainThread")
+    assert page.texts("#hot-list .figure") == ["60.0%", "40.0%"] and page.text("#hot-note") == ""
+
+
+def test_a_library_row_matches_only_what_is_charged_to_it(show):
+    serve = python("serve", 1, "/usr/lib/python3/dist-packages/uvicorn/server.py", "uvicorn.server")
+    parse = {**serve, "name": "parse"}
+    page = show(
+        profile(
+            [sample([serve, python("view", 2)], 7), sample([serve, parse], 2), sample([marker("[lost]")], 1)]
+        )
+    )
+    assert page.texts("#hot-list li")[-1] == "[lost] 10.0% 1.00 s"
+    page.click("#hot-list button", "[library uvicorn]")
+    assert page.text("#matched") == "20.0% matched"
+    assert [box.name for box in page.boxes() if ", match," in box.spoken] == ["parse"]
+
+
+def test_lines_of_files_of_one_name_are_told_apart(show):
+    files = {"/srv/a/views.py": 3, "/srv/b/views.py": 1}
+    page = show(profile([sample([python("run", 4, file)], seconds) for file, seconds in files.items()]))
+    assert page.texts("#hot-list .title") == ["run a/views.py:4", "run b/views.py:4"]
+    page.click("#hot-list button", "run b")
+    assert page.text("#matched") == "25.0% matched" and len(page.texts("#hot-list [aria-pressed=true]")) == 1
+    assert page.search("run (views.py:4)") == "100.0% matched"
 
 
 def test_the_table_sorts_and_follows_search_and_zoom(page):
@@ -204,17 +237,17 @@ def test_the_timeline_shows_when_a_match_ran(page):
     assert (columns[0], columns[-1]) == pytest.approx((0.2, 0.6), abs=0.005)
 
 
-def release(folder, shift, **seconds):
-    file = f"/srv/{folder}/app.py"
+def release(shift, **seconds):
+    file = "/srv/app.py"
     stacks = {name: [python("main", 1 + shift, file), python(name, 9 + shift, file)] for name in seconds}
     return [sample(stacks[name], seconds[name], pid=100 + shift) for name in seconds]
 
 
 @pytest.fixture
 def comparison(show):
-    """The later release lies in another folder, and its lines have moved."""
-    before = profile(release("v1", 0, grew=2, shrank=4, same=3, gone=1), seconds=10)
-    return show(profile(release("v2", 7, grew=8, shrank=1, same=3, new=2), seconds=20, before=before))
+    """In the later release the lines have moved."""
+    before = profile(release(0, grew=2, shrank=4, same=3, gone=1), seconds=10)
+    return show(profile(release(7, grew=8, shrank=1, same=3, new=2), seconds=20, before=before))
 
 
 def test_a_comparison_shows_what_grew_and_what_shrank(comparison):
@@ -268,14 +301,15 @@ def test_the_policy_stops_a_script_that_got_in(page):
     assert any("Content Security Policy" in error for error in page.errors())
 
 
-def test_a_comparison_tells_scripts_apart_only_where_there_are_several(show):
-    def scripts(*names):
-        return profile([sample([python("main", 1, f"/srv/{name}.py")], 1) for name in names])
-
-    page = show({**scripts("fast"), "before": scripts("slow")})
-    assert [box.spoken for box in page.boxes()[1:]] == ["main (fast.py), 1.00 s → 1.00 s, 0 s (the same)"]
-    page = show({**scripts("api", "cron"), "before": scripts("api")})
-    assert [box.spoken.split("(")[-1] for box in page.boxes()[1:]] == ["the same)", "new)"]
+def test_a_diff_follows_a_moved_folder_and_keeps_files_of_one_name_apart(pyperfd, browser, tmp_path):
+    for folder, values in ("v1", {"a": 300, "b": 100}), ("v2", {"a": 100, "b": 300}):
+        files = {f"/srv/{folder}/app/{part}/views.py": value for part, value in values.items()}
+        write(tmp_path / folder, [([At("run", file, 4, 1)], value * MS) for file, value in files.items()])
+    pyperfd.run("diff", "v1", "v2", "-o", "diff.html")
+    assert sorted(box.spoken for box in browser.open(tmp_path / "diff.html").boxes()[1:]) == [
+        "run (a/views.py), 300 ms → 100 ms, −200 ms (−66.7%)",
+        "run (b/views.py), 100 ms → 300 ms, +200 ms (+200.0%)",
+    ]
 
 
 def test_a_thread_that_is_renamed_keeps_its_lane(show):

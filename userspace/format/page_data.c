@@ -11,8 +11,6 @@
 #include "profile/thread_labels.h"
 #include "profile/timeline.h"
 
-#define PAGE_DATA_VERSION 1
-
 enum {
 	FLAG_OWN = 1,
 	FLAG_INTERPRETER = 2,
@@ -26,6 +24,7 @@ enum {
 struct writer {
 	const struct profile *profile;
 	const struct own_code *own;
+	bool compared;
 	cJSON *root;
 	struct intern texts;
 	struct intern label_sets; /* each is a list of numbers, as JSON */
@@ -38,8 +37,7 @@ static void writer_clear(struct writer *writer)
 	intern_clear(&writer->label_sets);
 }
 
-/* There may be millions of numbers, and a node for each would take twenty times the memory of their text. */
-/* A page has millions, and printf() would take most of its time. */
+/* A page has millions of numbers: a node for each would take too much memory, and printf() too much time. */
 static void append_number(struct buffer *list, int64_t number)
 {
 	uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
@@ -108,7 +106,6 @@ static void add_info(struct writer *writer)
 	const struct profile_info *info = profile_info(writer->profile);
 	cJSON *root = writer->root, *waits;
 
-	json_add(root, "version", json_integer(PAGE_DATA_VERSION));
 	json_add(root, "mode", json_text(info->type->name));
 	json_add(root, "title", json_text(info->type->title));
 	json_add(root, "unit", json_text(info->type->value.unit));
@@ -146,6 +143,34 @@ static void add_frames(struct writer *writer)
 	add_numbers(writer, "frames", &list);
 }
 
+/* The same that the summary sets aside, or in a comparison `pyperfd diff`. */
+static int find_idle_time(const struct writer *writer, const struct line_charge *charges,
+			  struct idle_time *idle)
+{
+	const struct profile *profile = writer->profile;
+	int r = (writer->compared ? idle_time_find_outside : idle_time_find)(idle, profile, writer->own);
+
+	for (size_t i = 0; r == 0 && idle->by_sample && i < profile_sample_count(profile); i++)
+		if (charges[i].kind == LINE_OWN &&
+		    idle->by_sample[i] < profile_sample_without_stack(profile, i).value)
+			return 0;
+
+	/* No line of the user's is left for the idle time to bury. */
+	idle_time_clear(idle);
+	return r;
+}
+
+static void add_idle_slices(struct writer *writer, const struct idle_time *idle)
+{
+	const struct timeline *timeline = profile_timeline(writer->profile);
+	_cleanup_(buffer_clear) struct buffer list = {};
+
+	for (size_t i = 0; timeline && idle->by_slice && i < timeline->slices.count; i++)
+		if (idle->by_slice[i])
+			append_number(&list, (int64_t)i);
+	add_numbers(writer, "idleSlices", &list);
+}
+
 /* The summary's ranking decides, so that the page and the terminal agree on what a line does. */
 static void add_charges(struct writer *writer)
 {
@@ -157,7 +182,7 @@ static void add_charges(struct writer *writer)
 	_cleanup_(buffer_clear) struct buffer list = {}, name = {};
 
 	if (!charges || line_ranking_build(&ranking, writer->profile, &options) < 0 ||
-	    idle_time_find(&idle, writer->profile, writer->own) < 0) {
+	    find_idle_time(writer, charges, &idle) < 0) {
 		writer->failed = true;
 		return;
 	}
@@ -170,13 +195,14 @@ static void add_charges(struct writer *writer)
 			ranked_line_append_name(
 				&name, &(struct ranked_line){ .kind = charge->kind, .name = charge->name });
 		append_text(writer, &list, buffer_text(&name));
-		append_text(writer, &list, charge->library);
+		append_text(writer, &list, charge->kind == LINE_MARKER ? "" : charge->library);
 		append_text(writer, &list, charge->function);
 		append_number(&list, (charge->native || charge->kind == LINE_NATIVE ? FLAG_NATIVE_WORK : 0) |
 					     (idle.by_sample && idle.by_sample[i] == value ? FLAG_IDLE : 0));
 	}
 	writer->failed |= name.failed;
 	add_numbers(writer, "charges", &list);
+	add_idle_slices(writer, &idle);
 }
 
 static void add_processes(struct writer *writer)
@@ -269,10 +295,9 @@ static void add_set(struct writer *writer, const char *key, const struct intern 
 		json_add(list, NULL, create(intern_key(set, id)));
 }
 
-static int describe(cJSON *root, const struct profile *profile, struct format_extras extras)
+static int describe(cJSON *root, const struct profile *profile, struct format_extras extras, bool compared)
 {
-	_cleanup_(
-		writer_clear) struct writer writer = { .profile = profile, .own = extras.own, .root = root };
+	_cleanup_(writer_clear) struct writer writer = { profile, extras.own, compared, .root = root };
 
 	add_info(&writer);
 	add_frames(&writer);
@@ -290,11 +315,11 @@ int page_append_profile(struct buffer *out, const struct profile *profile, const
 {
 	const struct format_extras given = extras ? *extras : (struct format_extras){};
 	_cleanup_(cJSON_Deletep) cJSON *root = cJSON_CreateObject();
-	int r = describe(root, profile, given);
+	int r = describe(root, profile, given, given.before);
 
 	if (r == 0 && given.before)
 		r = describe(json_add(root, "before", cJSON_CreateObject()), given.before,
-			     (struct format_extras){ .own = given.own });
+			     (struct format_extras){ .own = given.own }, true);
 	if (r < 0)
 		return r;
 

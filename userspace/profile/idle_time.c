@@ -112,7 +112,8 @@ static bool rests_at(const struct finder *finder, const struct slice *slice, con
 }
 
 /* Such as one that sends a heartbeat. Where nothing else goes on, such waits are the program's work. */
-static void add_resting_threads(struct finder *finder, const struct timeline *timeline, uint64_t *by_sample)
+static void add_resting_threads(struct finder *finder, const struct timeline *timeline,
+				struct idle_time *idle)
 {
 	struct thread_time *thread;
 	uint64_t work = 0;
@@ -135,8 +136,10 @@ static void add_resting_threads(struct finder *finder, const struct timeline *ti
 			thread->resting += slice->value;
 	ARRAY_FOREACH(slice, &timeline->slices)
 		if ((thread = thread_of(finder, slice)) && rests_at(finder, slice, thread) &&
-		    thread->total - thread->resting < thread->total / RESTING_RATIO)
-			by_sample[slice->sample] += slice->value;
+		    thread->total - thread->resting < thread->total / RESTING_RATIO) {
+			idle->by_sample[slice->sample] += slice->value;
+			idle->by_slice[slice - timeline->slices.items] = true;
+		}
 }
 
 static int add_up(struct idle_time *idle, const struct finder *finder)
@@ -163,6 +166,7 @@ static int add_up(struct idle_time *idle, const struct finder *finder)
 
 int idle_time_find(struct idle_time *idle, const struct profile *profile, const struct own_code *own)
 {
+	const struct timeline *timeline = profile_timeline(profile);
 	size_t count = profile_sample_count(profile) + 1;
 	_cleanup_(finder_clear) struct finder finder = { profile,
 							 .threads.value_size = sizeof(struct thread_time) };
@@ -175,12 +179,13 @@ int idle_time_find(struct idle_time *idle, const struct profile *profile, const 
 	finder.activities = calloc(count, sizeof(*finder.activities));
 	finder.places = calloc(count, sizeof(*finder.places));
 	idle->by_sample = calloc(count, sizeof(*idle->by_sample));
-	if (!finder.activities || !finder.places || !idle->by_sample)
+	idle->by_slice = calloc((timeline ? timeline->slices.count : 0) + 1, sizeof(*idle->by_slice));
+	if (!finder.activities || !finder.places || !idle->by_sample || !idle->by_slice)
 		return -ENOMEM;
 
 	classify(&finder, own);
-	if (profile_timeline(profile))
-		add_resting_threads(&finder, profile_timeline(profile), idle->by_sample);
+	if (timeline)
+		add_resting_threads(&finder, timeline, idle);
 	r = add_up(idle, &finder);
 	if (!idle->total)
 		idle_time_clear(idle);
@@ -193,6 +198,7 @@ int idle_time_find_outside(struct idle_time *idle, const struct profile *profile
 	struct sample_room room;
 
 	idle->place = NULL;
+	free(TAKE_PTR(idle->by_slice));
 	for (size_t i = 0; r == 0 && idle->by_sample && i < profile_sample_count(profile); i++)
 		if (idle->by_sample[i] &&
 		    own_frame_position(own, profile, profile_sample(profile, i, &room)) != NO_OWN_FRAME)
@@ -203,5 +209,6 @@ int idle_time_find_outside(struct idle_time *idle, const struct profile *profile
 void idle_time_clear(struct idle_time *idle)
 {
 	free(idle->by_sample);
+	free(idle->by_slice);
 	*idle = (struct idle_time){};
 }

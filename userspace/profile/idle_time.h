@@ -6,6 +6,7 @@
 /* It points into the profile. A zeroed one is empty. */
 struct idle_time {
 	uint64_t *by_sample; /* NULL if there is none */
+	bool *by_slice; /* of the timeline: those of resting threads, which may share a sample with busy ones */
 	uint64_t total;
 	const struct frame *place; /* the line with most of it, or NULL if that is outside Python */
 };
@@ -18,7 +19,7 @@ struct idle_time {
  * In a profile without own code that is every such wait, so a caller should then set nothing aside.
  */
 int idle_time_find(struct idle_time *idle, const struct profile *profile, const struct own_code *own);
-/* Only that of stacks without an own frame, so that every own line keeps its waits. It has no `place`. */
+/* Only that of stacks without an own frame, so that every own line keeps its waits. It has no `place` or `by_slice`. */
 int idle_time_find_outside(struct idle_time *idle, const struct profile *profile, const struct own_code *own);
 /* Suits _cleanup_(). */
 void idle_time_clear(struct idle_time *idle);

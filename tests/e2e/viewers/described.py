@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from pathlib import PurePath
 
 from harness import TIMEOUT
 
@@ -10,7 +11,8 @@ TONES = "/srv/app/tones.py"
 NUMPY = "/usr/lib/python3/dist-packages/numpy"
 
 
-def python(name, line, file=TONES, module="__main__"):
+def python(name, line, file=TONES, module=None):
+    module = module or PurePath(file).stem
     return {"kind": 0, "name": name, "file": file, "module": module, "line": line}
 
 
