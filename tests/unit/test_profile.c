@@ -268,7 +268,7 @@ static void expect_combined(enum combination over_time, const size_t order[3], u
 
 	for (size_t i = 0; i < 3; i++) {
 		const struct profile_info info = { &type, 1, SAMPLE_START + order[i] * NS_PER_SECOND,
-						   NS_PER_SECOND };
+						   .duration = NS_PER_SECOND };
 		_cleanup_(profile_freep) struct profile *part = NULL;
 
 		assert_int_equal(profile_new(&info, &part), 0);
