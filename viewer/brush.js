@@ -8,6 +8,7 @@ import { isShortcut, make, percent } from "./dom.js";
  * @property {Range} domain what the chart shows
  * @property {number} step ranges start and end at its multiples
  * @property {Range | null} range
+ * @property {Range | null} [drawn] in its place, if that is what it came to
  * @property {(range: Range) => string} describe
  */
 
@@ -72,7 +73,7 @@ export class Brush {
     area.addEventListener("pointerup", (event) => this.#release(event));
     area.addEventListener("pointercancel", () => {
       this.#anchor = null;
-      this.#show(this.#setting.range);
+      this.#show();
     });
     area.addEventListener("keydown", (event) => this.#onKey(event));
   }
@@ -80,7 +81,7 @@ export class Brush {
   /** @param {BrushSetting} setting */
   set(setting) {
     this.#setting = setting;
-    if (this.#anchor === null) this.#show(setting.range);
+    if (this.#anchor === null) this.#show();
   }
 
   /** @param {number} x from the area's left edge */
@@ -90,7 +91,7 @@ export class Brush {
   }
 
   /** @param {Range | null} range */
-  #show(range) {
+  #show(range = this.#setting.drawn ?? this.#setting.range) {
     const { domain, describe } = this.#setting;
     placeBand(this.#band, domain, range);
     this.#area.ariaValueMin = String(domain[0]);
@@ -122,7 +123,7 @@ export class Brush {
     if (this.#anchor === null) return;
     const range = this.#dragged(event);
     this.#anchor = null;
-    this.#show(this.#setting.range);
+    this.#show();
     if (range) this.#actions.choose(range, false);
     else this.#actions.click(this.timeAt(event.clientX - this.#area.getBoundingClientRect().left));
   }

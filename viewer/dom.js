@@ -56,7 +56,7 @@ export function bar(parts) {
 export const percent = (share) => `${100 * share}%`;
 
 /**
- * Replaces the children. The keyboard's focus stays with the element of the same `data-key`.
+ * Replaces the children. The keyboard's focus stays with the element of the same `data-key`, or else nearby.
  * @param {HTMLElement} parent
  * @param {Child[]} children
  */
@@ -65,7 +65,8 @@ export function refill(parent, children) {
   parent.replaceChildren(...present(children));
   if (!key) return;
   const again = parent.querySelector(`[data-key="${CSS.escape(key)}"]`) ?? parent.querySelector("[data-key]");
-  if (again instanceof HTMLElement) again.focus({ preventScroll: true });
+  if (!again) parent.tabIndex = -1;
+  (again instanceof HTMLElement ? again : parent).focus({ preventScroll: true });
 }
 
 /**

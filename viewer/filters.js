@@ -78,6 +78,7 @@ export function weigh(profile, dimensions, filters, time) {
 export function scaleFactor({ info, samples }, weights, scale) {
   const totals = [0, 0];
   if (scale === "share") samples.forEach((sample, i) => (totals[Number(sample.before)] += weights[i]));
-  const [after, before] = scale === "rate" ? [info.duration, info.before?.duration] : totals;
+  const [after, before] =
+    scale === "rate" ? [info, info.before].map((side) => side?.recorded ?? side?.duration) : totals;
   return after && before ? after / before : 1;
 }

@@ -17,7 +17,12 @@ function scaled(number, units) {
 }
 
 /** @param {number} nanoseconds */
-export const formatTime = (nanoseconds) => (nanoseconds ? scaled(nanoseconds, ["ns", "µs", "ms", "s"]) : "0 s");
+export function formatTime(nanoseconds) {
+  const [seconds, minutes] = [Math.round(nanoseconds / 1e9), Math.round(nanoseconds / 60e9)];
+  if (seconds >= 3600) return `${formatCount(Math.floor(minutes / 60))} h ${minutes % 60} min`;
+  if (seconds >= 1000) return `${Math.floor(seconds / 60)} min ${seconds % 60} s`;
+  return nanoseconds ? scaled(nanoseconds, ["ns", "µs", "ms", "s"]) : "0 s";
+}
 
 /**
  * Time on the clock, which unlike time spent is better read in minutes, hours and days.

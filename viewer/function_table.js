@@ -9,7 +9,7 @@ import { memo } from "./memo.js";
 import { queryFor } from "./query.js";
 import { frameTotals, magnitude, neighboursOf } from "./totals.js";
 /** @import { Child } from "./dom.js" */
-/** @import { Store } from "./state.js" */
+/** @import { State, Store } from "./state.js" */
 /** @import { View } from "./view.js" */
 
 /** @typedef {ReturnType<typeof frameTotals>[number]} FunctionRow */
@@ -135,12 +135,19 @@ export class FunctionTable {
     const figures = comparing
       ? describeChange(total, unit)
       : `${formatValue(total.value, unit)}, self ${formatValue(self.value, unit)}`;
+    /** @type {(text: string, change: Partial<State>, focus: string) => HTMLElement} */
+    const link = (text, change, focus) => {
+      const follow = () => {
+        this.#store.go(change);
+        element(focus).focus({ preventScroll: true });
+      };
+      return button({ class: "plain", "data-key": text }, follow, text);
+    };
     refill(element("function"), [
       make("h2", {}, frameName(frame)),
       make("p", { class: "note" }, figures),
-      button({ class: "plain" }, () => this.#store.go({ tab: "", q: queryFor(frame) }), "Show in graph"),
-      view.profile.hasLinesOf(frame) &&
-        button({ class: "plain" }, () => this.#store.go({ tab: "source", line: frame.token }), "Source"),
+      link("Show in graph", { tab: "", q: queryFor(frame) }, "graph"),
+      view.profile.hasLinesOf(frame) && link("Source", { tab: "source", line: frame.token }, "source-tab"),
     ]);
     for (const id of /** @type {const} */ (["callers", "callees"])) {
       const totals = this.#neighbours[id](view.scope, frame, id === "callers" ? -1 : 1);

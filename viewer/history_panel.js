@@ -14,7 +14,7 @@ import { offerTip } from "./tip.js";
 /** @import { ProfileData } from "./profile.js" */
 /** @import { Range, State, Store } from "./state.js" */
 
-/** @typedef {{ profile: ProfileData | null, notes: string[] }} ProfileAnswer */
+/** @typedef {{ profile: ProfileData | null, recorded: number, notes: string[] }} ProfileAnswer */
 
 const SLOTS = 360;
 const POLL_EVERY = 3000; // milliseconds
@@ -32,7 +32,28 @@ const describeRange = (range) => `${formatPeriod(range)} (${formatLength(range[1
  * @param {ProfileData} other
  * @returns {ProfileData}
  */
-const emptyLike = (other) => ({ ...other, start: 0, samples: [], charges: [], slices: [], sources: [] });
+const emptyLike = (other) => ({
+  ...other,
+  start: 0,
+  duration: 0,
+  recorded: 0,
+  samples: [],
+  charges: [],
+  slices: [],
+  sources: [],
+});
+
+/**
+ * Where the history is coarse, a profile covers more than was asked for.
+ * @param {Range} range
+ * @param {ProfileData | null} profile
+ * @returns {Range}
+ */
+function rangeUsed([since, until], profile) {
+  if (!profile) return [since, until];
+  const [start, end] = [profile.start, profile.start + profile.duration].map((time) => Math.round(time / 1e9));
+  return [Math.min(since, start), Math.max(until, end)];
+}
 
 export class HistoryPanel {
   #store;
@@ -43,12 +64,31 @@ export class HistoryPanel {
   #overview = null;
   /** @type {string[]} */
   #notes = [];
+  /** @type {Range[]} those whose profiles were asked for last */
+  #asked = [];
+  /** @type {Map<string, Range>} what the shown profiles cover, by the range that was asked for */
+  #used = new Map();
+  /** @type {string[]} */
+  #modes = [];
   /** Whether a drag moves the baseline rather than the range. */
   #onBase = false;
 
   /** @type {Resource<Overview>} */
   #overviews = new Resource((answers) => {
     this.#overview = answers?.[0] ?? this.#overview;
+    this.#modes = this.#overview?.modes ?? this.#modes;
+    if (!this.#overview) this.#askForEnd();
+    this.#update();
+  });
+
+  /** @type {Resource<Overview>} of one second, which costs the server little and tells where the history ends */
+  #ends = new Resource((answers) => {
+    const [end] = answers ?? [];
+    if (end && !this.#overview) this.#modes = end.modes;
+    if (end && this.#overview && end.last !== this.#overview.last) {
+      if (this.#overview.last) this.#overview = { ...this.#overview, first: end.first, last: end.last };
+      this.#overviews.expire();
+    }
     this.#update();
   });
 
@@ -96,6 +136,7 @@ export class HistoryPanel {
     element("latest").addEventListener("click", () => {
       const window = parseRange(store.state.window) ? "" : store.state.window;
       store.go({ window, range: "", base: "", zoom: "", izoom: "", select: "", ...NEW_PROFILE });
+      element("chart").focus();
     });
     for (const id of ["range", "base"]) {
       element(id).addEventListener("click", () => {
@@ -108,10 +149,17 @@ export class HistoryPanel {
   #poll() {
     const fixed = parseRange(this.#store.state.window);
     const atEnd = !fixed || fixed[1] > (this.#overview?.last ?? 0);
-    if (document.hidden || !(atEnd || this.#overviews.problem)) return;
-    this.#overviews.expire();
-    if (this.#profiles.problem) this.#profiles.expire();
-    this.#update();
+    if (document.hidden) return;
+    if (atEnd || this.#ends.problem) this.#askForEnd();
+    const failed = [this.#overviews, this.#profiles].filter(({ problem }) => problem);
+    for (const resource of failed) resource.expire();
+    if (failed.length) this.#update();
+  }
+
+  #askForEnd() {
+    const since = this.#overview?.last ?? 0;
+    this.#ends.expire();
+    this.#ends.want("overview", [{ since, until: since + 1, slots: 2 }]);
   }
 
   /**
@@ -161,15 +209,23 @@ export class HistoryPanel {
     if (!this.#overview) return;
     const [since, until] = this.#range(this.#overview);
     this.#onBase = !this.#store.state.base;
-    const base = this.#onBase ? rangeText([Math.max(2 * since - until, 0), since]) : "";
-    this.#store.go({ range: rangeText([since, until]), base, ...NEW_PROFILE });
+    const from = Math.max(2 * since - until, 0);
+    const base = this.#onBase ? rangeText([from, since]) : "";
+    const [start, end] = this.#domain(this.#overview);
+    let { window } = this.#store.state;
+    if (base && window && (from < start || until > end))
+      window = rangeText([Math.min(from, start), Math.max(until, end)]);
+    this.#store.go({ range: rangeText([since, until]), base, window, ...NEW_PROFILE });
   }
 
   /** @param {ProfileAnswer[]} answers for the range, and then for its baseline */
   #showProfiles(answers) {
-    const [after, before] = answers.map((answer) => answer.profile);
+    const [after, before] = answers.map(({ profile, recorded }) => profile && { ...profile, recorded });
     const either = after ?? before;
-    this.#notes = [...new Set(answers.flatMap((answer) => answer.notes))];
+    this.#used = new Map(
+      answers.map(({ profile }, i) => [rangeText(this.#asked[i]), rangeUsed(this.#asked[i], profile)]),
+    );
+    this.#notes = notesOf(answers);
     if (answers.length && !after) this.#notes.push("There are no samples in this range.");
     if (answers.length > 1 && !before) this.#notes.push("There are no samples in the baseline.");
     if (!either || answers.length === 1) {
@@ -196,7 +252,8 @@ export class HistoryPanel {
         return;
       }
       const base = parseRange(state.base);
-      const queries = (base ? [range, base] : [range]).map(([since, until]) => {
+      this.#asked = base ? [range, base] : [range];
+      const queries = this.#asked.map(([since, until]) => {
         return { since, until, mode: state.mode, service: state.service };
       });
       this.#onBase &&= base !== null;
@@ -204,9 +261,11 @@ export class HistoryPanel {
       this.#renderRanges(overview, range, base);
     }
     if (overview) this.#renderChart(overview, state);
+    this.#renderModes(state.mode || (overview?.mode ?? ""));
 
-    const problem = this.#overviews.problem || this.#profiles.problem;
-    const waiting = overview && !overview.last ? "The history is empty so far." : this.#profiles.busy && "Loading…";
+    const problem = this.#overviews.problem || this.#profiles.problem || this.#ends.problem;
+    const loading = !overview || this.#profiles.busy;
+    const waiting = overview && !overview.last ? "The history is empty so far." : loading && "Loading…";
     element("notes").textContent = printable(problem || waiting || this.#notes.join(" "));
     element("notes").classList.toggle("problem", problem !== "");
     element("profile").ariaBusy = String(this.#profiles.busy);
@@ -219,8 +278,11 @@ export class HistoryPanel {
    */
   #renderRanges(overview, range, base) {
     const domain = this.#domain(overview);
-    const [moving, resting] = this.#onBase ? [base, range] : [range, base];
-    this.#brush.set({ domain, step: 1, range: moving, describe: describeRange });
+    const [usedRange, usedBase] = [range, base].map((each) => this.#used.get(rangeText(each)));
+    const chosen = this.#onBase ? base : range;
+    [range, base] = [usedRange ?? range, usedBase ?? base];
+    const [drawn, resting] = this.#onBase ? [base, range] : [range, base];
+    this.#brush.set({ domain, step: 1, range: chosen, drawn, describe: describeRange });
     placeBand(element("other-band"), domain, resting);
     element("chart").classList.toggle("on-base", this.#onBase);
     element("range").textContent = `${this.#store.state.range ? "Range" : "Latest"}: ${describeRange(range)}`;
@@ -232,6 +294,17 @@ export class HistoryPanel {
     element("latest").hidden = !this.#store.state.range;
   }
 
+  /** @param {string} chosen a link may name one that the history lacks */
+  #renderModes(chosen) {
+    const modes = [...new Set([...this.#modes, chosen])].filter(Boolean);
+    offerOptions(
+      menu("mode"),
+      modes.map((mode) => [printable(mode), mode]),
+      chosen,
+    );
+    menu("mode").hidden = modes.length < 2;
+  }
+
   /**
    * @param {Overview} overview
    * @param {State} state
@@ -241,12 +314,6 @@ export class HistoryPanel {
     for (const preset of element("presets").querySelectorAll("button"))
       preset.ariaPressed = String(preset.value === state.window);
     input("window-out").disabled = !state.window;
-    offerOptions(
-      menu("mode"),
-      overview.modes.map((mode) => [mode, mode]),
-      overview.mode,
-    );
-    menu("mode").hidden = overview.modes.length < 2;
 
     const services = overview.series.map(({ service }) => service);
     const listed = new Set([...services.slice(0, SERVICES_IN_LEGEND), ...(state.service ? [state.service] : [])]);
@@ -271,6 +338,14 @@ export class HistoryPanel {
     menu("more-services").hidden = !rest.length;
     if (overview.last) this.#chart.draw(overview, this.#domain(overview), state.service);
   }
+}
+
+/** @param {ProfileAnswer[]} answers */
+function notesOf(answers) {
+  const [range = "", base] = answers.map(({ notes }) => notes.join(" "));
+  if (base === undefined) return range ? [range] : [];
+  if (range && range === base) return [`Both sides: ${range}`];
+  return [range && `Range: ${range}`, base && `Baseline: ${base}`].filter(Boolean);
 }
 
 /**

@@ -51,6 +51,8 @@ export class Menus {
   #store;
   /** @type {View | null} */
   #view = null;
+  /** @type {Map<string, string>} by token, since another range of the history may lack the frame */
+  #zoomLabels = new Map();
 
   /** @param {Store} store */
   constructor(store) {
@@ -151,15 +153,29 @@ export class Menus {
   }
 
   /** @param {View} view */
-  #renderChips({ state, profile, dimensions, zoom, focus }) {
+  #renderChips({ state, profile, dimensions, zoomed, invertedZoomed }) {
     /** @type {[kind: string, text: string, undo: Partial<State>][]} */
     const chips = parseFilters(state.only).map(([key, value]) => {
       return [dimensions.get(key)?.title ?? key, value || "[none]", { only: toggleFilter(state.only, key, value) }];
     });
     const time = profile.slices.length > 0 && parseRange(state.time);
     if (time) chips.push(["time", axisOf(profile.info).range(time), { time: "" }]);
-    if (zoom.parent) chips.push(["zoom", zoom.frame.label, { zoom: "", select: "" }]);
-    if (focus !== zoom && focus.parent) chips.push(["inverted zoom", focus.frame.label, { izoom: "", select: "" }]);
+    const notes = [];
+    for (const [kind, key, found] of /** @type {const} */ ([
+      ["zoom", "zoom", zoomed],
+      ["inverted zoom", "izoom", invertedZoomed],
+    ])) {
+      if (!found || !(found.missing || found.node.parent)) continue;
+      const token = state[key].split(".").at(-1) ?? "";
+      const shown = found.node.frame.label;
+      if (!found.missing) this.#zoomLabels.set(token, shown);
+      const asked = found.missing
+        ? (profile.frames.find(token)?.label ?? this.#zoomLabels.get(token) ?? "a frame")
+        : shown;
+      chips.push([kind, asked, { [key]: "", select: "" }]);
+      if (found.missing) notes.push(`The ${kind} has no samples here, so the page shows ${shown}.`);
+      if (found.several) notes.push(`The graph now divides the ${kind} by line or group, and this is one part.`);
+    }
     const buttons = chips.map(([kind, text, undo]) => {
       const attributes = {
         class: "chip",
@@ -174,7 +190,7 @@ export class Menus {
         make("span", { class: "title" }, text),
       );
     });
-    refill(element("chips"), buttons);
+    refill(element("chips"), [...buttons, ...notes.map((note) => make("span", { class: "note" }, note))]);
     const hints = [
       HINTS.get(state.tab),
       element("lanes").clientWidth > 0 && "Drag over the timeline to select a range.",

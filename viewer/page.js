@@ -68,6 +68,7 @@ export class Page {
    * @param {string} scale how to weigh a comparison until the user says
    */
   show(profile, scale = "amount") {
+    this.#viewpoint?.close();
     this.#viewpoint = profile && new Viewpoint(profile, scale, () => this.#render());
     this.#view = null;
     element("profile").hidden = !profile;
@@ -144,20 +145,24 @@ export class Page {
    * @param {EventTarget | null} target
    */
   #escape(target) {
-    const { q, zoom, izoom, inverted, time } = this.#store.state;
+    const { q, zoom, izoom, inverted, time, range, base } = this.#store.state;
+    // Whatever looks into the history's range would keep it in place.
+    const noRange = { base: "", time: "", span: "", ...(!base && { range: "", zoom: "", izoom: "", select: "" }) };
     if (target === element("search") && !q) element("search").blur();
     else if (target === element("search")) this.#store.go({ q: "" });
     else if (target === element("lanes") && time) this.#store.go({ time: "" });
+    else if (target === element("chart") && range) this.#store.go(noRange);
     else if (inverted && izoom) this.#store.go({ izoom: "", select: "" });
     else if (zoom) this.#store.go({ zoom: "", select: "" });
-    else this.#store.go(q ? { q: "" } : { time: "" });
+    else if (q || time || !range) this.#store.go(q ? { q: "" } : { time: "" });
+    else this.#store.go(noRange);
   }
 
   /** @param {KeyboardEvent} event */
   #onKey(event) {
     const { key, target } = event;
     hideTip();
-    if (!this.#view || event.defaultPrevented || document.querySelector(":popover-open")) return;
+    if ((!this.#view && key !== "Escape") || event.defaultPrevented || document.querySelector(":popover-open")) return;
     const typing = target === element("search") || target instanceof HTMLSelectElement;
     // The arrows work from the start, without a click in the graph first.
     if (target === document.body && !this.#store.state.tab && key.startsWith("Arrow") && !isShortcut(event)) {

@@ -26,6 +26,7 @@ function stepsOf({ shape, frames }, path) {
   });
   return steps.filter(({ letter, hash }) => {
     if (letter === "g") return shape.groups.some((ids) => ids.some((id) => frames[id].hash === hash));
+    if (Number.isNaN(hash)) return false;
     return letter === "p" || letter === "l" || (letter === "n" && !shape.python);
   });
 }
@@ -36,9 +37,10 @@ function stepsOf({ shape, frames }, path) {
  * @param {Step[]} steps
  * @param {TreeNode} node
  * @param {number} taken
- * @returns {{ node: TreeNode, taken: number }}
+ * @returns {{ node: TreeNode, taken: number, several?: boolean }} `several` if another way reaches the end too
  */
 function follow(tree, steps, node, taken) {
+  /** @type {ReturnType<typeof follow>} */
   let best = { node, taken };
   if (taken === steps.length) return best;
   const { letter, hash, line } = steps[taken];
@@ -53,7 +55,8 @@ function follow(tree, steps, node, taken) {
   for (const child of matching.length ? matching : passable) {
     const reached = follow(tree, steps, child, matching.length ? taken + 1 : taken);
     if (reached.taken > best.taken) best = reached;
-    if (best.taken === steps.length) break;
+    else if (reached.taken === steps.length) best.several = true;
+    if (best.several) break;
   }
   return best;
 }
@@ -63,4 +66,8 @@ function follow(tree, steps, node, taken) {
  * @param {CallTree} tree
  * @param {string} path
  */
-export const nodeAt = (tree, path) => follow(tree, stepsOf(tree, path), tree.root, 0).node;
+export function locate(tree, path) {
+  const steps = stepsOf(tree, path);
+  const { node, taken, several = false } = follow(tree, steps, tree.root, 0);
+  return { node, missing: taken < steps.length, several };
+}

@@ -19,6 +19,7 @@ import { Stacks } from "./stacks.js";
  * @property {number} period
  * @property {number} start in nanoseconds since 1970, or 0
  * @property {number} duration
+ * @property {number} [recorded] how much of that the history covers; its panel adds this
  * @property {string[]} waits the markers that stand for waiting
  * @property {string[]} texts
  * @property {number[][]} labelSets key, value

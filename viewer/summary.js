@@ -7,10 +7,13 @@ import { element, make, refill, swatch } from "./dom.js";
 import { formatLength, formatMoment, formatShare, formatValue } from "./format.js";
 import { KINDS } from "./frames.js";
 import { memo } from "./memo.js";
+import { SLICE } from "./profile.js";
 import { totalsBy } from "./totals.js";
-/** @import { Profile } from "./profile.js" */
+/** @import { Profile, ProfileData } from "./profile.js" */
 /** @import { Scope } from "./totals.js" */
 /** @import { View } from "./view.js" */
+
+const LEAST_GAP = 10; // seconds
 
 /** @param {Profile} profile */
 function overallOf({ samples }) {
@@ -25,7 +28,36 @@ function overallOf({ samples }) {
   return { total, busiest: [...programs].sort((a, b) => b[1] - a[1]).at(0)?.[0] };
 }
 
+/**
+ * In seconds. A file cannot tell a time that was not recorded from one in which nothing ran.
+ * @param {ProfileData} data
+ */
+function longestSilence({ slices }) {
+  const starts = Array.from({ length: slices.length / SLICE.size }, (_, i) => i * SLICE.size + SLICE.start);
+  let [longest, end] = [0, NaN];
+  for (const at of starts.sort((a, b) => slices[a] - slices[b])) {
+    longest = Math.max(longest, slices[at] - end || 0);
+    end = Math.max(end || 0, slices[at] + slices[at - SLICE.start + SLICE.length]);
+  }
+  return Math.round(longest / 1e6);
+}
+
+/**
+ * "5 min (1 min recorded)"
+ * @param {ProfileData} data
+ */
+function describeDuration(data) {
+  const seconds = data.duration / 1e9;
+  const recorded = Math.round((data.recorded ?? data.duration) / 1e9);
+  const silence = data.recorded === undefined ? longestSilence(data) : 0;
+  if (seconds - recorded > 1) return `${formatLength(seconds)} (${formatLength(recorded)} recorded)`;
+  return formatLength(seconds) + (silence >= LEAST_GAP ? ` (no samples for ${formatLength(silence)})` : "");
+}
+
 export class Summary {
+  #durations = memo((/** @type {Profile} */ { info }) =>
+    (info.before ? [info.before, info] : [info]).map(describeDuration).join(" → "),
+  );
   #overall = memo(overallOf);
   #kinds = memo((/** @type {Scope} */ scope) => new Map(totalsBy(scope, (sample) => sample.kind)));
 
@@ -58,7 +90,7 @@ export class Summary {
     refill(element("about"), [
       make("b", {}, before ? `${title}: ${describeChange(total, unit)}` : limited ? amount : `${amount} of ${title}`),
       limited && ` of ${formatValue(overall.total, unit)} of ${title}`,
-      unit === "nanoseconds" && duration > 0 && !before && ` in ${formatLength(duration / 1e9)}`,
+      unit === "nanoseconds" && duration > 0 && before?.duration !== 0 && ` in ${this.#durations(profile)}`,
       ...facts.map((fact) => fact && ` · ${fact}`),
       " ",
       (gilOnly || before?.gilOnly) && make("span", { class: "badge" }, `only while holding the GIL${gilSide}`),

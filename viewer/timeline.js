@@ -3,7 +3,7 @@
 import { axisOf } from "./axis.js";
 import { Brush, widened } from "./brush.js";
 import { crowdColour, DARK, kindColour } from "./colours.js";
-import { button, element, freshCanvas, input, refill, walkWithArrows } from "./dom.js";
+import { button, element, freshCanvas, input, make, refill, walkWithArrows } from "./dom.js";
 import { hasFilter, toggleFilter } from "./filters.js";
 import { KINDS } from "./frames.js";
 import { busiestSample, extentOf, lanesOf, LAYERS, spreadSlices } from "./lanes.js";
@@ -16,6 +16,17 @@ import { offerTip } from "./tip.js";
 
 const LANE = 20; // pixels
 const COLUMN = 3;
+
+/**
+ * The threads of a pool differ only in how their names end, so the end always shows.
+ * @param {string} name
+ */
+function cutInTheMiddle(name) {
+  const end = /.{0,3} \d+$/u.exec(name)?.[0] ?? "";
+  const start = make("span", {}, name.slice(0, name.length - end.length));
+  start.style.maxWidth = `calc(100% - ${end.length}ch)`;
+  return [start, end];
+}
 
 export class Timeline {
   #store;
@@ -71,7 +82,11 @@ export class Timeline {
     const names = lanes.lanes.map(({ name, detail, filter }) => {
       const chosen = filter !== null && hasFilter(state.only, ...filter);
       const choose = () => filter && this.#store.go({ only: toggleFilter(state.only, ...filter) });
-      return button({ "data-key": name, title: `${name}\n${detail}`.trim(), "aria-pressed": chosen }, choose, name);
+      return button(
+        { "data-key": name, title: `${name}\n${detail}`.trim(), "aria-pressed": chosen },
+        choose,
+        ...cutInTheMiddle(name),
+      );
     });
     names.forEach((name, row) => (name.tabIndex = row ? -1 : 0));
     refill(element("lane-names"), names);

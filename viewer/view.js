@@ -5,7 +5,7 @@ import { defaultGroups, dimensionsOf } from "./dimensions.js";
 import { parseFilters, scaleFactor, weigh } from "./filters.js";
 import { Matches } from "./matches.js";
 import { memo } from "./memo.js";
-import { nodeAt, pathOf } from "./path.js";
+import { locate, pathOf } from "./path.js";
 import { Query } from "./query.js";
 import { withLibrariesFolded, withPythonOnly } from "./stacks.js";
 /** @import { TreeNode, TreeShape } from "./call_tree.js" */
@@ -83,9 +83,9 @@ export class Viewpoint {
     },
   );
 
-  #zoom = memo(nodeAt);
-  #invertedZoom = memo(nodeAt);
-  #selected = memo(nodeAt);
+  #zoom = memo(locate);
+  #invertedZoom = memo(locate);
+  #selected = memo(locate);
 
   #scope = memo(
     (/** @type {TreeShape} */ { stacks }, /** @type {Float64Array} */ weights, /** @type {TreeNode} */ focus) => {
@@ -108,6 +108,11 @@ export class Viewpoint {
       new Matches(this.#profile, tree, weights, hits),
   );
 
+  /** Ends its search. */
+  close() {
+    this.#running?.cancel();
+  }
+
   /** @param {State} state */
   look(state) {
     const profile = this.#profile;
@@ -120,10 +125,12 @@ export class Viewpoint {
     const shape = this.#shape(groups.join(), lines, state.python !== "", state.fold !== "");
 
     const topDown = this.#topDown(shape, weights, samples);
-    const zoom = this.#zoom(topDown, state.zoom);
+    const zoomed = this.#zoom(topDown, state.zoom);
+    const zoom = zoomed.node;
     const tree = state.inverted ? this.#bottomUp(shape, state.group !== "", weights, zoom) : topDown;
-    const focus = state.inverted ? this.#invertedZoom(tree, state.izoom) : zoom;
-    const selected = state.select ? this.#selected(tree, state.select) : focus;
+    const invertedZoomed = state.inverted ? this.#invertedZoom(tree, state.izoom) : null;
+    const focus = invertedZoomed?.node ?? zoom;
+    const selected = state.select ? this.#selected(tree, state.select).node : focus;
 
     const query = this.#query(state.q.trim(), profile.frames.all.length);
     const hits = query?.verdict && "hits" in query.verdict ? query.verdict.hits : null;
@@ -138,6 +145,9 @@ export class Viewpoint {
       total: topDown.root,
       /** In the graph that is not inverted. */
       zoom,
+      /** How well the graph has what each zoom asks for. */
+      zoomed,
+      invertedZoomed,
       tree,
       /** The node that fills the graph's width. */
       focus,

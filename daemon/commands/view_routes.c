@@ -1,5 +1,7 @@
 #include "daemon/commands/view_routes.h"
 
+#include <inttypes.h>
+
 #include "base/json.h"
 #include "daemon/history/history_merge.h"
 #include "daemon/history/history_overview.h"
@@ -151,7 +153,7 @@ int view_answer_profile(void *context, struct MHD_Connection *request, struct bu
 	/* The profile is far too large to pass through a tree. */
 	buffer_puts(body, "{\"profile\":");
 	append_profile(body, answer.profile, view->options);
-	buffer_puts(body, ",\"notes\":");
+	buffer_printf(body, ",\"recorded\":%" PRIu64 ",\"notes\":", answer.recorded);
 	notes = describe_notes(&answer.notes);
 	r = print_answer(notes, body, failure);
 	buffer_puts(body, "}");

@@ -38,16 +38,20 @@ static void add_file(struct stretch *stretch, const struct stored_file *file)
 	stretch_add(stretch, file->start, stored_file_end(file));
 }
 
-static int add_profile(struct merging *merging, const struct profile *profile, size_t intervals, bool cut)
+static int add_profile(struct merging *merging, const struct stored_file *file, const struct profile *profile,
+		       size_t intervals, bool cut)
 {
 	const struct history_question *question = merging->question;
 	struct profile_filter filter = question->filter;
+	uint64_t start = cut ? MAX(file->start, question->since) : file->start;
+	uint64_t end = cut ? MIN(stored_file_end(file), question->until) : stored_file_end(file);
 
 	filter.caps = &merging->caps;
 	filter.keeps_timeline &= profile_type_has_timeline(profile_info(profile)->type);
 	filter.since = cut ? question->since : 0;
 	filter.until = cut ? question->until : 0;
 	merging->answer->intervals += intervals;
+	merging->answer->recorded += end - MIN(start, end);
 	if (question->progress)
 		question->progress(merging->answer->intervals);
 	return profile_accumulate(&merging->answer->profile, profile, &filter);
@@ -66,7 +70,7 @@ static int add_interval(struct history_walk *walk, const struct stored_file *fil
 		add_file(&merging->widened, file);
 	if (!timeline)
 		add_file(&merging->spread, file);
-	return add_profile(merging, profile, 1, cut);
+	return add_profile(merging, file, profile, 1, cut);
 }
 
 static int add_summary(struct history_walk *walk, const struct summary *summary)
@@ -96,7 +100,7 @@ static int add_summary(struct history_walk *walk, const struct summary *summary)
 		merging->could_be_finer |= shelf_position(intervals, summary->file.start) <
 					   shelf_position(intervals, stored_file_end(&summary->file));
 	merging->lacks |= counts->lacks;
-	return add_profile(merging, profile, counts->intervals, false);
+	return add_profile(merging, &summary->file, profile, counts->intervals, false);
 }
 
 static enum tier coarsest_for(const struct history_question *question, struct stretch extent)
@@ -124,7 +128,18 @@ static const char *describe(struct stretch stretch, char text[STRETCH_TEXT_SIZE]
 	return text;
 }
 
-static void note_lacks(note_list *notes, struct stretch stretch, const char *cause, unsigned lacks)
+/* What a note starts with. */
+static const char *when(const struct merging *merging, struct stretch stretch, char text[STRETCH_TEXT_SIZE])
+{
+	const struct profile_info *info = profile_info(merging->answer->profile);
+
+	if (!merging->question->brief)
+		return describe(stretch, text);
+	return stretch.end - stretch.start + NS_PER_SECOND >= info->duration ? "here" : "in part";
+}
+
+static void note_lacks(const struct merging *merging, struct stretch stretch, const char *cause,
+		       unsigned lacks)
 {
 	static const struct {
 		enum detail detail;
@@ -151,7 +166,8 @@ static void note_lacks(note_list *notes, struct stretch stretch, const char *cau
 		}
 	}
 	if (list.size)
-		notes_add(notes, "%s %s, which lack %s", describe(stretch, text), cause, buffer_text(&list));
+		notes_add(&merging->answer->notes, "%s %s, which lack %s", when(merging, stretch, text),
+			  cause, buffer_text(&list));
 }
 
 static void note_coarseness(const struct merging *merging)
@@ -165,19 +181,18 @@ static void note_coarseness(const struct merging *merging)
 		stretch_add(&widened, MAX(question->since, answer->extent.start),
 			    MIN(question->until, answer->extent.end));
 		notes_add(&answer->notes, "the history cannot divide that time so finely, so this is %s",
-			  describe(widened, text));
+			  question->brief ? "wider" : describe(widened, text));
 	}
 	if (merging->spread.end && profile_timeline(answer->profile))
 		notes_add(&answer->notes,
 			  "%s the timeline shows each file's samples as spread evenly over its time",
-			  describe(merging->spread, text));
-	note_lacks(&answer->notes, merging->lacking, "there are only summaries",
-		   merging->lacks & question->needs);
-	note_lacks(&answer->notes, merging->plainer, "this comes from summaries",
+			  when(merging, merging->spread, text));
+	note_lacks(merging, merging->lacking, "there are only summaries", merging->lacks & question->needs);
+	note_lacks(merging, merging->plainer, "this comes from summaries",
 		   merging->lacks & question->shows & ~question->needs);
 	if (merging->thinned.end)
 		notes_add(&answer->notes, "%s this comes from summaries: %s",
-			  describe(merging->thinned, text),
+			  when(merging, merging->thinned, text),
 			  merging->lacks & DETAIL_STACKS ?
 				  "their totals are exact, but they keep only a sample of the rare stacks" :
 				  "their Python lines are exact, but they keep only a sample of the rare "
@@ -300,6 +315,7 @@ int history_profile(const char *state_directory, uint64_t since, uint64_t until,
 			    .drop_labels = trace_label_keys,
 			    .keeps_timeline = true },
 		.cuts = true,
+		.brief = true,
 		.longest_in_full = VIEWER_LONGEST_IN_FULL,
 		.needs = service ? DETAIL_SERVICES : 0,
 		.shows = DETAIL_PROCESSES | DETAIL_LABELS | DETAIL_SERVICES,

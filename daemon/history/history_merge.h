@@ -14,6 +14,7 @@ struct history_answer {
 	const struct profile_type *type; /* NULL if none was asked for, and none found */
 	struct type_set other_types; /* that the time has too */
 	size_t intervals; /* that are in the profile, by themselves or in a summary */
+	uint64_t recorded; /* the part of the profile's time that its files cover */
 	struct stretch extent; /* of the whole history */
 	note_list
 		notes; /* on where it is coarser than asked, files that were left out, and limits that it met */
@@ -42,6 +43,7 @@ struct history_question {
 	unsigned needs; /* a mask of enum detail, for which intervals are read however long the time is */
 	unsigned shows; /* the same, for what the answer would show: a note says if that is lacking */
 	bool exact; /* every interval that is still there is read, even if that leaves a gap */
+	bool brief; /* the profile's time is shown beside the notes, so they need not repeat it */
 	void (*progress)(size_t intervals); /* optional */
 };
 

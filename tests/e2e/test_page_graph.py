@@ -77,6 +77,23 @@ def test_a_zoom_outlives_the_return_of_hidden_frames(page):
     assert page.text("#details").startswith("savez npyio.py:10 3.00 s")
 
 
+def test_a_zoom_without_samples_keeps_its_chip_and_says_so(page):
+    page.zoom("save")
+    page.drag("#lanes", 0, 0.3)
+    assert page.texts("#chips button")[-1] == "zoom save (tones.py:57)"
+    assert page.text("#chips .note") == "The zoom has no samples here, so the page shows shop (2 processes)."
+    page.click("#chips button", "time")
+    assert page.texts("#chips .note") == [] and page.box("save").share == about(1)
+
+
+def test_a_zoom_that_lines_divide_says_so(show):
+    page = show(SHOP, "lines=0")
+    page.zoom("soften")
+    assert page.texts("#chips .note") == []
+    page.toggle("Lines")
+    assert "this is one part" in page.text("#chips .note")
+
+
 def test_the_inverted_graph_is_of_the_zoom(page):
     page.zoom("limit")
     page.toggle("Inverted")
@@ -284,19 +301,15 @@ def test_a_hundred_thousand_stacks_and_a_full_timeline(browser, launcher, helper
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
-def test_every_view_of_a_random_profile_keeps_its_total(browser, launcher, helpers, seed):
+def test_the_graph_and_the_table_of_a_random_profile_agree(browser, launcher, helpers, seed):
     path, total = make_up(launcher, helpers, "html", "random", seed)
     page = browser.open(path)
-    for view in (
-        "",
-        "inverted=1&lines=0",
-        "python=1&fold=1&group=thread,label:colour",
-        "tab=functions",
-        "tab=source",
-    ):
-        page.evaluate(f"location.hash = '{view}'")
-        figure, unit = page.text("#details .figures").split(",")[0].split()
-        assert float(figure) * {"s": 1e9, "ms": 1e6}[unit] == pytest.approx(total, rel=0.005)
-    page.click("#functions-tab")
-    shares = [float(text.strip("<%")) for text in page.texts("#table-body .self .share")]
-    assert sum(shares) == pytest.approx(100, abs=0.1 * len(shares))
+    figure, unit = page.text("#details .figures").split(",")[0].split()
+    assert float(figure) * {"s": 1e9, "ms": 1e6}[unit] == pytest.approx(total, rel=0.005)
+    for toggles in "", "&python=1", "&python=1&fold=1":
+        page.open(path, f"inverted=1&lines=0{toggles}")
+        leaves = [100 * box.share for box in page.boxes() if box.depth == 1]
+        page.click("#functions-tab")
+        shares = [float(text.strip("<%")) for text in page.texts("#table-body .self .share")]
+        assert sum(shares) == pytest.approx(100, abs=0.1 * len(shares))
+        assert leaves and leaves == pytest.approx(shares[: len(leaves)], abs=0.25)

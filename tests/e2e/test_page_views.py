@@ -318,3 +318,34 @@ def test_a_thread_that_is_renamed_keeps_its_lane(show):
     assert page.texts("#lane-names button") == ["indexer 7"]
     page.click("#lane-names button")
     assert seconds_shown(page) == 2
+
+
+def test_a_comparison_gives_both_durations_and_names_a_gap(show):
+    holed = profile([sample(FETCH, 30, at=0), sample(FETCH, 30, at=270)], seconds=300)
+    page = show({**profile([sample(FETCH, 60, at=0)], seconds=60), "before": holed})
+    assert " in 5 min (no samples for 4 min) → 60 s" in page.text("#about")
+
+
+def test_the_end_of_a_long_threads_name_shows(show):
+    page = show(profile([sample(FETCH, 1, at=0, tid=4194000, thread="ThreadPoolExecutor-0_12")]))
+    lane, start = page.find("#lane-names button"), page.find("#lane-names span")
+    assert page.texts("#lane-names button") == ["ThreadPoolExecutor-0_12 4194000"]
+    assert start.get_property("scrollWidth") > start.get_property("clientWidth")
+    assert lane.get_property("scrollWidth") == lane.get_property("clientWidth")
+
+
+def test_the_keyboards_focus_outlives_its_control(page):
+    page.zoom("limit")
+    page.find("#chips button").send_keys(Keys.ENTER)
+    assert page.evaluate("document.activeElement.id") == "chips"
+    page.click("#functions-tab")
+    page.find("#function button").send_keys(Keys.NULL)
+    page.evaluate("location.hash += '&sort=total'")
+    page.wait_for_text("#function h2", "main")
+    page.type(Keys.ENTER)
+    assert page.evaluate("document.activeElement.id") == "graph" and page.text("#matched") == "70.0% matched"
+
+
+def test_a_profile_without_own_code_lists_amounts(show):
+    page = show(profile([sample([native("work", "/lib/libx.so")], 6056), sample([native("rest", "")], 1200)]))
+    assert page.texts("#hot-list .note") == ["1 h 41 min", "20 min 0 s"]

@@ -1,6 +1,7 @@
 """The page that `pyperfd view` serves, over made-up histories and a released one."""
 
 import re
+import time
 
 import pytest
 from harness import ROOT, wait_until
@@ -136,3 +137,62 @@ def test_each_mode_of_a_released_history(browser, pyperfd):
         page.choose("#mode", mode)
         assert f"s of {title} in" in settled(page)
     page.reset()
+
+
+def test_a_comparison_counts_only_the_time_that_was_recorded(browser, pyperfd, helpers):
+    history = History(pyperfd, helpers)
+    for stretch in (0, 20, 1), (80, 120, 1):
+        history.fill(*stretch)
+    ranges = f"base={START}_{START + 100}&range={START + 100}_{START + 200}"
+    page = browser.open(serve(pyperfd, history.state).stdout.strip(), ranges)
+    header = page.wait_for_text("#about", "CPU time")
+    assert header.startswith("CPU time: 100 s → 100 s") and "in 100 s (40 s recorded) → 100 s" in header
+    page.reset()
+
+
+def test_a_coarse_range_is_drawn_as_it_was_used(browser, pyperfd, helpers):
+    history = History(pyperfd, helpers)
+    start = (int(time.time()) // 3600 - 2) * 3600  # older files would be deleted, and not summarised
+    history.fill(start - START, 900, 0.1)
+    pyperfd.launcher.run([history.driver, "compact", history.state, 10**9])
+    for interval in sorted((history.state / "profiles").iterdir())[:60]:
+        interval.unlink()
+    ranges = f"base={start + 10}_{start + 11}&range={start + 880}_{start + 890}"
+    page = browser.open(serve(pyperfd, history.state).stdout.strip(), ranges)
+    page.wait_for_text("#about", "CPU time")
+    notes = page.text("#notes")
+    assert notes.startswith("Baseline: ") and "cannot divide" in notes
+    assert "Range:" not in notes and "UTC" not in notes
+    assert page.text("#base").endswith(":05:00 UTC (5 min)")
+    assert page.find("#other-band").size["width"] == pytest.approx(
+        page.find("#chart").size["width"] / 3, abs=3
+    )
+    page.reset()
+
+
+def test_a_baseline_comes_into_the_chart_and_escape_undoes_each(browser, spiked):
+    page = browser.open(spiked, f"range={START + 180}_{START + 200}")
+    page.wait_for_text("#about", "80.0 s")
+    page.click("#window-in")
+    page.click("#compare")
+    assert f"window={START + 160}_{START + 200}" in page.driver.current_url
+    page.escape()
+    assert page.text("#compare") == "Compare" and page.text("#range").startswith("Range")
+    page.escape()
+    assert page.text("#range").startswith("Latest")
+
+
+def test_an_idle_tab_asks_only_where_the_history_ends(browser, spiked):
+    page = browser.open(spiked)
+    asked = "performance.getEntriesByType('resource').map((each) => each.name)"
+    wait_until(lambda: any(url.endswith("slots=2") for url in page.evaluate(asked)), "a poll")
+    assert sum("slots=360" in url for url in page.evaluate(asked)) == 1
+
+
+def test_a_link_with_an_unknown_mode_offers_the_others(browser, spiked):
+    page = browser.open(spiked, "mode=bogus")
+    page.wait_for_text("#notes", "no such mode")
+    page.wait_for_text("#mode", "cpu")
+    page.choose("#mode", "cpu")
+    page.wait_for_text("#about", "CPU time")
+    assert all("400" in error for error in page.errors())
