@@ -110,7 +110,9 @@ def test_names_stay_text(browser, pyperfd, python, launcher, tmp_path):
 
 
 NAPS = """
-import threading, time
+import concurrent.futures, threading, time
+pool = concurrent.futures.ThreadPoolExecutor()
+pool.submit(int)  # its worker is idle however busy the machine is
 def loop(rounds, nap, work):
     for _ in range(rounds):
         time.sleep(nap)

@@ -196,3 +196,19 @@ def test_a_link_with_an_unknown_mode_offers_the_others(browser, spiked):
     page.choose("#mode", "cpu")
     page.wait_for_text("#about", "CPU time")
     assert all("400" in error for error in page.errors())
+
+
+def test_it_says_that_it_is_loading_before_the_first_answer(browser, spiked):
+    unanswered = {"source": "window.fetch = () => new Promise(() => {})"}
+    script = browser.driver.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", unanswered)
+    page = browser.open(spiked)
+    browser.driver.execute_cdp_cmd("Page.removeScriptToEvaluateOnNewDocument", script)
+    page.wait_for_text("#notes", "Loading…")
+
+
+def test_a_slow_pattern_is_not_tried_again_on_the_next_profile(browser, spiked):
+    page = browser.open(spiked)
+    page.wait_for_text("#about", "150 s")
+    assert "takes too long" in page.search("(((.*)*)*)*!")
+    page.drag("#chart", 180 / 600, 200 / 600)
+    assert settled(page).startswith("80.0 s") and "takes too long" in page.text("#matched")
