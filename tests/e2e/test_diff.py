@@ -11,8 +11,8 @@ pytestmark = [pytest.mark.untimed, pytest.mark.sanitize]
 
 PERIOD = ("cpu", "nanoseconds", 10 * MS)
 JOB = """\
-import time
-import zlib
+import os, time, zlib
+os.write(1, b"ready\\n"), os.read(0, 1)
 {above}
 
 def work(data):
@@ -52,7 +52,7 @@ def rows(data):
     }
 
 
-def test_recordings_of_an_edited_job_in_another_folder(pyperfd, system_python, tmp_path):
+def test_recordings_of_an_edited_job_in_another_folder(pyperfd, system_python, launcher, tmp_path):
     edits = {
         "old": dict(above="", inside="", first=0.02, second=0.02),
         "new": dict(
@@ -62,8 +62,12 @@ def test_recordings_of_an_edited_job_in_another_folder(pyperfd, system_python, t
     for (name, edit), rate in zip(edits.items(), (499, 999)):
         (tmp_path / name).mkdir()
         (tmp_path / name / "job.py").write_text(JOB.format(**edit))
-        script = tmp_path / name / "job.py"
-        pyperfd.run("--mode", "wall", "-F", rate, "-o", f"{name}.pb.gz", "--", system_python, script)
+        # A command's first moments have no Python frames, and on a busy machine they outlast the first nap.
+        target = launcher.start_ready([system_python, tmp_path / name / "job.py"])
+        recorder = pyperfd.start("--pid", target.pid, "--mode", "wall", "-F", rate, "-o", f"{name}.pb.gz")
+        target.release()
+        target.wait()
+        recorder.wait()
 
     old, new = tmp_path / "old" / "job.py", tmp_path / "new" / "job.py"
     data = diff(pyperfd, "old.pb.gz", "new.pb.gz")

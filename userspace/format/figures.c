@@ -10,7 +10,9 @@ void figures_append_time(struct buffer *out, uint64_t nanoseconds)
 	uint64_t milliseconds = (nanoseconds + NS_PER_MS / 2) / NS_PER_MS,
 		 seconds = (milliseconds + 500) / 1000;
 
-	if (milliseconds < 1000)
+	if (nanoseconds && !milliseconds)
+		buffer_printf(out, "%.2f ms", (double)nanoseconds / NS_PER_MS);
+	else if (milliseconds < 1000)
 		buffer_printf(out, "%" PRIu64 " ms", milliseconds);
 	else if (seconds < 120)
 		buffer_printf(out, "%.1f s", (double)milliseconds / 1000);
