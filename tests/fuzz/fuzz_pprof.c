@@ -35,7 +35,7 @@ static void compare(struct profile *before, const struct profile *after)
 	uint64_t total;
 
 	own_code_suit(&own, after);
-	if (IN_TURN(profile_split_threads(before, &split), profile_rename_files(split, after, &renamed),
+	if (IN_TURN(profile_split_threads(before, &split), profile_rename_files(split, after, NULL, &renamed),
 		    line_diff_build(&diff, renamed, after, &own)) < 0)
 		abort();
 
