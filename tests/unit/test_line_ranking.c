@@ -192,7 +192,7 @@ static void own_paths_match_whole_names(_unused_ void **state)
 
 static void the_standard_library_is_known_by_its_folder(_unused_ void **state)
 {
-	static const char *const others[] = { LIB "os.py",
+	static const char *const others[] = { "/usr/lib/python3.11/os.py",
 					      "/usr/lib64/python3.13t/os.py",
 					      "/usr/lib/pypy3.9/os.py",
 					      "/usr/lib/python2.7/os.py",
