@@ -171,7 +171,6 @@ static int explain_nothing(const struct history *history, struct failure *failur
 /* Of the services, or with --group-by of the groups. */
 static int list_groups(const struct history *history, struct failure *failure)
 {
-	static const struct group_keys service_key = { { "service_name" }, 1 };
 	const struct group_keys *keys = history->group_by->count ? history->group_by : &service_key;
 	_cleanup_(buffer_clear) struct buffer table = {}, heading = {};
 	_cleanup_(groups_clear) struct groups groups = {};

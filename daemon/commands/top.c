@@ -111,7 +111,6 @@ static void tables_clear(struct tables *tables)
 static int build_tables(struct tables *tables, const struct profile *profile,
 			const struct ranking_options *options)
 {
-	static const struct group_keys service_key = { { "service_name" }, 1 };
 	int r = IN_TURN(ranking_build(&tables->ranking, profile, options),
 			groups_build(&tables->services, profile, &service_key),
 			idle_time_find(&tables->idle, profile, options->own));

@@ -178,7 +178,7 @@ static void put_members(const stored_file_list *members, struct buffer *out)
 
 		protobuf_put_varint(out, member->tier);
 		protobuf_put_varint(out, member->tag);
-		protobuf_put_varint(out, gap < 0 ? 2 * -(uint64_t)gap - 1 : 2 * (uint64_t)gap);
+		protobuf_put_varint(out, protobuf_zigzag(gap));
 		protobuf_put_varint(out, member->duration / NS_PER_MS);
 		before = member->start;
 	}
@@ -194,7 +194,7 @@ static int read_member(struct protobuf_reader *reader, const struct stored_file 
 	    protobuf_next_varint(reader, &gap) <= 0 || protobuf_next_varint(reader, &duration) <= 0)
 		return -EBADMSG;
 
-	end = member->start + (gap & 1 ? ~(gap / 2) : gap / 2) * NS_PER_MS;
+	end = member->start + protobuf_unzigzag(gap) * NS_PER_MS;
 	if (tier >= whole->tier || tag > (tier ? UINT32_MAX : PROFILE_TYPE_COUNT) || end < whole->start ||
 	    end > stored_file_end(whole) || duration > (end - whole->start) / NS_PER_MS)
 		return -EBADMSG;

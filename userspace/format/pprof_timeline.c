@@ -31,10 +31,8 @@ static uint64_t cell_of(const struct timeline *timeline, size_t index, enum colu
 	const struct slice *slice = &timeline->slices.items[index];
 	int64_t gap = (int64_t)(slice->start - (index ? slice[-1].start : 0)) / (int64_t)timeline->resolution;
 	const uint64_t cells[] = {
-		[COLUMN_GAP] = gap < 0 ? 2 * -(uint64_t)gap - 1 : 2 * (uint64_t)gap,
-		[COLUMN_LENGTH] = slice->length / timeline->resolution,
-		[COLUMN_THREAD] = slice->thread,
-		[COLUMN_SAMPLE] = slice->sample,
+		[COLUMN_GAP] = protobuf_zigzag(gap), [COLUMN_LENGTH] = slice->length / timeline->resolution,
+		[COLUMN_THREAD] = slice->thread,     [COLUMN_SAMPLE] = slice->sample,
 		[COLUMN_VALUE] = slice->value,
 	};
 
@@ -126,7 +124,7 @@ static int read_slice(struct timeline_reader *reader, const uint32_t *samples, s
 		if (protobuf_next_varint(&reader->columns[column], &cells[column]) <= 0)
 			return -EBADMSG;
 
-	*position += cells[COLUMN_GAP] & 1 ? ~(cells[COLUMN_GAP] / 2) : cells[COLUMN_GAP] / 2;
+	*position += protobuf_unzigzag(cells[COLUMN_GAP]);
 	if (*position > latest || !cells[COLUMN_LENGTH] || cells[COLUMN_LENGTH] > latest - *position ||
 	    cells[COLUMN_THREAD] >= reader->threads.count || cells[COLUMN_SAMPLE] >= count ||
 	    samples[cells[COLUMN_SAMPLE]] == PROFILE_NO_SAMPLE ||

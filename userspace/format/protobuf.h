@@ -9,6 +9,18 @@
 /* A bare varint, for the inside of a packed field. */
 void protobuf_put_varint(struct buffer *out, uint64_t value);
 
+/* Zigzag coding, which keeps the varint of a small negative number short. */
+static inline uint64_t protobuf_zigzag(int64_t value)
+{
+	return value < 0 ? 2 * -(uint64_t)value - 1 : 2 * (uint64_t)value;
+}
+
+/* Unsigned, so that adding a number from a damaged file wraps round and does not overflow. */
+static inline uint64_t protobuf_unzigzag(uint64_t coded)
+{
+	return coded & 1 ? ~(coded / 2) : coded / 2;
+}
+
 /* An integer, bool or enum field. Zero, being the default, is left out. */
 void protobuf_put_number(struct buffer *out, uint32_t field, uint64_t value);
 void protobuf_put_fixed64(struct buffer *out, uint32_t field, uint64_t value);

@@ -7,6 +7,7 @@
 #include "profile/thread_labels.h"
 
 const struct group_keys endpoint_key = { { LABEL_ENDPOINT }, 1 };
+const struct group_keys service_key = { { "service_name" }, 1 };
 
 bool group_keys_include(const struct group_keys *keys, const char *key)
 {

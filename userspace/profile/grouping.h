@@ -14,7 +14,7 @@ struct group_keys {
 	size_t count;
 };
 
-extern const struct group_keys endpoint_key;
+extern const struct group_keys endpoint_key, service_key;
 
 bool group_keys_include(const struct group_keys *keys, const char *key);
 /* "endpoint, tenant" */

@@ -87,12 +87,13 @@ static int merge_timeline(const struct merge *merge)
 
 	for (size_t i = 0; i < slice_count(merge->from) && r == 0; i++) {
 		struct slice slice = slice_of(merge, i);
+		struct timeline_thread thread;
 
 		if (!slice.value || !merge->samples[slice.sample])
 			continue;
-		r = timeline_add_thread(into, thread_of(merge->from, &slice), &slice.thread);
+		thread = thread_of(merge->from, &slice);
 		slice.sample = merge->samples[slice.sample] - 1;
-		r = r ?: timeline_add(into, slice);
+		r = timeline_add_in(into, thread, slice);
 	}
 	return r;
 }

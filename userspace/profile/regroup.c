@@ -82,7 +82,7 @@ static int add_slice(struct profile *into, const struct profile *from, const uin
 		return MIN(r, 0);
 
 	slice.sample = profile_latest_sample(into);
-	return timeline_add_thread(timeline, *thread, &slice.thread) ?: timeline_add(timeline, slice);
+	return timeline_add_in(timeline, *thread, slice);
 }
 
 int profile_split_threads(struct profile *from, struct profile **ret)

@@ -121,6 +121,11 @@ int timeline_add(struct timeline *timeline, struct slice slice)
 	return array_push(&timeline->slices, slice);
 }
 
+int timeline_add_in(struct timeline *timeline, struct timeline_thread thread, struct slice slice)
+{
+	return timeline_add_thread(timeline, thread, &slice.thread) ?: timeline_add(timeline, slice);
+}
+
 void timeline_move(struct timeline *timeline, uint64_t old_start, uint64_t new_start)
 {
 	ARRAY_FOREACH(slice, &timeline->slices) {

@@ -44,6 +44,8 @@ struct timeline {
 
 int timeline_add_thread(struct timeline *timeline, struct timeline_thread thread, uint32_t *ret_id);
 int timeline_add(struct timeline *timeline, struct slice slice);
+/* Both at once. The slice's own `thread` is not used. */
+int timeline_add_in(struct timeline *timeline, struct timeline_thread thread, struct slice slice);
 
 /*
  * Rounds to `resolution` if that is coarser, adds up the slices that differ only in their value, and sorts them by

@@ -242,11 +242,6 @@ static int on_stack(void *context, struct namer *namer, struct rendered_stack *s
 	return MIN(r, 0);
 }
 
-static int add_slice(struct timeline *timeline, struct timeline_thread thread, struct slice slice)
-{
-	return timeline_add_thread(timeline, thread, &slice.thread) ?: timeline_add(timeline, slice);
-}
-
 /* What has no event is spread over the batch's time. */
 static int add_to_timeline(const struct batch *batch, struct destination *destination)
 {
@@ -264,16 +259,17 @@ static int add_to_timeline(const struct batch *batch, struct destination *destin
 		if (placement->sample == PROFILE_NO_SAMPLE)
 			continue;
 		placement->untimed -= value;
-		r = add_slice(timeline, describe_thread(batch, event->thread),
-			      (struct slice){ placement->sample, 0, event->end - MIN(value, event->end),
-					      value, value });
+		r = timeline_add_in(timeline, describe_thread(batch, event->thread),
+				    (struct slice){ placement->sample, 0, event->end - MIN(value, event->end),
+						    value, value });
 	}
 
 	ARRAY_FOREACH(placement, &destination->placements)
 		if (r == 0 && placement->untimed)
-			r = add_slice(timeline, (struct timeline_thread){},
-				      (struct slice){ placement->sample, 0, batch->opened,
-						      batch->sealed - batch->opened, placement->untimed });
+			r = timeline_add_in(timeline, (struct timeline_thread){},
+					    (struct slice){ placement->sample, 0, batch->opened,
+							    batch->sealed - batch->opened,
+							    placement->untimed });
 	return r;
 }
 
