@@ -145,11 +145,23 @@ $(BUILD)/bench/liblarge.so: tests/e2e/targets/libstacks.c tests/bench/large_libr
 	@mkdir -p $(@D)
 	$(CC) -O2 -shared -fPIC -pthread -o $@ $^
 
+# The build that PARTS=base compares with: that of the commit BASE, or any program as BASE_PROGRAM.
+BASE ?= 0d8dc99
+BASE_PROGRAM ?= $(BUILD)/bench/base-$(BASE)/build/pyperfd
+
+$(BUILD)/bench/base-%/build/pyperfd:
+	mkdir -p $(BUILD)/bench/base-$*
+	git archive --output $(BUILD)/bench/base-$*.tar $*
+	tar --extract --file $(BUILD)/bench/base-$*.tar --directory $(BUILD)/bench/base-$*
+	$(MAKE) -C $(BUILD)/bench/base-$* BUILD=build
+
 .PHONY: bench
 bench: $(BUILD)/pyperfd helpers $(HELPERS_DIR)/made_up_history $(BUILD)/bench/floor $(BUILD)/bench/liblarge.so \
-	$(PY_SPY)/installed $(AUSTIN)/installed $(call python_stamp,3.15) $(PANDAS)/compiled
-bench: ## measure cost beside other profilers (as root); PARTS=scale runs one part
-	@PYTHONPATH=tests/e2e $(PYTHON) tests/bench/bench.py --build $(abspath $(BUILD)) --py-spy $(PY_SPY)/bin/py-spy \
+	$(PY_SPY)/installed $(AUSTIN)/installed $(call python_stamp,3.12 3.15) $(PANDAS)/compiled \
+	$(if $(filter base,$(or $(PARTS),base)),$(BASE_PROGRAM))
+bench: ## measure cost beside other profilers (as root); PARTS=base runs one part
+	@PYTHONPATH=tests/e2e $(PYTHON) tests/bench/bench.py --build $(BUILD) --pyperfd $(BUILD)/pyperfd \
+		--base $(BASE_PROGRAM) --interpreter $(PYTHONS_DIR)/3.12/bin/python --py-spy $(PY_SPY)/bin/py-spy \
 		--austin $(AUSTIN)/bin/austin --new-python $(PYTHONS_DIR)/3.15/bin/python \
 		--pandas-python $(PANDAS)/bin/python $(if $(PARTS),--parts $(PARTS)) $(BENCH_FLAGS)
 

@@ -2,81 +2,12 @@
 
 import statistics
 import time
-from pathlib import Path
 
 from figures import Table, mebibytes, microseconds, milliseconds, number, percent
 from harness import PidNamespace, has
 from meters import Usage, bpf_map_bytes, bpf_statistics, peak_rss
 from setting import Setting, Workload, scratch, start_workload
-from tools import EventTool, Floor, Pyperfd, Switch
-
-
-def tick_cost(tool: EventTool, switch: Switch) -> float:
-    before = Usage.of(tool.process.proc)
-    switch(True)
-    tool.setting.sleep(max(10 / tool.rate, 0.02))
-    switch(False)
-    usage = Usage.of(tool.process.proc) - before
-    return usage.tick_cpu / max(usage.ticks, 1)
-
-
-def sample_cost(tool: EventTool, switch: Switch, pid: int) -> float:
-    """The ticks of other processes cost next to nothing."""
-
-    def running_seconds() -> float:
-        return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
-
-    before = Usage.of(tool.process.proc)
-    switch(True)
-    start = running_seconds()
-    tool.setting.sleep(0.05)
-    samples = max((running_seconds() - start) * tool.rate, 1)
-    switch(False)
-    return (Usage.of(tool.process.proc) - before).tick_cpu / samples
-
-
-def unselected(setting: Setting) -> None:
-    """The two take turns, and medians count, since one delayed tick would outweigh all the others."""
-    table = Table("A tick on a process that is not selected", "Hz", "pyperfd ns", "empty program ns", "ratio")
-    for rate in setting.rates:
-        with scratch() as launcher, bpf_statistics():
-            start_workload(launcher, setting.python, "mixed")
-            sleeper = launcher.start(["sleep", "600"]).pid
-            pyperfd, floor = Pyperfd(setting, launcher, rate, sleeper), Floor(setting, launcher, rate)
-            with pyperfd.switchable(sleeper) as first, floor.switchable(sleeper) as second:
-                first(False)
-                second(False)
-                turns = [(tick_cost(pyperfd, first), tick_cost(floor, second)) for _ in range(41)]
-        own, empty = (statistics.median(turn[side] for turn in turns) for side in (0, 1))
-        table.row(f"{rate:,}", number(own * 1e9), number(empty * 1e9), number(own / empty))
-
-
-def chains(setting: Setting) -> None:
-    """Two profilers of one target take turns, as above."""
-    columns = ["target", "µs in BPF without", "with", "more µs", "more %", "with an endpoint %"]
-    table = Table("Tasks and endpoints at 999 Hz", *columns)
-    for title, name in (
-        ("no asyncio, no framework", "mixed"),
-        ("FastAPI", "fastapi"),
-        ("with a middleware", "layered"),
-    ):
-        with scratch() as launcher, scratch() as other, bpf_statistics():
-            pid = start_workload(launcher, setting.python, name).pid
-            plain = Pyperfd(setting, other, 999, pid, "--no-tasks", "--no-endpoints")
-            usual = Pyperfd(setting, launcher, 999, pid, "--group-by=endpoint")
-            setting.sleep(1)
-            with plain.switchable(pid) as first, usual.switchable(pid) as second:
-                first(False)
-                second(False)
-                turns = [(sample_cost(plain, first, pid), sample_cost(usual, second, pid)) for _ in range(61)]
-            usual.finish()
-        without, more = statistics.median(a for a, _ in turns), statistics.median(b - a for a, b in turns)
-        labelled = usual.profile.share(lambda stack: ";endpoint=" in stack.text)
-        table.row(
-            title,
-            *map(microseconds, (without, without + more, more)),
-            *map(percent, (more / without, labelled)),
-        )
+from tools import Pyperfd
 
 
 def idle(setting: Setting) -> None:

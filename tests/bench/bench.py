@@ -12,15 +12,17 @@ import histories
 import faults
 import peers
 import slowdown
+import turns
 from meters import fields
 from setting import OTHER_CPUS, Setting
 from tools import TOOLS
 
 PARTS = {
+    "base": turns.base,
     "peers": peers.run,
     "slowdown": slowdown.run,
-    "unselected": alone.unselected,
-    "chains": alone.chains,
+    "unselected": turns.unselected,
+    "chains": turns.chains,
     "idle": alone.idle,
     "memory": alone.memory,
     "latency": alone.latency,
@@ -35,8 +37,9 @@ PARTS = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, required=True)
-    for program in ("--new-python", "--pandas-python", "--py-spy", "--austin"):
+    for path in ("--build", "--pyperfd", "--base"):
+        parser.add_argument(path, type=lambda text: Path(text).absolute(), required=True)
+    for program in ("--interpreter", "--new-python", "--pandas-python", "--py-spy", "--austin"):
         parser.add_argument(program, required=True)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--workloads", nargs="+", choices=peers.TITLES, default=list(peers.TITLES))

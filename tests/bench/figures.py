@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from typing import Callable
 
 
 def median_interval(values: list[float]) -> tuple[float, float, float]:
@@ -34,8 +35,12 @@ def percent(share: float) -> str:
     return number(share * 100)
 
 
+def interval(unit: Callable[[float], str], values: tuple[float, float, float]) -> str:
+    return "{} ({} to {})".format(*map(unit, values))
+
+
 def percent_interval(shares: list[float]) -> str:
-    return "{} ({} to {})".format(*map(percent, median_interval(shares)))
+    return interval(percent, median_interval(shares))
 
 
 class Table:

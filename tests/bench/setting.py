@@ -21,7 +21,10 @@ WORKLOADS = Path(__file__).resolve().parent / "workloads"
 @dataclasses.dataclass
 class Setting:
     build: Path
-    python: str
+    pyperfd: Path
+    base: Path  # another build, to compare with
+    interpreter: str  # conda-forge's, which has DWARF
+    python: str  # the system's
     new_python: str  # CPython's sampler profiles only its own version
     pandas_python: str
     py_spy: str
@@ -30,10 +33,6 @@ class Setting:
     rates: list[int]
     workloads: list[str]
     tools: list[str]
-
-    @property
-    def pyperfd(self) -> Path:
-        return self.build / "pyperfd"
 
     def sleep(self, seconds: float) -> None:
         time.sleep(seconds * self.time_factor)
@@ -98,4 +97,6 @@ def start_workload(launcher: Any, python: str, name: str) -> Workload:
         return start_service(launcher, python, "service.py")
     if name in ("fastapi", "layered"):
         return start_service(launcher, python, "async_service.py", name)
-    return Workload(launcher, python, {"mixed": "mixed.py", "numpy": "arrays.py"}[name]).started()
+    return Workload(
+        launcher, python, {"mixed": "mixed.py", "numpy": "arrays.py", "deep": "deep.py"}[name]
+    ).started()
