@@ -137,3 +137,25 @@ $(CACHE)/bench/py-spy-%/installed:
 
 $(CACHE)/bench/austin-%/installed:
 	$(call conda_create,austin=$*)
+
+# --- The benchmark's targets ---
+
+# conda-forge's interpreter and its extensions carry DWARF. Change the folder's number with the packages.
+BENCH_PYTHON := $(CACHE)/bench/python-1
+
+$(BENCH_PYTHON)/installed:
+	$(call conda_create,$(call conda_python,$(call release_of,3.12)) numpy=2.5.4 fastapi-core=0.136.3 flask=3.1.3 \
+		gunicorn=25.3.0 uvicorn=0.54.0)
+
+$(BENCH_PYTHON)/compiled: $(BENCH_PYTHON)/installed
+	PYTHONDONTWRITEBYTECODE= $(@D)/bin/python -c 'import fastapi, flask, gunicorn.app.wsgiapp, numpy, uvicorn'
+	touch $@
+
+# The same code and symbols, without the DWARF.
+$(BENCH_PYTHON)-stripped/stripped: $(BENCH_PYTHON)/compiled
+	rm -rf "$(@D)"
+	cp -a "$(<D)" "$(@D)"
+	set -e; find "$(@D)" -type f \( -name '*.so*' -o -path '*/bin/python*' \) | while read -r file; do \
+		if readelf --sections "$$file" 2>/dev/null | grep -q debug_info; then strip --strip-debug "$$file"; fi; \
+	done
+	touch $@

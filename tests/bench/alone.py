@@ -1,94 +1,36 @@
 """What pyperfd costs where it has no peer to stand beside."""
 
-import statistics
 import time
 
-from figures import Table, mebibytes, microseconds, milliseconds, number, percent
-from harness import PidNamespace, has
-from meters import Usage, bpf_map_bytes, bpf_statistics, peak_rss
+from figures import Table, mebibytes, microseconds, milliseconds, percent
+from harness import has
+from meters import bpf_statistics
 from setting import Setting, Workload, scratch, start_workload
 from tools import Pyperfd
 
 
-def idle(setting: Setting) -> None:
-    table = Table("The daemon with nothing to sample", "", "CPU µs a second", "wake-ups a second", "MiB")
-    for title, settings in (("defaults", "{}"), ("99 Hz", '{"frequency": 99}')):
-        with scratch(PidNamespace) as namespace, bpf_statistics():
-            config = namespace.directory / "config.json"
-            config.write_text(settings)
-            daemon = namespace.start([setting.pyperfd, "daemon", "--config", config, "--state-dir", "state"])
-            daemon.wait_for(lambda: Usage.of(daemon.proc).ticks, "sampling to begin")
-            setting.sleep(0.5)
-            before = Usage.of(daemon.proc)
-            setting.sleep(10)
-            usage = Usage.of(daemon.proc) - before
-            memory = peak_rss(daemon.proc) + bpf_map_bytes(daemon.proc)
-        cpu = (usage.own_cpu + usage.bpf_cpu) / usage.elapsed
-        table.row(title, microseconds(cpu), number(usage.wakeups / usage.elapsed), mebibytes(memory))
-
-
-def memory(setting: Setting) -> None:
-    table = Table("Memory", "target", "MiB", "samples", "whole stacks %", "lost %")
-
-    def report(title: str, tool: Pyperfd, pid: int = 0) -> None:
-        setting.sleep(2.5)
-        tool.finish()
-        profile = tool.profile.where(lambda stack: pid in (0, stack.pid))
-        whole = profile.share(lambda stack: has("<module>")(stack) and not stack.of_kind("marker"))
-        lost = tool.profile.share(has("[lost]"))
-        table.row(title, mebibytes(tool.memory), f"{profile.total:,}", percent(whole), percent(lost))
-
-    with scratch() as launcher:
-        workload = start_workload(launcher, setting.python, "numpy")
-        report("one process with NumPy", Pyperfd(setting, launcher, 999, workload.pid))
-
-    with scratch(PidNamespace) as namespace:
-        namespace.run(["mount", "-t", "tmpfs", "none", "/usr/lib/debug"])
-        workload = start_workload(namespace, setting.python, "numpy")
-        report("the same without debug files", Pyperfd(setting, namespace, 999, workload.pid))
-
-    with scratch(PidNamespace) as namespace:
-        for parent in [
-            Workload(namespace, setting.python, "many.py", "numpy_processes", 10) for _ in range(20)
-        ]:
-            parent.process.wait_for_line("ready")
-            parent.process.release()
-        report("200 processes with NumPy, `--all`", Pyperfd(setting, namespace, 999, "--all"))
-
-    for size, library in (("small", "targets/libstacks.so"), ("300 MiB", "bench/liblarge.so")):
+def library(setting: Setting) -> None:
+    columns = ["the library", "MiB", "samples", "whole stacks %", "lost %"]
+    table = Table("A process at 9,999 Hz, beside one that loads and runs a library", *columns)
+    for size, path in (("small", "targets/libstacks.so"), ("300 MiB", "bench/liblarge.so")):
         with scratch() as launcher:
-            bystander = start_workload(launcher, setting.python, "mixed")
-            loader = Workload(launcher, setting.python, "library.py", setting.build / library)
+            bystander = start_workload(launcher, setting.system, "mixed")
+            loader = Workload(launcher, setting.python, "library.py", setting.build / path)
             loader.process.wait_for_line("ready")
             tool = Pyperfd(setting, launcher, 9999, f"--pid={bystander.pid},{loader.pid}")
             loader.process.release()
-            report(f"a process beside one that loads and runs a {size} library", tool, bystander.pid)
-
-
-def latency(setting: Setting) -> None:
-    """The target is always on its CPU, so the samples that are missing tell when sampling began."""
-    starts, writes, exits = [], [], []
-    with scratch() as launcher:
-        workload = start_workload(launcher, setting.python, "numpy")
-        for _ in range(5):
-            tool = Pyperfd(setting, launcher, 999, workload.pid)
-            setting.sleep(0.5)
+            setting.sleep(2.5)
             tool.finish()
-            samples = tool.profile.count(lambda stack: stack.of_kind("python"))
-            starts.append(tool.ended - tool.launched - samples / 999)
-            writes.append(tool.finish_time or tool.exit_time)
-            exits.append(tool.exit_time)
-    table = Table("Starting and finishing", "", "median ms", "worst of 5")
-    rows = {"start to first sample": starts, "Ctrl-C to file written": writes, "Ctrl-C to exit": exits}
-    for title, times in rows.items():
-        table.row(title, milliseconds(statistics.median(times)), milliseconds(max(times)))
+            profile = tool.profile.where(lambda stack: stack.pid == bystander.pid)
+        whole = profile.share(lambda stack: has("<module>")(stack) and not stack.of_kind("marker"))
+        lost = tool.profile.share(has("[lost]"))
+        table.row(size, mebibytes(tool.memory), f"{profile.total:,}", percent(whole), percent(lost))
 
 
 def scale(setting: Setting) -> None:
     table = Table("Ten times as much", "target", "Hz", "CPU µs a sample", "of it in BPF", "lost %", "MiB")
     kinds = [
         ("processes", 200, 999),
-        ("threads", 100, 999),
         ("stacks", 2000, 9999),
         ("code_objects", 2000, 9999),
     ]
@@ -102,8 +44,8 @@ def scale(setting: Setting) -> None:
                 workload.process.wait_for(lambda: workload.rounds()[0] > warm, "three turns of each")
                 usage = tool.measure(1.5)
                 tool.finish()
-            samples = tool.achieved_rate() * usage.elapsed
-            costs = [(usage.bpf_cpu + usage.own_cpu) / samples, usage.bpf_cpu / samples]
+                samples = tool.achieved_rate() * usage.elapsed
+            costs = [usage.cpu / samples, usage.bpf_cpu / samples]
             title = f"{count:,} {kind.replace('_', ' ')}"
             lost = percent(tool.profile.share(has("[lost]")))
             table.row(title, f"{rate:,}", *map(microseconds, costs), lost, mebibytes(tool.memory))
@@ -125,7 +67,7 @@ def wall(setting: Setting) -> None:
             usage = tool.measure(2)
             during = (workload.rounds()[0] - rounds) / (time.monotonic() - start)
             tool.finish()
-        shares = [(usage.bpf_cpu + usage.own_cpu) / usage.elapsed, usage.bpf_cpu / usage.elapsed]
+        shares = [usage.share, usage.bpf_cpu / usage.elapsed]
         table.row(title, f"{before:,.0f}", f"{during:,.0f}", *map(percent, shares), mebibytes(tool.memory))
 
 
@@ -151,6 +93,6 @@ def tasks(setting: Setting) -> None:
             setting.sleep(15)
             usage = tool.measure(5)
             tool.finish()
-        shares = [(usage.bpf_cpu + usage.own_cpu) / usage.elapsed, usage.bpf_cpu / usage.elapsed]
-        shares.append(tool.profile.count(has("[lost]")) / max(tool.profile.total, 1))
+            lost = tool.profile.count(has("[lost]")) / max(tool.profile.total, 1)
+        shares = [usage.share, usage.bpf_cpu / usage.elapsed, lost]
         table.row(title, *map(percent, shares), mebibytes(tool.memory), milliseconds(min(dumps)))

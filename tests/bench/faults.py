@@ -9,7 +9,6 @@ from typing import Any, Iterator, NamedTuple
 
 from figures import Table, microseconds, milliseconds, number, percent, percent_interval
 from harness.profiler import PROFILER_NICE, TARGET_NICE
-from meters import Usage
 from setting import Setting, Workload, scratch
 from tools import Pyperfd
 
@@ -40,13 +39,14 @@ def run_together(*jobs: Any) -> list[Run]:
 
 @contextlib.contextmanager
 def profiling(setting: Setting, launcher: Any, job: Any) -> Iterator[Any]:
-    process = Pyperfd(setting, launcher, 99, "--pid", job.pid, "--mode", "memory").process
-    yield process.favour(PROFILER_NICE)
-    process.stop()
+    tool = Pyperfd(setting, launcher, 99, "--pid", job.pid, "--mode", "memory")
+    tool.process.favour(PROFILER_NICE)
+    yield tool.meter
+    tool.process.stop()
 
 
 def rounds(setting: Setting) -> range:
-    return range(max(6, round(ROUNDS * setting.time_factor)))
+    return range(setting.times(ROUNDS, at_least=6))
 
 
 def measure_events(setting: Setting, table: Table, name: str) -> float:
@@ -77,11 +77,11 @@ def measure_pandas(setting: Setting, cost_to_any: float) -> None:
         jobs = start_twins(setting, launcher, "pandas")
         for _ in rounds(setting):
             jobs.reverse()
-            with profiling(setting, launcher, jobs[0]) as pyperfd:
+            with profiling(setting, launcher, jobs[0]) as meter:
                 for results in runs.values():
-                    before = Usage.of(pyperfd.proc)
+                    before = meter.read()
                     profiled, twin = run_together(*jobs)
-                    own = (Usage.of(pyperfd.proc) - before).own_cpu
+                    own = (meter.read() - before).own_cpu
                     alone = twin.seconds - twin.events * cost_to_any
                     results.append((alone, profiled.seconds / alone - 1, own / alone))
 

@@ -14,6 +14,14 @@ def median_interval(values: list[float]) -> tuple[float, float, float]:
     return statistics.median(ordered), ordered[outside], ordered[-1 - outside]
 
 
+def mean_interval(values: list[float]) -> tuple[float, float, float]:
+    """The mean, in which rare large values count, with Student's 95% confidence interval, cut off at zero."""
+    freedom = len(values) - 1
+    quantile = {1: 12.71, 2: 4.30, 3: 3.18}.get(freedom, 1.96 + 2.37 / freedom + 3.5 / freedom**2)
+    mean, error = statistics.mean(values), quantile * statistics.stdev(values) / math.sqrt(len(values))
+    return mean, max(mean - error, 0), mean + error
+
+
 def number(value: float) -> str:
     """To about three significant digits."""
     return f"{value:,.{0 if abs(value) >= 100 else 1 if abs(value) >= 10 else 2}f}"

@@ -3,18 +3,26 @@
 import contextlib
 import ctypes
 import dataclasses
+import mmap
 import os
+import struct
+import tempfile
 import time
 from pathlib import Path
-from typing import Iterator
+from typing import Any, Iterator, Optional
+
+from harness import wait_until
+from harness.service import own_cgroup
 
 BPF_PROG_TYPE_PERF_EVENT = 7
+
+libbpf = ctypes.CDLL("libbpf.so.1")
 
 
 @contextlib.contextmanager
 def bpf_statistics() -> Iterator[None]:
     """The kernel times BPF programs while this descriptor is open, at a small cost to each run."""
-    descriptor = ctypes.CDLL("libbpf.so.1").bpf_enable_stats(0)
+    descriptor = libbpf.bpf_enable_stats(0)
     if descriptor < 0:
         raise OSError(-descriptor, "cannot turn on BPF statistics; the benchmark needs root")
     try:
@@ -33,7 +41,9 @@ def fields(path: Path) -> dict[str, str]:
 
 def bpf_objects(proc: Path, kind: str) -> list[dict[str, str]]:
     """The fdinfo of each "prog" or "map" that a process holds, once."""
-    infos = [fields(path) for path in (proc / "fdinfo").iterdir()]
+    infos = []
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        infos = [fields(path) for path in (proc / "fdinfo").iterdir()]
     return list({info[kind + "_id"]: info for info in infos if kind + "_type" in info}.values())
 
 
@@ -60,11 +70,6 @@ def peak_rss(proc: Path) -> int:
     return max(size_in(proc / "status", "VmHWM"), size_in(proc / "status", "VmRSS") + helpers)
 
 
-def reaped_cpu(proc: Path) -> float:
-    user, system = (proc / "stat").read_text().rpartition(")")[2].split()[13:15]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
-
-
 def bpf_map_bytes(proc: Path) -> int:
     return sum(int(info["memlock"]) for info in bpf_objects(proc, "map"))
 
@@ -75,25 +80,67 @@ class Usage:
 
     elapsed: float
     own_cpu: float  # of the profiler's process and its helpers, in user and kernel mode
-    wakeups: float
     bpf_cpu: float
-    ticks: float  # runs of the perf_event program
+    ticks: float  # runs of the perf_event programs
     tick_cpu: float
 
-    @classmethod
-    def of(cls, proc: Path) -> "Usage":
-        threads = [*(proc / "task").iterdir(), *helpers_of(proc)]
-        running = sum(int(text_of(thread / "schedstat").partition(" ")[0] or 0) for thread in threads)
-        programs = bpf_objects(proc, "prog")
+    @property
+    def cpu(self) -> float:
+        return self.own_cpu + self.bpf_cpu
+
+    @property
+    def share(self) -> float:
+        """Of one CPU."""
+        return self.cpu / self.elapsed
+
+    def __sub__(self, earlier: "Usage") -> "Usage":
+        return Usage(*(a - b for a, b in zip(dataclasses.astuple(self), dataclasses.astuple(earlier))))
+
+
+class Meter:
+    """
+    Runs a profiler in a control group of its own, whose CPU time is that of every thread and descendant,
+    living or not. It holds each BPF program that a reading has seen, so their times outlast the profiler.
+    """
+
+    def __init__(self, launcher: Any) -> None:
+        self.launcher = launcher
+        self.cgroup = Path(tempfile.mkdtemp(prefix="pyperfd-bench-", dir=own_cgroup()))
+        self.programs: dict[str, int] = {}
+        self.moment = mmap.mmap(-1, 8)
+        launcher.afterwards.callback(self.close)
+
+    def enter(self) -> None:
+        """For a child, just before its exec."""
+        (self.cgroup / "cgroup.procs").write_text("0")
+        self.moment[:] = struct.pack("d", time.monotonic())
+
+    def start(self, command: list[object], environment: Optional[dict[str, str]] = None) -> Any:
+        self.process = self.launcher.start(command, env=environment, preexec_fn=self.enter)
+        self.executed: float = struct.unpack("d", self.moment)[0]
+        return self.process
+
+    def processes(self) -> list[Path]:
+        return [Path("/proc", pid) for pid in (self.cgroup / "cgroup.procs").read_text().split()]
+
+    def read(self) -> Usage:
+        for info in bpf_objects(self.process.proc, "prog"):
+            number = info["prog_id"]
+            if number not in self.programs and (descriptor := libbpf.bpf_prog_get_fd_by_id(int(number))) >= 0:
+                self.programs[number] = descriptor
+        programs = [fields(Path(f"/proc/self/fdinfo/{descriptor}")) for descriptor in self.programs.values()]
         samplers = [info for info in programs if int(info["prog_type"]) == BPF_PROG_TYPE_PERF_EVENT]
-        return cls(
-            elapsed=time.monotonic(),
-            own_cpu=running / 1e9 + reaped_cpu(proc),
-            wakeups=sum(int(fields(each / "status").get("voluntary_ctxt_switches", 0)) for each in threads),
+        times = dict(line.split() for line in (self.cgroup / "cpu.stat").read_text().splitlines())
+        return Usage(
+            elapsed=time.monotonic() - self.executed,
+            own_cpu=int(times["usage_usec"]) / 1e6,
             bpf_cpu=sum(int(info["run_time_ns"]) for info in programs) / 1e9,
             ticks=sum(int(info["run_cnt"]) for info in samplers),
             tick_cpu=sum(int(info["run_time_ns"]) for info in samplers) / 1e9,
         )
 
-    def __sub__(self, earlier: "Usage") -> "Usage":
-        return Usage(*(a - b for a, b in zip(dataclasses.astuple(self), dataclasses.astuple(earlier))))
+    def close(self) -> None:
+        for descriptor in self.programs.values():
+            os.close(descriptor)
+        wait_until(lambda: not self.processes(), "the profiler's helpers to end")
+        self.cgroup.rmdir()

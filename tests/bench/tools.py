@@ -3,9 +3,9 @@
 import contextlib
 import ctypes
 import fcntl
+import functools
 import os
 import re
-import resource
 import signal
 import time
 from pathlib import Path
@@ -13,7 +13,7 @@ from typing import Any, Callable, ContextManager, Iterator
 
 from harness import Profile
 from harness.notifications import Notifications
-from meters import Usage, bpf_map_bytes, fields, peak_rss
+from meters import Meter, Usage, bpf_map_bytes, fields, peak_rss
 from setting import Setting
 
 PERF_EVENT_IOC_ENABLE = 0x2400
@@ -23,25 +23,20 @@ SYS_PIDFD_GETFD = 438
 Switch = Callable[[bool], None]
 
 
-def children_cpu() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
 class Tool:
     """One run of a profiler, sampling by the time it has been constructed. `target` is a PID or options."""
 
     name: str
-    # Seconds: of warming up, of the steady measurement, of one on or off window, and of the pause before it.
-    warm_up, steady, window, settle = 0.5, 1.0, 0.05, 0.02
-    pairs = 9
+    # Seconds: of warming up, of one on or off window, and of the pause before it.
+    warm_up, window, settle = 1.0, 0.05, 0.02
+    pairs = 60
 
     def __init__(self, setting: Setting, launcher: Any, rate: int, *target: object) -> None:
         self.setting, self.launcher, self.rate = setting, launcher, rate
         self.output: Path = launcher.directory / "profile"
         self.notifications = Notifications()
-        self.launched = time.monotonic()
-        self.process = launcher.start(self.command(*target), env=self.notifications.environment)
+        self.meter = Meter(launcher)
+        self.process = self.meter.start(self.command(*target), self.notifications.environment)
         self.process.wait_for(self.has_begun, "sampling to begin")
         self.begun = time.monotonic()
 
@@ -60,28 +55,22 @@ class Tool:
         raise NotImplementedError
 
     def measure(self, seconds: float) -> Usage:
-        before = Usage.of(self.process.proc)
+        before = self.meter.read()
         self.setting.sleep(seconds)
-        return Usage.of(self.process.proc) - before
+        return self.meter.read() - before
 
     def finish(self) -> None:
-        """Presses Ctrl-C, and sets `memory`, `sampled` (seconds), `finish_time` and `finish_cpu`."""
+        """Presses Ctrl-C, and sets `memory`, `sampled` (seconds) and `finish_cpu`."""
         proc = self.process.proc
-        maps, rss = bpf_map_bytes(proc), peak_rss(proc)
-        cpu_before = children_cpu() + Usage.of(proc).own_cpu
-        self.ended = time.monotonic()
+        maps, rss, before = bpf_map_bytes(proc), peak_rss(proc), self.meter.read()
+        self.sampled = time.monotonic() - self.begun
         self.process.popen.send_signal(signal.SIGINT)
-        self.finish_time = 0.0
         while self.process.returncode is None:
             rss = max(rss, peak_rss(proc))
-            if not self.finish_time and self.output.exists():
-                self.finish_time = time.monotonic() - self.ended
             time.sleep(0.002)
-        self.exit_time = time.monotonic() - self.ended
         self.report()
-        self.finish_cpu = children_cpu() - cpu_before
+        self.finish_cpu = (self.meter.read() - before).cpu
         self.memory = rss + maps
-        self.sampled = self.ended - self.begun
 
     def report(self) -> None:
         """Whatever more it takes to get stacks with names."""
@@ -91,7 +80,7 @@ class EventTool(Tool):
     """Driven by perf events, which the benchmark borrows, so as to switch them with everything kept warm."""
 
     window, settle = 0.02, 0.001
-    pairs = 30
+    pairs = 900  # a small loss takes many to tell from the noise
 
     def has_begun(self) -> bool:
         return bool(self.event_descriptors() and self.process.status("State").startswith("S"))
@@ -140,23 +129,25 @@ class PollingTool(Tool):
 
 class Pyperfd(EventTool):
     name = "pyperfd"
-    warm_up, steady = 1.0, 2.0
-
-    def __init__(self, setting: Setting, launcher: Any, rate: int, *target: object) -> None:
-        super().__init__(setting, launcher, rate, *target)
-        self.pairs = 1200 if rate < 500 else 200  # a small loss takes many to tell from the noise
 
     def command(self, *target: object) -> list[object]:
         options = ["--pid", *target] if isinstance(target[0], int) else list(target)
         self.output.unlink(missing_ok=True)
-        return [self.setting.pyperfd, "-F", self.rate, "-f", "folded", "-o", self.output, *options]
+        return [self.setting.pyperfd, "-F", self.rate, "-f", "pprof", "-o", self.output, *options]
 
     def has_begun(self) -> bool:
         return "READY=1" in self.notifications
 
     def report(self) -> None:
         self.process.wait()
-        self.profile = Profile.read(self.output)
+
+    @functools.cached_property
+    def profile(self) -> Any:
+        return self.folded()
+
+    def folded(self, *options: str) -> Any:
+        command = [self.setting.pyperfd, "report", "-f", "folded", "-o", "-", *options, self.output]
+        return Profile.parse(self.launcher.run(command).stdout)
 
     def achieved_rate(self) -> float:
         return float(self.profile.count(lambda stack: stack.of_kind("python")) / self.sampled)
@@ -165,7 +156,6 @@ class Pyperfd(EventTool):
 class Floor(EventTool):
     name = "empty BPF program"
     warm_up = 0.1
-    pairs = 150
 
     def command(self, *target: object) -> list[object]:
         return [self.setting.build / "bench" / "floor", self.rate]
@@ -201,7 +191,8 @@ class Perf(EventTool):
         return super().has_begun() and "poll" in (self.process.proc / "wchan").read_text()
 
     def report(self) -> None:
-        script = self.launcher.run(["perf", "script", "--no-inline", "-F", "pid,ip,sym", "-i", self.output])
+        command = ["perf", "script", "--no-inline", "-F", "pid,ip,sym", "-i", self.output]
+        script = self.launcher.run(command, preexec_fn=self.meter.enter)
         self.samples: int = script.stdout.count("\n\n")
         self.output.unlink()
 
@@ -247,7 +238,7 @@ class CPythonSampler(PollingTool):
     def has_begun(self) -> bool:
         """It says nothing, but it does not sleep before then, and at a high rate hardly after."""
         wchan = (self.process.proc / "wchan").read_text()
-        return "nanosleep" in wchan or Usage.of(self.process.proc).own_cpu > 1
+        return "nanosleep" in wchan or self.meter.read().own_cpu > 1
 
     def achieved_rate(self) -> float:
         return self.figure(r"Sample rate: ([\d.,]+)", self.process.stdout)

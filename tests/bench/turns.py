@@ -10,7 +10,7 @@ import time
 from figures import Table, interval, median_interval, microseconds, number, percent
 from meters import Usage, bpf_statistics
 from setting import Setting, scratch, start_workload
-from stacks import check_whole
+from stacks import Stacks
 from tools import EventTool, Floor, Pyperfd, Switch
 
 
@@ -24,19 +24,19 @@ def take_turns(
             return int(file.read().split()[0]) / 1e9
 
     def turn(tool: EventTool, switch: Switch) -> tuple[Usage, float]:
-        before = Usage.of(tool.process.proc)
+        before = tool.meter.read()
         switch(True)
         start = running_seconds()
         time.sleep(seconds)
         samples = max((running_seconds() - start) * tool.rate, 1)
         switch(False)
-        return Usage.of(tool.process.proc) - before, samples
+        return tool.meter.read() - before, samples
 
     results: list[list[tuple[Usage, float]]] = [[], []]
     with tools[0].switchable(pid) as first, tools[1].switchable(pid) as second:
         first(False)
         second(False)
-        for count in range(max(6, round(turns * tools[0].setting.time_factor))):
+        for count in range(tools[0].setting.times(turns, at_least=6)):
             for side in (count % 2, 1 - count % 2):
                 results[side].append(turn(tools[side], (first, second)[side]))
     return results
@@ -53,23 +53,23 @@ def base(setting: Setting) -> None:
     table = Table("A sample's time in BPF at 99 Hz", *columns)
     for name in ("deep", "mixed"):
         with scratch() as launcher, scratch() as other, bpf_statistics():
-            pid = start_workload(launcher, setting.interpreter, name).pid
+            pid = start_workload(launcher, setting.conda, name).pid
             old = Pyperfd(dataclasses.replace(setting, pyperfd=setting.base), other, 99, pid)
             new = Pyperfd(setting, launcher, 99, pid)
             time.sleep(1)
             sides = sample_costs([old, new], pid, 41, 0.3)
             for tool in (old, new):
                 tool.finish()
-                check_whole(tool.profile)
+                Stacks(tool.output).check_whole()
         ratios = median_interval([after / before for before, after in zip(*sides)])
         table.row(name, *(microseconds(statistics.median(side)) for side in sides), interval(number, ratios))
 
 
 def unselected(setting: Setting) -> None:
     table = Table("A tick on a process that is not selected", "Hz", "pyperfd ns", "empty program ns", "ratio")
-    for rate in setting.rates:
+    for rate in (99, 999, 9999):
         with scratch() as launcher, bpf_statistics():
-            start_workload(launcher, setting.python, "mixed")
+            start_workload(launcher, setting.system, "mixed")
             sleeper = launcher.start(["sleep", "600"]).pid
             tools = [Pyperfd(setting, launcher, rate, sleeper), Floor(setting, launcher, rate)]
             sides = take_turns(tools, sleeper, 41, max(10 / rate, 0.02))
@@ -88,14 +88,14 @@ def chains(setting: Setting) -> None:
         ("with a middleware", "layered"),
     ):
         with scratch() as launcher, scratch() as other, bpf_statistics():
-            pid = start_workload(launcher, setting.python, name).pid
+            pid = start_workload(launcher, setting.system, name).pid
             plain = Pyperfd(setting, other, 999, pid, "--no-tasks", "--no-endpoints")
-            usual = Pyperfd(setting, launcher, 999, pid, "--group-by=endpoint")
+            usual = Pyperfd(setting, launcher, 999, pid)
             setting.sleep(1)
             sides = sample_costs([plain, usual], pid, 61, 0.05)
             usual.finish()
+            labelled = usual.folded("--group-by=endpoint").share(lambda stack: ";endpoint=" in stack.text)
         without, more = statistics.median(sides[0]), statistics.median(b - a for a, b in zip(*sides))
-        labelled = usual.profile.share(lambda stack: ";endpoint=" in stack.text)
         table.row(
             title,
             *map(microseconds, (without, without + more, more)),

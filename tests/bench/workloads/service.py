@@ -1,24 +1,45 @@
-"""service.py FD: gunicorn with one worker on that listening socket, serving JSON."""
+"""service.py FD: Flask under gunicorn, with one worker on that listening socket, serving JSON and pages."""
 
-import json
+import statistics
 import sys
-from typing import Any, Callable
+from typing import Any
 
+import flask
+from catalogue import find
+from gunicorn.app.wsgiapp import run
 from progress import count_round
 
-sys.path.append("/usr/lib/python3/dist-packages")  # Debian's gunicorn is pure Python, so any version runs it
+application = flask.Flask(__name__)
+application.secret_key = "for the benchmark"
+PAGE = application.jinja_env.from_string(
+    """<h1>{{ request.args.name | title }}</h1>
+    {% for item in items | sort(attribute="price") %}
+    <a href="{{ url_for('shelf', number=item.shelf) }}">{{ item.name }}</a> {{ "%.2f" | format(item.price) }}
+    {% endfor %}"""
+)
 
 
-def application(environment: dict[str, Any], start_response: Callable[..., object]) -> list[bytes]:
-    rows = [{"id": number, "name": f"item {number}", "price": number * 1.5} for number in range(200)]
-    body = json.dumps(sorted(rows, key=lambda row: str(row["name"]))).encode()
-    start_response("200 OK", [("Content-Type", "application/json"), ("Content-Length", str(len(body)))])
-    count_round()
-    return [body]
+def shelf(number: int) -> Any:
+    return flask.jsonify(find("shelf = ?", number))
 
+
+def search() -> Any:
+    flask.session["searched"] = flask.request.args["name"]
+    return flask.render_template(PAGE, items=find("name like ?", f"%{flask.request.args['name']}%"))
+
+
+def order() -> Any:
+    prices = [
+        find("id = ?", line["id"])[0]["price"] * line["count"] for line in flask.request.get_json()["lines"]
+    ]
+    return {"total": sum(prices), "usual": statistics.mean(prices)}, 201
+
+
+application.add_url_rule("/shelves/<int:number>", view_func=shelf)
+application.add_url_rule("/search", view_func=search)
+application.add_url_rule("/orders", view_func=order, methods=["POST"])
+application.before_request(count_round)
 
 if __name__ == "__main__":
-    from gunicorn.app.wsgiapp import run
-
     sys.argv[1:] = ["--bind", "fd://" + sys.argv[1], "service:application"]
     run()
