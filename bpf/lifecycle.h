@@ -1,6 +1,7 @@
 /* Keeps the table of processes true through fork, exec and exit, and tells user space of each. */
 #pragma once
 
+#include "announce.h"
 #include "send.h"
 #include "sources/waits.h"
 #include "task.h"
@@ -8,11 +9,10 @@
 static __always_inline void report_process(enum record_type type, __u32 pid, __u64 image, __u64 parent,
 					   bool wake)
 {
-	struct process_record record = { .header = { type, pid, image, bpf_ktime_get_ns() },
-					 .parent_image = parent,
-					 .uid = bpf_get_current_uid_gid() };
+	struct process_record record;
 
-	bpf_get_current_comm(record.name, sizeof(record.name));
+	describe_process(&record, type, pid, image);
+	record.parent_image = parent;
 	send_event(&record, sizeof(record), wake);
 }
 
@@ -62,14 +62,18 @@ int on_exec(void *context)
 {
 	struct process_entry entry = { .flags = settings.host_wide ? 0 : PROCESS_FOLLOWED };
 	struct task_ids ids = current_ids();
+	struct process_record record;
 
 	if (!ids.pid || (!settings.host_wide && !bpf_map_lookup_elem(&processes, &ids.pid)))
 		return 0;
 
 	entry.exec_time = bpf_ktime_get_ns();
 	entry.stale_thread_pointer = arch_thread_pointer_after_exec(current_task());
-	if (begin_image(ids.pid, &entry))
-		report_process(RECORD_EXEC, ids.pid, entry.image, 0, true);
+	if (!begin_image(ids.pid, &entry))
+		return 0;
+
+	describe_process(&record, RECORD_EXEC, ids.pid, entry.image);
+	send_event(&record, sizeof(record), !settings.host_wide || is_first_sight(&record, 0));
 	return 0;
 }
 

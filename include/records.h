@@ -16,6 +16,7 @@ enum record_type {
 	RECORD_EXIT,
 	RECORD_WAIT_END,
 	RECORD_RANGE,
+	RECORD_ANNOUNCEMENT, /* the side band is about to have a record of this process */
 };
 
 struct record {
@@ -25,11 +26,12 @@ struct record {
 	__u64 time; /* CLOCK_MONOTONIC */
 };
 
-/* RECORD_FORK, RECORD_EXEC and RECORD_EXIT. */
+/* RECORD_FORK, RECORD_EXEC, RECORD_EXIT and RECORD_ANNOUNCEMENT. */
 struct process_record {
 	struct record header;
 	__u64 parent_image; /* of a fork */
-	__u32 uid, unused;
+	__u32 uid;
+	__u32 sight; /* unless 0, the kernel has just added this to its `sights` */
 	char name[TASK_NAME_SIZE];
 };
 

@@ -133,6 +133,9 @@ struct clock_state {
 	__u32 throttled_ns; /* what each tick stands for beyond its period, while the kernel allows too few */
 };
 
+#define SIGHT_BUCKETS 4096
+#define SIGHT_WAYS 4
+
 /* Memory that both sides map. */
 struct shared {
 	/* Either side gives it a random value after a change that may select a process. */
@@ -157,6 +160,9 @@ struct shared {
 	struct recipe_table recipes;
 
 	__u32 searching_thread; /* unless 0, its waitid() calls are questions to look_up_blocked() */
+
+	/* See bpf/announce.h. The kernel adds to them, and user space clears some. */
+	__u32 sights[SIGHT_BUCKETS][SIGHT_WAYS];
 
 	/* The kernel writes its answers here. */
 	char symbol[256]; /* of name_address() */

@@ -64,6 +64,7 @@ static struct fake_host {
 	ARRAY(struct fake_record) ring;
 	struct map configs; /* by image */
 	bool configs_full;
+	uint32_t forgotten_sights; /* each sight here is one bit */
 	struct map rule_pages;
 
 	ARRAY(struct fake_question) questions;
@@ -291,6 +292,16 @@ int kernel_configure(_unused_ struct kernel *kernel, uint64_t image, const struc
 	assert_non_null(copy);
 	*copy = *config;
 	return map_put(&host.configs, image, copy);
+}
+
+uint64_t kernel_side_band_whole_since(_unused_ const struct kernel *kernel)
+{
+	return 0;
+}
+
+void kernel_forget_sight(_unused_ struct kernel *kernel, uint32_t sight)
+{
+	host.forgotten_sights |= sight;
 }
 
 int kernel_add_rules(_unused_ struct kernel *kernel, uint64_t code, _unused_ const unwind_rows *rows)

@@ -798,6 +798,84 @@ static void time_of_a_program_that_came_and_went_counts_only_if_it_was_a_python(
 	assert_string_equal(owner_of_unsent(embedding), "");
 }
 
+static void file_without_python_is_asked_about_once_unless_its_code_changes_size(_unused_ void **state)
+{
+	struct mapped_file longer;
+
+	start_host_wide();
+	run_unseen(2, SHELL, LIBM);
+	settle();
+	let_pass(3600 * NS_PER_SECOND);
+
+	host_fork(ROOT, 2);
+	host_exec(2, SHELL);
+	host_map(2, 2, LIBM);
+	drain();
+	assert_int_equal(host.questions.count, 0);
+
+	longer = mapping_at(2, 2);
+	longer.end += 4096;
+	host_report_mapping(RECORD_MAPPING, longer);
+	drain();
+	assert_int_equal(host.questions.count, 1);
+	settle();
+}
+
+static void announce(pid_t pid, uint32_t sight)
+{
+	struct process_record *record =
+		host_report(RECORD_ANNOUNCEMENT, pid, host.processes[pid].entry.image, sizeof(*record));
+
+	record->sight = sight;
+}
+
+static void only_sights_that_are_sure_to_have_no_python_are_kept(_unused_ void **state)
+{
+	static const enum file libraries[] = { LIBM, LIBPYTHON, LIBZ };
+
+	start_host_wide();
+	host.statuses[LIBZ] = -ENOENT;
+	for (pid_t i = 0; i < 3; i++) {
+		host_fork(ROOT, 2 + i);
+		host_exec(2 + i, SHELL);
+		announce(2 + i, 1 << i);
+		host_map(2 + i, 2, libraries[i]);
+	}
+	settle();
+	assert_int_equal(host.forgotten_sights, 2 | 4);
+
+	announce(2, 8);
+	announce(3, 16);
+	drain();
+	assert_int_equal(host.forgotten_sights, 2 | 4 | 16);
+}
+
+static unsigned count_looks(void)
+{
+	unsigned looks = 0;
+
+	drain();
+	for (uint64_t due; (due = announcements_next_look(&tracker.announcements, host.now)) != UINT64_MAX;
+	     host.now = due)
+		looks++;
+	return looks;
+}
+
+static void announced_record_is_looked_for_until_it_comes_or_patience_ends(_unused_ void **state)
+{
+	host_fork(ROOT, 2);
+	start();
+	announce(ROOT, 0);
+	host_map(ROOT, 2, LIBM);
+	assert_int_equal(count_looks(), 0);
+
+	announce(ROOT, 0);
+	announce(2, 0);
+	host_map(2, 2, LIBM);
+	assert_in_range(count_looks(), 4, 8);
+	settle();
+}
+
 /* --- Anything in any order --- */
 
 static bool is_selected(pid_t pid)
@@ -896,6 +974,9 @@ int main(void)
 		TEST(host_wide_selection_follows_exec),
 		TEST(program_is_selected_when_it_maps_libpython),
 		TEST(time_of_a_program_that_came_and_went_counts_only_if_it_was_a_python),
+		TEST(file_without_python_is_asked_about_once_unless_its_code_changes_size),
+		TEST(only_sights_that_are_sure_to_have_no_python_are_kept),
+		TEST(announced_record_is_looked_for_until_it_comes_or_patience_ends),
 		TEST(each_sample_meets_the_mappings_of_its_time),
 		TEST(each_sample_meets_the_mappings_of_its_time_host_wide),
 	};

@@ -26,6 +26,7 @@ static int open_events(struct kernel *kernel, const struct kernel_options *optio
 		.ticks = { programs->tick, ticks ? NS_PER_SECOND / options->frequency : 0 },
 		.looks = { programs->look, options->settings.look_period },
 		.faults = { programs->fault, !!(options->sources & SOURCE_BIT(SOURCE_FAULT)) },
+		.wake_for_each_record = programs->lacks_announcements,
 	};
 
 	return perf_events_new(programs->cpu_count, &chosen, &kernel->events, failure);
@@ -83,9 +84,18 @@ int kernel_drain(struct kernel *kernel, record_handler handler, void *context)
 	return stream_drain(kernel->stream, handler, context);
 }
 
-int kernel_mute_mappings(struct kernel *kernel, bool allowed)
+uint64_t kernel_side_band_whole_since(const struct kernel *kernel)
 {
-	return stream_mute_side_band(kernel->stream, allowed);
+	return perf_events_whole_since(kernel->events);
+}
+
+void kernel_forget_sight(struct kernel *kernel, uint32_t sight)
+{
+	__u32 *ways = kernel->programs->shared->sights[sight % SIGHT_BUCKETS];
+
+	for (size_t way = 0; way < SIGHT_WAYS; way++)
+		if (ways[way] == sight)
+			ways[way] = 0;
 }
 
 void kernel_check_cpus(struct kernel *kernel)

@@ -38,15 +38,14 @@ void kernel_free(struct kernel *kernel);
 /* Going idle waits for any sample that is being taken. */
 int kernel_set_state(struct kernel *kernel, enum kernel_state state);
 
-/* Readable when the programs ask for attention, or any process on the host has mapped code. */
+/* Readable when the programs ask for attention, or side-band records have piled up. */
 int kernel_fd(const struct kernel *kernel);
 /* Hands over every record from before the call, in order of time. A negative result ends it. */
 int kernel_drain(struct kernel *kernel, record_handler handler, void *context);
-/*
- * Stops the wake-ups for mappings if that is `allowed` and some have come since the last call, and otherwise
- * restarts them. Returns whether they are stopped. Drain after a restart: one may have come unannounced.
- */
-int kernel_mute_mappings(struct kernel *kernel, bool allowed);
+/* The side band has dropped no record after this time. A drain updates it before it hands any record over. */
+uint64_t kernel_side_band_whole_since(const struct kernel *kernel);
+/* The next process to run or load the same will wake the profiler. See bpf/announce.h. */
+void kernel_forget_sight(struct kernel *kernel, uint32_t sight);
 /* For about once a second: gives a perf event to each CPU that has come online. */
 void kernel_check_cpus(struct kernel *kernel);
 /* Draws new periods for the clocks, as tick_periods.h explains. Returns when to call it again. */

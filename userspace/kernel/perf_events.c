@@ -34,7 +34,7 @@ struct perf_events {
 	uint64_t allowed_period; /* that, or as near as the kernel allows */
 	uint64_t lifetime; /* of the periods that are in force */
 	size_t page_size;
-	uint64_t records, lost;
+	uint64_t whole_since, lost;
 	size_t count;
 	struct cpu_event all[];
 };
@@ -228,7 +228,7 @@ int perf_events_new(size_t cpu_count, const struct event_programs *programs, str
 		.clockid = CLOCK_MONOTONIC,
 		/* wakeup_events counts only samples, so side-band records would wake nobody. */
 		.watermark = 1,
-		.wakeup_watermark = 1,
+		.wakeup_watermark = programs->wake_for_each_record ? 1 : SIDE_BAND_SIZE / 8,
 	};
 
 	while (events->count < cpu_count) {
@@ -365,7 +365,7 @@ static void copy_out(const struct perf_events *events, const struct cpu_event *e
 static int read_event(struct perf_events *events, struct cpu_event *event, side_band_records *out)
 {
 	uint64_t head = __atomic_load_n(&event->buffer->data_head, __ATOMIC_ACQUIRE);
-	uint64_t tail = event->buffer->data_tail;
+	uint64_t first = event->buffer->data_tail, tail = first;
 	union perf_record record;
 	int r = 0;
 
@@ -374,14 +374,17 @@ static int read_event(struct perf_events *events, struct cpu_event *event, side_
 		copy_out(events, event, tail, &record.header, sizeof(record.header));
 		copy_out(events, event, tail, &record, MIN((size_t)record.header.size, sizeof(record)));
 
-		events->records++;
 		if (record.header.type == PERF_RECORD_LOST)
 			events->lost += record.lost.count;
 		else if (record.header.type == PERF_RECORD_MMAP2 || record.header.type == PERF_RECORD_COMM)
 			r = add_record(&record, out);
 	}
 
-	__atomic_store_n(&event->buffer->data_tail, tail, __ATOMIC_RELEASE);
+	__atomic_store_n(&event->buffer->data_tail, tail, __ATOMIC_SEQ_CST);
+	/* The kernel tells of a loss only with the next record that fits. */
+	head = __atomic_load_n(&event->buffer->data_head, __ATOMIC_SEQ_CST);
+	if ((uint32_t)(head - first) + sizeof(record) > SIDE_BAND_SIZE)
+		events->whole_since = clock_now(CLOCK_MONOTONIC);
 	return r;
 }
 
@@ -395,9 +398,9 @@ int perf_events_read(struct perf_events *events, side_band_records *out)
 	return r;
 }
 
-uint64_t perf_events_records_read(const struct perf_events *events)
+uint64_t perf_events_whole_since(const struct perf_events *events)
 {
-	return events->records;
+	return events->whole_since;
 }
 
 uint64_t perf_events_lost(const struct perf_events *events)

@@ -23,13 +23,14 @@ struct event_programs {
 	struct event_program ticks;
 	struct event_program looks; /* its clock keeps its period */
 	struct event_program faults; /* its period is in page faults */
+	bool wake_for_each_record; /* of the side band */
 };
 
 int perf_events_new(size_t cpu_count, const struct event_programs *programs, struct perf_events **ret,
 		    struct failure *failure);
 void perf_events_free(struct perf_events *events);
 
-/* Polls as readable, once, after each side-band record. */
+/* Polls as readable, once, whenever a CPU has written an eighth of its buffer, or one record if so asked. */
 int perf_events_fd(const struct perf_events *events);
 
 int perf_events_enable(struct perf_events *events, bool enable);
@@ -40,5 +41,6 @@ void perf_events_revive(struct perf_events *events);
 
 /* Appends what has arrived, in no order. The caller frees each record. */
 int perf_events_read(struct perf_events *events, side_band_records *out);
-uint64_t perf_events_records_read(const struct perf_events *events);
+/* When a buffer was last found so full that it may have dropped a record; or 0. */
+uint64_t perf_events_whole_since(const struct perf_events *events);
 uint64_t perf_events_lost(const struct perf_events *events);

@@ -199,6 +199,10 @@ static int attach(struct programs *programs, struct failure *failure)
 			continue;
 
 		link = bpf_program__attach(program);
+		if (!link && errno == ENOENT && program == program_named(programs, "on_mapping")) {
+			programs->lacks_announcements = true;
+			continue;
+		}
 		if (!link)
 			return failure_set(failure, -errno, "cannot attach to %s: %m",
 					   bpf_program__section_name(program));

@@ -11,6 +11,7 @@ struct programs {
 	size_t cpu_count; /* possible CPUs */
 	uint32_t ring_size;
 	uint64_t ring_lifetime; /* in bytes; 0 if a ring lasts for ever */
+	bool lacks_announcements; /* of mappings, whose tracepoint not every kernel with backports has */
 	bool names_addresses; /* that program is loaded */
 	uint64_t cgroup_id; /* of the target, or 0 */
 	int cgroup; /* its descriptor, if there is one */

@@ -14,8 +14,6 @@ struct stream {
 	int epoll_fd;
 	side_band_records side_band; /* by time */
 	size_t delivered; /* how many of them */
-	uint64_t records_read; /* of the side band, when muting was last decided */
-	bool muted;
 
 	/* Of the drain in hand. */
 	record_handler handler;
@@ -165,16 +163,4 @@ int stream_drain(struct stream *stream, record_handler handler, void *context)
 	return IN_TURN(lifetime && *stream->ring.consumer > lifetime ? renew_ring(stream) : 0,
 		       programs_take_unsent(stream->programs, clock_now(CLOCK_MONOTONIC), &unsent),
 		       drain(stream), deliver_unsent(stream, &unsent));
-}
-
-int stream_mute_side_band(struct stream *stream, bool allowed)
-{
-	bool mute = update_count(&stream->records_read, perf_events_records_read(stream->events)) && allowed;
-	struct epoll_event event = { .events = mute ? 0 : EPOLLIN };
-
-	if (mute != stream->muted &&
-	    epoll_ctl(stream->epoll_fd, EPOLL_CTL_MOD, perf_events_fd(stream->events), &event) < 0)
-		return -errno;
-	stream->muted = mute;
-	return mute;
 }

@@ -13,4 +13,3 @@ void stream_free(struct stream *stream);
 /* These are as kernel.h describes them. */
 int stream_fd(const struct stream *stream);
 int stream_drain(struct stream *stream, record_handler handler, void *context);
-int stream_mute_side_band(struct stream *stream, bool allowed);

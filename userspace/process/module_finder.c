@@ -162,14 +162,11 @@ static bool failed_for_process(const struct lookup *lookup)
 
 static bool has_answer(const struct lookup *lookup, uint64_t since, bool wants_module)
 {
-	bool is_python = lookup->module && module_interpreter(lookup->module);
-
 	if (!lookup->answered.time)
 		return false;
-	/* For as long as an answer is kept, it is safe to assume that no Python has been written over the file. */
-	if (!wants_module && !is_python && !failed_for_process(lookup))
+	if (!wants_module && lookup->status == -ETIMEDOUT)
 		return true;
-	return lookup->answered.time >= since && (lookup->module || lookup->status < 0);
+	return lookup->answered.time >= since && (lookup->module || lookup->status < 0 || !wants_module);
 }
 
 /* On success `ret` is NULL if no module was wanted and the file holds no Python. */
@@ -195,14 +192,50 @@ static int find_file(struct module_finder *finder, const struct mapped_file *map
 	return r;
 }
 
+/* A Python that is written over another file, or gets its inode, will not have just as much code too. */
+static uint64_t plain_file_digest(const struct mapped_file *mapping)
+{
+	const uint64_t parts[] = { module_mapping_key(mapping), mapping->offset,
+				   mapping->end - mapping->start };
+
+	return hash_bytes(parts, sizeof(parts));
+}
+
+bool module_finder_rules_out_python(const struct module_finder *finder, const struct mapped_file *mapping)
+{
+	uint64_t digest = plain_file_digest(mapping);
+
+	for (size_t way = 0; way < PLAIN_FILE_WAYS; way++)
+		if (finder->plain_files[digest % PLAIN_FILE_BUCKETS][way] == digest)
+			return true;
+	return !mapping->inode;
+}
+
+static void add_plain_file(struct module_finder *finder, const struct mapped_file *mapping)
+{
+	uint64_t digest = plain_file_digest(mapping),
+		 *ways = finder->plain_files[digest % PLAIN_FILE_BUCKETS];
+
+	memmove(ways + 1, ways, (PLAIN_FILE_WAYS - 1) * sizeof(*ways));
+	ways[0] = digest;
+}
+
 int module_finder_is_python(struct module_finder *finder, const struct mapped_file *mapping, uint64_t since)
 {
 	struct module *module = NULL;
-	int r = mapping->inode ? find_file(finder, mapping, since, false, &module) : 0;
+	int r;
 
+	if (module_finder_rules_out_python(finder, mapping))
+		return false;
+
+	r = find_file(finder, mapping, since, false, &module);
 	if (r == -EINPROGRESS || r == -ENOMEM)
 		return r;
-	return module && module_interpreter(module);
+	if (module && module_interpreter(module))
+		return true;
+	if (r == 0 || r == -ENOEXEC)
+		add_plain_file(finder, mapping);
+	return false;
 }
 
 struct python_search {

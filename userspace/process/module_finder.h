@@ -11,6 +11,9 @@
 
 #define NOTICE_NO_ANSWER "%s does not answer, so its code has no names for now"
 
+#define PLAIN_FILE_BUCKETS 2048
+#define PLAIN_FILE_WAYS 4
+
 /* Set the first three members. */
 struct module_finder {
 	struct module_table *modules;
@@ -18,6 +21,8 @@ struct module_finder {
 	struct notices *notices;
 
 	struct map lookups;
+	/* Digests of the mappings that were found to hold no Python, the latest first. */
+	uint64_t plain_files[PLAIN_FILE_BUCKETS][PLAIN_FILE_WAYS];
 	bool wants_retry; /* a file has gone without an answer, and is worth another try later */
 };
 
@@ -33,6 +38,8 @@ void module_finder_forget_closing(struct module_finder *finder);
 
 /* Whether a mapping is of a Python. It is asked about every program on the host, so others make no module. */
 int module_finder_is_python(struct module_finder *finder, const struct mapped_file *mapping, uint64_t since);
+/* Whether it is known not to be. That is false, too, for a file that could not be read. */
+bool module_finder_rules_out_python(const struct module_finder *finder, const struct mapped_file *mapping);
 /* Whether any mapping of a running process is. */
 int module_finder_runs_python(struct module_finder *finder, pid_t pid, uint64_t since);
 

@@ -159,6 +159,7 @@ int tracker_select(struct tracker *tracker, struct process *process)
 	}
 
 	tracker->seen += !process->ignored;
+	announcements_forget(&tracker->announcements, tracker->options.kernel, process->pid);
 	publish(tracker, process);
 	return tracker_add(tracker, process);
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "process/announcements.h"
 #include "process/departed.h"
 #include "process/exec_table.h"
 #include "process/process.h"
@@ -35,6 +36,7 @@ struct tracker {
 	struct map by_image; /* those, and the retired until tracker_publish() */
 	struct departed departed; /* and those, after it */
 	struct exec_table execs;
+	struct announcements announcements;
 	ARRAY(struct process *) changed;
 
 	uint64_t last_activity; /* the last fork, exec or mapping that could matter */

@@ -7,8 +7,6 @@
 
 /* No interpreter starts up faster. */
 #define PROMPT_SELECTION (3 * NS_PER_MS)
-/* An exec or fork that is read this late may have been followed by more mappings than their buffer holds. */
-#define LATE (50 * NS_PER_MS)
 /* A process that was running already has loaded most of its code. */
 #define ADOPTED_SYNC_INTERVAL (225 * NS_PER_SECOND)
 
@@ -143,9 +141,20 @@ int tracker_process_of_unsent(struct tracker *tracker, const struct unsent_recor
 	return 0;
 }
 
-static bool is_read_late(const struct record *record)
+static bool may_lack_mappings(const struct tracker *tracker, const struct record *start)
 {
-	return clock_now(CLOCK_MONOTONIC) > record->time + LATE;
+	return start->time <= kernel_side_band_whole_since(tracker->options.kernel);
+}
+
+/* Unless the file is sure to hold none, the next process that maps it must be looked at promptly too. */
+static int maps_python(struct tracker *tracker, const struct record *record,
+		       const struct mapped_file *mapping)
+{
+	int r = module_finder_is_python(&tracker->finder, mapping, record->time);
+
+	if (r > 0 || (r == 0 && !module_finder_rules_out_python(&tracker->finder, mapping)))
+		announcements_forget(&tracker->announcements, tracker->options.kernel, (pid_t)record->pid);
+	return r;
 }
 
 static int on_fork(struct tracker *tracker, const struct process_record *record)
@@ -160,8 +169,9 @@ static int on_fork(struct tracker *tracker, const struct process_record *record)
 	if (!parent && !follows_host(tracker))
 		return adopt(tracker, header);
 	if (!parent)
-		return departed_add_other(&tracker->departed,
-					  &(struct other_program){ *record, is_read_late(header) });
+		return departed_add_other(
+			&tracker->departed,
+			&(struct other_program){ *record, may_lack_mappings(tracker, header) });
 	/* A stand-in has nothing to inherit. */
 	if (parent->retired && !parent->executable)
 		return adopt_python(tracker, header, record);
@@ -223,14 +233,15 @@ static int on_exec(struct tracker *tracker, const struct process_record *record)
 
 	/* A program that links to libpython is adopted when its loader maps that. */
 	if (exec && exec->count)
-		r = module_finder_is_python(&tracker->finder, &exec->mappings[0], header->time);
+		r = maps_python(tracker, header, &exec->mappings[0]);
 	else if (departed_is_python_name(&tracker->departed, record->name))
 		return adopt_python(tracker, header, record);
 
 	if (r != 0)
 		return r < 0 ? r : select_exec(tracker, record, exec);
-	return departed_add_other(&tracker->departed,
-				  &(struct other_program){ *record, !exec || is_read_late(header) });
+	return departed_add_other(
+		&tracker->departed,
+		&(struct other_program){ *record, !exec || may_lack_mappings(tracker, header) });
 }
 
 static int on_process_record(struct tracker *tracker, const struct process_record *record)
@@ -275,7 +286,7 @@ static int on_side_band(struct tracker *tracker, const struct record *record)
 		return record->time < process->since ?
 			       0 :
 			       tracker_add_mapping(tracker, process, &mapping, record->time);
-	r = module_finder_is_python(&tracker->finder, &mapping, record->time);
+	r = maps_python(tracker, record, &mapping);
 	other = departed_find_other(&tracker->departed, (pid_t)record->pid);
 	return r > 0 ? adopt_python(tracker, record, other ? &other->record : NULL) : r;
 }
@@ -351,6 +362,16 @@ int tracker_submit(void *context, const struct record *record, size_t size)
 	/* A code object depends on no other record, and may have to be read while its process lives. */
 	if (record->type == RECORD_CODE)
 		return handle(tracker, record, size);
+
+	if (record->type != RECORD_SAMPLE)
+		announcements_note(&tracker->announcements, record);
+	if (record->type == RECORD_ANNOUNCEMENT) {
+		/* The kernel takes a Python for any other program until it has its configuration. */
+		if (tracker_find(tracker, record->image))
+			announcements_forget(&tracker->announcements, tracker->options.kernel,
+					     (pid_t)record->pid);
+		return 0;
+	}
 
 	if (backlog_has(&tracker->backlog, (pid_t)record->pid))
 		prefetch(tracker, record, size);

@@ -11,9 +11,8 @@
 #define MAX_CATCH_UP NS_PER_SECOND
 /* Short threads must be asked for their names before they end. */
 #define THREADS_INTERVAL (100 * NS_PER_MS)
-/* How long the target counts as busy with loading code, and how often others' records are cleared away. */
+/* For this long after a fork or exec, reviews are punctual. */
 #define ATTENTION_SPAN NS_PER_SECOND
-#define MUTED_INTERVAL (200 * NS_PER_MS)
 /* A program that links to libpython shows that it is a Python only when its loader gets there. */
 #define LOADING_TIME (100 * NS_PER_MS)
 /* How soon the files that did not answer are tried again. */
@@ -39,8 +38,7 @@ static int set_timer(struct profiler *profiler)
 		due = MIN(due, profiler->tracker.next_review);
 	if (profiler->options->threads)
 		due = MIN(due, now + THREADS_INTERVAL);
-	if (profiler->muted)
-		due = MIN(due, now + MUTED_INTERVAL);
+	due = MIN(due, announcements_next_look(&profiler->tracker.announcements, now));
 	if (profiler->timer > now && profiler->timer <= due)
 		return 0;
 
@@ -169,20 +167,6 @@ static int finish_sources(struct profiler *profiler)
 	return r;
 }
 
-/*
- * Mappings are reported for the whole host. While only other processes make them they wake nobody: the
- * target's execs still do, and so does its first sample in new code.
- */
-static int mute_other_processes(struct profiler *profiler, uint64_t now)
-{
-	bool was_muted = profiler->muted;
-	int r = kernel_mute_mappings(profiler->kernel,
-				     now > profiler->tracker.last_activity + ATTENTION_SPAN);
-
-	profiler->muted = r > 0;
-	return r == 0 && was_muted ? profiler_drain(profiler) : MIN(r, 0);
-}
-
 int profiler_dispatch(struct profiler *profiler)
 {
 	struct epoll_event events[4];
@@ -197,8 +181,7 @@ int profiler_dispatch(struct profiler *profiler)
 	r = IN_TURN(profiler_drain(profiler), finish_sources(profiler), cuts_seal(profiler, now));
 	if (r == 0 && now >= profiler->next_tidying)
 		r = tidy(profiler, now);
-	return IN_TURN(r, run_sources(profiler, now), mute_other_processes(profiler, now),
-		       cuts_deliver(profiler), set_timer(profiler));
+	return IN_TURN(r, run_sources(profiler, now), cuts_deliver(profiler), set_timer(profiler));
 }
 
 int profiler_readmit(struct profiler *profiler)

@@ -37,7 +37,6 @@ struct profiler {
 	size_t cuts_sealed; /* how many of them are being named */
 
 	uint64_t next_tidying, next_rescan, timer;
-	bool muted; /* mappings wake nobody */
 	uint64_t events_lost, side_band_lost; /* the counts that have been acted on */
 };
 

@@ -1,0 +1,75 @@
+#include "process/announcements.h"
+
+#include "base/clock.h"
+
+/* The record follows within microseconds if its process keeps the CPU, and never if the file was only data. */
+#define FIRST_LOOK (250 * NS_PER_US)
+#define LOOK_SPACING 4
+#define PATIENCE (250 * NS_PER_MS)
+
+static void stop_awaiting(struct announcements *announcements, pid_t pid)
+{
+	for (size_t i = 0; i < MAX_AWAITED; i++)
+		if (announcements->awaited[i].pid == pid)
+			announcements->awaited[i].since = 0;
+}
+
+static void await(struct announcements *announcements, const struct record *record)
+{
+	size_t oldest = 0;
+
+	for (size_t i = 1; i < MAX_AWAITED; i++)
+		if (announcements->awaited[i].since < announcements->awaited[oldest].since)
+			oldest = i;
+	announcements->awaited[oldest].pid = (pid_t)record->pid;
+	announcements->awaited[oldest].since = record->time;
+}
+
+static void keep_sight(struct announcements *announcements, const struct process_record *record)
+{
+	size_t index = announcements->next_sight;
+
+	if (!record->sight)
+		return;
+	announcements->sights[index].pid = (pid_t)record->header.pid;
+	announcements->sights[index].sight = record->sight;
+	announcements->next_sight = (index + 1) % MAX_RECENT_SIGHTS;
+}
+
+void announcements_note(struct announcements *announcements, const struct record *record)
+{
+	bool announces = record->type == RECORD_ANNOUNCEMENT;
+
+	if (announces || record->type == RECORD_MAPPING || record->type == RECORD_RENAME ||
+	    record->type == RECORD_EXIT)
+		stop_awaiting(announcements, (pid_t)record->pid);
+	if (announces)
+		await(announcements, record);
+	if (announces || record->type == RECORD_EXEC)
+		keep_sight(announcements, (const struct process_record *)record);
+}
+
+void announcements_forget(struct announcements *announcements, struct kernel *kernel, pid_t pid)
+{
+	for (size_t i = 0; i < MAX_RECENT_SIGHTS; i++) {
+		if (announcements->sights[i].pid != pid)
+			continue;
+		announcements->sights[i].pid = 0;
+		kernel_forget_sight(kernel, announcements->sights[i].sight);
+		announcements->has_forgotten = true;
+	}
+}
+
+uint64_t announcements_next_look(struct announcements *announcements, uint64_t now)
+{
+	uint64_t latest = 0, waited;
+
+	/* A second process may have done the same, unannounced, just before. */
+	if (TAKE(announcements->has_forgotten, false))
+		return now + FIRST_LOOK;
+
+	for (size_t i = 0; i < MAX_AWAITED; i++)
+		latest = MAX(latest, announcements->awaited[i].since);
+	waited = now - MIN(now, latest);
+	return latest && waited < PATIENCE ? now + MAX((LOOK_SPACING - 1) * waited, FIRST_LOOK) : UINT64_MAX;
+}
