@@ -27,16 +27,27 @@ bool elf_symbols_start(struct elf_symbols *symbols, struct elf_view *view, const
 	return true;
 }
 
-bool elf_symbols_next(struct elf_symbols *symbols, struct elf_symbol *ret)
+static bool may_be_code(const GElf_Sym *entry)
+{
+	int type = GELF_ST_TYPE(entry->st_info);
+
+	return entry->st_size && (type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE);
+}
+
+static bool find_next(struct elf_symbols *symbols, bool only_code, struct elf_symbol *ret)
 {
 	GElf_Sym entry;
 
 	while (gelf_getsym(symbols->entries, symbols->next++, &entry)) {
-		const char *name = elf_strptr(symbols->view->elf, symbols->names, entry.st_name);
+		const char *name;
 
 		if (symbols->next % SYMBOLS_PER_STEP == 0)
 			elf_view_step(symbols->view);
-		if (entry.st_shndx == SHN_UNDEF || !entry.st_name || !name)
+		if (entry.st_shndx == SHN_UNDEF || !entry.st_name || (only_code && !may_be_code(&entry)))
+			continue;
+
+		name = elf_strptr(symbols->view->elf, symbols->names, entry.st_name);
+		if (!name)
 			continue;
 
 		*ret = (struct elf_symbol){
@@ -51,6 +62,16 @@ bool elf_symbols_next(struct elf_symbols *symbols, struct elf_symbol *ret)
 		return true;
 	}
 	return false;
+}
+
+bool elf_symbols_next(struct elf_symbols *symbols, struct elf_symbol *ret)
+{
+	return find_next(symbols, false, ret);
+}
+
+bool elf_symbols_next_code(struct elf_symbols *symbols, struct elf_symbol *ret)
+{
+	return find_next(symbols, true, ret);
 }
 
 /* Most files lack the name, and one search of their names tells so far sooner than a visit to each symbol. */

@@ -23,6 +23,8 @@ struct elf_symbols {
 bool elf_symbols_start(struct elf_symbols *symbols, struct elf_view *view, const char *table);
 /* The next symbol that the file itself defines. A Thumb function's address is that of its code. */
 bool elf_symbols_next(struct elf_symbols *symbols, struct elf_symbol *ret);
+/* The same, of those that have a size and may be functions. */
+bool elf_symbols_next_code(struct elf_symbols *symbols, struct elf_symbol *ret);
 
 /* The symbol's `name` is the one that was asked for. */
 bool elf_symbols_lookup(const struct elf_image *image, const char *table, const char *name,

@@ -6,17 +6,19 @@
 #include "base/clock.h"
 #include "base/hash.h"
 
-#define MEMO_BUDGET ((size_t)3 << 20)
+static void drop_memo(struct object_file *file, enum memo_slot slot)
+{
+	struct memo *memo = TAKE_PTR(file->memos[slot]);
+
+	if (memo)
+		memo->type->clear(memo);
+	free(memo);
+}
 
 static void drop_memos(struct object_file *file)
 {
-	for (size_t i = 0; i < MEMO_SLOTS; i++) {
-		struct memo *memo = TAKE_PTR(file->memos[i]);
-
-		if (memo)
-			memo->type->clear(memo);
-		free(memo);
-	}
+	for (size_t i = 0; i < MEMO_SLOTS; i++)
+		drop_memo(file, i);
 }
 
 static bool has_memos(const struct object_file *file)
@@ -74,7 +76,7 @@ static size_t rest_memos(struct object_file *file)
 	for (size_t i = 0; i < MEMO_SLOTS; i++) {
 		struct memo *memo = file->memos[i];
 
-		if (!memo)
+		if (!memo || i == MEMO_LINE_INDEX)
 			continue;
 		if (memo->type->rest)
 			memo->type->rest(memo);
@@ -98,7 +100,7 @@ static int compare_recency(const void *a, const void *b)
 void object_cache_trim(struct object_cache *cache)
 {
 	_cleanup_(array_clear) ARRAY(struct holder) holders = {};
-	size_t room = MEMO_BUDGET;
+	size_t room = MEMO_BUDGET, index_room = INDEX_BUDGET;
 	struct object_file *file;
 
 	cache->dwarf_time = cache->unpacked = cache->checksummed = 0;
@@ -111,10 +113,18 @@ void object_cache_trim(struct object_cache *cache)
 
 	array_sort(&holders, compare_recency);
 	ARRAY_FOREACH(holder, &holders) {
-		if (holder->bytes <= room)
-			room -= holder->bytes;
-		else
+		const struct memo *index = holder->file->memos[MEMO_LINE_INDEX];
+
+		if (holder->bytes > room) {
 			drop_memos(holder->file);
+			continue;
+		}
+
+		room -= holder->bytes;
+		if (index && index->bytes <= index_room)
+			index_room -= index->bytes;
+		else
+			drop_memo(holder->file, MEMO_LINE_INDEX);
 	}
 	object_cache_close_files(cache);
 }
@@ -173,6 +183,10 @@ int object_cache_adopt(struct object_cache *cache, int fd, struct object_file **
 	if (!file)
 		return -ENOMEM;
 
+	/* Symbols and DWARF can be edited without a change of the build id or the size. */
+	if (!file->references &&
+	    update_count(&file->changed, status.st_ctim.tv_sec * NS_PER_SECOND + status.st_ctim.tv_nsec))
+		drop_memos(file);
 	if (file->image.fd < 0)
 		file->image = TAKE(image, file->image);
 	*ret = object_file_ref(file);

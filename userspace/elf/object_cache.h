@@ -6,10 +6,16 @@
 #include "elf/elf_image.h"
 #include "elf/object_file.h"
 
+/* What is kept between rounds. Indexes of lines have their own room, so that they push out nothing else. */
+#define MEMO_BUDGET ((size_t)3 << 20)
+#define INDEX_BUDGET ((size_t)4 << 20)
+
 enum memo_slot {
 	MEMO_FRAME_INDEX,
 	MEMO_DEBUG_FILE,
+	MEMO_SYMBOLS,
 	MEMO_SOURCE_LINES,
+	MEMO_LINE_INDEX,
 	MEMO_SLOTS,
 };
 
@@ -34,6 +40,7 @@ struct object_file {
 	struct object_cache *cache;
 	struct elf_image image;
 	uint64_t id; /* nonzero, and the same for the same contents of the same file */
+	uint64_t changed; /* its change time when the memos were begun */
 	size_t references;
 	uint64_t last_use;
 	struct memo *memos[MEMO_SLOTS];
@@ -44,6 +51,7 @@ struct object_cache {
 	/* Returns a descriptor for reading. It is debug_candidate_open() unless the owner says otherwise. */
 	int (*open_candidate)(const struct debug_search *search, enum debug_place place, const char *name);
 	uint64_t clock;
+	uint64_t dwarf_readings, symbol_passes; /* so far */
 
 	/* Spent since the last trim, in time and bytes. Any user can map any number of costly files. */
 	uint64_t dwarf_time, unpacked, checksummed;

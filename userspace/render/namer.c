@@ -4,6 +4,7 @@
 #include "python/code.h"
 #include "render/role.h"
 #include "render/wait_reason.h"
+#include "symbols/address_list.h"
 
 #define MARKER_JIT "[jit]"
 #define MARKER_UNKNOWN "[unknown]"
@@ -86,7 +87,8 @@ static int on_native_symbol(void *context, size_t index, const struct symbol *ch
 	struct place *place = &run->places[index];
 	int r = 0;
 
-	*place = (struct place){ .meaning = role_of(module, run->addresses[index], chain->name) };
+	if (!place->is_put_off)
+		place->meaning = role_of(module, run->addresses[index], chain->name);
 	if (module->generated && !chain->name)
 		return 0;
 
@@ -170,15 +172,52 @@ static int name_module(struct namer *namer, const uint64_t *codes, struct place 
 	return r;
 }
 
-static int name_native(struct namer *namer, const address_set *codes)
+static size_t end_of_module(const address_set *codes, size_t index)
+{
+	size_t end = index;
+
+	while (end < codes->count && codes->items[end] >> 32 == codes->items[index] >> 32)
+		end++;
+	return end;
+}
+
+/* Many modules, such as the C library at the root of each stack, are often never shown. */
+static int prepare_module(struct namer *namer, const uint64_t *codes, struct place *places, size_t count)
+{
+	const struct batch_module *held = map_get(&namer->batch->modules, codes[0] >> 32);
+	enum role role;
+
+	if (!held || module_interpreter(held->module))
+		return name_module(namer, codes, places, count);
+
+	role = role_of(held->module, 0, NULL);
+	for (size_t i = 0; i < count; i++)
+		places[i] = (struct place){ .meaning = role, .is_put_off = true };
+	return 0;
+}
+
+static int prepare_native(struct namer *namer, const address_set *codes)
 {
 	int r = 0;
 
-	for (size_t first = 0, end = 0; first < codes->count && r == 0; first = end) {
-		while (end < codes->count && codes->items[end] >> 32 == codes->items[first] >> 32)
-			end++;
-		r = name_module(namer, codes->items + first, namer->native.places + first, end - first);
+	for (size_t first = 0, end; first < codes->count && r == 0; first = end) {
+		end = end_of_module(codes, first);
+		r = prepare_module(namer, codes->items + first, namer->native.places + first, end - first);
 	}
+	return r;
+}
+
+int namer_show(struct namer *namer, const struct place *place)
+{
+	const address_set *codes = &namer->batch->native_addresses;
+	struct place *places = namer->native.places;
+	size_t first =
+		address_list_search(codes->items, codes->count, codes->items[place - places] >> 32 << 32);
+	size_t end = end_of_module(codes, first);
+	int r = name_module(namer, codes->items + first, places + first, end - first);
+
+	for (size_t i = first; i < end; i++)
+		places[i].is_put_off = false;
 	return r;
 }
 
@@ -226,7 +265,7 @@ int namer_prepare(struct namer *namer)
 	namer->markers.value_size = sizeof(uint32_t);
 	return IN_TURN(tally_list(&namer->batch->tally, PART_KERNEL, &kernel),
 		       index_places(&namer->native, native), index_places(&namer->kernel, &kernel),
-		       name_native(namer, native), name_kernel(namer, &kernel));
+		       prepare_native(namer, native), name_kernel(namer, &kernel));
 }
 
 static uint32_t line_of(const struct code *code, int32_t offset)

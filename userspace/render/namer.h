@@ -19,6 +19,7 @@ struct place {
 	uint32_t first;
 	uint16_t count; /* 0 for a kernel address that has no name */
 	uint8_t meaning; /* enum role, or in the kernel enum wait_sign */
+	bool is_put_off; /* it has its meaning, but no frames until namer_show() */
 };
 
 struct places {
@@ -39,8 +40,10 @@ struct namer {
 	struct buffer scratch;
 };
 
-/* Names all native and kernel addresses at once, so that each symbol table is read only once. */
+/* Gives every address its meaning. Of the native ones it names an interpreter's, whose roles depend on that. */
 int namer_prepare(struct namer *namer);
+/* For a place that is put off. It names all of that module's at once. */
+int namer_show(struct namer *namer, const struct place *place);
 void namer_clear(struct namer *namer);
 
 static inline const struct place *place_of(const struct places *places, uint64_t address)

@@ -43,6 +43,9 @@ static void look_up(const struct places *places, const __u64 *addresses, size_t 
 
 static int put_place(struct renderer *renderer, const struct place *place)
 {
+	if (place->is_put_off && namer_show(&renderer->namer, place) < 0)
+		return -ENOMEM;
+
 	for (size_t i = 0; i < place->count; i++)
 		if (array_push(&renderer->out.frames, place->first + i) < 0)
 			return -ENOMEM;

@@ -1,102 +1,97 @@
 #include "symbols/dwarf_file.h"
 
-#include <string.h>
-
 #define MAX_UNPACKED_DWARF (UINT64_C(24) << 20)
 
-static bool is_needed(const char *name)
-{
-	static const char *const needed[] = {
-		".debug_info",	   ".debug_abbrev",	 ".debug_line", ".debug_line_str",
-		".debug_str",	   ".debug_str_offsets", ".debug_addr", ".debug_ranges",
-		".debug_rnglists", ".shstrtab",		 ".strtab", /* one of which has the names of the sections */
-	};
+static const char *const section_names[DWARF_SECTIONS] = {
+	[SECTION_INFO] = ".debug_info",		[SECTION_LINE] = ".debug_line",
+	[SECTION_ABBREV] = ".debug_abbrev",	[SECTION_STR] = ".debug_str",
+	[SECTION_LINE_STR] = ".debug_line_str", [SECTION_STR_OFFSETS] = ".debug_str_offsets",
+	[SECTION_ADDR] = ".debug_addr",		[SECTION_RANGES] = ".debug_ranges",
+	[SECTION_RNGLISTS] = ".debug_rnglists",
+};
 
-	for (size_t i = 0; i < ARRAY_SIZE(needed); i++)
-		if (strcmp(name, needed[i]) == 0)
+/* `room` is how much more may be unpacked. */
+static bool open_section(struct dwarf_file *file, int fd, enum dwarf_section which, uint64_t *room)
+{
+	GElf_Shdr header;
+	Elf_Scn *section = elf_view_find_section(&file->view, section_names[which], &header);
+	size_t prefix = gelf_getclass(file->view.elf) == ELFCLASS64 ? sizeof(Elf64_Chdr) : sizeof(Elf32_Chdr);
+	const Elf_Data *data;
+	GElf_Chdr packing;
+
+	if (section && (header.sh_flags & SHF_COMPRESSED)) {
+		if (!gelf_getchdr(section, &packing) || packing.ch_size > *room)
+			return false;
+
+		*room -= packing.ch_size;
+		if (packing.ch_type == ELFCOMPRESS_ZLIB)
+			return stream_open_packed(
+				       &file->sections[which], fd,
+				       (struct extent){ header.sh_offset + prefix, header.sh_size - prefix },
+				       packing.ch_size) == 0;
+		if (elf_compress(section, 0, 0) < 0)
 			return true;
-	return false;
-}
-
-/*
- * Unless a section seems empty, libdw unpacks it, location lists included, and opens whichever file
- * .gnu_debugaltlink names. Returns the size that the needed sections unpack to.
- */
-static uint64_t hide_other_sections(const struct elf_view *view)
-{
-	Elf_Scn *section = NULL;
-	uint64_t unpacked = 0;
-	GElf_Chdr compression;
-	GElf_Shdr header;
-
-	for (const char *name; (name = elf_view_next_section(view, &section, &header));) {
-		if (!is_needed(name)) {
-			header.sh_type = SHT_NOBITS;
-			gelf_update_shdr(section, &header);
-		} else if (gelf_getchdr(section, &compression)) {
-			unpacked += MIN(compression.ch_size, UINT32_MAX);
-		}
+		elf_view_drop_pages(&file->view);
 	}
-	return unpacked;
+
+	data = elf_getdata(section, NULL);
+	if (data)
+		file->sections[which] = stream_of_memory(data->d_buf, data->d_size);
+	return true;
 }
 
-/* libdw would unpack them too, but with all the compressed bytes resident at once. */
-static Dwarf *unpack_and_begin(const struct elf_view *view)
+static bool open_sections(struct dwarf_file *file, int fd, uint64_t *room)
 {
-	Elf_Scn *section = NULL;
-	GElf_Shdr header;
-
-	while (elf_view_next_section(view, &section, &header))
-		if (header.sh_type != SHT_NOBITS && (header.sh_flags & SHF_COMPRESSED) &&
-		    elf_compress(section, 0, 0) > 0)
-			elf_view_drop_pages(view);
-	return view->elf ? dwarf_begin_elf(view->elf, DWARF_C_READ, NULL) : NULL;
+	file->view = elf_view_map(fd);
+	for (size_t i = 0; i < DWARF_SECTIONS; i++)
+		if (!open_section(file, fd, i, room))
+			return false;
+	return true;
 }
 
-static struct dwarf_section find_section(const struct elf_view *view, const char *name)
+static void hold_sections(struct dwarf_file *file)
 {
-	GElf_Shdr header;
-	const Elf_Data *data = elf_getdata(elf_view_find_section(view, name, &header), NULL);
-
-	if (!data || (header.sh_flags & SHF_COMPRESSED))
-		return (struct dwarf_section){};
-	return (struct dwarf_section){ data->d_buf, data->d_size };
+	for (size_t i = SECTION_ABBREV; i < DWARF_SECTIONS; i++)
+		stream_hold_all(&file->sections[i]);
 }
 
 bool dwarf_file_open(struct dwarf_file *file, const struct elf_image *image,
 		     const struct elf_image *supplement)
 {
-	file->view = elf_view_map(image->fd);
-	if (supplement)
-		file->supplement_view = elf_view_map(supplement->fd);
-	if (hide_other_sections(&file->view) + hide_other_sections(&file->supplement_view) >
-	    MAX_UNPACKED_DWARF)
+	uint64_t room = MAX_UNPACKED_DWARF;
+
+	if (!open_sections(file, image->fd, &room) || !file->sections[SECTION_INFO].size)
 		return false;
 
-	file->dwarf = unpack_and_begin(&file->view);
-	if (!file->dwarf)
-		return false;
-
-	file->supplement = unpack_and_begin(&file->supplement_view);
-	dwarf_setalt(file->dwarf, file->supplement);
-	file->sections = (struct line_sections){
-		.line = find_section(&file->view, ".debug_line"),
-		.line_str = find_section(&file->view, ".debug_line_str"),
-		.str = find_section(&file->view, ".debug_str"),
-	};
+	if (supplement) {
+		file->supplement = calloc(1, sizeof(*file->supplement));
+		if (!file->supplement || !open_sections(file->supplement, supplement->fd, &room))
+			return false;
+		stream_hold_all(&file->supplement->sections[SECTION_INFO]);
+		hold_sections(file->supplement);
+	}
+	hold_sections(file);
 	return true;
+}
+
+static void close_sections(struct dwarf_file *file)
+{
+	for (size_t i = 0; i < DWARF_SECTIONS; i++)
+		stream_close(&file->sections[i]);
+	elf_view_close(&file->view);
 }
 
 void dwarf_file_close(struct dwarf_file *file)
 {
-	dwarf_end(TAKE_PTR(file->dwarf));
-	dwarf_end(TAKE_PTR(file->supplement));
-	elf_view_close(&file->view);
-	elf_view_close(&file->supplement_view);
+	if (file->supplement)
+		close_sections(file->supplement);
+	free(TAKE_PTR(file->supplement));
+	close_sections(file);
 }
 
 void dwarf_file_step(struct dwarf_file *file)
 {
 	elf_view_step(&file->view);
-	elf_view_step(&file->supplement_view);
+	if (file->supplement)
+		elf_view_step(&file->supplement->view);
 }

@@ -1,17 +1,29 @@
-/* Opens a file for libdw, with as little of it in memory as can be. */
+/* Opens the sections of a file's DWARF, with as little of them in memory as can be. */
 #pragma once
-
-#include <elfutils/libdw.h>
 
 #include "elf/elf_image.h"
 #include "elf/elf_view.h"
-#include "symbols/dwarf_lines.h"
+#include "symbols/dwarf_stream.h"
 
-/* A zeroed one is closed. */
+enum dwarf_section {
+	/* These two are large, and are read in order, so they stay packed. The others are held whole. */
+	SECTION_INFO,
+	SECTION_LINE,
+	SECTION_ABBREV,
+	SECTION_STR,
+	SECTION_LINE_STR,
+	SECTION_STR_OFFSETS,
+	SECTION_ADDR,
+	SECTION_RANGES,
+	SECTION_RNGLISTS,
+	DWARF_SECTIONS,
+};
+
+/* A zeroed one is closed, and its sections are empty. */
 struct dwarf_file {
-	struct elf_view view, supplement_view;
-	Dwarf *dwarf, *supplement;
-	struct line_sections sections;
+	struct elf_view view;
+	struct dwarf_stream sections[DWARF_SECTIONS];
+	struct dwarf_file *supplement; /* or NULL. Its SECTION_INFO is held whole. */
 };
 
 /* `supplement` may be NULL. Fails if the DWARF is damaged or unpacks to too much. Close it in either case. */

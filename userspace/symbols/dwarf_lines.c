@@ -1,20 +1,23 @@
 #include "symbols/dwarf_lines.h"
 
 #include <dwarf.h>
-#include <string.h>
-
-#include "symbols/address_list.h"
 
 #define MAX_PATH_PART 1024
 #define MAX_FORMATS 8
 
 struct line_program {
-	const struct line_sections *sections;
-	struct reader reader;
+	struct dwarf_stream *sections, *stream;
+	struct line_table *table;
+	uint64_t end;
 	uint16_t version;
 	uint8_t offset_size, instruction_size, line_range, opcode_base;
 	int8_t line_base;
 	uint8_t operand_counts[UINT8_MAX];
+	/* What each special opcode adds, which saves a division for each row. */
+	struct advance {
+		uint16_t address;
+		int16_t line;
+	} advances[UINT8_MAX + 1];
 };
 
 struct line_state {
@@ -22,55 +25,57 @@ struct line_state {
 	uint32_t file, line;
 };
 
-static const char *text_at(struct dwarf_section section, uint64_t offset)
+static bool has_more(const struct line_program *program)
 {
-	return offset < section.size && memchr(section.data + offset, '\0', section.size - offset) ?
-		       section.data + offset :
-		       "";
+	return stream_is_before(program->stream, program->end);
+}
+
+static const char *read_text_offset(struct line_program *program, enum dwarf_section section)
+{
+	uint64_t offset = stream_unsigned(program->stream, program->offset_size);
+
+	return stream_text_at(&program->sections[section], offset) ?: "";
 }
 
 static const char *read_text(struct line_program *program)
 {
-	const char *text = text_at(program->sections->line, program->reader.position);
-
-	reader_skip(&program->reader, strlen(text) + 1);
-	return program->reader.failed ? "" : text;
+	return stream_lasting_text(program->stream, &program->table->texts) ?: "";
 }
 
 /* Before DWARF 5, both lists end in an empty name and are numbered from 1. */
 static void read_old_list(struct line_program *program, line_files *list, bool of_files)
 {
-	struct line_file file = { "", 0 };
+	struct line_file file = { .name = "" };
 
-	while (array_push(list, file) == 0 && *(file.name = read_text(program))) {
+	while (array_push(list, file) == 0 && has_more(program) && *(file.name = read_text(program))) {
 		if (!of_files)
 			continue;
-		file.directory = reader_uleb(&program->reader);
-		reader_uleb(&program->reader); /* its time and size */
-		reader_uleb(&program->reader);
+		file.directory = stream_uleb(program->stream);
+		stream_uleb(program->stream); /* its time and size */
+		stream_uleb(program->stream);
 	}
 }
 
 static void read_field(struct line_program *program, uint64_t content, uint64_t form, struct line_file *file)
 {
-	struct reader *reader = &program->reader;
+	struct dwarf_stream *stream = program->stream;
 	const char *text = "";
 	uint64_t number = 0;
 
 	if (form == DW_FORM_string)
 		text = read_text(program);
 	else if (form == DW_FORM_line_strp)
-		text = text_at(program->sections->line_str, reader_unsigned(reader, program->offset_size));
+		text = read_text_offset(program, SECTION_LINE_STR);
 	else if (form == DW_FORM_strp)
-		text = text_at(program->sections->str, reader_unsigned(reader, program->offset_size));
+		text = read_text_offset(program, SECTION_STR);
 	else if (form == DW_FORM_udata)
-		number = reader_uleb(reader);
+		number = stream_uleb(stream);
 	else if (form == DW_FORM_data1 || form == DW_FORM_data2)
-		number = reader_unsigned(reader, form == DW_FORM_data1 ? 1 : 2);
+		number = stream_unsigned(stream, form == DW_FORM_data1 ? 1 : 2);
 	else if (form == DW_FORM_data16) /* a checksum */
-		reader_skip(reader, 16);
+		stream_skip(stream, 16);
 	else
-		reader->failed = true;
+		stream->failed = true;
 
 	if (content == DW_LNCT_path)
 		file->name = text;
@@ -80,53 +85,55 @@ static void read_field(struct line_program *program, uint64_t content, uint64_t 
 
 static void read_list(struct line_program *program, line_files *list)
 {
-	struct reader *reader = &program->reader;
+	struct dwarf_stream *stream = program->stream;
 	uint64_t contents[MAX_FORMATS], forms[MAX_FORMATS];
-	size_t format_count = reader_byte(reader);
+	size_t format_count = stream_byte(stream);
 
 	if (!format_count || format_count > MAX_FORMATS) {
-		reader->failed = true;
+		stream->failed = true;
 		return;
 	}
 
 	for (size_t i = 0; i < format_count; i++) {
-		contents[i] = reader_uleb(reader);
-		forms[i] = reader_uleb(reader);
+		contents[i] = stream_uleb(stream);
+		forms[i] = stream_uleb(stream);
 	}
-	for (uint64_t left = reader_uleb(reader); left && !reader->failed; left--) {
-		struct line_file file = { "", 0 };
+	for (uint64_t left = stream_uleb(stream); left && has_more(program); left--) {
+		struct line_file file = { .name = "" };
 
 		for (size_t i = 0; i < format_count; i++)
 			read_field(program, contents[i], forms[i], &file);
 		if (array_push(list, file) < 0)
-			reader->failed = true;
+			stream->failed = true;
 	}
 }
 
 static bool read_header(struct line_program *program, struct line_table *table)
 {
-	struct reader *reader = &program->reader;
-	uint64_t length = reader_unsigned(reader, 4), code;
+	struct dwarf_stream *stream = program->stream;
+	uint64_t code;
 
-	program->offset_size = length == UINT32_MAX ? 8 : 4;
-	if (length == UINT32_MAX)
-		length = reader_unsigned(reader, 8);
-	reader->end = reader->position + MIN(length, reader->end - reader->position);
-
-	program->version = reader_unsigned(reader, 2);
+	program->end = stream_unit_end(stream, &program->offset_size);
+	program->version = stream_unsigned(stream, 2);
 	if (program->version >= 5)
-		reader_skip(reader, 2); /* the sizes of an address and of a segment selector */
-	code = reader_unsigned(reader, program->offset_size);
-	code += reader->position;
-	program->instruction_size = reader_byte(reader);
-	reader_skip(reader, program->version >= 4 ? 2 : 1); /* operations per instruction, default_is_stmt */
-	program->line_base = (int8_t)reader_byte(reader);
-	program->line_range = reader_byte(reader);
-	program->opcode_base = reader_byte(reader);
+		stream_skip(stream, 2); /* the sizes of an address and of a segment selector */
+	code = stream_unsigned(stream, program->offset_size);
+	code += stream_offset(stream);
+	program->instruction_size = stream_byte(stream);
+	stream_skip(stream, program->version >= 4 ? 2 : 1); /* operations per instruction, default_is_stmt */
+	program->line_base = (int8_t)stream_byte(stream);
+	program->line_range = stream_byte(stream);
+	program->opcode_base = stream_byte(stream);
 	if (program->version < 2 || program->version > 5 || !program->line_range || !program->opcode_base)
 		return false;
 
-	reader_bytes(reader, program->operand_counts + 1, program->opcode_base - 1);
+	for (int i = 1; i < program->opcode_base; i++)
+		program->operand_counts[i] = stream_byte(stream);
+	for (int i = 0; i <= UINT8_MAX - program->opcode_base; i++)
+		program->advances[program->opcode_base + i] = (struct advance){
+			i / program->line_range * program->instruction_size,
+			(int16_t)(program->line_base + i % program->line_range),
+		};
 	if (program->version >= 5) {
 		read_list(program, &table->directories);
 		read_list(program, &table->files);
@@ -134,8 +141,11 @@ static bool read_header(struct line_program *program, struct line_table *table)
 		read_old_list(program, &table->directories, false);
 		read_old_list(program, &table->files, true);
 	}
-	reader_seek(reader, code);
-	return !reader->failed;
+	if (stream->failed || stream_offset(stream) > program->end || code > program->end)
+		return false;
+
+	stream_seek(stream, code);
+	return true;
 }
 
 enum step {
@@ -144,102 +154,110 @@ enum step {
 	STEP_END, /* a row that ends a sequence */
 };
 
-static enum step execute_extended(struct reader *reader, struct line_state *state)
+static enum step execute_extended(struct dwarf_stream *stream, struct line_state *state)
 {
-	uint64_t size = reader_uleb(reader) - 1;
-	uint8_t opcode = reader_byte(reader);
+	uint64_t size = stream_uleb(stream) - 1;
+	uint8_t opcode = stream_byte(stream);
 
-	if (opcode == DW_LNE_set_address && size <= sizeof(state->address))
-		state->address = reader_unsigned(reader, size);
+	if (opcode == DW_LNE_set_address && size && size <= sizeof(state->address))
+		state->address = stream_unsigned(stream, size);
 	else
-		reader_skip(reader, size);
+		stream_skip(stream, size);
 	return opcode == DW_LNE_end_sequence ? STEP_END : STEP_NOTHING;
 }
 
 static enum step execute(struct line_program *program, struct line_state *state)
 {
-	struct reader *reader = &program->reader;
-	uint8_t opcode = reader_byte(reader);
+	struct dwarf_stream *stream = program->stream;
+	uint8_t opcode = stream_byte(stream);
 
 	if (opcode >= program->opcode_base) {
-		opcode -= program->opcode_base;
-		state->address += opcode / program->line_range * program->instruction_size;
-		state->line += program->line_base + opcode % program->line_range;
+		state->address += program->advances[opcode].address;
+		state->line += program->advances[opcode].line;
 		return STEP_ROW;
 	}
 
 	switch (opcode) {
 	case 0:
-		return execute_extended(reader, state);
+		return execute_extended(stream, state);
 	case DW_LNS_copy:
 		return STEP_ROW;
 	case DW_LNS_advance_pc:
-		state->address += reader_uleb(reader) * program->instruction_size;
+		state->address += stream_uleb(stream) * program->instruction_size;
 		break;
 	case DW_LNS_const_add_pc:
-		state->address +=
-			(UINT8_MAX - program->opcode_base) / program->line_range * program->instruction_size;
+		state->address += program->advances[UINT8_MAX].address;
 		break;
 	case DW_LNS_fixed_advance_pc:
-		state->address += reader_unsigned(reader, 2);
+		state->address += stream_unsigned(stream, 2);
 		break;
 	case DW_LNS_advance_line:
-		state->line += (uint32_t)reader_sleb(reader);
+		state->line += (uint32_t)stream_sleb(stream);
 		break;
 	case DW_LNS_set_file:
-		state->file = reader_uleb(reader);
+		state->file = stream_uleb(stream);
 		break;
 	default:
 		for (size_t i = 0; i < program->operand_counts[opcode]; i++)
-			reader_uleb(reader);
+			stream_uleb(stream);
 	}
 	return STEP_NOTHING;
 }
 
 /* A row holds up to the next one. The linker leaves the sequences of discarded functions at address 0. */
-static void run_sequence(struct line_program *program, const uint64_t *addresses, size_t count,
-			 struct line_row *rows)
+static int run_sequence(struct line_program *program, row_callback callback, void *context)
 {
-	struct line_state state = { .file = 1, .line = 1 }, previous = {};
-	bool started = false, discarded = false;
+	struct line_state state = { .file = 1, .line = 1 };
+	struct line_row row = {};
 	enum step step = STEP_NOTHING;
-	size_t next = 0;
+	bool started = false;
+	int r = 0;
 
-	while (step != STEP_END && reader_has_more(&program->reader)) {
+	while (step != STEP_END && has_more(program) && r == 0) {
 		step = execute(program, &state);
 		if (step == STEP_NOTHING)
 			continue;
 
 		if (!started) {
 			started = true;
-			discarded = !state.address;
-			next = address_list_search(addresses, count, state.address);
+			row.start = state.address ?: UINT64_MAX;
 		}
-		for (; !discarded && next < count && addresses[next] < state.address; next++)
-			rows[next] = (struct line_row){ true, previous.file, previous.line };
-		previous = state;
+		if (state.address > row.start) {
+			row.end = state.address;
+			r = callback(context, &row);
+			row.start = row.end;
+		}
+		row.file = state.file;
+		row.line = state.line;
 	}
+	return r;
 }
 
-void line_table_read(struct line_table *table, const struct line_sections *sections, uint64_t offset,
-		     const uint64_t *addresses, size_t count, struct line_row *rows)
+int line_table_read(struct line_table *table, struct dwarf_stream sections[DWARF_SECTIONS], uint64_t offset,
+		    row_callback callback, void *context)
 {
-	struct line_program program = { .sections = sections };
+	struct line_program program = { sections, &sections[SECTION_LINE], .table = table };
+	int r = 0;
 
-	line_table_clear(table);
-	reader_init_memory(&program.reader, sections->line.data, sections->line.size);
-	reader_seek(&program.reader, offset);
+	table->directories.count = table->files.count = 0;
+	intern_clear(&table->texts);
+	if (offset >= program.stream->size)
+		return 0;
+
+	stream_seek(program.stream, offset);
 	if (!read_header(&program, table))
-		return;
+		return 0;
 
-	while (reader_has_more(&program.reader))
-		run_sequence(&program, addresses, count, rows);
+	while (has_more(&program) && r == 0)
+		r = run_sequence(&program, callback, context);
+	return r;
 }
 
 void line_table_clear(struct line_table *table)
 {
 	array_clear(&table->directories);
 	array_clear(&table->files);
+	intern_clear(&table->texts);
 }
 
 static void append_directory(struct buffer *out, const char *directory)

@@ -1,25 +1,16 @@
 /*
- * Runs one unit's line program, for DWARF 2 to 5, and keeps only the rows that were asked for. libdw builds
- * the whole table first: 40 MB for a CPython that link-time optimisation made into a single unit.
+ * Runs one unit's line program, for DWARF 2 to 5, and keeps none of its rows. libdw builds the whole table:
+ * 40 MB for a CPython that link-time optimisation made into a single unit.
  */
 #pragma once
 
-#include "base/array.h"
 #include "base/buffer.h"
-#include "elf/byte_reader.h"
-
-struct dwarf_section {
-	const char *data;
-	size_t size;
-};
-
-struct line_sections {
-	struct dwarf_section line, line_str, str;
-};
+#include "symbols/dwarf_file.h"
 
 struct line_file {
-	const char *name; /* points into the sections */
+	const char *name; /* in the sections, or in the table's `texts` */
 	uint64_t directory;
+	uint32_t path; /* for the caller's use; 0 at first */
 };
 
 typedef ARRAY(struct line_file) line_files;
@@ -27,16 +18,21 @@ typedef ARRAY(struct line_file) line_files;
 /* A zeroed one is empty. */
 struct line_table {
 	line_files directories, files;
+	struct intern texts;
 };
 
+/* The source of the code from `start` up to `end`, which is above it. */
 struct line_row {
-	bool found;
+	uint64_t start, end;
 	uint32_t file, line;
 };
 
-/* Replaces the table, and sets the row of each address that the program covers. They are sorted. */
-void line_table_read(struct line_table *table, const struct line_sections *sections, uint64_t offset,
-		     const uint64_t *addresses, size_t count, struct line_row *rows);
+/* A result other than 0 stops the program, and is returned. */
+typedef int (*row_callback)(void *context, const struct line_row *row);
+
+/* Replaces the table, and then calls back for each row. */
+int line_table_read(struct line_table *table, struct dwarf_stream sections[DWARF_SECTIONS], uint64_t offset,
+		    row_callback callback, void *context);
 void line_table_clear(struct line_table *table);
 
 /* Appends nothing if there is no such file. `unit_directory` is where the compiler ran, or NULL. */

@@ -5,6 +5,55 @@
 #include "elf/elf_symbols.h"
 #include "symbols/address_list.h"
 
+/* Beyond this, all are learnt anew. */
+#define MAX_MEMO_SIZE ((size_t)512 << 10)
+
+/* Addresses that all have the same symbol, or none. */
+struct stretch {
+	uint64_t first, last;
+	uint64_t function; /* its start */
+	const char *name; /* mangled; empty if there is none */
+};
+
+struct known_symbols {
+	struct memo memo;
+	ARRAY(struct stretch) stretches; /* in order */
+	struct intern names;
+};
+
+/* One pass over the tables. */
+struct pass {
+	struct elf_view view;
+	ARRAY(uint64_t) addresses;
+	struct match {
+		struct elf_symbol symbol;
+		uint64_t first, last; /* of its stretch, as far as the symbols up to the next address tell */
+	} * matches;
+	bool cut_short;
+};
+
+static void known_symbols_clear(struct memo *memo)
+{
+	struct known_symbols *known = (struct known_symbols *)memo;
+
+	array_clear(&known->stretches);
+	intern_clear(&known->names);
+	memo->bytes = 0;
+}
+
+static const struct memo_type known_symbols_type = {
+	.slot = MEMO_SYMBOLS,
+	.size = sizeof(struct known_symbols),
+	.clear = known_symbols_clear,
+};
+
+static void pass_clear(struct pass *pass)
+{
+	elf_view_close(&pass->view);
+	array_clear(&pass->addresses);
+	free(pass->matches);
+}
+
 static void copy_without_version(const struct elf_symbol *symbol, char name[MAX_SYMBOL_SIZE])
 {
 	snprintf(name, MAX_SYMBOL_SIZE, "%.*s", MAX_SYMBOL_SIZE - 1, symbol->name);
@@ -37,65 +86,145 @@ static bool is_better(struct elf_view *view, const struct elf_symbol *symbol, co
 	return is_better_alias(symbol, best);
 }
 
-static void match_table(struct elf_view *view, const char *table, const uint64_t *addresses, size_t count,
-			struct elf_symbol *matches)
+/* A symbol starts or ends at `edge`. Returns the index of the first address that is not below it. */
+static size_t note_edge(struct pass *pass, uint64_t edge)
+{
+	size_t i = address_list_search(pass->addresses.items, pass->addresses.count, edge);
+
+	if (i < pass->addresses.count)
+		pass->matches[i].first = MAX(pass->matches[i].first, edge);
+	if (i > 0)
+		pass->matches[i - 1].last = MIN(pass->matches[i - 1].last, edge - 1);
+	return i;
+}
+
+static void match_table(struct pass *pass, const char *table)
 {
 	size_t budget = MAX_ADDRESS_MATCHES;
 	struct elf_symbols symbols;
 	struct elf_symbol symbol;
 
-	if (!elf_symbols_start(&symbols, view, table))
+	if (!elf_symbols_start(&symbols, &pass->view, table))
 		return;
 
-	while (budget && elf_symbols_next(&symbols, &symbol)) {
-		if (symbol.type != STT_FUNC && symbol.type != STT_GNU_IFUNC && symbol.type != STT_NOTYPE)
-			continue;
+	while (budget && elf_symbols_next_code(&symbols, &symbol)) {
+		size_t end = note_edge(pass, symbol.address + symbol.size);
 
-		for (size_t i = address_list_search(addresses, count, symbol.address);
-		     i < count && addresses[i] < symbol.address + symbol.size && budget; i++, budget--)
-			if (is_better(view, &symbol, &matches[i]))
-				matches[i] = symbol;
+		for (size_t i = note_edge(pass, symbol.address); i < end && budget; i++, budget--)
+			if (is_better(&pass->view, &symbol, &pass->matches[i].symbol))
+				pass->matches[i].symbol = symbol;
 	}
+	pass->cut_short |= !budget;
 }
 
-static int set_name(struct symbol *symbol, const struct elf_symbol *match, struct demangle_options demangling,
+static int add_stretch(struct known_symbols *known, const struct match *match, uint64_t last)
+{
+	char name[MAX_SYMBOL_SIZE] = "";
+	uint32_t id;
+
+	if (match->symbol.name)
+		copy_without_version(&match->symbol, name);
+	if (intern_add_text(&known->names, name, &id) < 0)
+		return -ENOMEM;
+	return array_push(&known->stretches, (struct stretch){ match->first, last, match->symbol.address,
+							       intern_key(&known->names, id) });
+}
+
+static int compare_stretches(const void *a, const void *b)
+{
+	const struct stretch *left = a, *right = b;
+
+	return COMPARE(left->first, right->first);
+}
+
+static int learn(struct known_symbols *known, struct object_file *file, struct pass *pass)
+{
+	size_t count = pass->addresses.count;
+	int r = 0;
+
+	pass->matches = calloc(count, sizeof(*pass->matches));
+	if (!pass->matches)
+		return -ENOMEM;
+	for (size_t i = 0; i < count; i++)
+		pass->matches[i].last = UINT64_MAX;
+
+	file->cache->symbol_passes++;
+	pass->view = elf_view_map(file->image.fd);
+	match_table(pass, ".symtab");
+	match_table(pass, ".dynsym");
+
+	/* Neighbours without an edge between them share a stretch. */
+	for (size_t first = 0, i = 0; i < count && r == 0; i++) {
+		if (i + 1 < count && pass->matches[i].last == UINT64_MAX)
+			continue;
+
+		elf_view_step(&pass->view);
+		r = add_stretch(known, &pass->matches[TAKE(first, i + 1)], pass->matches[i].last);
+	}
+	array_sort(&known->stretches, compare_stretches);
+	known->memo.bytes = known->stretches.capacity * sizeof(struct stretch) + known->names.bytes;
+	return r;
+}
+
+static int compare_address_to_stretch(const void *key, const void *item)
+{
+	const uint64_t *address = key;
+	const struct stretch *stretch = item;
+
+	return (*address > stretch->last) - (*address < stretch->first);
+}
+
+static const struct stretch *find_stretch(const struct known_symbols *known, uint64_t address)
+{
+	if (!known->stretches.count)
+		return NULL;
+	return bsearch(&address, known->stretches.items, known->stretches.count, sizeof(struct stretch),
+		       compare_address_to_stretch);
+}
+
+static int set_name(struct symbol *symbol, const struct stretch *stretch, struct demangle_options demangling,
 		    struct intern *names)
 {
 	_cleanup_(buffer_clear) struct buffer name = {};
-	char mangled[MAX_SYMBOL_SIZE];
 	uint32_t id;
 
-	copy_without_version(match, mangled);
-	if (!mangled[0])
-		return 0;
-
-	demangle(mangled, demangling, &name);
+	demangle(stretch->name, demangling, &name);
 	if (buffer_status(&name) < 0 || intern_add_text(names, buffer_text(&name), &id) < 0)
 		return -ENOMEM;
 
-	*symbol = (struct symbol){ .name = intern_key(names, id), .start = match->address };
+	*symbol = (struct symbol){ .name = intern_key(names, id), .start = stretch->function };
 	return 0;
 }
 
-int function_symbols_find(const struct elf_image *image, struct demangle_options demangling,
+int function_symbols_find(struct object_file *file, struct demangle_options demangling,
 			  const uint64_t *addresses, size_t count, struct symbol *symbols,
 			  struct intern *names)
 {
-	_cleanup_(elf_view_close) struct elf_view view = elf_view_map(image->fd);
-	_cleanup_free_ struct elf_symbol *matches = calloc(count, sizeof(*matches));
+	struct known_symbols *known = object_file_memo(file, &known_symbols_type);
+	_cleanup_(pass_clear) struct pass pass = {};
+	const struct stretch *previous = NULL;
 	int r = 0;
 
-	if (!matches)
+	if (!known)
 		return -ENOMEM;
 
-	match_table(&view, ".symtab", addresses, count, matches);
-	match_table(&view, ".dynsym", addresses, count, matches);
-	for (size_t i = 0; i < count && r == 0; i++) {
-		if (symbols[i].name || !matches[i].name)
-			continue;
+	for (size_t i = 0; i < count && r == 0; i++)
+		if (!symbols[i].name && !find_stretch(known, addresses[i]))
+			r = array_push(&pass.addresses, addresses[i]);
+	if (r == 0 && pass.addresses.count)
+		r = learn(known, file, &pass);
 
-		elf_view_step(&view);
-		r = set_name(&symbols[i], &matches[i], demangling, names);
+	for (size_t i = 0; i < count && r == 0; i++) {
+		const struct stretch *stretch = symbols[i].name ? NULL : find_stretch(known, addresses[i]);
+
+		if (stretch && stretch->name[0] && stretch == previous)
+			symbols[i] = symbols[i - 1];
+		else if (stretch && stretch->name[0])
+			r = set_name(&symbols[i], stretch, demangling, names);
+		previous = stretch;
 	}
+
+	if (pass.cut_short || known->memo.bytes > MAX_MEMO_SIZE)
+		known_symbols_clear(&known->memo);
 	return r;
 }

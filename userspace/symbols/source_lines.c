@@ -5,17 +5,20 @@
 #include "elf/debug_file.h"
 #include "symbols/cython.h"
 #include "symbols/demangle.h"
-#include "symbols/dwarf_inlines.h"
+#include "symbols/dwarf_indexer.h"
 #include "symbols/mypyc.h"
 
 /*
- * CPU time for all files between two trims. Code that runs for days keeps showing new addresses, so one
- * file gets as much at first, and after that a thousandth of the time that passes.
+ * CPU time for all files between two trims. One whose index is too large to keep is read again for new addresses,
+ * so a file gets as much at first, and after that a thousandth of the time that passes.
  */
 #define MAX_DWARF_TIME NS_PER_SECOND
 #define DWARF_TIME_DIVISOR 1000
+#define ANSWERS_PER_CHECK 64
 
 #define MAX_MEMO_SIZE ((size_t)8 << 20)
+/* While the index can give them again. */
+#define MAX_SPARE_ANSWERS ((size_t)384 << 10)
 
 struct position {
 	uint32_t name, file; /* in `texts` */
@@ -25,6 +28,7 @@ struct position {
 struct source_lines {
 	struct memo memo;
 	bool usable;
+	bool outlived_index; /* some answers may be of units that it has no more */
 	uint64_t first_use, time_spent;
 
 	struct intern addresses; /* each with the number of its chain */
@@ -32,13 +36,20 @@ struct source_lines {
 	struct intern texts;
 };
 
-/* One question to libdw. */
+struct index_memo {
+	struct memo memo;
+	struct line_index index;
+};
+
+/* One question. */
 struct reading {
 	struct source_lines *lines;
-	const struct object_cache *cache;
-	struct demangle_options demangling;
-	const uint64_t *addresses;
-	uint64_t started; /* in CPU time */
+	struct line_index *index;
+	struct object_file *file;
+	const struct symbol_options *options;
+	ARRAY(uint64_t) unknown;
+	struct buffer name;
+	uint64_t deadline; /* in CPU time */
 };
 
 static void source_lines_clear(struct memo *memo)
@@ -48,6 +59,7 @@ static void source_lines_clear(struct memo *memo)
 	intern_clear(&lines->addresses);
 	intern_clear(&lines->chains);
 	intern_clear(&lines->texts);
+	memo->bytes = 0;
 }
 
 static const struct memo_type source_lines_type = {
@@ -56,35 +68,46 @@ static const struct memo_type source_lines_type = {
 	.clear = source_lines_clear,
 };
 
-static bool has_room(const struct source_lines *lines, const struct object_cache *cache, uint64_t more_time)
+static void index_memo_clear(struct memo *memo)
 {
-	uint64_t earned = (clock_now(CLOCK_MONOTONIC) - lines->first_use) / DWARF_TIME_DIVISOR;
-
-	return lines->memo.bytes < MAX_MEMO_SIZE && cache->dwarf_time + more_time < MAX_DWARF_TIME &&
-	       lines->time_spent + more_time < MAX_DWARF_TIME + earned;
+	line_index_clear(&((struct index_memo *)memo)->index);
 }
 
-static uint64_t time_taken(const struct reading *reading)
+static const struct memo_type index_memo_type = {
+	.slot = MEMO_LINE_INDEX,
+	.size = sizeof(struct index_memo),
+	.clear = index_memo_clear,
+};
+
+static void reading_clear(struct reading *reading)
 {
-	return clock_now(CLOCK_THREAD_CPUTIME_ID) - reading->started;
+	array_clear(&reading->unknown);
+	buffer_clear(&reading->name);
+}
+
+static uint64_t cpu_time(void)
+{
+	return clock_now(CLOCK_THREAD_CPUTIME_ID);
 }
 
 static int add_chain(void *context, size_t index, const struct symbol *functions, size_t count)
 {
-	_cleanup_(buffer_clear) struct buffer name = {};
-	struct position chain[MAX_INLINE_DEPTH];
-	const struct reading *reading = context;
+	struct reading *reading = context;
+	const struct demangle_options demangling = { reading->options->search.path,
+						     reading->options->keep_mangled };
 	struct source_lines *lines = reading->lines;
+	struct position chain[MAX_INLINE_DEPTH];
+	struct buffer *name = &reading->name;
 	uint32_t chain_id, address_id;
 	size_t length = 0;
 
 	for (const struct symbol *function = functions; function < functions + count; function++) {
 		struct position position = { .line = function->line };
 
-		buffer_truncate(&name, 0);
-		demangle(function->name, reading->demangling, &name);
-		if (buffer_status(&name) < 0 ||
-		    intern_add_text(&lines->texts, buffer_text(&name), &position.name) < 0 ||
+		buffer_truncate(name, 0);
+		demangle(function->name, demangling, name);
+		if (buffer_status(name) < 0 ||
+		    intern_add_text(&lines->texts, buffer_text(name), &position.name) < 0 ||
 		    intern_add_text(&lines->texts, function->file, &position.file) < 0)
 			return -ENOMEM;
 
@@ -96,45 +119,102 @@ static int add_chain(void *context, size_t index, const struct symbol *functions
 	}
 
 	if (intern_add(&lines->chains, chain, length * sizeof(*chain), &chain_id) < 0 ||
-	    intern_add(&lines->addresses, &reading->addresses[index], sizeof(uint64_t), &address_id) < 0)
+	    intern_add(&lines->addresses, &reading->unknown.items[index], sizeof(uint64_t), &address_id) < 0)
 		return -ENOMEM;
 
 	*(uint32_t *)intern_value(&lines->addresses, address_id) = chain_id;
 	lines->memo.bytes = lines->addresses.bytes + lines->chains.bytes + lines->texts.bytes;
-	return has_room(lines, reading->cache, time_taken(reading)) ? 0 : -EDQUOT;
+	if (lines->memo.bytes >= MAX_MEMO_SIZE)
+		return -EDQUOT;
+	return address_id % ANSWERS_PER_CHECK == 0 && cpu_time() > reading->deadline ? -EDQUOT : 0;
 }
 
-static int learn(struct source_lines *lines, struct object_file *file, const struct symbol_options *options,
-		 const uint64_t *addresses, size_t count)
+static void leave_out_known(struct reading *reading)
 {
+	size_t left = 0;
+	uint32_t id;
+
+	ARRAY_FOREACH(address, &reading->unknown)
+		if (!intern_find(&reading->lines->addresses, address, sizeof(*address), &id))
+			reading->unknown.items[left++] = *address;
+	reading->unknown.count = left;
+}
+
+static int ask_index(struct reading *reading)
+{
+	int r = line_index_find(reading->index, reading->unknown.items, reading->unknown.count, add_chain,
+				reading);
+
+	leave_out_known(reading);
+	return r;
+}
+
+static int read_dwarf(struct reading *reading, uint64_t deadline)
+{
+	struct object_file *file = reading->file;
 	_cleanup_(object_file_unrefp) struct object_file *supplement =
-		debug_file_supplement(file, &options->search);
+		debug_file_supplement(file, &reading->options->search);
 	_cleanup_(dwarf_file_close) struct dwarf_file dwarf = {};
-	struct reading reading = {
-		.lines = lines,
-		.cache = file->cache,
-		.demangling = { options->search.path, options->keep_mangled },
-		.addresses = addresses,
-		.started = clock_now(CLOCK_THREAD_CPUTIME_ID),
-	};
-	uint64_t time;
+
+	file->cache->dwarf_readings++;
+	if (!dwarf_file_open(&dwarf, &file->image, supplement ? &supplement->image : NULL))
+		return -EBADMSG;
+	return dwarf_index_units(&dwarf, reading->index, reading->unknown.items, reading->unknown.count,
+				 (struct index_limits){ INDEX_BUDGET, deadline });
+}
+
+/* Reads more units, if there is time, and takes their answers. */
+static int extend_index(struct reading *reading)
+{
+	struct source_lines *lines = reading->lines;
+	uint64_t allowed =
+		MAX_DWARF_TIME + (clock_now(CLOCK_MONOTONIC) - lines->first_use) / DWARF_TIME_DIVISOR;
+	uint64_t started = cpu_time();
 	int r;
 
-	lines->usable = dwarf_file_open(&dwarf, &file->image, supplement ? &supplement->image : NULL);
-	r = lines->usable ? dwarf_inlines_find(&dwarf, addresses, count, add_chain, &reading) : 0;
+	if (started >= reading->deadline || lines->time_spent >= allowed)
+		return -EDQUOT;
 
-	time = time_taken(&reading);
-	lines->time_spent += time;
-	file->cache->dwarf_time += time;
-	return r == -EDQUOT ? 0 : r;
+	lines->outlived_index |= !reading->index->is_listed && intern_count(&lines->addresses);
+	r = read_dwarf(reading, MIN(reading->deadline, started + allowed - lines->time_spent));
+	lines->time_spent += cpu_time() - started;
+	if (r < 0) {
+		lines->usable = r == -ENOMEM;
+		return r;
+	}
+
+	r = ask_index(reading);
+	if (line_index_size(reading->index) > INDEX_BUDGET)
+		line_index_clear(reading->index);
+	return r;
+}
+
+static int learn(struct reading *reading)
+{
+	struct object_cache *cache = reading->file->cache;
+	uint64_t started;
+	int r;
+
+	if (!reading->unknown.count || cache->dwarf_time >= MAX_DWARF_TIME ||
+	    reading->lines->memo.bytes >= MAX_MEMO_SIZE)
+		return 0;
+
+	started = cpu_time();
+	reading->deadline = started + MAX_DWARF_TIME - cache->dwarf_time;
+	r = ask_index(reading);
+	while (r == 0 && reading->unknown.count)
+		r = extend_index(reading);
+	cache->dwarf_time += cpu_time() - started;
+	return r == -ENOMEM ? r : 0;
 }
 
 int source_lines_learn(struct object_file *file, const struct symbol_options *options,
 		       const uint64_t *addresses, size_t count)
 {
+	_cleanup_(reading_clear) struct reading reading = { .file = file, .options = options };
 	struct source_lines *lines = object_file_memo(file, &source_lines_type);
-	_cleanup_(array_clear) ARRAY(uint64_t) unknown = {};
-	uint32_t id;
+	struct index_memo *kept;
+	int r;
 
 	if (!lines)
 		return -ENOMEM;
@@ -143,16 +223,24 @@ int source_lines_learn(struct object_file *file, const struct symbol_options *op
 		lines->usable = elf_image_has_data(&file->image, ".debug_info");
 		lines->addresses.value_size = sizeof(uint32_t);
 	}
+	if (!lines->usable)
+		return intern_count(&lines->addresses) > 0;
 
-	for (size_t i = 0; lines->usable && i < count; i++)
-		if (!intern_find(&lines->addresses, &addresses[i], sizeof(*addresses), &id) &&
-		    array_push(&unknown, addresses[i]) < 0)
-			return -ENOMEM;
-
-	if (unknown.count && has_room(lines, file->cache, 0) &&
-	    learn(lines, file, options, unknown.items, unknown.count) < 0)
+	kept = object_file_memo(file, &index_memo_type);
+	if (!kept || array_reserve(&reading.unknown, count) < 0)
 		return -ENOMEM;
-	return intern_count(&lines->addresses) > 0;
+	if (lines->memo.bytes > MAX_SPARE_ANSWERS && kept->index.is_listed && !lines->outlived_index &&
+	    file->cache->dwarf_time < MAX_DWARF_TIME / 2)
+		source_lines_clear(&lines->memo);
+
+	reading.lines = lines;
+	reading.index = &kept->index;
+	memcpy(reading.unknown.items, addresses, count * sizeof(*addresses));
+	reading.unknown.count = count;
+	leave_out_known(&reading);
+	r = learn(&reading);
+	kept->memo.bytes = line_index_size(&kept->index);
+	return r ?: intern_count(&lines->addresses) > 0;
 }
 
 static const char *text_or_null(const struct source_lines *lines, uint32_t id)

@@ -1,6 +1,6 @@
 /*
- * What one file's DWARF says about addresses. libdw holds all that it unpacks, so the file is opened for each
- * question, and only the answers are kept.
+ * What one file's DWARF says about addresses. The file is opened only for units that its index lacks. The answers
+ * are kept as well, since they outlast an index for which there is no room.
  */
 #pragma once
 

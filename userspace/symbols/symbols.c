@@ -25,8 +25,7 @@ static int name_functions(struct object_file *file, struct object_file *debug,
 
 	for (size_t i = 0; i < ARRAY_SIZE(sources) && r == 0 && !all_named(symbols, count); i++)
 		if (sources[i])
-			r = function_symbols_find(&sources[i]->image, demangling, addresses, count, symbols,
-						  names);
+			r = function_symbols_find(sources[i], demangling, addresses, count, symbols, names);
 	return r;
 }
 

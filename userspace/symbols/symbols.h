@@ -1,5 +1,5 @@
 /*
- * Names for addresses in ELF files. libelf, libdw and libiberty trust what they read, so a hostile or shrinking
+ * Names for addresses in ELF files. libelf and libiberty trust what they read, so a hostile or shrinking
  * file can crash the process that asks, or keep it busy.
  */
 #pragma once
@@ -26,8 +26,8 @@ struct symbol_options {
 };
 
 /*
- * Calls back once for each of the file's `addresses`, which are sorted and distinct. Each call makes one pass
- * over the symbol tables, so ask for many at once.
+ * Calls back once for each of the file's `addresses`, which are sorted and distinct. A call that brings a new
+ * function makes one pass over the symbol tables, so ask for many at once.
  */
 int symbols_resolve(struct object_file *file, const struct symbol_options *options, const uint64_t *addresses,
 		    size_t count, symbol_callback callback, void *context);

@@ -1,0 +1,103 @@
+/*
+ * Reads the entries of a unit in .debug_info, for DWARF 2 to 5, and of them only what names and places code.
+ * libdw would need the section unpacked whole, and goes through an entry again for each attribute.
+ */
+#pragma once
+
+#include "base/array.h"
+#include "base/intern.h"
+#include "symbols/dwarf_file.h"
+
+#define DWARF_ABSENT UINT64_MAX
+/* In a reference to an entry, which is otherwise its offset in the section. */
+#define IN_SUPPLEMENT (UINT64_C(1) << 63)
+
+enum entry_kind {
+	ENTRY_END, /* of a list of children */
+	ENTRY_OTHER,
+	ENTRY_GROUP, /* a block, a namespace or a class, which may hold the next two */
+	ENTRY_FUNCTION,
+	ENTRY_CALL, /* that was inlined */
+	ENTRY_UNIT,
+};
+
+enum entry_field {
+	FIELD_NAME,
+	FIELD_LINKAGE_NAME,
+	FIELD_ORIGIN,
+	FIELD_SPECIFICATION,
+	FIELD_LOW_PC,
+	FIELD_HIGH_PC,
+	FIELD_RANGES,
+	FIELD_CALL_FILE,
+	FIELD_CALL_LINE,
+	FIELD_LINE_PROGRAM,
+	FIELD_DIRECTORY,
+	FIELD_STR_OFFSETS_BASE,
+	FIELD_ADDR_BASE,
+	FIELD_RNGLISTS_BASE,
+	ENTRY_FIELDS,
+};
+
+struct dwarf_value {
+	uint16_t form;
+	uint64_t number;
+	const char *text; /* of DW_FORM_string */
+};
+
+/* Only functions, calls and units get fields. */
+struct dwarf_entry {
+	uint64_t offset;
+	enum entry_kind kind;
+	bool has_children;
+	unsigned present; /* a bit for each field */
+	struct dwarf_value fields[ENTRY_FIELDS];
+};
+
+/* Set the first two members. It serves for one unit after another. */
+struct dwarf_unit {
+	struct dwarf_file *file;
+	struct intern *texts; /* takes those that would not outlast a packed section's window */
+
+	uint64_t start, end;
+	uint64_t base_address;
+	struct dwarf_entry root;
+
+	/* What the abbreviations depend on. They are read as far as they are needed. */
+	struct unit_format {
+		uint64_t abbreviations;
+		uint16_t version;
+		uint8_t offset_size, address_size;
+	} format;
+	uint64_t unread_abbreviations;
+	ARRAY(struct abbreviation) abbreviations; /* by code */
+	ARRAY(struct attribute_step) steps;
+};
+
+/* Reads the header and the root. It sets `end` even if it fails: to the section's if no unit can follow. */
+bool dwarf_unit_enter(struct dwarf_unit *unit, uint64_t offset);
+void dwarf_unit_clear(struct dwarf_unit *unit);
+
+/* Reads the entry at the section's cursor. Returns false at the unit's end, or at damage. */
+bool dwarf_unit_next(struct dwarf_unit *unit, struct dwarf_entry *entry);
+
+static inline bool dwarf_entry_has(const struct dwarf_entry *entry, enum entry_field field)
+{
+	return entry->present & 1u << field;
+}
+
+/* These give NULL or DWARF_ABSENT for a field that is missing or of another kind. A text lasts as the file does. */
+const char *dwarf_entry_text(const struct dwarf_unit *unit, const struct dwarf_entry *entry,
+			     enum entry_field field);
+uint64_t dwarf_entry_number(const struct dwarf_entry *entry, enum entry_field field);
+/* A reference to the entry from which this one inherits. */
+uint64_t dwarf_entry_origin(const struct dwarf_unit *unit, const struct dwarf_entry *entry);
+
+struct code_range {
+	uint64_t start, end;
+};
+
+typedef ARRAY(struct code_range) code_ranges;
+
+/* Replaces the ranges. It leaves out those of discarded functions, which the linker puts at address 0. */
+int dwarf_entry_ranges(const struct dwarf_unit *unit, const struct dwarf_entry *entry, code_ranges *ranges);
