@@ -5,6 +5,7 @@ import gzip
 import http.server
 import os
 import signal
+import sys
 import threading
 import time
 from pathlib import Path
@@ -42,8 +43,11 @@ def host(interpreter: Interpreter) -> Iterator[Any]:
 
 
 class Daemon:
-    def __init__(self, setting: Setting, namespace: Any, *options: str) -> None:
+    def __init__(self, setting: Setting, namespace: Any, *options: str, rate: int = FREQUENCY) -> None:
         assert isinstance(namespace, PidNamespace)
+        self.rate = rate
+        if rate != FREQUENCY:
+            options += (f"--frequency={rate}",)
         self.uploads: list[bytes] = []
         sink: Any = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Sink)
         sink.uploads = self.uploads
@@ -78,15 +82,16 @@ class Daemon:
     def stop(self, dwarf: bool) -> Stacks:
         """Checks what it has stored and pushed, and returns the intervals between the first and the last."""
         self.process.stop(signal.SIGTERM)
-        stored, pushed = self.stored(), [
-            body for body in self.uploads if b"<module>" in gzip.decompress(body)
-        ]
-        assert (
-            len(pushed) >= len(stored) - 1 >= 2
-        ), f"{len(stored)} intervals stored, and {len(pushed)} pushed"
+        stored, pushed = self.stored(), sum(b".py" in gzip.decompress(body) for body in self.uploads)
+        assert pushed >= len(stored) - 1 >= 2, f"{len(stored)} intervals stored, and {pushed} pushed"
         stacks = Stacks(*stored[1:-1])
         stacks.check_whole()
         stacks.check_lines(dwarf)
+        if (achieved := stacks.total / stacks.seconds) < 0.85 * self.rate:
+            print(
+                f"(only {achieved:.0f} samples a second of {self.rate}: is the machine busy?)",
+                file=sys.stderr,
+            )
         return stacks
 
 

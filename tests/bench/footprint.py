@@ -2,6 +2,7 @@
 
 import array
 import contextlib
+import json
 import mmap
 import os
 import signal
@@ -10,6 +11,7 @@ from pathlib import Path
 
 from daemons import Daemon, host
 from figures import Table, interval, mebibytes, median_interval, milliseconds
+from harness import TIMEOUT
 from meters import Meter, bpf_objects, fields, size_in, text_of
 from setting import TITLES, Interpreter, Setting, Workload, scratch, side_by_side, start_workload
 from stacks import Stacks
@@ -90,9 +92,9 @@ def peak(setting: Setting, name: str, interpreter: Interpreter) -> list[str]:
             for parent in parents:
                 parent.wait_for_line("ready")
                 parent.release()
-        daemon = Daemon(setting, namespace)
+        daemon = Daemon(setting, namespace, "--stats=stats.json")
         memory = PeakMemory(daemon.meter)
-        stopping, end = False, time.monotonic() + 60 * max(setting.time_factor, 1)
+        stopping, end = False, time.monotonic() + TIMEOUT * max(setting.time_factor, 1)
         while daemon.process.returncode is None:
             assert time.monotonic() < end, "the daemon neither stores its intervals nor stops"
             memory.poll()
@@ -102,6 +104,8 @@ def peak(setting: Setting, name: str, interpreter: Interpreter) -> list[str]:
                 daemon.process.popen.send_signal(signal.SIGTERM)
         daemon.process.wait()
         stacks = Stacks(*daemon.stored())
+        seen = json.loads((namespace.directory / "stats.json").read_text())["processes_seen"]
+    assert name in TITLES or seen >= 1000, f"it followed only {seen} processes"
     stacks.check_whole()
     stacks.check_lines(interpreter.dwarf)
     title = "one, " + TITLES[name] if name in TITLES else "1,000, with NumPy"

@@ -18,7 +18,7 @@ def thread_costs(setting: Setting, count: int, rate: int) -> list[float]:
     """Short intervals give enough values for a median, while most of 2,000 threads are still new at 99 Hz."""
     with host(setting.conda) as namespace:
         Workload(namespace, setting.conda.path, "many.py", "threads", count).started()
-        daemon = Daemon(setting, namespace, f"--frequency={rate}", "--interval=2s")
+        daemon = Daemon(setting, namespace, "--interval=2s", rate=rate)
         daemon.first_interval()
         return sample_costs(daemon.intervals(4, seconds=2), daemon.stop(dwarf=True))
 

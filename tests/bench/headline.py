@@ -1,7 +1,6 @@
 """Whole cost: BPF, every thread and helper, naming, storing and pushing. Alone, and beside py-spy's."""
 
 import statistics
-import sys
 from typing import Any
 
 from daemons import FREQUENCY, Daemon, host, sample_costs
@@ -23,10 +22,7 @@ def measure(setting: Setting, name: str, interpreter: Interpreter) -> list[str]:
         daemon = Daemon(setting, namespace)
         first = daemon.first_interval()
         usages = daemon.intervals(setting.times(10, at_least=2))
-        stored = daemon.stop(interpreter.dwarf)
-        costs = sample_costs(usages, stored)
-        if (rate := stored.total / stored.seconds) < 0.85 * FREQUENCY:
-            print(f"(only {rate:.1f} samples a second: the next cost a second is too low)", file=sys.stderr)
+        costs = sample_costs(usages, daemon.stop(interpreter.dwarf))
 
         recording = Pyperfd(
             setting, namespace, 99, workload.pid, f"--duration={setting.times(30, at_least=3)}"
@@ -86,7 +82,7 @@ def beside_py_spy(setting: Setting) -> None:
         with host(setting.conda) as namespace:
             workload = start_workload(namespace, setting.conda, name)
             theirs = [py_spy_cost(setting, namespace, workload, rate, seconds)]
-            daemon = Daemon(setting, namespace, f"--frequency={rate}")
+            daemon = Daemon(setting, namespace, rate=rate)
             daemon.first_interval()
             usages = daemon.intervals(setting.times(intervals, at_least=2))
             costs = sample_costs(usages, daemon.stop(dwarf=True))

@@ -123,7 +123,7 @@ def numpy_processes(count: int) -> None:
     while True:
         numpy.sin(numpy.sort(values))
         count_round()
-        time.sleep(1)
+        time.sleep(2)
 
 
 globals()[sys.argv[1]](int(sys.argv[2]))
