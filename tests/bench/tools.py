@@ -153,6 +153,15 @@ class Pyperfd(EventTool):
         return float(self.profile.count(lambda stack: stack.of_kind("python")) / self.sampled)
 
 
+class OtherPyperfd(Pyperfd):
+    def command(self, *target: object) -> list[object]:
+        return [self.setting.base, *super().command(*target)[1:]]
+
+    def has_begun(self) -> bool:
+        """An early build does not say when it is ready."""
+        return EventTool.has_begun(self)
+
+
 class Floor(EventTool):
     name = "empty BPF program"
     warm_up = 0.1

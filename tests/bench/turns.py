@@ -3,7 +3,6 @@ Time in BPF, of two profilers that take turns on one target. The machine's speed
 than they may differ. Medians count, since one delayed tick would outweigh all the others.
 """
 
-import dataclasses
 import statistics
 import time
 
@@ -11,7 +10,7 @@ from figures import Table, interval, median_interval, microseconds, number, perc
 from meters import Usage, bpf_statistics
 from setting import Setting, scratch, start_workload
 from stacks import Stacks
-from tools import EventTool, Floor, Pyperfd, Switch
+from tools import EventTool, Floor, OtherPyperfd, Pyperfd, Switch
 
 
 def take_turns(
@@ -54,7 +53,7 @@ def base(setting: Setting) -> None:
     for name in ("deep", "mixed"):
         with scratch() as launcher, scratch() as other, bpf_statistics():
             pid = start_workload(launcher, setting.conda, name).pid
-            old = Pyperfd(dataclasses.replace(setting, pyperfd=setting.base), other, 99, pid)
+            old = OtherPyperfd(setting, other, 99, pid)
             new = Pyperfd(setting, launcher, 99, pid)
             time.sleep(1)
             sides = sample_costs([old, new], pid, 41, 0.3)
