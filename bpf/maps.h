@@ -89,7 +89,7 @@ struct scratch {
 
 /* All sources on a CPU share these. If a tick interrupts an update, one wake-up or copy goes unpaid. */
 struct cpu_budgets {
-	__u64 last_wakeup;
+	__u64 last_wakeup, threads_paid_until;
 	__u64 copies_paid_until;
 	__u64 waits_paid_until, sites_paid_until;
 };

@@ -16,6 +16,10 @@ enum fill {
 };
 
 #define WAKEUP_INTERVAL_NS 500000
+#define YOUNG_THREAD_NS 1000000000
+/* Older threads wake user space for their names once in this time on each CPU, and this many times in a row. */
+#define NAME_PRICE_NS 100000000ULL
+#define NAME_BURST 32
 
 static __always_inline void *current_ring(void)
 {
@@ -48,6 +52,21 @@ static __always_inline bool claim_wakeup(__u64 now)
 	if (!budgets || now <= budgets->last_wakeup + WAKEUP_INTERVAL_NS)
 		return false;
 	budgets->last_wakeup = now;
+	return true;
+}
+
+/* A thread's name must be read while it lives. A crowd of old threads is likely to last, and is cheaper all at once. */
+static __always_inline bool is_name_urgent(const struct sample_record *sample)
+{
+	struct cpu_budgets *budgets = this_cpu(cpu_budgets);
+	__u64 now = sample->header.time;
+
+	if (!budgets || now < sample->thread_start + YOUNG_THREAD_NS)
+		return true;
+	if (budgets->threads_paid_until > now + NAME_BURST * NAME_PRICE_NS)
+		return false;
+	budgets->threads_paid_until =
+		(budgets->threads_paid_until > now ? budgets->threads_paid_until : now) + NAME_PRICE_NS;
 	return true;
 }
 

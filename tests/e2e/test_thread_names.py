@@ -2,6 +2,7 @@
 
 import re
 import time
+from typing import Any
 
 from backends import Daemon
 from harness import FREQUENCY, SPIN, TARGETS, has
@@ -62,3 +63,18 @@ def test_standing_threads_add_nothing_to_the_cost_of_naming_new_ones(pyperfd, la
     alone, in_a_crowd = reads_beside(0), reads_beside(2000)
     print(alone, in_a_crowd)
     assert in_a_crowd < alone + 20000, "one pass over the standing threads takes more"
+
+
+def test_a_crowd_of_old_threads_is_named_without_a_wakeup_for_each(
+    pyperfd: Any, launcher: Any, system_python: str
+) -> None:
+    count = 1000
+    target = launcher.start_ready([system_python, TARGETS / "thread_crowd.py", count])
+    recording = pyperfd.start_recording("--pid", target.pid, "-F", 999, "--threads")
+    target.release()
+    target.wait_for_line("done")
+    profile = recording.stop()
+
+    expect_own_names(profile, target.facts["names"], 0.99)
+    assert len({stack.tid for stack in profile}) > 0.8 * count
+    assert profile.stats["wakeups"] < count / 2

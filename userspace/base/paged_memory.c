@@ -148,11 +148,12 @@ static bool read_cached(struct memory_reader *reader, uint64_t address, void *ou
 
 int paged_memory_new(struct paged_memory **ret)
 {
-	struct paged_memory *memory = calloc(1, sizeof(*memory));
+	struct paged_memory *memory = malloc(sizeof(*memory));
 
 	if (!memory)
 		return -ENOMEM;
 
+	memset(memory, 0, offsetof(struct paged_memory, pages));
 	memory->cached = (struct paged_reader){ { read_cached }, memory };
 	memory->fresh = (struct paged_reader){ { read_fresh }, memory };
 	memory->generation = 1;

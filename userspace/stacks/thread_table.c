@@ -2,11 +2,14 @@
 
 #include <string.h>
 
+#include "base/paged_memory.h"
 #include "base/process_memory.h"
 #include "process/proc_scan.h"
 #include "python/thread_name.h"
 
 #define NO_THREAD UINT32_MAX
+/* The objects of this many threads share enough pages that whole ones are cheaper to read. */
+#define MANY_THREADS 8
 
 void thread_table_clear(struct thread_table *table)
 {
@@ -124,9 +127,13 @@ static void read_living_names(struct reading *reading, const struct process *pro
 			      uint64_t *registry)
 {
 	_cleanup_(process_memory_close) struct process_memory memory = {};
+	_cleanup_(paged_memory_freep) struct paged_memory *pages = NULL;
 
-	process_memory_open(&memory, tid);
-	read_names(reading, process, &memory.reader, registry);
+	if (reading->threads.count >= MANY_THREADS && paged_memory_new(&pages) == 0)
+		paged_memory_open(pages, tid);
+	else
+		process_memory_open(&memory, tid);
+	read_names(reading, process, pages ? paged_memory_cached(pages) : &memory.reader, registry);
 
 	ARRAY_FOREACH(item, &reading->threads) {
 		struct thread *thread = *item;
