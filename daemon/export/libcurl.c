@@ -26,6 +26,7 @@ int libcurl_load(struct failure *failure)
 	if (code != CURLE_OK)
 		return failure_set(failure, -EIO, "cannot start libcurl: %s", curl.easy_strerror(code));
 
+	library_release_pages();
 	loaded = true;
 	return 0;
 }
