@@ -1,5 +1,6 @@
 #include "kernel/perf_events.h"
 
+#include <fcntl.h>
 #include <linux/perf_event.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -29,6 +30,7 @@ struct cpu_event {
 struct perf_events {
 	struct perf_event_attr attributes;
 	int program_fd, epoll_fd;
+	int limit_fd; /* to open it would cost more than the rest of a draw */
 	struct event_program looks, faults;
 	uint64_t period; /* that was asked for, or 0 */
 	uint64_t allowed_period; /* that, or as near as the kernel allows */
@@ -177,15 +179,17 @@ static int explain(int error, struct failure *failure)
 }
 
 /* Above this the kernel would hold ticks back without a word. It lowers it when any profiler's are slow. */
-static long rate_limit(void)
+static long rate_limit(const struct perf_events *events)
 {
-	return MAX(host_sysctl("kernel/perf_event_max_sample_rate", LONG_MAX), 1L);
+	char text[32] = "";
+	long limit =
+		pread(events->limit_fd, text, sizeof(text) - 1, 0) > 0 ? strtol(text, NULL, 10) : LONG_MAX;
+
+	return MAX(limit, 1L);
 }
 
-static int check_rate(uint64_t period, struct failure *failure)
+static int check_rate(long limit, uint64_t period, struct failure *failure)
 {
-	long limit = rate_limit();
-
 	if (!period || NS_PER_SECOND / period <= (uint64_t)limit)
 		return 0;
 
@@ -203,10 +207,11 @@ int perf_events_new(size_t cpu_count, const struct event_programs *programs, str
 
 	if (!events)
 		return failure_set(failure, -ENOMEM, "%m");
+	events->limit_fd = open("/proc/sys/kernel/perf_event_max_sample_rate", O_RDONLY | O_CLOEXEC);
 	events->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	if (events->epoll_fd < 0)
 		return failure_set(failure, -errno, "cannot watch the perf events: %m");
-	r = check_rate(programs->ticks.period, failure);
+	r = check_rate(rate_limit(events), programs->ticks.period, failure);
 	if (r < 0)
 		return r;
 
@@ -249,6 +254,7 @@ void perf_events_free(struct perf_events *events)
 	for (size_t i = 0; i < events->count; i++)
 		close_event(events, &events->all[i]);
 	closep(&events->epoll_fd);
+	closep(&events->limit_fd);
 	free(events);
 }
 
@@ -274,7 +280,9 @@ int perf_events_enable(struct perf_events *events, bool enable)
 
 uint64_t perf_events_vary(struct perf_events *events, struct clock_state *out)
 {
-	events->allowed_period = MAX(events->period, NS_PER_SECOND / rate_limit());
+	uint64_t shortest = NS_PER_SECOND / rate_limit(events);
+
+	events->allowed_period = MAX(events->period, shortest);
 	events->lifetime = tick_periods_lifetime(events->allowed_period, random_number());
 	*out = (struct clock_state){
 		.due = clock_now(CLOCK_MONOTONIC) + events->lifetime,

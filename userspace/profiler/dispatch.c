@@ -8,6 +8,8 @@
 #include "profiler/profiler_state.h"
 
 #define TIDYING_INTERVAL NS_PER_SECOND
+/* Tidying waits this long for a source's turn, since a wake-up costs more than it does. */
+#define TIDYING_SLACK (500 * NS_PER_MS)
 #define MAX_CATCH_UP NS_PER_SECOND
 /* Short threads must be asked for their names before they end. */
 #define THREADS_INTERVAL (100 * NS_PER_MS)
@@ -28,11 +30,13 @@ static struct source *periodic_source(const struct profiler *profiler, size_t in
 
 static int set_timer(struct profiler *profiler)
 {
-	uint64_t now = clock_now(CLOCK_MONOTONIC), due = MIN(profiler->next_tidying, cuts_due(profiler));
+	uint64_t now = clock_now(CLOCK_MONOTONIC), due = cuts_due(profiler);
 
 	for (size_t i = 0; i < SAMPLE_SOURCES; i++)
 		if (periodic_source(profiler, i))
 			due = MIN(due, periodic_source(profiler, i)->due);
+	if (due > profiler->next_tidying + TIDYING_SLACK)
+		due = profiler->next_tidying;
 	/* The review of an older process can wait for the next tidying. */
 	if (profiler->tracker.next_review < profiler->tracker.last_activity + ATTENTION_SPAN)
 		due = MIN(due, profiler->tracker.next_review);
