@@ -182,8 +182,8 @@ static int explain(int error, struct failure *failure)
 static long rate_limit(const struct perf_events *events)
 {
 	char text[32] = "";
-	long limit =
-		pread(events->limit_fd, text, sizeof(text) - 1, 0) > 0 ? strtol(text, NULL, 10) : LONG_MAX;
+	long limit = pread(events->limit_fd, text, sizeof(text) - 1, 0) > 0 ? strtol(text, NULL, 10) :
+									      (long)NS_PER_SECOND;
 
 	return MAX(limit, 1L);
 }
