@@ -3,7 +3,9 @@
  *   read_object rules FILE    the unwind rules of all its code: ADDRESS BASE FLAGS EXTRA CFA RA FP AUX NUMBER
  *   read_object returns FILE  the same for each address on standard input, as if the code were generated
  *   read_object names FILE    for each sorted address on standard input, START and then each function's
- *                             NAME, FILE and LINE, all between tabs
+ *                             NAME, FILE and LINE, all between tabs. An empty line ends a round, as the daemon has one
+ *                             in each interval. The last line is how often DWARF was read.
+ *   read_object once FILE     the same, as at the end of a recording
  */
 #include <fcntl.h>
 #include <inttypes.h>
@@ -83,17 +85,25 @@ static int print_chain(_unused_ void *context, _unused_ size_t index, const stru
 	return 0;
 }
 
-static int print_names(struct object_file *file, const char *path)
+static int print_names(struct object_file *file, const char *path, bool once)
 {
 	_cleanup_close_ int root_fd = open("/", O_PATH | O_CLOEXEC);
+	const struct symbol_options options = { .search = { .root_fd = root_fd, .path = path },
+						.is_last = once };
 	_cleanup_(array_clear) ARRAY(uint64_t) addresses = {};
+	int r = 0;
 
-	for (char line[32]; fgets(line, sizeof(line), stdin);)
-		if (array_push(&addresses, strtoull(line, NULL, 0)) < 0)
-			return -ENOMEM;
-	return symbols_resolve(file,
-			       &(struct symbol_options){ .search = { .root_fd = root_fd, .path = path } },
-			       addresses.items, addresses.count, print_chain, NULL);
+	for (char line[32]; r == 0 && !feof(stdin);) {
+		if (fgets(line, sizeof(line), stdin) && line[0] != '\n') {
+			r = array_push(&addresses, strtoull(line, NULL, 0));
+			continue;
+		}
+		r = symbols_resolve(file, &options, addresses.items, TAKE(addresses.count, 0), print_chain,
+				    NULL);
+		object_cache_trim(file->cache);
+	}
+	printf("%" PRIu64 "\n", file->cache->dwarf_readings);
+	return r;
 }
 
 int main(int argc, char **argv)
@@ -106,8 +116,10 @@ int main(int argc, char **argv)
 		r = object_cache_adopt(cache, open(argv[2], O_RDONLY | O_CLOEXEC), &file);
 	if (r == 0 && strcmp(argv[1], "returns") == 0)
 		r = print_returns(file);
+	else if (r == 0 && strcmp(argv[1], "rules") == 0)
+		r = print_rules(file);
 	else if (r == 0)
-		r = strcmp(argv[1], "rules") == 0 ? print_rules(file) : print_names(file, argv[2]);
+		r = print_names(file, argv[2], strcmp(argv[1], "once") == 0);
 	if (r < 0)
 		fprintf(stderr, "read_object: %s\n", strerror(-r));
 	return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;

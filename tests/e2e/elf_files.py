@@ -118,17 +118,29 @@ class Rules:
         return self.rules[bisect.bisect(self.starts, address) - 1]
 
 
-def resolve(helpers, path, addresses):
-    """What pyperfd says about each address, as {address: Answer}."""
-    addresses = sorted(set(addresses))
-    output = run(helpers / "read_object", "names", path, input="".join(f"{each}\n" for each in addresses))
+def resolve_in_rounds(
+    helpers: Path, path: Path, rounds: list[list[int]], mode: str = "names"
+) -> tuple[dict[int, Answer], int]:
+    """The answers for distinct addresses, and how often DWARF was read for them."""
+    rounds = [sorted(each) for each in rounds]
+    questions = "\n".join("".join(f"{address}\n" for address in each) for each in rounds)
+    *lines, readings = run(helpers / "read_object", mode, path, input=questions).splitlines()
     answers = []
-    for line in output.splitlines():
+    for line in lines:
         start, *fields = line.split("\t")
         chain = zip(fields[::3], fields[1::3], map(int, fields[2::3]))
         answers.append(Answer(int(start), [Position(*position) for position in chain]))
+    addresses = [address for each in rounds for address in each]
     assert len(answers) == len(addresses)
-    return dict(zip(addresses, answers))
+    return dict(zip(addresses, answers)), int(readings)
+
+
+def resolve(helpers, path, addresses):
+    """What pyperfd says about each address, as {address: Answer}. A recording and the daemon must agree."""
+    rounds = [list(set(addresses))]
+    answers, _ = resolve_in_rounds(helpers, path, rounds)
+    assert resolve_in_rounds(helpers, path, rounds, "once")[0] == answers
+    return answers
 
 
 def split_debug_file(library, debug_file, link=False):

@@ -5,6 +5,8 @@ import os
 import random
 import re
 import shutil
+from pathlib import Path
+from typing import Any
 
 import pytest
 from elf_files import (
@@ -17,6 +19,7 @@ from elf_files import (
     function,
     functions,
     resolve,
+    resolve_in_rounds,
 )
 from harness import run
 
@@ -135,6 +138,34 @@ def test_the_lines_of_an_interpreter_built_with_link_time_optimisation(helpers, 
     assert compare_with_addr2line(helpers, path, addresses, "llvm-addr2line", debug_path(path)) > 500
 
 
+def check_rounds(helpers: Path, path: Path, symbols: Path) -> int:
+    """Twenty rounds of new addresses get what one question gets. Returns how often they read DWARF."""
+    found = functions(symbols)
+    addresses = list({*addresses_in(found, 6000), *edges(found[::10])} - {-1})
+    random.Random(2).shuffle(addresses)
+    answers, readings = resolve_in_rounds(helpers, path, [addresses[first::20] for first in range(20)])
+    assert answers == resolve(helpers, path, addresses)
+    assert sum(len(answer.chain) > 1 for answer in answers.values()) > 500
+    return readings
+
+
+def test_packed_dwarf_is_read_once_for_all_rounds(helpers: Path, system_python: Any) -> None:
+    for path in (Path(system_python).resolve(), debian_library(system_python.machine, "libc.so.6")):
+        assert check_rounds(helpers, path, debug_path(path)) == 1
+
+
+def test_plain_dwarf_is_read_only_for_new_units(helpers: Path, system_python: Any, tmp_path: Path) -> None:
+    python, libc = tmp_path / "python", tmp_path / "libc"
+    run("llvm-objcopy", "--decompress-debug-sections", debug_path(Path(system_python).resolve()), python)
+    packed_libc = debug_path(debian_library(system_python.machine, "libc.so.6"))
+    run("llvm-objcopy", "--decompress-debug-sections", packed_libc, libc)
+    for path in (python, libc):
+        assert check_rounds(helpers, path, path) > 1, "a unit is read when it is first needed"
+        starts = {each.start for each in functions(path)[::5] if each.end - each.start > 10}
+        rounds = [[start + offset for start in starts] for offset in range(10)]
+        assert resolve_in_rounds(helpers, path, rounds)[1] == 1
+
+
 def every_address(path):
     return [at for name in ("work", "hidden") for at in range(*function(path, name)[:2])]
 
@@ -146,6 +177,8 @@ def every_address(path):
         "gcc -gdwarf-4",
         "gcc -gdwarf-5",
         "gcc -g -gz",
+        "gcc -gdwarf-4 -gz -flto",
+        "clang -g -gz -ffunction-sections",
         "clang -g -gdwarf64",
         "gcc -g1",
         "clang -gdwarf-4",
@@ -165,9 +198,12 @@ def test_lines_on_other_architectures(helpers, tmp_path, machine):
     assert compare_with_addr2line(helpers, path, every_address(path), "llvm-addr2line") > 4
 
 
-def test_dwarf_that_dwz_moved_to_a_shared_file(helpers, tmp_path):
+@pytest.mark.parametrize("packing", ["none", "zlib"])
+def test_dwarf_that_dwz_moved_to_a_shared_file(helpers, tmp_path, packing):
     original = build(tmp_path / "original.so", "inlined.c", "-g")
     twins = [shutil.copy(original, tmp_path / name) for name in ("one.so", "two.so")]
     run("dwz", "--multifile", tmp_path / "shared.debug", *twins)
+    for path in (twins[0], tmp_path / "shared.debug"):
+        run("objcopy", f"--compress-debug-sections={packing}", path)
     assert ".gnu_debugaltlink" in run("readelf", "-SW", twins[0])
     assert compare_with_addr2line(helpers, twins[0], every_address(original), dwarf=original) > 4

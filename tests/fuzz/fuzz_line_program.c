@@ -15,7 +15,7 @@ struct rows {
 	uint32_t lines[ADDRESSES];
 };
 
-static int add_row(void *context, const struct line_row *row)
+static int add_row(void *context, const struct line_row *row, _unused_ uint64_t *wanted)
 {
 	struct rows *rows = context;
 

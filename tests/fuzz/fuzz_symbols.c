@@ -26,12 +26,13 @@ static void resolve(struct object_file *file)
 	uint64_t addresses[ADDRESSES], address, size;
 	char byte;
 
-	/* The second round finds some answers remembered. */
-	for (size_t round = 0; round < 2; round++) {
+	/* The first round keeps no index, and the last finds the second's. */
+	for (size_t round = 0; round < 3; round++) {
 		int r;
 
+		options.is_last = round == 0;
 		for (size_t i = 0; i < ADDRESSES; i++)
-			addresses[i] = 32 * i + 16 * round;
+			addresses[i] = 32 * i + 8 * round;
 		r = symbols_resolve(file, &options, addresses, ADDRESSES, check, addresses);
 		assert(r == 0);
 	}

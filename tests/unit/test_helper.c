@@ -133,7 +133,8 @@ static void touching_keeps_the_id_and_new_contents_get_another(_unused_ void **s
 	assert_int_equal(utimensat(AT_FDCWD, path, (struct timespec[]){ { 1, 0 }, { 1, 0 } }, 0), 0);
 	assert_int_equal(id_of_mapping(), id);
 	assert_int_equal(stat(path, &status) ?: truncate(path, status.st_size + 1), 0);
-	assert_int_equal(helper_name(helper, &held, false, &(uint64_t){ 0 }, 1, NULL, NULL), -ESTALE);
+	assert_int_equal(helper_name(helper, &held, NAMES_WITH_LINES, &(uint64_t){ 0 }, 1, NULL, NULL),
+			 -ESTALE);
 	assert_int_not_equal(id_of_mapping(), id);
 	assert_int_not_equal(held.id, 0);
 }
@@ -166,8 +167,9 @@ static void another_helper_gives_the_names_that_the_file_has(_unused_ void **sta
 	assert_int_not_equal(id_of_mapping(), 0);
 	unlink(path);
 	assert_int_equal(helper_new(&(struct helper_options){}, &other, &(struct failure){}), 0);
-	assert_int_equal(
-		helper_name(other, &held, false, addresses, ARRAY_SIZE(addresses), list_chain, &names), 0);
+	assert_int_equal(helper_name(other, &held, NAMES_WITH_LINES, addresses, ARRAY_SIZE(addresses),
+				     list_chain, &names),
+			 0);
 	assert_true(strcmp(buffer_text(&names), buffer_text(&expected)) == 0);
 }
 

@@ -23,6 +23,7 @@ bool elf_symbols_start(struct elf_symbols *symbols, struct elf_view *view, const
 		.entries = elf_getdata(section, NULL),
 		.names = header.sh_link,
 		.has_thumb = file.e_machine == EM_ARM,
+		.is_64_bit = file.e_ident[EI_CLASS] == ELFCLASS64,
 	};
 	return true;
 }
@@ -34,26 +35,33 @@ static bool may_be_code(const GElf_Sym *entry)
 	return entry->st_size && (type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE);
 }
 
+/* libelf's way takes several times as long. */
+static bool read_entry(struct elf_symbols *symbols, GElf_Sym *ret)
+{
+	const Elf_Data *data = symbols->entries;
+	size_t index = symbols->next++;
+
+	if (!symbols->is_64_bit || !data || data->d_type != ELF_T_SYM || index >= data->d_size / sizeof(*ret))
+		return gelf_getsym(symbols->entries, (int)index, ret);
+
+	memcpy(ret, (const char *)data->d_buf + index * sizeof(*ret), sizeof(*ret));
+	return true;
+}
+
 static bool find_next(struct elf_symbols *symbols, bool only_code, struct elf_symbol *ret)
 {
 	GElf_Sym entry;
 
-	while (gelf_getsym(symbols->entries, symbols->next++, &entry)) {
-		const char *name;
-
+	while (read_entry(symbols, &entry)) {
 		if (symbols->next % SYMBOLS_PER_STEP == 0)
 			elf_view_step(symbols->view);
-		if (entry.st_shndx == SHN_UNDEF || !entry.st_name || (only_code && !may_be_code(&entry)))
+		if ((only_code && !may_be_code(&entry)) || entry.st_shndx == SHN_UNDEF || !entry.st_name)
 			continue;
 
-		name = elf_strptr(symbols->view->elf, symbols->names, entry.st_name);
-		if (!name)
-			continue;
-
+		symbols->name = entry.st_name;
 		*ret = (struct elf_symbol){
 			.address = entry.st_value,
 			.size = entry.st_size,
-			.name = name,
 			.type = GELF_ST_TYPE(entry.st_info),
 			.binding = GELF_ST_BIND(entry.st_info),
 		};
@@ -64,9 +72,19 @@ static bool find_next(struct elf_symbols *symbols, bool only_code, struct elf_sy
 	return false;
 }
 
+const char *elf_symbols_name(const struct elf_symbols *symbols)
+{
+	return elf_strptr(symbols->view->elf, symbols->names, symbols->name);
+}
+
 bool elf_symbols_next(struct elf_symbols *symbols, struct elf_symbol *ret)
 {
-	return find_next(symbols, false, ret);
+	while (find_next(symbols, false, ret)) {
+		ret->name = elf_symbols_name(symbols);
+		if (ret->name)
+			return true;
+	}
+	return false;
 }
 
 bool elf_symbols_next_code(struct elf_symbols *symbols, struct elf_symbol *ret)

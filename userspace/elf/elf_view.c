@@ -5,7 +5,7 @@
 #include <sys/resource.h>
 
 /* A fault maps 64 KiB of a file. */
-#define MAX_FAULTS_HELD 48
+#define MAX_FAULTS_HELD 16
 #define STEPS_PER_CHECK 16
 
 static struct elf_view begin(int fd, Elf_Cmd access)

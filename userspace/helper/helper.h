@@ -123,12 +123,18 @@ int helper_find_traits(struct helper *helper, const struct held_file *file, stat
 int helper_page_in(struct helper *helper, pid_t tid, uint64_t address, status_callback callback,
 		   void *context);
 
+enum name_detail {
+	NAMES_ONLY, /* DWARF is left unread */
+	NAMES_WITH_LINES,
+	NAMES_WITH_LINES_ONCE, /* the same answers, and quicker if the file is not asked about again */
+};
+
 /*
  * These two wait for their answer, and are for a thread that may. They call back as symbols_resolve() and
- * perf_map_read() do. With `names_only`, DWARF is left unread. `pid` is the id in the process's own
- * namespace, and its perf map must be a regular file that belongs to `owner` or to root.
+ * perf_map_read() do. `pid` is the id in the process's own namespace, and its perf map must be
+ * a regular file that belongs to `owner` or to root.
  */
-int helper_name(struct helper *helper, const struct held_file *file, bool names_only,
+int helper_name(struct helper *helper, const struct held_file *file, enum name_detail detail,
 		const uint64_t *addresses, size_t count, symbol_callback callback, void *context);
 int helper_name_generated(struct helper *helper, int folder_fd, pid_t pid, uid_t owner,
 			  const uint64_t *addresses, size_t count, symbol_callback callback, void *context);

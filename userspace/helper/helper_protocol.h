@@ -60,7 +60,7 @@ struct question {
 	pid_t pid;
 	uid_t owner;
 	uint32_t data_size;
-	bool debuginfod, names_only;
+	bool debuginfod, names_only, is_last;
 	char data[] __attribute__((aligned(8)));
 };
 

@@ -143,6 +143,7 @@ static int answer_question(struct parser *parser, struct message *message, struc
 			    .path_in_root = path + strlen(path) + 1,
 			    .debuginfod = question->debuginfod },
 		.names_only = question->names_only || message->header.status >= EFFORT_NO_DWARF,
+		.is_last = question->is_last,
 		.keep_mangled = message->header.status >= EFFORT_NO_DEMANGLING,
 	};
 	const uint64_t *addresses = (const void *)question->data;

@@ -271,11 +271,15 @@ static int ask_for_names(struct helper *helper, struct request request, struct q
 	return MIN(r, 0);
 }
 
-int helper_name(struct helper *helper, const struct held_file *file, bool names_only,
+int helper_name(struct helper *helper, const struct held_file *file, enum name_detail detail,
 		const uint64_t *addresses, size_t count, symbol_callback callback, void *context)
 {
 	struct question question = {
-		.id = file->id, .device = file->device, .debuginfod = true, .names_only = names_only
+		.id = file->id,
+		.device = file->device,
+		.debuginfod = true,
+		.names_only = detail == NAMES_ONLY,
+		.is_last = detail == NAMES_WITH_LINES_ONCE,
 	};
 	struct request request = about_file(ASK_NAMES, file, context);
 

@@ -46,6 +46,7 @@ static int end_profiles(struct profiler *profiler, uint64_t now)
 	uint64_t end = MIN(now, profiler->stopped);
 	struct naming_job job = {
 		.ends_profiles = true,
+		.is_last = profiler->stopped != UINT64_MAX,
 		.start = clock_now(CLOCK_REALTIME) - (clock_now(CLOCK_MONOTONIC) - profiler->profile_start),
 		.duration = end - profiler->profile_start,
 		.monotonic_start = profiler->profile_start,

@@ -96,6 +96,7 @@ static int do_job(struct naming_thread *thread, struct naming_job *job)
 	int r = 0;
 
 	thread->notices.context = job;
+	thread->sources.more_to_come = !job->is_last;
 	for (size_t i = 0; i < count && r == 0; i++)
 		if (!thread->profiles[i])
 			r = begin_profile(thread, thread->types.items[i], &thread->profiles[i]);

@@ -9,7 +9,7 @@
 struct naming_job {
 	STAILQ_ENTRY(naming_job) link;
 	struct batch *batch;
-	bool ends_profiles;
+	bool ends_profiles, is_last;
 	uint64_t start, duration; /* of those */
 	uint64_t monotonic_start;
 

@@ -1,5 +1,7 @@
 #include "render/namer.h"
 
+#include <string.h>
+
 #include "frame_offset.h"
 #include "python/code.h"
 #include "render/role.h"
@@ -36,6 +38,7 @@ void namer_clear(struct namer *namer)
 	array_clear(&namer->frames);
 	intern_clear(&namer->texts);
 	intern_clear(&namer->python);
+	map_clear(&namer->module_names);
 	intern_clear(&namer->markers);
 	buffer_clear(&namer->scratch);
 }
@@ -80,6 +83,24 @@ static int add_to_place(struct namer *namer, struct place *place, struct frame f
 	return array_push(&namer->frames, frame);
 }
 
+static bool has_name(const struct namer *namer, const struct place *place, const char *name)
+{
+	return name && place->count && strcmp(namer->frames.items[place->first].name, name) == 0;
+}
+
+/* Matching a name against the patterns is slow, and neighbours mostly share theirs. */
+static enum role find_role(const struct module_addresses *run, size_t index, const char *name)
+{
+	enum role role = role_of(run->module, run->addresses[index], NULL);
+	const struct place *previous = index ? &run->places[index - 1] : NULL;
+
+	if (role != ROLE_UNNAMED || !name)
+		return role;
+	if (previous && previous->meaning != ROLE_EVAL && has_name(run->namer, previous, name))
+		return previous->meaning;
+	return role_of(run->module, run->addresses[index], name);
+}
+
 static int on_native_symbol(void *context, size_t index, const struct symbol *chain, size_t length)
 {
 	const struct module_addresses *run = context;
@@ -88,7 +109,7 @@ static int on_native_symbol(void *context, size_t index, const struct symbol *ch
 	int r = 0;
 
 	if (!place->is_put_off)
-		place->meaning = role_of(module, run->addresses[index], chain->name);
+		place->meaning = find_role(run, index, chain->name);
 	if (module->generated && !chain->name)
 		return 0;
 
@@ -111,9 +132,11 @@ static int ask_helper(struct module_addresses *run, const struct held_file *file
 {
 	const struct name_sources *sources = run->namer->sources;
 	const struct module *module = run->module;
+	enum name_detail with_lines = sources->more_to_come ? NAMES_WITH_LINES : NAMES_WITH_LINES_ONCE;
 
 	if (module->facts)
-		return helper_name(sources->helper, file, sources->view == FRAMES_PYTHON, run->addresses,
+		return helper_name(sources->helper, file,
+				   sources->view == FRAMES_PYTHON ? NAMES_ONLY : with_lines, run->addresses,
 				   count, on_native_symbol, run);
 	if (module->generated && file->root_fd >= 0)
 		return helper_name_generated(sources->helper, file->root_fd, module->inner_pid, module->owner,
@@ -226,6 +249,11 @@ static int on_kernel_symbol(void *context, size_t index, const struct symbol *ch
 	struct namer *namer = context;
 	struct place *place = &namer->kernel.places[index];
 
+	if (index && has_name(namer, place - 1, chain->name)) {
+		*place = place[-1];
+		return 0;
+	}
+
 	place->meaning = wait_sign_of(chain->name);
 	return chain->name ? add_to_place(namer, place, (struct frame){ FRAME_KERNEL, .name = chain->name }) :
 			     0;
@@ -291,6 +319,18 @@ static int name_task(struct namer *namer, uint64_t id, uint32_t *ret_id)
 		       namer_marker(namer, marker, ret_id));
 }
 
+static int find_module_name(struct namer *namer, uint64_t code, const char *file, const char **ret)
+{
+	*ret = map_get(&namer->module_names, code);
+	if (*ret)
+		return 0;
+
+	buffer_truncate(&namer->scratch, 0);
+	python_module_name(file, &namer->scratch);
+	return IN_TURN(text_pool_keep(&namer->texts, buffer_text(&namer->scratch), true, ret),
+		       map_put(&namer->module_names, code, (void *)*ret));
+}
+
 static int name_python(struct namer *namer, const struct python_frame *raw, struct python_name *ret)
 {
 	const struct code *code = code_table_find(&namer->batch->codes, raw->code);
@@ -312,24 +352,26 @@ static int name_python(struct namer *namer, const struct python_frame *raw, stru
 		.first_line = code->first_line,
 	};
 	ret->fault = frame.line || (code->whole && offset != OFFSET_UNKNOWN) ? NAME_WHOLE : NAME_WITHOUT_LINE;
-	buffer_truncate(&namer->scratch, 0);
-	python_module_name(code->file, &namer->scratch);
-	return IN_TURN(text_pool_keep(&namer->texts, buffer_text(&namer->scratch), true, &frame.module),
-		       add_frame(namer, frame, &ret->frame));
+	return find_module_name(namer, raw->code, code->file, &frame.module) ?:
+		       add_frame(namer, frame, &ret->frame);
 }
 
 int namer_python(struct namer *namer, const struct python_frame *frame, uint32_t *ret_id)
 {
-	struct python_name *name;
-	uint32_t id;
-	int r = intern_add(&namer->python, frame, offsetof(struct python_frame, anchor), &id);
+	uint64_t mixed = (frame->code + (uint32_t)frame->offset) * UINT64_C(0x9e3779b97f4a7c15);
+	struct recent_frame *recent = &namer->recent[mixed >> (64 - RECENT_FRAME_BITS)];
 
-	if (r < 0)
-		return r;
+	if (!recent->name || recent->code != frame->code || recent->offset != frame->offset) {
+		uint32_t id;
+		int r = intern_add(&namer->python, frame, offsetof(struct python_frame, anchor), &id);
 
-	name = intern_value(&namer->python, id);
-	if (r > 0)
-		r = name_python(namer, frame, name);
-	*ret_id = name->frame;
-	return r < 0 ? r : (int)name->fault;
+		if (r > 0)
+			r = name_python(namer, frame, intern_value(&namer->python, id));
+		if (r < 0)
+			return r;
+		*recent =
+			(struct recent_frame){ frame->code, frame->offset, intern_value(&namer->python, id) };
+	}
+	*ret_id = recent->name->frame;
+	return recent->name->fault;
 }

@@ -12,6 +12,7 @@ struct name_sources {
 	struct kernel_symbols *kernel_symbols;
 	struct notices *notices; /* of what has no names */
 	enum frame_view view;
+	bool more_to_come; /* other batches will be named, so it pays to prepare for them */
 };
 
 /* An address: `count` of the namer's frames from `first`, the physical function before those inlined. */
@@ -27,6 +28,14 @@ struct places {
 	struct map by_address;
 };
 
+#define RECENT_FRAME_BITS 9
+
+struct recent_frame {
+	uint64_t code;
+	int32_t offset;
+	const struct python_name *name;
+};
+
 /* Set the first two members. A frame's id is its index in `frames`. */
 struct namer {
 	const struct batch *batch;
@@ -36,6 +45,9 @@ struct namer {
 	struct places native, kernel;
 	struct intern texts;
 	struct intern python; /* code id and offset -> frame id */
+	/* The same for those met lately, since most of a stack's callers are those of other stacks. */
+	struct recent_frame recent[1 << RECENT_FRAME_BITS];
+	struct map module_names; /* by code id */
 	struct intern markers; /* text -> frame id */
 	struct buffer scratch;
 };

@@ -17,6 +17,8 @@ struct destination {
 	struct profile *profile;
 	ARRAY(uint32_t) frame_ids;
 	ARRAY(struct placement) placements; /* if it has a timeline */
+	bool has_process;
+	uint32_t process_index, process_id; /* of the last stack, in the batch and in the profile */
 };
 
 struct writer {
@@ -68,17 +70,32 @@ static uint64_t value_in(const struct profile *profile, struct weight weight)
 	return info->type->counted ? weight.samples * info->period : weight.value;
 }
 
-static int find_process(const struct batch *batch, struct profile *profile, uint32_t index, uint32_t *ret_id)
+static int find_process(const struct batch *batch, struct destination *destination, uint32_t index,
+			uint32_t *ret_id)
 {
-	const struct profile_process process = describe_process(batch, index);
+	struct profile_process process;
 
-	if (index == UNKNOWN_PROCESS && batch->only_one_process && profile_process_count(profile) == 1) {
+	if (index == UNKNOWN_PROCESS && batch->only_one_process &&
+	    profile_process_count(destination->profile) == 1) {
 		*ret_id = 0;
 		return 0;
 	}
-	return profile_add_process(profile, &process, ret_id);
+
+	if (!destination->has_process || destination->process_index != index) {
+		int r;
+
+		process = describe_process(batch, index);
+		r = profile_add_process(destination->profile, &process, &destination->process_id);
+		if (r < 0)
+			return r;
+		destination->has_process = true;
+		destination->process_index = index;
+	}
+	*ret_id = destination->process_id;
+	return 0;
 }
 
+/* Returns 1 if the profile gave a refusal in its place. */
 static int find_frame(struct destination *destination, const struct namer *namer, uint32_t id,
 		      uint32_t *ret_id)
 {
@@ -95,9 +112,11 @@ static int find_frame(struct destination *destination, const struct namer *namer
 
 	/* A refusal is not remembered, since the next process may have room. */
 	r = profile_add_frame(destination->profile, frame, ret_id);
-	if (r == 0 && !profile_is_refusal(destination->profile, *ret_id))
-		destination->frame_ids.items[id] = *ret_id + 1;
-	return r;
+	if (r < 0 || profile_is_refusal(destination->profile, *ret_id))
+		return r ?: 1;
+
+	destination->frame_ids.items[id] = *ret_id + 1;
+	return 0;
 }
 
 /* To the labels that the sample was counted with, this adds those that are known only now. */
@@ -144,7 +163,9 @@ static int cap_task_names(struct writer *writer, const struct profile_process *p
 
 	for (size_t i = 0; i < stack->frames.count && r == 0; i++) {
 		const struct frame *frame = &namer->frames.items[stack->frames.items[i]];
-		const struct frame *shown = value_caps_apply_to_frame(writer->caps, process, frame);
+		const struct frame *shown = frame->kind == FRAME_MARKER ?
+						    value_caps_apply_to_frame(writer->caps, process, frame) :
+						    frame;
 
 		if (shown == frame)
 			continue;
@@ -174,14 +195,6 @@ static bool is_lost_without_thread(const struct rendered_stack *stack)
 	return stack->attributes.marker == STACK_LOST && stack->attributes.thread == UNKNOWN_THREAD;
 }
 
-static bool has_refusal(const struct profile *profile, const struct sample *sample)
-{
-	for (size_t i = 0; i < sample->depth; i++)
-		if (profile_is_refusal(profile, sample->frames[i]))
-			return true;
-	return false;
-}
-
 /* Returns an enum sample_fate. A stack that is kept with a refusal in place of a frame is lost too. */
 static int add_to_profile(struct writer *writer, struct destination *destination, const struct namer *namer,
 			  const struct rendered_stack *stack)
@@ -193,16 +206,19 @@ static int add_to_profile(struct writer *writer, struct destination *destination
 		.depth = stack->frames.count,
 		.value = value_in(profile, stack->weight),
 	};
-	int r = find_process(writer->batch, profile, stack->attributes.process, &sample.process);
+	bool has_refusal = false;
+	int r = find_process(writer->batch, destination, stack->attributes.process, &sample.process);
 
 	if (r < 0 || is_lost_without_thread(stack))
 		return r ?: profile_add_lost(profile, sample.process, sample.value);
 
 	r = profile_charge(profile, sample.process);
-	for (size_t i = 0; i < sample.depth && r == 0; i++)
+	for (size_t i = 0; i < sample.depth && r >= 0; i++) {
 		r = find_frame(destination, namer, stack->frames.items[i], &writer->frames.items[i]);
-	r = r ?: profile_add_sample(profile, &sample);
-	return r >= 0 && has_refusal(profile, &sample) ? SAMPLE_LOST_STACK : r;
+		has_refusal |= r > 0;
+	}
+	r = r < 0 ? r : profile_add_sample(profile, &sample);
+	return r >= 0 && has_refusal ? SAMPLE_LOST_STACK : r;
 }
 
 static int add_marker(struct namer *namer, struct rendered_stack *stack, const char *marker)

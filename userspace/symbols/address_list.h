@@ -8,15 +8,10 @@ static inline size_t address_list_search(const uint64_t *addresses, size_t count
 {
 	size_t low = 0;
 
-	while (low < count) {
-		size_t middle = low + (count - low) / 2;
-
-		if (addresses[middle] < address)
-			low = middle + 1;
-		else
-			count = middle;
-	}
-	return low;
+	/* Written so that it needs no branch on the data, which could not be predicted. */
+	for (; count > 1; count -= count / 2)
+		low += addresses[low + count / 2 - 1] < address ? count / 2 : 0;
+	return low + (count && addresses[low] < address);
 }
 
 /* Tables of overlapping ranges could make matching quadratic. Past this many matches the rest is ignored. */

@@ -1,6 +1,7 @@
 #include "symbols/dwarf_indexer.h"
 
 #include "base/clock.h"
+#include "symbols/address_list.h"
 #include "symbols/dwarf_names.h"
 
 #define MAX_NESTING (MAX_SCOPE_LEVEL - 1)
@@ -8,6 +9,7 @@
 
 struct indexer {
 	struct line_index *index;
+	const struct index_request *request;
 	struct dwarf_names names;
 	bool is_packed;
 	struct intern paths; /* each with its text in the index */
@@ -67,25 +69,48 @@ static int find_path(struct indexer *indexer, uint64_t file, uint32_t *ret_text)
 	return r;
 }
 
-static int add_row(void *context, const struct line_row *row)
+/* The first address from this one on that the index is to have. */
+static uint64_t next_wanted(const struct index_request *request, uint64_t address)
+{
+	size_t i;
+
+	if (!request->only_these)
+		return address;
+
+	i = address_list_search(request->addresses, request->count, address);
+	return i < request->count ? request->addresses[i] : UINT64_MAX;
+}
+
+static bool wants_ranges(const struct indexer *indexer)
+{
+	ARRAY_FOREACH(range, &indexer->ranges)
+		if (next_wanted(indexer->request, range->start) < range->end)
+			return true;
+	return false;
+}
+
+static int add_row(void *context, const struct line_row *row, uint64_t *wanted)
 {
 	struct indexer *indexer = context;
 	struct line_row with_path = *row;
 
 	if (++indexer->rows % ROWS_PER_STEP == 0)
 		dwarf_file_step(indexer->unit.file);
+	*wanted = next_wanted(indexer->request, row->end);
+	if (next_wanted(indexer->request, row->start) >= row->end)
+		return 0;
 	return find_path(indexer, row->file, &with_path.file) ?:
 								line_index_add_row(indexer->index, &with_path);
 }
 
-/* Returns 1 if the entry has code, and so is added. */
+/* Returns 1 if the entry has code that is wanted, and so is added. */
 static int add_scope(struct indexer *indexer, const struct dwarf_entry *entry, uint8_t level)
 {
 	struct scope scope = { level, .is_function = entry->kind == ENTRY_FUNCTION };
 	uint64_t line = dwarf_entry_number(entry, FIELD_CALL_LINE);
 	int r = dwarf_entry_ranges(&indexer->unit, entry, &indexer->ranges);
 
-	if (r < 0 || !indexer->ranges.count)
+	if (r < 0 || !wants_ranges(indexer))
 		return r;
 
 	r = dwarf_names_number(&indexer->names, &indexer->unit, entry);
@@ -125,6 +150,14 @@ static int visit(struct indexer *indexer, const struct dwarf_entry *entry, struc
 	return MIN(r, 0);
 }
 
+/* In a packed section they may have to be noted. */
+static bool can_skip_children(const struct indexer *indexer, const struct dwarf_entry *entry,
+			      struct nest nest)
+{
+	return entry->kind == ENTRY_DATA ||
+	       (!indexer->is_packed && !nest.takes_functions && !nest.takes_calls);
+}
+
 static int walk_entries(struct indexer *indexer, bool has_code)
 {
 	struct nest nests[MAX_NESTING + 1] = { { .takes_functions = has_code } };
@@ -136,6 +169,9 @@ static int walk_entries(struct indexer *indexer, bool has_code)
 		struct nest nest = depth <= ARRAY_SIZE(nests) ? nests[depth - 1] : (struct nest){};
 
 		r = visit(indexer, &entry, &nest);
+		if (entry.has_children && can_skip_children(indexer, &entry, nest) &&
+		    dwarf_unit_skip_children(&indexer->unit, &entry))
+			continue;
 		if (depth < ARRAY_SIZE(nests))
 			nests[depth] = nest;
 		depth += entry.has_children - (entry.kind == ENTRY_END);
@@ -165,8 +201,8 @@ static int list_unit(struct indexer *indexer)
 		r = line_index_add_unit(index, indexer->unit.start, &indexer->ranges);
 	if (r < 0 || !indexer->is_packed)
 		return r;
-	return has_code ? read_unit(indexer, &index->units.items[index->units.count - 1]) :
-			  walk_entries(indexer, false);
+	return wants_ranges(indexer) ? read_unit(indexer, &index->units.items[index->units.count - 1]) :
+				       walk_entries(indexer, false);
 }
 
 /* .debug_aranges would be quicker, but Clang does not write it. */
@@ -182,13 +218,13 @@ static int list_units(struct indexer *indexer)
 	return r;
 }
 
-static int read_wanted_units(struct indexer *indexer, const uint64_t *addresses, size_t count,
-			     struct index_limits limits)
+static int read_wanted_units(struct indexer *indexer)
 {
-	size_t max_size = line_index_size(indexer->index) + limits.growth;
+	const struct index_request *request = indexer->request;
+	size_t max_size = line_index_size(indexer->index) + request->growth;
 
-	for (size_t i = 0; i < count; i++) {
-		struct indexed_unit *unit = line_index_find_unit(indexer->index, addresses[i]);
+	for (size_t i = 0; i < request->count; i++) {
+		struct indexed_unit *unit = line_index_find_unit(indexer->index, request->addresses[i]);
 		int r;
 
 		if (!unit || unit->is_read)
@@ -196,25 +232,24 @@ static int read_wanted_units(struct indexer *indexer, const uint64_t *addresses,
 
 		r = dwarf_unit_enter(&indexer->unit, unit->offset) ? read_unit(indexer, unit) : -EBADMSG;
 		if (r < 0 || line_index_size(indexer->index) > max_size ||
-		    clock_now(CLOCK_THREAD_CPUTIME_ID) > limits.cpu_time)
+		    clock_now(CLOCK_THREAD_CPUTIME_ID) > request->cpu_time)
 			return r;
 	}
 	return 0;
 }
 
-int dwarf_index_units(struct dwarf_file *file, struct line_index *index, const uint64_t *addresses,
-		      size_t count, struct index_limits limits)
+int dwarf_index_units(struct dwarf_file *file, struct line_index *index, const struct index_request *request)
 {
 	struct dwarf_stream *info = &file->sections[SECTION_INFO], *line = &file->sections[SECTION_LINE];
 	_cleanup_(indexer_clear) struct indexer indexer = {
 		.index = index,
+		.request = request,
 		.names = { file, .index = index },
 		.is_packed = info->unpacker,
 		.paths.value_size = sizeof(uint32_t),
 		.unit = { file, .texts = &indexer.names.texts },
 	};
-	int r = IN_TURN(index->is_listed ? 0 : list_units(&indexer),
-			read_wanted_units(&indexer, addresses, count, limits),
+	int r = IN_TURN(index->is_listed ? 0 : list_units(&indexer), read_wanted_units(&indexer),
 			stream_is_sound(info) && stream_is_sound(line) ? 0 : -EBADMSG,
 			dwarf_names_finish(&indexer.names));
 

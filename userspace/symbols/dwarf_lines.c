@@ -108,6 +108,18 @@ static void read_list(struct line_program *program, line_files *list)
 	}
 }
 
+static void list_advances(struct line_program *program)
+{
+	struct advance advance = { 0, program->line_base };
+
+	for (int i = program->opcode_base; i <= UINT8_MAX; i++) {
+		program->advances[i] = advance;
+		if (++advance.line == program->line_base + program->line_range)
+			advance = (struct advance){ advance.address + program->instruction_size,
+						    program->line_base };
+	}
+}
+
 static bool read_header(struct line_program *program, struct line_table *table)
 {
 	struct dwarf_stream *stream = program->stream;
@@ -129,11 +141,7 @@ static bool read_header(struct line_program *program, struct line_table *table)
 
 	for (int i = 1; i < program->opcode_base; i++)
 		program->operand_counts[i] = stream_byte(stream);
-	for (int i = 0; i <= UINT8_MAX - program->opcode_base; i++)
-		program->advances[program->opcode_base + i] = (struct advance){
-			i / program->line_range * program->instruction_size,
-			(int16_t)(program->line_base + i % program->line_range),
-		};
+	list_advances(program);
 	if (program->version >= 5) {
 		read_list(program, &table->directories);
 		read_list(program, &table->files);
@@ -210,6 +218,7 @@ static int run_sequence(struct line_program *program, row_callback callback, voi
 	struct line_state state = { .file = 1, .line = 1 };
 	struct line_row row = {};
 	enum step step = STEP_NOTHING;
+	uint64_t wanted = 0;
 	bool started = false;
 	int r = 0;
 
@@ -222,11 +231,10 @@ static int run_sequence(struct line_program *program, row_callback callback, voi
 			started = true;
 			row.start = state.address ?: UINT64_MAX;
 		}
-		if (state.address > row.start) {
-			row.end = state.address;
-			r = callback(context, &row);
-			row.start = row.end;
-		}
+		row.end = MAX(row.start, state.address);
+		if (row.end > MAX(row.start, wanted))
+			r = callback(context, &row, &wanted);
+		row.start = row.end;
 		row.file = state.file;
 		row.line = state.line;
 	}

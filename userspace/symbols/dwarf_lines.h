@@ -27,8 +27,11 @@ struct line_row {
 	uint32_t file, line;
 };
 
-/* A result other than 0 stops the program, and is returned. */
-typedef int (*row_callback)(void *context, const struct line_row *row);
+/*
+ * A result other than 0 stops the program, and is returned. The rest of this run of rows is passed over up to the
+ * one that holds the address `wanted`, if that is set.
+ */
+typedef int (*row_callback)(void *context, const struct line_row *row, uint64_t *wanted);
 
 /* Replaces the table, and then calls back for each row. */
 int line_table_read(struct line_table *table, struct dwarf_stream sections[DWARF_SECTIONS], uint64_t offset,

@@ -12,6 +12,7 @@ struct naming {
 
 struct name_search {
 	struct naming found;
+	uint64_t unit; /* where its entry is, and mostly those that it inherits from */
 	uint32_t number;
 };
 
@@ -51,7 +52,7 @@ int dwarf_names_note(struct dwarf_names *names, const struct dwarf_unit *unit,
 int dwarf_names_number(struct dwarf_names *names, const struct dwarf_unit *unit,
 		       const struct dwarf_entry *entry)
 {
-	struct name_search search = { naming_of(unit, entry), names->index->symbols.count };
+	struct name_search search = { naming_of(unit, entry), unit->start, names->index->symbols.count };
 	uint64_t key = has_own_name(entry) ? entry->offset : search.found.origin;
 	uintptr_t known = (uintptr_t)map_get(&names->numbers, key);
 
@@ -82,20 +83,40 @@ static int list_starts(struct entry_finder *finder)
 	return 0;
 }
 
-static struct naming read_naming(struct entry_finder *finder, uint64_t offset)
+static bool holds(const struct dwarf_unit *unit, uint64_t offset)
+{
+	return offset >= unit->start && offset < unit->end;
+}
+
+/* Listing the units touches the whole section, so the likely one is tried first. */
+static void enter_unit_of(struct entry_finder *finder, uint64_t offset, uint64_t likely)
+{
+	size_t next;
+
+	if (!finder->starts.count) {
+		finder->entered = dwarf_unit_enter(&finder->unit, likely);
+		if (holds(&finder->unit, offset))
+			return;
+		finder->entered = false;
+		if (list_starts(finder) < 0 || !finder->starts.count)
+			return;
+	}
+
+	next = address_list_search(finder->starts.items, finder->starts.count, offset + 1);
+	finder->entered = dwarf_unit_enter(&finder->unit, finder->starts.items[next - 1]);
+}
+
+static struct naming read_naming(struct entry_finder *finder, uint64_t offset, uint64_t likely_unit)
 {
 	const struct naming nothing = { .origin = DWARF_ABSENT };
 	struct dwarf_unit *unit = &finder->unit;
 	struct dwarf_entry entry;
 
-	if (!unit->file || (!finder->starts.count && list_starts(finder) < 0) || !finder->starts.count)
+	if (!unit->file)
 		return nothing;
 
-	if (offset < unit->start || offset >= unit->end) {
-		size_t next = address_list_search(finder->starts.items, finder->starts.count, offset + 1);
-
-		finder->entered = dwarf_unit_enter(unit, finder->starts.items[next - 1]);
-	}
+	if (!holds(unit, offset))
+		enter_unit_of(finder, offset, likely_unit);
 	dwarf_file_step(unit->file);
 	stream_seek(&unit->file->sections[SECTION_INFO], offset);
 	return finder->entered && dwarf_unit_next(unit, &entry) ? naming_of(unit, &entry) : nothing;
@@ -108,18 +129,19 @@ static int compare_offset_to_noted(const void *key, const void *item)
 
 /* The finders are the file's and its supplement's. */
 static struct naming find_naming(struct dwarf_names *names, struct entry_finder finders[2],
-				 uint64_t reference)
+				 const struct name_search *search)
 {
+	uint64_t reference = search->found.origin;
 	const struct noted_entry *noted;
 
 	if (reference & IN_SUPPLEMENT) {
-		struct naming naming = read_naming(&finders[1], reference & ~IN_SUPPLEMENT);
+		struct naming naming = read_naming(&finders[1], reference & ~IN_SUPPLEMENT, 0);
 
 		naming.origin |= IN_SUPPLEMENT;
 		return naming;
 	}
 	if (!names->noted.count)
-		return read_naming(&finders[0], reference);
+		return read_naming(&finders[0], reference, search->unit);
 
 	noted = bsearch(&reference, names->noted.items, names->noted.count, sizeof(*noted),
 			compare_offset_to_noted);
@@ -176,7 +198,7 @@ int dwarf_names_finish(struct dwarf_names *names)
 			struct naming *found = &search.found;
 
 			if (found->origin != DWARF_ABSENT) {
-				struct naming more = find_naming(names, finders, found->origin);
+				struct naming more = find_naming(names, finders, &search);
 
 				*found = (struct naming){ more.origin, found->name ?: more.name,
 							  found->linkage_name ?: more.linkage_name };

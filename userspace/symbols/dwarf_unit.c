@@ -19,8 +19,9 @@ struct attribute_step {
 
 struct abbreviation {
 	uint8_t kind; /* ENTRY_END if the code has none */
+	uint8_t kind_in_c;
 	bool has_children;
-	uint16_t present;
+	uint32_t present;
 	uint32_t first_step, end_step;
 	uint32_t skipped; /* after the last step */
 };
@@ -38,6 +39,11 @@ static enum entry_kind kind_of(uint64_t tag)
 	case DW_TAG_class_type:
 	case DW_TAG_structure_type:
 		return ENTRY_GROUP;
+	case DW_TAG_array_type:
+	case DW_TAG_call_site:
+	case DW_TAG_GNU_call_site:
+	case DW_TAG_subroutine_type:
+		return ENTRY_DATA;
 	case DW_TAG_compile_unit:
 	case DW_TAG_partial_unit:
 	case DW_TAG_skeleton_unit:
@@ -47,9 +53,18 @@ static enum entry_kind kind_of(uint64_t tag)
 	}
 }
 
+/* Other languages have methods in these. */
+static enum entry_kind kind_in_c(uint64_t tag)
+{
+	return tag == DW_TAG_structure_type || tag == DW_TAG_union_type || tag == DW_TAG_enumeration_type ?
+		       ENTRY_DATA :
+		       kind_of(tag);
+}
+
 static enum entry_field field_of(uint64_t attribute)
 {
 	static const uint16_t attributes[ENTRY_FIELDS] = {
+		[FIELD_SIBLING] = DW_AT_sibling,
 		[FIELD_NAME] = DW_AT_name,
 		[FIELD_LINKAGE_NAME] = DW_AT_linkage_name,
 		[FIELD_ORIGIN] = DW_AT_abstract_origin,
@@ -61,6 +76,7 @@ static enum entry_field field_of(uint64_t attribute)
 		[FIELD_CALL_LINE] = DW_AT_call_line,
 		[FIELD_LINE_PROGRAM] = DW_AT_stmt_list,
 		[FIELD_DIRECTORY] = DW_AT_comp_dir,
+		[FIELD_LANGUAGE] = DW_AT_language,
 		[FIELD_STR_OFFSETS_BASE] = DW_AT_str_offsets_base,
 		[FIELD_ADDR_BASE] = DW_AT_addr_base,
 		[FIELD_RNGLISTS_BASE] = DW_AT_rnglists_base,
@@ -132,7 +148,9 @@ static bool read_steps(struct dwarf_unit *unit, struct dwarf_stream *stream,
 			.skipped = abbreviation->skipped,
 			.form = MIN(form, UINT16_MAX),
 			.size = (int8_t)size_of(&unit->format, form),
-			.field = abbreviation->kind >= ENTRY_FUNCTION ? field_of(attribute) : NO_FIELD,
+			.field = abbreviation->kind >= ENTRY_FUNCTION || attribute == DW_AT_sibling ?
+					 field_of(attribute) :
+					 NO_FIELD,
 			.constant = form == DW_FORM_implicit_const ? stream_sleb(stream) : 0,
 		};
 
@@ -158,11 +176,13 @@ static bool read_abbreviation(struct dwarf_unit *unit)
 {
 	struct dwarf_stream *stream = &unit->file->sections[SECTION_ABBREV];
 	struct abbreviation abbreviation = { .first_step = unit->steps.count };
-	uint64_t code;
+	uint64_t code, tag;
 
 	stream_seek(stream, TAKE(unit->unread_abbreviations, DWARF_ABSENT));
 	code = stream_uleb(stream);
-	abbreviation.kind = kind_of(stream_uleb(stream));
+	tag = stream_uleb(stream);
+	abbreviation.kind = kind_of(tag);
+	abbreviation.kind_in_c = kind_in_c(tag);
 	abbreviation.has_children = stream_byte(stream);
 	if (!code || code >= MAX_ABBREVIATIONS || !read_steps(unit, stream, &abbreviation))
 		return false;
@@ -257,7 +277,7 @@ bool dwarf_unit_next(struct dwarf_unit *unit, struct dwarf_entry *entry)
 	if (!abbreviation)
 		return false;
 
-	entry->kind = abbreviation->kind;
+	entry->kind = unit->is_c ? abbreviation->kind_in_c : abbreviation->kind;
 	entry->has_children = abbreviation->has_children;
 	entry->present = abbreviation->present;
 	for (size_t i = abbreviation->first_step; i < abbreviation->end_step && !stream->failed; i++) {
@@ -357,9 +377,9 @@ const char *dwarf_entry_text(const struct dwarf_unit *unit, const struct dwarf_e
 	}
 }
 
-uint64_t dwarf_entry_origin(const struct dwarf_unit *unit, const struct dwarf_entry *entry)
+static uint64_t reference_of(const struct dwarf_unit *unit, const struct dwarf_entry *entry,
+			     enum entry_field field)
 {
-	enum entry_field field = dwarf_entry_has(entry, FIELD_ORIGIN) ? FIELD_ORIGIN : FIELD_SPECIFICATION;
 	const struct dwarf_value *value = &entry->fields[field];
 
 	switch (form_of(entry, field)) {
@@ -374,6 +394,24 @@ uint64_t dwarf_entry_origin(const struct dwarf_unit *unit, const struct dwarf_en
 	default:
 		return DWARF_ABSENT;
 	}
+}
+
+uint64_t dwarf_entry_origin(const struct dwarf_unit *unit, const struct dwarf_entry *entry)
+{
+	return reference_of(unit, entry,
+			    dwarf_entry_has(entry, FIELD_ORIGIN) ? FIELD_ORIGIN : FIELD_SPECIFICATION);
+}
+
+bool dwarf_unit_skip_children(struct dwarf_unit *unit, const struct dwarf_entry *entry)
+{
+	struct dwarf_stream *stream = &unit->file->sections[SECTION_INFO];
+	uint64_t sibling = reference_of(unit, entry, FIELD_SIBLING);
+
+	if (sibling <= stream_offset(stream) || sibling >= unit->end)
+		return false;
+
+	stream_skip(stream, sibling - stream_offset(stream));
+	return true;
 }
 
 static int add_range(code_ranges *ranges, uint64_t start, uint64_t end)
@@ -498,6 +536,12 @@ static bool is_same_format(const struct unit_format *a, const struct unit_format
 	       a->offset_size == b->offset_size && a->address_size == b->address_size;
 }
 
+static bool is_c(uint64_t language)
+{
+	return language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
+	       language == DW_LANG_C11;
+}
+
 bool dwarf_unit_enter(struct dwarf_unit *unit, uint64_t offset)
 {
 	struct dwarf_stream *stream = &unit->file->sections[SECTION_INFO];
@@ -520,6 +564,7 @@ bool dwarf_unit_enter(struct dwarf_unit *unit, uint64_t offset)
 	if (!dwarf_unit_next(unit, &unit->root) || unit->root.kind != ENTRY_UNIT)
 		return false;
 
+	unit->is_c = is_c(dwarf_entry_number(&unit->root, FIELD_LANGUAGE));
 	unit->base_address = address_of(unit, &unit->root, FIELD_LOW_PC);
 	if (unit->base_address == DWARF_ABSENT)
 		unit->base_address = 0;

@@ -14,6 +14,7 @@
 
 enum entry_kind {
 	ENTRY_END, /* of a list of children */
+	ENTRY_DATA, /* has no function anywhere inside */
 	ENTRY_OTHER,
 	ENTRY_GROUP, /* a block, a namespace or a class, which may hold the next two */
 	ENTRY_FUNCTION,
@@ -22,6 +23,7 @@ enum entry_kind {
 };
 
 enum entry_field {
+	FIELD_SIBLING,
 	FIELD_NAME,
 	FIELD_LINKAGE_NAME,
 	FIELD_ORIGIN,
@@ -33,6 +35,7 @@ enum entry_field {
 	FIELD_CALL_LINE,
 	FIELD_LINE_PROGRAM,
 	FIELD_DIRECTORY,
+	FIELD_LANGUAGE,
 	FIELD_STR_OFFSETS_BASE,
 	FIELD_ADDR_BASE,
 	FIELD_RNGLISTS_BASE,
@@ -45,12 +48,12 @@ struct dwarf_value {
 	const char *text; /* of DW_FORM_string */
 };
 
-/* Only functions, calls and units get fields. */
+/* Only functions, calls and units get fields other than the first. */
 struct dwarf_entry {
 	uint64_t offset;
 	enum entry_kind kind;
 	bool has_children;
-	unsigned present; /* a bit for each field */
+	uint32_t present; /* a bit for each field */
 	struct dwarf_value fields[ENTRY_FIELDS];
 };
 
@@ -61,6 +64,7 @@ struct dwarf_unit {
 
 	uint64_t start, end;
 	uint64_t base_address;
+	bool is_c;
 	struct dwarf_entry root;
 
 	/* What the abbreviations depend on. They are read as far as they are needed. */
@@ -80,6 +84,9 @@ void dwarf_unit_clear(struct dwarf_unit *unit);
 
 /* Reads the entry at the section's cursor. Returns false at the unit's end, or at damage. */
 bool dwarf_unit_next(struct dwarf_unit *unit, struct dwarf_entry *entry);
+
+/* Moves the cursor past the children of the entry that was just read, if that says where they end. */
+bool dwarf_unit_skip_children(struct dwarf_unit *unit, const struct dwarf_entry *entry);
 
 static inline bool dwarf_entry_has(const struct dwarf_entry *entry, enum entry_field field)
 {

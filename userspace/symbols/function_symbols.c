@@ -108,9 +108,11 @@ static void match_table(struct pass *pass, const char *table)
 		return;
 
 	while (budget && elf_symbols_next_code(&symbols, &symbol)) {
-		size_t end = note_edge(pass, symbol.address + symbol.size);
+		size_t first = note_edge(pass, symbol.address),
+		       end = note_edge(pass, symbol.address + symbol.size);
 
-		for (size_t i = note_edge(pass, symbol.address); i < end && budget; i++, budget--)
+		symbol.name = first < end ? elf_symbols_name(&symbols) : NULL;
+		for (size_t i = first; symbol.name && i < end && budget; i++, budget--)
 			if (is_better(&pass->view, &symbol, &pass->matches[i].symbol))
 				pass->matches[i].symbol = symbol;
 	}

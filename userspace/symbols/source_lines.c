@@ -155,12 +155,13 @@ static int read_dwarf(struct reading *reading, uint64_t deadline)
 	_cleanup_(object_file_unrefp) struct object_file *supplement =
 		debug_file_supplement(file, &reading->options->search);
 	_cleanup_(dwarf_file_close) struct dwarf_file dwarf = {};
+	const struct index_request request = { reading->unknown.items, reading->unknown.count,
+					       reading->options->is_last, INDEX_BUDGET, deadline };
 
 	file->cache->dwarf_readings++;
 	if (!dwarf_file_open(&dwarf, &file->image, supplement ? &supplement->image : NULL))
 		return -EBADMSG;
-	return dwarf_index_units(&dwarf, reading->index, reading->unknown.items, reading->unknown.count,
-				 (struct index_limits){ INDEX_BUDGET, deadline });
+	return dwarf_index_units(&dwarf, reading->index, &request);
 }
 
 /* Reads more units, if there is time, and takes their answers. */
@@ -184,7 +185,7 @@ static int extend_index(struct reading *reading)
 	}
 
 	r = ask_index(reading);
-	if (line_index_size(reading->index) > INDEX_BUDGET)
+	if (reading->options->is_last || line_index_size(reading->index) > INDEX_BUDGET)
 		line_index_clear(reading->index);
 	return r;
 }

@@ -22,6 +22,7 @@ typedef int (*symbol_callback)(void *context, size_t index, const struct symbol 
 struct symbol_options {
 	struct debug_search search;
 	bool names_only; /* leave DWARF unread: it costs far more than symbols */
+	bool is_last; /* no more will be asked, so read no more DWARF than these addresses need */
 	bool keep_mangled; /* as in struct demangle_options */
 };
 
