@@ -78,3 +78,20 @@ def test_a_crowd_of_old_threads_is_named_without_a_wakeup_for_each(
     expect_own_names(profile, target.facts["names"], 0.99)
     assert len({stack.tid for stack in profile}) > 0.8 * count
     assert profile.stats["wakeups"] < count / 2
+
+
+def test_a_thread_is_named_when_threading_is_imported_late(pyperfd: Any, python: str) -> None:
+    script = """
+import os, sys
+def burn(seconds):
+    end = sum(os.times()[:2]) + seconds
+    while sum(os.times()[:2]) < end:
+        pass
+assert "threading" not in sys.modules
+burn(0.3)
+import threading
+threading.current_thread().name = "late"
+burn(1.5)
+"""
+    profile = pyperfd.record_command([python, "-S", "-c", script], "-F", 999, "--threads")
+    profile.under("burn").expect(lambda stack: stack.thread == "late", 1)

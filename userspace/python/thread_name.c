@@ -7,9 +7,19 @@
 #define NAME_LIMIT 128 /* characters */
 
 /* A subinterpreter's own threading module calls whatever thread imported it MainThread, so it is not asked. */
-static uint64_t find_registry(struct heap *heap, uint64_t bias)
+static uint64_t find_registry(struct heap *heap, struct thread_name_query *query)
 {
-	return heap_attribute(heap, heap_item(heap, heap_modules(heap, bias), "threading"), "_active");
+	uint64_t modules = heap_modules(heap, query->bias), threading;
+	const struct dict_cursor table = heap_dict(heap, modules);
+	/* Each import adds an entry at the end, except in a flat table. */
+	uint64_t end =
+		heap_has_trait(heap, PYTHON_FLAT_DICTS) ? 0 : table.entry + table.left * table.entry_size;
+
+	if (end && end == query->searched)
+		return 0;
+	threading = heap_item(heap, modules, "threading");
+	query->searched = threading ? 0 : end;
+	return heap_attribute(heap, threading, "_active");
 }
 
 int python_thread_names(struct memory_reader *memory, const struct interpreter *interpreter,
@@ -23,7 +33,7 @@ int python_thread_names(struct memory_reader *memory, const struct interpreter *
 	if (!interpreter->supported)
 		return -EOPNOTSUPP;
 
-	query->registry = query->registry ?: find_registry(&heap, query->bias);
+	query->registry = query->registry ?: find_registry(&heap, query);
 	for (size_t i = 0; i < query->count && query->registry; i++) {
 		uint64_t thread = heap_integer_item(&heap, query->registry, query->idents[i]);
 

@@ -14,6 +14,8 @@ struct thread_name_query {
 	/* For each whose name can be read safely. */
 	void (*callback)(void *context, size_t index, const char *name);
 	void *context;
+	/* Stands for sys.modules as it was when it lacked threading, or is 0. It may be kept likewise. */
+	uint64_t searched;
 };
 
 /* Other threads than those asked about add nothing to the work, which is bounded whatever the memory holds. */

@@ -73,6 +73,11 @@ int thread_table_add(struct thread_table *table, const struct sample_record *sam
 	return thread->samples & (thread->samples - 1) ? 0 : enqueue(table, thread);
 }
 
+/* As in struct thread_name_query. */
+struct registry {
+	uint64_t address, searched;
+};
+
 /* The queued threads of one process. */
 struct reading {
 	ARRAY(struct thread *) threads;
@@ -114,17 +119,22 @@ static void take_name(void *context, size_t index, const char *name)
 }
 
 static void read_names(struct reading *reading, const struct process *process, struct memory_reader *memory,
-		       uint64_t *registry)
+		       struct registry *registry)
 {
-	struct thread_name_query query = { process->python_bias,  *registry, reading->idents.items,
-					   reading->idents.count, take_name, reading };
+	struct thread_name_query query = { .bias = process->python_bias,
+					   .registry = registry->address,
+					   .idents = reading->idents.items,
+					   .count = reading->idents.count,
+					   .callback = take_name,
+					   .context = reading,
+					   .searched = registry->searched };
 
 	python_thread_names(memory, &process->python, &query);
-	*registry = query.registry;
+	*registry = (struct registry){ query.registry, query.searched };
 }
 
 static void read_living_names(struct reading *reading, const struct process *process, pid_t tid,
-			      uint64_t *registry)
+			      struct registry *registry)
 {
 	_cleanup_(process_memory_close) struct process_memory memory = {};
 	_cleanup_(paged_memory_freep) struct paged_memory *pages = NULL;
@@ -143,7 +153,7 @@ static void read_living_names(struct reading *reading, const struct process *pro
 		if (thread->exited)
 			free(TAKE_PTR(thread->python_name));
 		else if (!thread->python_name)
-			*registry = 0; /* the module may have been loaded again */
+			registry->address = 0; /* the module may have been loaded again */
 	}
 }
 
@@ -155,7 +165,7 @@ static int name_threads_of(struct thread_table *table, const struct process *pro
 	uint32_t id = 0;
 	int r;
 
-	table->registries.value_size = sizeof(uint64_t);
+	table->registries.value_size = sizeof(struct registry);
 	r = take_off_queue(table, image, &reading) ?:
 						     intern_add(&table->registries, &image, sizeof(image), &id);
 	if (r >= 0 && tid > 0)
@@ -167,6 +177,9 @@ int thread_table_name(struct thread_table *table, const struct tracker *tracker,
 {
 	int r = 0;
 
+	/* A search that came to nothing may have met memory that was changing. */
+	for (uint32_t id = 0; all && id < intern_count(&table->registries); id++)
+		((struct registry *)intern_value(&table->registries, id))->searched = 0;
 	for (size_t i = 0; all && i < table->threads.count && r == 0; i++)
 		r = enqueue(table, &table->threads.items[i]);
 
@@ -185,7 +198,7 @@ int thread_table_name_from(struct thread_table *table, const struct process *pro
 	int r = take_off_queue(table, process->image, &reading);
 
 	if (r == 0)
-		read_names(&reading, process, memory, &(uint64_t){ 0 });
+		read_names(&reading, process, memory, &(struct registry){});
 	return r;
 }
 

@@ -24,7 +24,7 @@ struct thread_table {
 	ARRAY(struct thread) threads;
 	struct intern latest; /* image and tid -> index */
 	ARRAY(uint32_t) queue; /* of threads whose names are to be read */
-	struct intern registries; /* image -> as in struct thread_name_query */
+	struct intern registries; /* image -> struct registry */
 	struct past_names past;
 };
 
