@@ -4,7 +4,7 @@
  *
  * Under a host-wide target, each program and each library that it loads is news the first time only. The kernel
  * remembers that sight, and user space makes it forget those that led to a Python. A sight is only a name and a
- * size, so it may mislead. That costs time and nothing else: all records are still read within a second.
+ * size, so it may mislead. That costs time and nothing else: all records are still read within 1.5 s.
  */
 #pragma once
 
