@@ -158,6 +158,27 @@ WALK_ROUTINE int copy_stacks(__u32 slot, int has_other)
 	return true;
 }
 
+/* The copy has all that user space needs, and one question to the helper for several pages costs little more. */
+WALK_ROUTINE int rule_can_wait(__u32 slot)
+{
+	const struct scratch *scratch = scratch_at(slot);
+	const struct process_config *config;
+	__u32 patience = globals.shared.patience;
+
+	if (!scratch || !patience || scratch->walker.sample.source != SOURCE_TICK)
+		return false;
+	config = bpf_map_lookup_elem(&configs, &scratch->selection.config_image);
+	if (!config)
+		return false;
+
+	globals.shared.patience = patience - 1;
+	for (int i = 0; i < MAX_KERNEL_MAPPINGS; i++)
+		if (scratch->walker.sample.registers.pc - config->mappings[i].start <
+		    config->mappings[i].size)
+			return config->patient_mappings >> i & 1;
+	return false;
+}
+
 /* Makes the copy if that can be afforded. User space loads the missing rule either way. */
 static __always_inline void copy_stack(struct scratch *scratch, __u32 slot)
 {
@@ -165,10 +186,14 @@ static __always_inline void copy_stack(struct scratch *scratch, __u32 slot)
 	struct cpu_budgets *budgets = this_cpu(cpu_budgets);
 	__u64 now = sample->header.time;
 
-	scratch->urgent = true;
-	if (!budgets || budgets->copies_paid_until > now + COPY_BURST_NS || ring_fill() >= FILL_STACK_COPIES)
+	if (!budgets || budgets->copies_paid_until > now + COPY_BURST_NS ||
+	    ring_fill() >= FILL_STACK_COPIES) {
+		scratch->urgent = true;
 		return;
+	}
 
+	if (!rule_can_wait(slot))
+		scratch->urgent = true;
 	copy_stacks(slot, find_other_stack(slot));
 	if (budgets->copies_paid_until < now)
 		budgets->copies_paid_until = now;

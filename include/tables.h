@@ -111,6 +111,7 @@ struct process_config {
 	__u16 ignored;
 	__u16 has_tasks; /* the time of tasks is measured, and it has imported asyncio or greenlet */
 	__u32 mapping_count;
+	__u64 patient_mappings; /* a bit for each in which a missing rule need not be loaded at once */
 	struct target target;
 	struct kernel_mapping mappings[MAX_KERNEL_MAPPINGS]; /* by start */
 };
@@ -144,6 +145,8 @@ struct shared {
 	__u32 unselected[UNSELECTED_SLOTS];
 
 	__u32 has_unsent; /* the kernel sets it, and user space clears it before it empties that table */
+	__u32 patience; /* how many more samples may lack a rule without a wake-up; user space refills it */
+	__u32 unused;
 
 	/* User space writes these. */
 	__u32 sampling;

@@ -109,12 +109,30 @@ static void a_space_has_a_limit(_unused_ void **state)
 	assert_int_equal(map(&space, 1, 0, 1, 0), 0);
 }
 
+static void rules_can_wait_only_in_code_that_has_run_and_never_beside_generated_code(_unused_ void **state)
+{
+	_cleanup_(space_clear) struct space space = {};
+	struct process_config config;
+
+	for (uint64_t i = 0; i < 3; i++)
+		map(&space, i, 2 * i, 1, 0);
+	space_find(&space, 2 * PAGE)->wanted = 1;
+	space_publish(&space, &config);
+	assert_int_equal(config.patient_mappings, 1 << 1);
+
+	modules[2]->generated = true;
+	space_publish(&space, &config);
+	modules[2]->generated = false;
+	assert_int_equal(config.patient_mappings, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(later_mappings_cover_earlier_ones),
 		cmocka_unit_test(pieces_of_one_arena_join),
 		cmocka_unit_test(the_kernel_gets_the_most_wanted_in_order),
+		cmocka_unit_test(rules_can_wait_only_in_code_that_has_run_and_never_beside_generated_code),
 		cmocka_unit_test(a_space_has_a_limit),
 	};
 

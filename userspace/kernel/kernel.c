@@ -13,6 +13,7 @@ struct kernel {
 	struct perf_events *events;
 	struct stream *stream;
 	struct rule_store rules;
+	uint32_t patience;
 	int stats_fd;
 };
 
@@ -81,7 +82,13 @@ int kernel_fd(const struct kernel *kernel)
 
 int kernel_drain(struct kernel *kernel, record_handler handler, void *context)
 {
+	kernel->programs->shared->patience = kernel->patience;
 	return stream_drain(kernel->stream, handler, context);
+}
+
+void kernel_set_patience(struct kernel *kernel, uint32_t ticks)
+{
+	kernel->patience = ticks;
 }
 
 uint64_t kernel_side_band_whole_since(const struct kernel *kernel)

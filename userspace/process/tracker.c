@@ -208,9 +208,10 @@ int tracker_add_mapping(struct tracker *tracker, struct process *process, const 
 
 int tracker_want(struct tracker *tracker, struct process *process, struct mapping *mapping)
 {
+	bool is_first = !TAKE(mapping->wanted, ++process->space.last_wanted);
+
 	module_mark_sampled(mapping->module);
-	mapping->wanted = ++process->space.last_wanted;
-	return mapping->published ? 0 : tracker_mark_changed(tracker, process);
+	return mapping->published && !is_first ? 0 : tracker_mark_changed(tracker, process);
 }
 
 int tracker_recheck(struct tracker *tracker, struct process *process)

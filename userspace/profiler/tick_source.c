@@ -1,6 +1,9 @@
 /* Time on a CPU. Each tick is worth one period of CPU time, and about that of wall-clock time. */
 #include "profiler/profiler_state.h"
 
+/* A wake-up and a question to the helper cost about as much as finishing this many stacks. */
+#define PATIENCE 16
+
 struct tick_source {
 	struct source source;
 	uint64_t ticks_lost; /* that have been counted */
@@ -63,6 +66,7 @@ struct source *tick_source_new(struct profiler *profiler)
 
 	if (!ticks)
 		return NULL;
+	kernel_set_patience(profiler->kernel, PATIENCE);
 	ticks->source = (struct source){
 		.add_sample = add_sample,
 		.add_unsent = add_unsent,
