@@ -26,13 +26,13 @@ static void resolve(struct object_file *file)
 	uint64_t addresses[ADDRESSES], address, size;
 	char byte;
 
-	/* The first round keeps no index, and the last finds the second's. */
-	for (size_t round = 0; round < 3; round++) {
+	/* The first round keeps no index. The others bring new code, until the symbols are sorted. */
+	for (size_t round = 0; round < 8; round++) {
 		int r;
 
 		options.is_last = round == 0;
 		for (size_t i = 0; i < ADDRESSES; i++)
-			addresses[i] = 32 * i + 8 * round;
+			addresses[i] = 4 * i + 4 * ADDRESSES * (round * 3 % 8);
 		r = symbols_resolve(file, &options, addresses, ADDRESSES, check, addresses);
 		assert(r == 0);
 	}

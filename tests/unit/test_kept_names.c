@@ -85,6 +85,18 @@ static void only_a_new_unit_is_read_and_only_a_new_function_takes_a_pass(_unused
 	assert_int_equal(cache->symbol_passes, 3);
 }
 
+static void after_a_few_passes_new_functions_take_none(_unused_ void **state)
+{
+	static const char *const functions[] = { "buffer_printf", "buffer_clear",    "buffer_puts",
+						 "buffer_append", "buffer_truncate", "buffer_extend" };
+	_cleanup_(object_cache_freep) struct object_cache *cache = new_cache();
+	_cleanup_close_ int fd = copy_of_self();
+
+	for (size_t i = 0; i < ARRAY_SIZE(functions); i++)
+		expect(cache, fd, functions[i], 0, "buffer.c");
+	assert_int_equal(cache->symbol_passes, 4);
+}
+
 /* The size, the inode and the build id stay. */
 static void rewrite(int fd, const char *old, const char *new)
 {
@@ -148,6 +160,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(only_a_new_unit_is_read_and_only_a_new_function_takes_a_pass),
+		cmocka_unit_test(after_a_few_passes_new_functions_take_none),
 		cmocka_unit_test(a_rewritten_file_gets_no_old_name),
 		cmocka_unit_test(without_room_for_its_index_a_file_keeps_its_answers),
 	};

@@ -73,10 +73,10 @@ static size_t rest_memos(struct object_file *file)
 {
 	size_t bytes = 0;
 
-	for (size_t i = 0; i < MEMO_SLOTS; i++) {
+	for (size_t i = 0; i < MEMO_LINE_INDEX; i++) {
 		struct memo *memo = file->memos[i];
 
-		if (!memo || i == MEMO_LINE_INDEX)
+		if (!memo)
 			continue;
 		if (memo->type->rest)
 			memo->type->rest(memo);
@@ -113,19 +113,20 @@ void object_cache_trim(struct object_cache *cache)
 
 	array_sort(&holders, compare_recency);
 	ARRAY_FOREACH(holder, &holders) {
-		const struct memo *index = holder->file->memos[MEMO_LINE_INDEX];
-
-		if (holder->bytes > room) {
-			drop_memos(holder->file);
-			continue;
-		}
-
-		room -= holder->bytes;
-		if (index && index->bytes <= index_room)
-			index_room -= index->bytes;
+		if (holder->bytes <= room)
+			room -= holder->bytes;
 		else
-			drop_memo(holder->file, MEMO_LINE_INDEX);
+			drop_memos(holder->file);
 	}
+	for (size_t slot = MEMO_LINE_INDEX; slot < MEMO_SLOTS; slot++)
+		ARRAY_FOREACH(holder, &holders) {
+			const struct memo *index = holder->file->memos[slot];
+
+			if (index && index->bytes <= index_room)
+				index_room -= index->bytes;
+			else
+				drop_memo(holder->file, slot);
+		}
 	object_cache_close_files(cache);
 }
 

@@ -6,7 +6,7 @@
 #include "elf/elf_image.h"
 #include "elf/object_file.h"
 
-/* What is kept between rounds. Indexes of lines have their own room, so that they push out nothing else. */
+/* What is kept between rounds. Indexes have their own room, so that they push out nothing else. */
 #define MEMO_BUDGET ((size_t)3 << 20)
 #define INDEX_BUDGET ((size_t)4 << 20)
 
@@ -15,7 +15,9 @@ enum memo_slot {
 	MEMO_DEBUG_FILE,
 	MEMO_SYMBOLS,
 	MEMO_SOURCE_LINES,
+	/* The rest are indexes. */
 	MEMO_LINE_INDEX,
+	MEMO_SYMBOL_EXTENTS,
 	MEMO_SLOTS,
 };
 

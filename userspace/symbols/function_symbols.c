@@ -4,7 +4,10 @@
 
 #include "elf/elf_symbols.h"
 #include "symbols/address_list.h"
+#include "symbols/symbol_extents.h"
 
+/* Sorting a file's symbols takes as long as several passes, which most files never need. */
+#define PASSES_BEFORE_SORTING 3
 /* Beyond this, all are learnt anew. */
 #define MAX_MEMO_SIZE ((size_t)512 << 10)
 
@@ -19,6 +22,7 @@ struct known_symbols {
 	struct memo memo;
 	ARRAY(struct stretch) stretches; /* in order */
 	struct intern names;
+	size_t passes;
 };
 
 /* One pass over the tables. */
@@ -29,7 +33,7 @@ struct pass {
 		struct elf_symbol symbol;
 		uint64_t first, last; /* of its stretch, as far as the symbols up to the next address tell */
 	} * matches;
-	bool cut_short;
+	size_t matches_left;
 };
 
 static void known_symbols_clear(struct memo *memo)
@@ -98,25 +102,76 @@ static size_t note_edge(struct pass *pass, uint64_t edge)
 	return i;
 }
 
+/* `symbols` has just given the symbol. */
+static void match_symbol(struct pass *pass, const struct elf_symbols *symbols, struct elf_symbol *symbol,
+			 size_t first, size_t end)
+{
+	symbol->name = elf_symbols_name(symbols);
+	for (size_t i = first; symbol->name && i < end && pass->matches_left; i++, pass->matches_left--)
+		if (is_better(&pass->view, symbol, &pass->matches[i].symbol))
+			pass->matches[i].symbol = *symbol;
+}
+
 static void match_table(struct pass *pass, const char *table)
 {
-	size_t budget = MAX_ADDRESS_MATCHES;
 	struct elf_symbols symbols;
 	struct elf_symbol symbol;
 
 	if (!elf_symbols_start(&symbols, &pass->view, table))
 		return;
 
-	while (budget && elf_symbols_next_code(&symbols, &symbol)) {
-		size_t first = note_edge(pass, symbol.address),
-		       end = note_edge(pass, symbol.address + symbol.size);
+	while (pass->matches_left && elf_symbols_next_code(&symbols, &symbol)) {
+		size_t first = note_edge(pass, symbol.address);
+		size_t end = note_edge(pass, symbol.address + symbol.size);
 
-		symbol.name = first < end ? elf_symbols_name(&symbols) : NULL;
-		for (size_t i = first; symbol.name && i < end && budget; i++, budget--)
-			if (is_better(&pass->view, &symbol, &pass->matches[i].symbol))
-				pass->matches[i].symbol = symbol;
+		if (first < end)
+			match_symbol(pass, &symbols, &symbol, first, end);
 	}
-	pass->cut_short |= !budget;
+}
+
+static void match_extent(struct pass *pass, struct elf_symbols *tables, const struct symbol_extent *extent)
+{
+	size_t first = note_edge(pass, extent->start),
+	       end = note_edge(pass, (uint64_t)extent->start + extent->size);
+	struct elf_symbols *symbols = &tables[extent->table];
+	struct elf_symbol symbol;
+
+	if (first >= end ||
+	    (!symbols->view && !elf_symbols_start(symbols, &pass->view, symbol_tables[extent->table])))
+		return;
+
+	symbols->next = extent->index;
+	elf_view_step(&pass->view);
+	if (elf_symbols_next_code(symbols, &symbol) && symbol.address == extent->start)
+		match_symbol(pass, symbols, &symbol, first, end);
+}
+
+static void match_nearby(struct pass *pass, const struct symbol_extents *extents)
+{
+	struct elf_symbols tables[SYMBOL_TABLES] = {};
+	size_t next = 0, first, end;
+
+	ARRAY_FOREACH(address, &pass->addresses) {
+		symbol_extents_around(extents, *address, &first, &end);
+		for (next = MAX(next, first); next < end; next++)
+			match_extent(pass, tables, &extents->list.items[next]);
+	}
+}
+
+static void match_all(struct known_symbols *known, struct object_file *file, struct pass *pass)
+{
+	if (!symbol_extents_of(file)) {
+		file->cache->symbol_passes++;
+		if (known->passes++ == PASSES_BEFORE_SORTING)
+			symbol_extents_keep(file);
+	}
+
+	pass->view = elf_view_map(file->image.fd);
+	if (symbol_extents_of(file))
+		match_nearby(pass, symbol_extents_of(file));
+	else
+		for (size_t i = 0; i < SYMBOL_TABLES; i++)
+			match_table(pass, symbol_tables[i]);
 }
 
 static int add_stretch(struct known_symbols *known, const struct match *match, uint64_t last)
@@ -150,10 +205,7 @@ static int learn(struct known_symbols *known, struct object_file *file, struct p
 	for (size_t i = 0; i < count; i++)
 		pass->matches[i].last = UINT64_MAX;
 
-	file->cache->symbol_passes++;
-	pass->view = elf_view_map(file->image.fd);
-	match_table(pass, ".symtab");
-	match_table(pass, ".dynsym");
+	match_all(known, file, pass);
 
 	/* Neighbours without an edge between them share a stretch. */
 	for (size_t first = 0, i = 0; i < count && r == 0; i++) {
@@ -203,7 +255,7 @@ int function_symbols_find(struct object_file *file, struct demangle_options dema
 			  struct intern *names)
 {
 	struct known_symbols *known = object_file_memo(file, &known_symbols_type);
-	_cleanup_(pass_clear) struct pass pass = {};
+	_cleanup_(pass_clear) struct pass pass = { .matches_left = MAX_ADDRESS_MATCHES };
 	const struct stretch *previous = NULL;
 	int r = 0;
 
@@ -226,7 +278,7 @@ int function_symbols_find(struct object_file *file, struct demangle_options dema
 		previous = stretch;
 	}
 
-	if (pass.cut_short || known->memo.bytes > MAX_MEMO_SIZE)
+	if (!pass.matches_left || known->memo.bytes > MAX_MEMO_SIZE)
 		known_symbols_clear(&known->memo);
 	return r;
 }

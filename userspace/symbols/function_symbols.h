@@ -1,6 +1,7 @@
 /*
  * Names from one file's own symbol tables. One pass over them serves all addresses. Each answer is kept for the
- * stretch of code in which no symbol starts or ends, so only new functions take another pass.
+ * stretch of code in which no symbol starts or ends, so only new functions take another pass, and after a few
+ * passes the symbols are sorted instead.
  */
 #pragma once
 

@@ -28,7 +28,7 @@ struct symbol_options {
 
 /*
  * Calls back once for each of the file's `addresses`, which are sorted and distinct. A call that brings a new
- * function makes one pass over the symbol tables, so ask for many at once.
+ * function may make a pass over the symbol tables, so ask for many at once.
  */
 int symbols_resolve(struct object_file *file, const struct symbol_options *options, const uint64_t *addresses,
 		    size_t count, symbol_callback callback, void *context);
