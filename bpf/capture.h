@@ -35,30 +35,42 @@ static __always_inline bool stands_for_others(const struct sample_record *sample
 	return sample->source == SOURCE_FAULT || (sample->source == SOURCE_WAIT && sample->site);
 }
 
+/* Gives the slot's walker the selected process's configuration. False if there is none yet. */
+static __always_inline bool load_target(struct scratch *scratch)
+{
+	const struct process_config *config;
+
+	if (scratch->selection.has_target)
+		return true;
+	config = bpf_map_lookup_elem(&configs, &scratch->selection.config_image);
+	if (!config)
+		return false;
+
+	scratch->walker.target = config->target;
+	forget_mappings(scratch);
+	return scratch->selection.has_target = true;
+}
+
 /* Each walker is called from here, so that all have the same room for stack and calls. */
 static __always_inline void walk_user_stacks(struct scratch *scratch, __u32 slot)
 {
-	const struct process_config *config = bpf_map_lookup_elem(&configs, &scratch->selection.config_image);
 	struct walker *walker = &scratch->walker;
 
-	if (config) {
-		walker->target = config->target;
-		if (walker->target.has_python) {
-			scratch->urgent = settings.report_threads && is_new_thread(&walker->sample) &&
-					  is_name_urgent(&walker->sample);
-			walk_python(walker, slot);
-			walk_tasks(walker, slot,
-				   stands_for_others(&walker->sample) ? walk_recipes()->fleeting : 0);
-			scratch->urgent |= walker->sample.absent_name != 0;
-		}
+	if (load_target(scratch) && walker->target.has_python) {
+		scratch->urgent = settings.report_threads && is_new_thread(&walker->sample) &&
+				  is_name_urgent(&walker->sample);
+		walk_python(walker, slot);
+		walk_tasks(walker, slot, stands_for_others(&walker->sample) ? walk_recipes()->fleeting : 0);
+		scratch->urgent |= walker->sample.absent_name != 0;
 	}
 
 	if (settings.frame_pointers) {
 		walker->sample.flags |= SAMPLE_FRAME_POINTERS;
 		walker->sample.native_status = WALK_COMPLETE;
-	} else if (config) {
-		forget_mappings(scratch);
+	} else if (scratch->selection.has_target) {
 		walk_native(walker, slot);
+		if (walker->sample.native_status == WALK_COMPLETE)
+			walk_thread_hint(walker->sample.tid)->stack_end = walker->sample.registers.sp;
 	}
 	if (walker->sample.native_status == WALK_NEEDS_RULE)
 		copy_stack(scratch, slot);
@@ -74,6 +86,7 @@ static __always_inline bool read_user_state(struct scratch *scratch)
 		return false;
 
 	arch_user_state(task, &scratch->saved, sample);
+	scratch->walker.stack = (struct stack_window){};
 	if (sample->tid == sample->header.pid &&
 	    (__u32)sample->thread_pointer == scratch->selection.stale_thread_pointer)
 		sample->thread_pointer = 0;
@@ -86,7 +99,10 @@ WALK_ROUTINE int capture(__u32 slot)
 	struct scratch *scratch = scratch_at(slot);
 	struct sample_record *sample;
 
-	if (!scratch || !read_user_state(scratch))
+	if (!scratch)
+		return false;
+	prefetch(scratch);
+	if (!read_user_state(scratch))
 		return false;
 	sample = &scratch->walker.sample;
 

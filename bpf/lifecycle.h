@@ -20,7 +20,7 @@ static __always_inline bool begin_image(__u32 pid, struct process_entry *entry)
 {
 	entry->image = image_id(pid, bpf_ktime_get_ns());
 	if (bpf_map_update_elem(&processes, &pid, entry, BPF_ANY) == 0) {
-		globals.shared.selection_changed = mix(settings.seed, entry->image) >> 32;
+		change_selection(entry->image);
 		return true;
 	}
 
@@ -107,7 +107,9 @@ int on_exit(struct bpf_raw_tracepoint_args *context)
 	/* The process lives on until its last thread exits, which need not be its first. */
 	signal = kernel_read(task, signal);
 	image = entry->image;
-	if (kernel_read(signal, live.counter) == 0 && bpf_map_delete_elem(&processes, &ids.pid) == 0)
+	if (kernel_read(signal, live.counter) == 0 && bpf_map_delete_elem(&processes, &ids.pid) == 0) {
+		change_selection(~image);
 		report_process(RECORD_EXIT, ids.pid, image, 0, !settings.host_wide);
+	}
 	return 0;
 }

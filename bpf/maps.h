@@ -9,6 +9,7 @@
 
 #define RECENT_MAPPINGS 4
 #define RECENT_RULES 1024
+#define TRAIL_LENGTH 256
 /* The table of where each thread's state was last found. */
 #define THREAD_HINTS 8192
 /* The table of code objects that user space has been told about. */
@@ -23,8 +24,10 @@
 /* The spans of huge pages in which a CPU remembers its last fault. */
 #define RECENT_SPANS 32
 
+/* One row of the rules. It is kept under a block of code that it covers some of. */
+#define RECENT_RULE_BLOCK 256
 struct recent_rule {
-	__u64 code;
+	__u64 start, size; /* in code addresses */
 	struct unwind_rule rule;
 };
 
@@ -38,7 +41,9 @@ struct selection {
 	__u64 image;
 	__u64 config_image; /* the key of its configuration, which is missing until user space has looked at it */
 	__u32 stale_thread_pointer;
+	__u32 generation; /* what `selection_changed` was before this was looked up */
 	bool undecided; /* it may turn out to be a Python, so its time is counted, but its memory is not read */
+	bool has_target; /* the slot's walker has its configuration */
 };
 
 /* How one CPU's samples keep up with its clocks. */
@@ -48,6 +53,12 @@ struct pace {
 	__u64 counted_until; /* 0 unless samples are slow */
 	__u32 late_ticks; /* since the last one that was surplus */
 	__u32 remainder; /* of the time that was skipped, less than a period */
+};
+
+/* The cache lines of the walker's tables that a sample has used. */
+struct trail {
+	__u64 length;
+	__u16 lines[TRAIL_LENGTH];
 };
 
 struct fault_state {
@@ -81,8 +92,9 @@ struct scratch {
 	__u64 witness; /* of the learned rule that was last found */
 	bool urgent; /* something in this sample should not wait for user space's next turn */
 	bool wants_wakeup; /* the source's own reason for the same */
-	struct kernel_mapping mappings[RECENT_MAPPINGS]; /* of this sample's process */
+	struct kernel_mapping mappings[RECENT_MAPPINGS]; /* of the selected process */
 	union saved_registers saved;
+	struct trail trail;
 	struct walker walker;
 	struct recent_rule rules[RECENT_RULES];
 };
@@ -102,7 +114,15 @@ struct cpu_budgets {
 		__type(value, value_type);                 \
 	} name SEC(".maps")
 
-MAP(scratch_slots, BPF_MAP_TYPE_ARRAY, __u32, struct scratch, 1);
+/* Nothing maps it, but the flag has it begin on a page. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__type(key, __u32);
+	__type(value, struct scratch);
+} scratch_slots SEC(".maps");
+
 MAP(cpu_budgets, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct cpu_budgets, 1);
 MAP(counters, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct cpu_counters, 1);
 MAP(processes, BPF_MAP_TYPE_HASH, __u32, struct process_entry, 1);
@@ -141,6 +161,7 @@ const volatile struct settings settings;
 struct {
 	struct shared shared;
 	struct thread_hint thread_hints[THREAD_HINTS];
+	__u64 passed_states[1 << PASSED_STATE_BITS][PASSED_STATE_WAYS];
 	__u64 sent_code[SENT_CODE_BUCKETS][SENT_CODE_WAYS];
 	__u64 sent_sites[SENT_SITE_BUCKETS][2];
 	struct exiting_thread exiting[EXITING_THREADS];

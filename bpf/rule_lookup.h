@@ -50,15 +50,25 @@ WALK_ROUTINE int find_mapping(__u32 slot, __u64 pc)
 	return (int)index;
 }
 
-/* The index of the rule for a code address, or -1. */
-WALK_ROUTINE int search_rows(__u64 code)
+static __always_inline struct recent_rule *recent_rule(struct scratch *scratch, __u64 code)
+{
+	struct recent_rule *recent = &scratch->rules[mix(0, code / RECENT_RULE_BLOCK) % RECENT_RULES];
+
+	pin(recent);
+	return recent;
+}
+
+/* Adds the row that holds a code address to the recent ones. False if its page has not been loaded. */
+WALK_ROUTINE int search_rows(__u32 slot, __u64 code)
 {
 	const struct unwind_page *page =
 		bpf_map_lookup_elem(&unwind_pages, &(__u64){ code >> CODE_PAGE_SHIFT });
-	__u64 found, left;
+	struct scratch *scratch = scratch_at(slot);
+	const struct packed_row *row;
+	__u64 found, left, end;
 
-	if (!page)
-		return -1;
+	if (!page || !scratch)
+		return false;
 
 	found = page->first_row;
 	left = page->row_count;
@@ -71,7 +81,15 @@ WALK_ROUTINE int search_rows(__u64 code)
 		found += half & ~beyond;
 		left -= half;
 	}
-	return globals.shared.rows[found % MAX_UNWIND_ROWS].rule;
+
+	row = &globals.shared.rows[found % MAX_UNWIND_ROWS];
+	end = found + 1 - page->first_row < page->row_count ?
+		      globals.shared.rows[(found + 1) % MAX_UNWIND_ROWS].start :
+		      CODE_PAGE_SIZE;
+	*recent_rule(scratch, code) =
+		(struct recent_rule){ code - code % CODE_PAGE_SIZE + row->start, end - row->start,
+				      globals.shared.rules[row->rule % MAX_UNWIND_RULES] };
+	return true;
 }
 
 WALK_ROUTINE int find_learned_rule(__u32 slot, __u64 key, __u64 offset)
@@ -146,15 +164,9 @@ WALK_ROUTINE int walk_find_rule(__u32 slot, __u64 pc)
 	if (code & CODE_GENERATED)
 		return find_generated_rule(scratch, slot, pc);
 
-	recent = &scratch->rules[mix(0, code) % RECENT_RULES];
-	if (recent->code != code) {
-		index = search_rows(code);
-		if (index < 0)
-			return WALK_NEEDS_RULE;
-		pin(index);
-		recent->code = code;
-		recent->rule = globals.shared.rules[(__u32)index % MAX_UNWIND_RULES];
-	}
+	recent = recent_rule(scratch, code);
+	if (code - recent->start >= recent->size && !search_rows(slot, code))
+		return WALK_NEEDS_RULE;
 	scratch->walker.found.rule = recent->rule;
 	return WALK_MORE;
 }

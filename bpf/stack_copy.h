@@ -85,7 +85,6 @@ WALK_ROUTINE int find_other_stack(__u32 slot)
 	if (!walker)
 		return false;
 	copy = &walker->copy;
-	walker->window_size = 0;
 
 	*copy = (struct stack_copying){ .next = walker->sample.registers.fp,
 					.last = walker->sample.registers.sp,

@@ -118,6 +118,12 @@ static __noinline bool select_exiting(struct selection *ret)
 	return thread->host_ids == host_ids;
 }
 
+/* Has every CPU consult the tables again. `occasion` must be new. */
+static __always_inline void change_selection(__u64 occasion)
+{
+	globals.shared.selection_changed = mix(settings.seed, occasion) >> 32;
+}
+
 /* Most of a host's ticks and switches are of processes that are not selected. Each costs one helper call. */
 static __always_inline bool is_known_unselected(__u32 *ret_generation)
 {
@@ -129,19 +135,28 @@ static __always_inline bool is_known_unselected(__u32 *ret_generation)
 	return globals.shared.unselected[host_pid % UNSELECTED_SLOTS] == generation + host_pid;
 }
 
-/* `generation` is from is_known_unselected(), and so from before the tables are consulted. */
-static __always_inline bool select_current(__u32 generation, struct selection *ret)
+/* A CPU mostly runs the process that it ran at its last sample, and then the tables need not be consulted. */
+static __always_inline bool select_again(struct task_ids ids, __u32 generation, struct selection *selection)
+{
+	selection->has_target &= selection->generation == generation && selection->ids.pid == ids.pid;
+	selection->generation = generation;
+	selection->ids = ids;
+	return selection->has_target || select_task(ids, selection);
+}
+
+/* `generation` is from is_known_unselected(). `selection` holds the slot's last one, or zeros. */
+static __always_inline bool select_current(__u32 generation, struct selection *selection)
 {
 	__u32 host_pid;
 
-	if (!select_task(current_ids(), ret)) {
+	if (!select_again(current_ids(), generation, selection)) {
 		if (!is_exiting(current_task())) {
 			host_pid = bpf_get_current_pid_tgid() >> 32;
 			globals.shared.unselected[host_pid % UNSELECTED_SLOTS] = generation + host_pid;
 			return false;
 		}
 		/* A thread loses its ids just before it ends, which says nothing about the rest of its process. */
-		if (!select_exiting(ret))
+		if (!select_exiting(selection))
 			return false;
 	}
 	return globals.shared.sampling &&

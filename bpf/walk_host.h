@@ -2,6 +2,7 @@
 #pragma once
 
 #include ARCH_HEADER
+#include "prefetch.h"
 #include "rule_lookup.h"
 #include "send.h"
 #include "walk/native.h"
@@ -42,6 +43,16 @@ WALK_INLINE struct thread_hint *walk_thread_hint(__u32 tid)
 	return &globals.thread_hints[tid % THREAD_HINTS];
 }
 
+WALK_INLINE __u64 *walk_passed_states(__u64 number)
+{
+	return globals.passed_states[number];
+}
+
+WALK_INLINE __u64 walk_code_generation(void)
+{
+	return globals.shared.code_generation;
+}
+
 WALK_INLINE const struct recipe_table *walk_recipes(void)
 {
 	return &globals.shared.recipes;
@@ -58,7 +69,7 @@ WALK_INLINE __u64 *sent_code_bucket(__u64 id)
 
 WALK_INLINE __u64 sent_code_mark(__u64 id)
 {
-	return (id ^ globals.shared.code_generation) * (MAX_FRAME_PATTERNS + 1);
+	return (id ^ walk_code_generation()) * (MAX_FRAME_PATTERNS + 1);
 }
 
 WALK_INLINE int walk_recall_code(__u64 id)
@@ -76,18 +87,18 @@ WALK_INLINE int walk_recall_code(__u64 id)
 	return -1;
 }
 
-WALK_INLINE void walk_send_code(struct walker *walker)
+WALK_INLINE bool walk_send_code(struct walker *walker)
 {
 	__u64 size, mark, *bucket;
 
 	/* Nothing else is live across the calls, or the compiler sets `size` aside before it has been checked. */
 	if (ring_fill() >= FILL_CODE)
-		return;
+		return false;
 	size = (walker->code_size + 7) & ~7ULL;
 	pin(size);
 	if (size > sizeof(walker->code_bytes) ||
 	    !send(&walker->code, sizeof(walker->code) + size, walker->code.flags & CODE_INCOMPLETE))
-		return;
+		return false;
 
 	bucket = sent_code_bucket(walker->code.id);
 	mark = sent_code_mark(walker->code.id) | walker->code.pattern;
@@ -96,4 +107,5 @@ WALK_INLINE void walk_send_code(struct walker *walker)
 	bucket[2] = bucket[1];
 	bucket[1] = bucket[0];
 	bucket[0] = mark;
+	return true;
 }

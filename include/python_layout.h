@@ -63,6 +63,7 @@ enum python_trait {
 	PYTHON_EARLY_REPRS = 1 << 26, /* as in `bytearray(b'')` for a subclass, and `KeyError('k',)` */
 	PYTHON_ESCAPES_BYTEARRAY_QUOTES = 1 << 27, /* also those that need no escape */
 	PYTHON_PARKS_THREADS = 1 << 28, /* some locks are a PyMutex, whose waiters each have a semaphore */
+	PYTHON_RESTARTS_CODE_VERSIONS = 1 << 29, /* each interpreter counts co_version from the start */
 };
 
 /* How a build hashes a str. */
@@ -91,6 +92,7 @@ struct python_layout {
 	__u32 interpreter_threads;
 	__u32 interpreter_gil; /* the pointer ceval.gil, from 3.12 */
 	__u32 interpreter_collecting; /* the int gc.collecting, from 3.9 */
+	__u32 interpreter_code_counter; /* the uint32 func_state.next_version, from 3.13 */
 
 	__u32 gil_holder; /* last_holder */
 	__u32 gil_locked;
@@ -181,6 +183,7 @@ struct python_globals {
 	__u64 code_type; /* PyCode_Type */
 	__u64 gil; /* the one struct _gil_runtime_state of 3.7 to 3.11 */
 	__u64 collecting; /* the one gc.collecting of 3.7 and 3.8 */
+	__u64 code_counter; /* _Py_next_func_version, in 3.12. Stripping hides it. */
 	__u64 hash_secret; /* _Py_HashSecret. 0 unless the walkers can read this interpreter's objects. */
 };
 

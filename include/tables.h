@@ -139,7 +139,7 @@ struct clock_state {
 
 /* Memory that both sides map. */
 struct shared {
-	/* Either side gives it a random value after a change that may select a process. */
+	/* Either side gives it a random value after a change to the processes or their configurations. */
 	__u32 selection_changed;
 	/* The kernel's own. It shares a page with the above, since they are all that most ticks touch. */
 	__u32 unselected[UNSELECTED_SLOTS];

@@ -23,8 +23,9 @@ $(CLANG) $(BPF_CFLAGS) $(BPF_CPPFLAGS) $(1) -c -o $@ $<
 $(LLVM_STRIP) --strip-debug $@
 endef
 
+# Only ARM's kernels run interpreters of 32 bits that have a layout.
 $(BUILD)/generated/%.bpf.o: bpf/pyperfd.bpf.c mk/bpf.mk $(wildcard bpf/*.h bpf/*/*.h walk/*.h include/*.h)
-	$(call compile_bpf,-DARCH_HEADER='"arch/$*.h"')
+	$(call compile_bpf,-DARCH_HEADER='"arch/$*.h"' $(if $(filter arm aarch64,$*),,-DWALK_ONLY_WIDE=true))
 
 $(BUILD)/generated/probe.bpf.o: bpf/probe.bpf.c include/probe_answers.h mk/bpf.mk
 	$(call compile_bpf)

@@ -4,33 +4,12 @@
  */
 #pragma once
 
-#include "walk/walker.h"
+#include "walk/stack_window.h"
 
-/* How far below a wanted slot the window starts: a frame's other slots lie just below its return address. */
-#define WINDOW_LEAD 64
 /* A frame pointer farther than this from the stack pointer is taken to be some other value. */
 #define MAX_GUESSED_FRAME (1 << 20)
 /* An anchor has only the low half of its address. One farther away than this is on another stack. */
 #define MAX_ANCHOR_DISTANCE (8 << 20)
-
-WALK_ROUTINE int move_window(__u32 slot, __u64 address)
-{
-	struct walker *walker = walker_at(slot);
-	__u64 lead = address % MIN_PAGE_SIZE, size;
-
-	if (lead > WINDOW_LEAD)
-		lead = WINDOW_LEAD;
-	size = rest_of_page(address - lead);
-	return walker && fetch_window(walker, address - lead, size < WINDOW_SIZE ? size : WINDOW_SIZE);
-}
-
-/* The word on the stack at `address`, or 0. */
-WALK_INLINE __u64 stack_word(struct walker *walker, __u32 slot, __u64 address)
-{
-	if (address - walker->window_start >= walker->window_size && !move_window(slot, address))
-		return 0;
-	return load_word(walker, REGION_WINDOW + address - walker->window_start);
-}
 
 WALK_INLINE __u64 stack_slot(struct walker *walker, __u32 slot, __u64 origin, __s16 index)
 {
@@ -95,7 +74,7 @@ WALK_INLINE int leave_frame(struct walker *walker, __u32 slot, const struct unwi
 
 WALK_INLINE struct known_rule *known_rule(struct walker *walker, __u64 key)
 {
-	return &walker->rules[hash_index(key, KNOWN_RULE_BITS)];
+	return table_entry(walker, rules, key, KNOWN_RULE_BITS);
 }
 
 /* A word of the sample's frames, or 0. */
@@ -258,7 +237,7 @@ WALK_INLINE void walk_native(struct walker *walker, __u32 slot)
 {
 	int status;
 
-	walker->window_size = walker->next_anchor = 0;
+	walker->next_anchor = 0;
 	status = native_walk(slot);
 	walker->sample.native_status = status == WALK_MORE ? WALK_TRUNCATED : status;
 }

@@ -83,16 +83,16 @@ WALK_INLINE __u64 fact_key(const struct walker *walker, enum fact_kind kind, __u
 }
 
 /* A fact is never 0, which says that it is not known. */
-WALK_INLINE __u64 recall(const struct walker *walker, __u64 key)
+WALK_INLINE __u64 recall(struct walker *walker, __u64 key)
 {
-	const struct fact *fact = &walker->caches.facts[hash_index(key, FACT_BITS)];
+	const struct fact *fact = table_entry(walker, caches.facts, key, FACT_BITS);
 
 	return fact->key == key ? fact->value : 0;
 }
 
 WALK_INLINE void remember(struct walker *walker, __u64 key, __u64 value)
 {
-	walker->caches.facts[hash_index(key, FACT_BITS)] = (struct fact){ key, value };
+	*table_entry(walker, caches.facts, key, FACT_BITS) = (struct fact){ key, value };
 }
 
 WALK_INLINE const struct recipe_name *name_at(__u32 name)
@@ -220,7 +220,7 @@ WALK_INLINE bool learn_type(struct walker *walker, __u32 slot)
 
 WALK_INLINE bool is_same_type(struct walker *walker, const struct known_type *type)
 {
-	return !is_class(type->flags) || type->checked == walker->object_salt ||
+	return !is_class(type->flags) || type->checked == walker->walks ||
 	       (type->version &&
 		fetch(walker, REGION_WORD, walker->reader.type_address + walker->target.objects.type_version,
 		      4) &&
@@ -229,7 +229,7 @@ WALK_INLINE bool is_same_type(struct walker *walker, const struct known_type *ty
 
 WALK_INLINE struct known_type *known_type(struct walker *walker)
 {
-	return &walker->caches.types[hash_index(walker->reader.type_address, KNOWN_TYPE_BITS)];
+	return table_entry(walker, caches.types, walker->reader.type_address, KNOWN_TYPE_BITS);
 }
 
 /* Whether the open object's members reach into a page that could not be read. Most strs are smaller than their type says. */
@@ -270,7 +270,7 @@ WALK_ROUTINE __u32 open_object(__u32 slot, __u64 address, __u64 size)
 			goto unreadable;
 		reader->type.key = fact_key(walker, FACT_TYPE, reader->type_address);
 	}
-	reader->type.checked = walker->object_salt;
+	reader->type.checked = walker->walks;
 	*known_type(walker) = reader->type;
 	if (!lacks_members(walker))
 		return reader->type.kind;

@@ -14,6 +14,7 @@
 #include "frame_offset.h"
 #include "walk/python_code.h"
 #include "walk/python_thread.h"
+#include "walk/stack_window.h"
 
 /* FRAME_OWNED_BY_THREAD is on the data stack. From 3.12, owners from 3 up are entry frames. */
 #define OWNER_THREAD 0
@@ -39,6 +40,7 @@ WALK_INLINE bool shift_cframes(struct walker *walker)
 	struct frame_walk *walk = &walker->python;
 	__u64 last = layout->cframe_frame > layout->cframe_previous ? layout->cframe_frame :
 								      layout->cframe_previous;
+	__s64 at;
 
 	walk->cframe = walk->outer_cframe;
 	walk->frame = walk->outer_frame;
@@ -47,10 +49,11 @@ WALK_INLINE bool shift_cframes(struct walker *walker)
 	if (!walk->outer_cframe)
 		return true;
 
-	if (!fetch(walker, REGION_WORD, walk->outer_cframe, last + walker->target.word_size))
+	at = fetch_local(walker, REGION_WORD, walk->outer_cframe, last + walker->target.word_size);
+	if (at < 0)
 		return false;
-	walk->outer_frame = load_word(walker, REGION_WORD + layout->cframe_frame);
-	walk->outer_previous = load_word(walker, REGION_WORD + layout->cframe_previous);
+	walk->outer_frame = load_word(walker, at + layout->cframe_frame);
+	walk->outer_previous = load_word(walker, at + layout->cframe_previous);
 	return true;
 }
 
@@ -90,7 +93,7 @@ WALK_INLINE __s64 fetch_frame(struct walker *walker, __u64 frame)
 	if (!in_window(walker, frame, span)) {
 		if (walker->target.layout.frame_owner == PYTHON_ABSENT || !walker->python.on_data_stack ||
 		    on_native_stack)
-			return fetch(walker, REGION_FRAME, frame, span) ? REGION_FRAME : -1;
+			return fetch_local(walker, REGION_FRAME, frame, span);
 
 		/* The data stack grows upwards, so the callers lie just below. */
 		if (below > WINDOW_SIZE - STRUCT_SIZE / 4)
@@ -123,9 +126,11 @@ WALK_INLINE __s64 instruction_offset(struct walker *walker, __u64 at, __u64 code
 	return (__s64)(load_word(walker, at + layout->frame_instruction) - bytecode);
 }
 
+/* Without a size any offset passes, so that code which cannot be read does not cost its callers. */
 WALK_INLINE bool offset_fits(const struct known_object *known, __s64 offset)
 {
-	return offset == OFFSET_UNKNOWN || (__u64)(offset + CODE_UNIT) <= known->bytecode_size + CODE_UNIT;
+	return (__u64)(offset + CODE_UNIT) <= (__u64)known->bytecode_size + CODE_UNIT ||
+	       !known->bytecode_size || offset == OFFSET_UNKNOWN;
 }
 
 /* Its address is among the walker's `frames` already. */
@@ -285,6 +290,9 @@ WALK_ROUTINE int next_run(__u32 slot, int failed)
 		return enter_next_state(walker);
 	}
 
+	/* Entry frames say all that is needed of the other runs. */
+	if (walker->target.layout.traits & PYTHON_ENTRY_FRAMES)
+		walk->outer_previous = 0;
 	walk->in_first_run = false;
 	return shift_cframes(walker) ? WALK_MORE : WALK_FAILED;
 }
@@ -315,7 +323,8 @@ WALK_INLINE void walk_python(struct walker *walker, __u32 slot)
 		walker->python = (struct frame_walk){};
 		walker->notes = (struct frame_notes){};
 		walker->window_size = 0;
-		forget_objects(walker);
+		fetch_stack(walker, slot, walker->search.stack_end);
+		recall_objects(walker);
 		walked = python_walk(slot);
 		status = walked == WALK_COMPLETE ? status : walked;
 		walker->notes.incomplete |= status != WALK_COMPLETE;

@@ -2,8 +2,8 @@
  * Gives each code object an id, and sends its name, file and line table the first time that id is seen.
  *
  * An address is no identity: code that is compiled, run and freed in a loop gets the same addresses for
- * itself and its strings nearly every time. From 3.12 co_version tells such objects apart. Before that, only
- * the contents of the name, the file name and the line table can.
+ * itself and its strings nearly every time. From 3.12 co_version tells such objects apart, though from 3.13 only
+ * those of one interpreter. Otherwise only the contents of the name, the file name and the line table can.
  */
 #pragma once
 
@@ -126,13 +126,13 @@ WALK_INLINE void add_digest_to_id(struct walker *walker, __u32 digest)
 WALK_INLINE __u32 file_digest(struct walker *walker, __u32 slot)
 {
 	__u64 file = load_word(walker, REGION_CODE + walker->target.layout.code_file);
-	struct known_object *known = known_object(walker, file);
+	const struct known_object *known = known_object(walker, file);
+	struct known_object *added;
 
-	if (known->key != object_key(walker, file)) {
-		known->key = object_key(walker, file);
-		known->id = text_digest(slot, file);
-	}
-	return known->id;
+	if (known->key == object_key(walker, file))
+		return known->id;
+	added = add_known_object(walker, file);
+	return added->id = text_digest(slot, file);
 }
 
 WALK_INLINE void add_contents_to_id(struct walker *walker, __u32 slot)
@@ -161,6 +161,16 @@ WALK_INLINE void add_contents_to_id(struct walker *walker, __u32 slot)
 	add_digest_to_id(walker, text_digest(slot, load_word(walker, REGION_CODE + layout->code_name)));
 }
 
+/* Of the code object in REGION_CODE. Once the versions have run out, each gets 0. */
+WALK_INLINE bool has_unique_version(const struct walker *walker)
+{
+	const struct python_layout *layout = &walker->target.layout;
+
+	return layout->code_version != PYTHON_ABSENT &&
+	       load_u32(walker, REGION_CODE + layout->code_version) &&
+	       !(layout->traits & PYTHON_RESTARTS_CODE_VERSIONS && walker->search.has_subinterpreters);
+}
+
 /* Sets the id of the code record, for the code object at `address`, which is in REGION_CODE if `readable`. */
 WALK_INLINE void identify_code(struct walker *walker, __u32 slot, __u64 address, bool readable)
 {
@@ -172,7 +182,7 @@ WALK_INLINE void identify_code(struct walker *walker, __u32 slot, __u64 address,
 	if (readable) {
 		add_to_id(walker, load_word(walker, REGION_CODE + layout->code_name));
 		add_to_id(walker, load_u32(walker, REGION_CODE + layout->code_first_line));
-		if (layout->code_version != PYTHON_ABSENT)
+		if (has_unique_version(walker))
 			add_to_id(walker, load_u32(walker, REGION_CODE + layout->code_version));
 		else
 			add_contents_to_id(walker, slot);
@@ -203,7 +213,9 @@ WALK_INLINE void send_code_if_new(struct walker *walker, __u32 slot, __u64 addre
 	is_new = pattern < 0;
 	if (is_new && readable)
 		pattern = match_pattern(walker, slot);
+	walker->doubts += !readable;
 	if (pattern < 0 && readable) {
+		walker->doubts++;
 		walker->code.id ^= ID_UNCOMPARED;
 		pattern = walk_recall_code(walker->code.id);
 		is_new = pattern < 0;
@@ -213,8 +225,9 @@ WALK_INLINE void send_code_if_new(struct walker *walker, __u32 slot, __u64 addre
 	if (is_new && walker->python.code_bytes_sent < MAX_CODE_BYTES_PER_SAMPLE) {
 		describe_code(slot, readable);
 		walker->python.code_bytes_sent += sizeof(walker->code) + walker->code_size;
-		walk_send_code(walker);
+		is_new = !walk_send_code(walker);
 	}
+	walker->doubts += is_new;
 }
 
 /* The frame between a class and its __init__, which tracebacks leave out too. Its file is its own name. */
@@ -232,37 +245,58 @@ WALK_INLINE bool is_init_shim(const struct walker *walker)
 WALK_ROUTINE int cache_code(__u32 slot, __u64 address)
 {
 	struct walker *walker = walker_at(slot);
-	/* Without a size any offset passes, so that code which cannot be read does not cost its callers. */
-	struct known_object code = { .bytecode_size = ~0ULL - CODE_UNIT };
 	const struct python_layout *layout;
+	struct known_object *known;
 	bool readable;
 
 	if (!walker || fetch_code(walker, address, &readable) != WALK_MORE)
 		return WALK_FAILED;
 	layout = &walker->target.layout;
 
-	if (!readable || !is_init_shim(walker)) {
+	if (readable && is_init_shim(walker))
+		walker->code.id = walker->code.pattern = 0;
+	else
 		send_code_if_new(walker, slot, address, readable);
-		code.id = walker->code.id;
-		code.pattern = walker->code.pattern;
-	}
-	if (readable && walker->target.globals.hash_secret)
-		code.flags = load_u32(walker, REGION_CODE + walker->target.objects.code_flags);
-	if (readable && layout->code_bytecode != PYTHON_ABSENT) {
-		code.bytecode_size = load_word(walker, REGION_CODE + layout->object_size) * CODE_UNIT;
-		code.bytecode_copies = load_word(walker, REGION_CODE + layout->code_bytecode_copies);
-	}
 
-	code.key = object_key(walker, address);
-	*known_object(walker, address) = code;
+	known = add_known_object(walker, address);
+	*known = (struct known_object){ known->key, walker->code.id, .pattern = walker->code.pattern };
+	if (readable && walker->target.globals.hash_secret)
+		known->flags = load_u32(walker, REGION_CODE + walker->target.objects.code_flags);
+	if (readable && layout->code_bytecode != PYTHON_ABSENT) {
+		known->bytecode_size = load_word(walker, REGION_CODE + layout->object_size) * CODE_UNIT;
+		known->bytecode_copies = load_word(walker, REGION_CODE + layout->code_bytecode_copies);
+	}
 	return WALK_MORE;
 }
 
 /* NULL if something else is at that address. */
 WALK_INLINE const struct known_object *know_code(struct walker *walker, __u32 slot, __u64 address)
 {
-	const struct known_object *known = known_object(walker, address);
+	const struct known_object *places = object_places(walker, address);
 
-	return known->key == object_key(walker, address) || cache_code(slot, address) == WALK_MORE ? known :
-												     0;
+	if (places[1].key == object_key(walker, address))
+		return &places[1];
+	return places->key == object_key(walker, address) || cache_code(slot, address) == WALK_MORE ? places :
+												      0;
+}
+
+/*
+ * Every new code object takes its co_version from a counter. While that stands still no address is given to other
+ * code, so what earlier samples have read still holds. It sticks at 0 once it has wrapped, and interpreters that
+ * run in parallel may lose each other's steps. A free-threaded build moves the table of a code object's copies.
+ */
+WALK_INLINE void recall_objects(struct walker *walker)
+{
+	const struct target *target = &walker->target;
+	__u64 counter = target->globals.code_counter;
+
+	if (target->layout.interpreter_code_counter != PYTHON_ABSENT)
+		counter = walker->search.interpreter + target->layout.interpreter_code_counter;
+
+	forget_objects(walker);
+	if (counter && !walker->search.has_subinterpreters &&
+	    target->layout.code_bytecode_copies == PYTHON_ABSENT && fetch(walker, REGION_WORD, counter, 4) &&
+	    load_u32(walker, REGION_WORD))
+		walker->object_salt = mix(mix(walker->sample.header.image, load_u32(walker, REGION_WORD)),
+					  walker->doubts + walk_code_generation());
 }

@@ -36,6 +36,23 @@ WALK_INLINE bool owns_state(const struct sample_record *sample, __u64 ident, boo
 	return sample->thread_pointer - ident < MAX_PTHREAD_SIZE;
 }
 
+WALK_INLINE __u64 *passed_states_of(const struct walker *walker, __u64 ident)
+{
+	return walk_passed_states(
+		hash_index(ident / MAX_PTHREAD_SIZE + walker->sample.header.image, PASSED_STATE_BITS));
+}
+
+/* Then one search of a long list spares all the threads before this one theirs. */
+WALK_INLINE void note_passed_state(const struct walker *walker, __u64 ident, __u64 state)
+{
+	__u64 *states = passed_states_of(walker, ident);
+
+	if (walker->search.notes_states && states[0] != state) {
+		states[1] = states[0];
+		states[0] = state;
+	}
+}
+
 /* Notes the state if it is this thread's. WALK_COMPLETE if it also has frames. */
 WALK_ROUTINE int inspect_state(__u32 slot, __u64 state)
 {
@@ -51,8 +68,10 @@ WALK_ROUTINE int inspect_state(__u32 slot, __u64 state)
 
 	search->next_thread = load_word(walker, REGION_FRAME + layout->thread_next);
 	ident = load_word(walker, REGION_FRAME + layout->thread_id);
-	if (!ident || !owns_state(&walker->sample, ident, !search->next_thread))
+	if (!ident || !owns_state(&walker->sample, ident, !search->next_thread)) {
+		note_passed_state(walker, ident, state);
 		return WALK_MORE;
+	}
 
 	if (!search->count) {
 		walker->sample.thread_ident = ident;
@@ -91,6 +110,8 @@ WALK_INLINE int search_step(struct walker *walker, __u32 slot)
 	    !read_word(walker, interpreter + layout->interpreter_next, &search->next_interpreter))
 		return WALK_FAILED;
 	search->threads_left = search->thread_limit;
+	search->has_subinterpreters |= search->next_interpreter != 0;
+	search->notes_states = !search->has_subinterpreters && !(layout->traits & PYTHON_KEEPS_DEAD_THREADS);
 	return WALK_MORE;
 }
 
@@ -129,6 +150,26 @@ WALK_INLINE bool may_be_dead(struct walker *walker)
 		 holder == walker->search.state);
 }
 
+/* The thread's pthread_self() lies in the page of its pointer, or in the one before. */
+WALK_INLINE bool try_passed_states(struct walker *walker, __u32 slot, __u64 interpreter)
+{
+	KEEP_LOOP
+	for (__u64 i = 0; i < 2 * PASSED_STATE_WAYS && !walker->search.count; i++) {
+		__u64 ident =
+			walker->sample.thread_pointer - opaque(i) / PASSED_STATE_WAYS * MAX_PTHREAD_SIZE;
+		__u64 state = passed_states_of(walker, ident)[opaque(i) % PASSED_STATE_WAYS];
+
+		if (state)
+			inspect_state(slot, state);
+	}
+	if (walker->search.count && walker->search.interpreter == interpreter)
+		return true;
+
+	/* One without frames may have been freed. */
+	walker->search.count = walker->search.state = walker->sample.thread_ident = 0;
+	return false;
+}
+
 /* Fills in walker->search. WALK_COMPLETE unless states may be missing, even if the thread has none. */
 WALK_ROUTINE int find_thread_states(__u32 slot)
 {
@@ -149,7 +190,7 @@ WALK_ROUTINE int find_thread_states(__u32 slot)
 	if (hint->key != key)
 		*hint = (struct thread_hint){ .key = key };
 
-	*search = (struct thread_search){};
+	*search = (struct thread_search){ .stack_end = hint->stack_end };
 	if (!first_interpreter(walker, hint->state, &first))
 		return WALK_FAILED;
 	if (!first)
@@ -158,6 +199,10 @@ WALK_ROUTINE int find_thread_states(__u32 slot)
 	/* Only the main interpreter's states are hinted, and it is first only while it is alone. */
 	if (hint->state && inspect_state(slot, hint->state) == WALK_COMPLETE && search->interpreter == first)
 		return WALK_COMPLETE;
+	if (!hint->state && !hint->searched && try_passed_states(walker, slot, first)) {
+		hint->state = search->state;
+		return WALK_COMPLETE;
+	}
 
 	quick = hint->searched && !search->count && now - hint->searched < FULL_SEARCH_INTERVAL_NS;
 	search->count = 0;

@@ -191,7 +191,7 @@ WALK_ROUTINE int take_step(__u32 slot)
 	}
 
 	key = step_key(walker, step);
-	known = &walker->caches.steps[hash_index(key, KNOWN_STEP_BITS)];
+	known = table_entry(walker, caches.steps, key, KNOWN_STEP_BITS);
 	if (known->key != key) {
 		__u64 object = follow_step(walker, slot, step);
 

@@ -26,6 +26,11 @@
 
 /* The host defines WALK_ROUTINE, and CODE_PART_LIMIT: the most it copies of a name or a line table. */
 
+/* It may also say that every target which it can walk has 64 bits, which makes the code much shorter. */
+#ifndef WALK_ONLY_WIDE
+#define WALK_ONLY_WIDE false
+#endif
+
 #define WALK_INLINE static inline __attribute__((always_inline))
 
 /* Keeps the compiler from checking one copy of a value and using another, which loses the verifier. */
@@ -47,6 +52,14 @@
 #define KEEP_LOOP _Pragma("nounroll")
 #else
 #define KEEP_LOOP
+#endif
+
+/* The walker of user space comes from calloc(), which does not align it. */
+#define CACHE_LINE 64
+#ifdef __bpf__
+#define LINE_ALIGNED __attribute__((aligned(CACHE_LINE)))
+#else
+#define LINE_ALIGNED
 #endif
 
 /*
@@ -84,15 +97,17 @@
 /* The regions of a walker's memory. */
 #define WINDOW_SIZE 2048
 #define STRUCT_SIZE 512
+#define STACK_WINDOW_SIZE 12288
 enum region {
-	REGION_WINDOW = 0, /* a stretch of Python's data stack, later of the native stack */
+	REGION_WINDOW = 0, /* a stretch of Python's data stack */
 	REGION_FRAME = WINDOW_SIZE, /* a thread state, or a frame outside the window */
 	REGION_CODE = REGION_FRAME + STRUCT_SIZE,
 	REGION_TEXT = REGION_CODE + STRUCT_SIZE,
 	REGION_WORD = REGION_TEXT + STRUCT_SIZE,
-	MEMORY_SIZE = REGION_WORD + STRUCT_SIZE,
+	REGION_STACK = REGION_WORD + STRUCT_SIZE, /* a stretch of the native stack */
+	MEMORY_SIZE = REGION_STACK + STACK_WINDOW_SIZE,
 
-	/* These share the window, between its two uses. */
+	/* These use the window, once the frames have been walked. */
 	REGION_OBJECT = REGION_WINDOW + STRUCT_SIZE,
 	REGION_TYPE = REGION_OBJECT + STRUCT_SIZE,
 	REGION_KEYS = REGION_TYPE + STRUCT_SIZE,
@@ -107,13 +122,19 @@ struct thread_hint {
 	__u64 state;
 	__u64 searched; /* when a search of all threads last found no frames */
 	__u32 failed;
-	__u32 unused;
+	__u32 stack_end; /* the low half of where its last whole native walk ended */
 };
+
+/* The states that searches have passed, by their threads' pthread_self(). They are hints too. */
+#define PASSED_STATE_BITS 14
+#define PASSED_STATE_WAYS 2
 
 struct thread_search {
 	__u64 next_interpreter, next_thread;
 	__u32 interpreters, threads_left, thread_limit;
 	__u32 count;
+	__u32 stack_end; /* the hint's */
+	bool has_subinterpreters, notes_states;
 	__u64 state, interpreter; /* the innermost state with frames, else any of this thread's */
 	__u64 tops[MAX_THREAD_STATES]; /* each state's `thread_frame` member, innermost first */
 };
@@ -130,20 +151,29 @@ struct frame_walk {
 	__u32 code_bytes_sent;
 };
 
+/* What REGION_STACK holds. The host clears it for each sample. */
+struct stack_window {
+	__u64 start, size;
+	__u64 end; /* where the stack probably ends, or 0 */
+};
+
 /* The kernel's, while it copies a stack. */
 struct stack_copying {
 	__u64 next, last; /* of the stretch or the chain in hand */
 	__u64 own_last, other_start, other_last;
 };
 
-/* Within one sample an address is an identity, so a code object or a file name is read only once. */
+/*
+ * Within one sample an address is an identity, so a code object or a file name is read only once. See
+ * recall_objects() for when that holds for longer.
+ */
 struct known_object {
-	__u64 key; /* the address, salted for this sample */
+	__u64 key; /* the address, salted */
 	__u64 id; /* or a file name's digest. 0 for code whose frames are left out. */
-	__u64 bytecode_size;
 	__u64 bytecode_copies;
-	__u32 flags; /* co_flags, or 0 if objects cannot be read */
-	__u32 pattern;
+	__u32 bytecode_size; /* 0 if it is not known */
+	__u16 flags; /* of co_flags, or 0 if objects cannot be read */
+	__u16 pattern;
 };
 
 /* Bits of co_flags: those of coroutines and asynchronous generators, and those of any code that can be suspended. */
@@ -159,7 +189,7 @@ struct known_rule {
 	struct unwind_rule rule;
 };
 
-#define KNOWN_OBJECT_BITS 6
+#define KNOWN_OBJECT_BITS 9
 #define KNOWN_RULE_BITS 10
 
 /*
@@ -182,11 +212,16 @@ struct walker {
 	__u64 next_anchor; /* the Python frames before this one have none that the native walk could skip to */
 	__u64 lines_next, lines_end; /* of a line table that is being digested; the end is 0 at first */
 	__u64 object_salt;
+	__u64 walks; /* tells this one from all before */
+	__u64 doubts; /* counts the known objects that must not outlast their sample */
 	__u64 window_start, window_size;
+	struct stack_window stack;
 	__u64 used; /* words after the sample */
 	__u64 code_size; /* bytes after the code record */
-	__u64 memory[MEMORY_SIZE / 8];
-	struct known_object objects[1 << KNOWN_OBJECT_BITS];
+	union {
+		__u64 memory[MEMORY_SIZE / 8];
+		__u32 memory_halves[MEMORY_SIZE / 4];
+	} LINE_ALIGNED;
 
 	struct code_record code;
 	__u8 code_bytes[CODE_PARTS * CODE_PART_LIMIT + 8];
@@ -194,19 +229,27 @@ struct walker {
 	struct sample_record sample;
 	__u64 words[SAMPLE_FRAME_WORDS + MAX_STACK_COPY / 8];
 
-	struct known_rule rules[1 << KNOWN_RULE_BITS];
+	struct known_rule rules[1 << KNOWN_RULE_BITS] LINE_ALIGNED;
+	struct known_object objects[1 << KNOWN_OBJECT_BITS][2]; /* the newer first */
 	struct object_caches caches;
 };
 
 /* What the host provides. */
 WALK_INLINE struct walker *walker_at(__u32 slot);
 WALK_INLINE bool walk_read(void *out, __u64 size, __u64 address);
+/* Of a part of the walker that the next sample is likely to use too. */
+WALK_INLINE void walk_note_use(struct walker *walker, const void *entry);
 WALK_INLINE __u64 walk_seed(void);
 WALK_INLINE struct thread_hint *walk_thread_hint(__u32 tid);
+/* PASSED_STATE_WAYS of them, for a number of PASSED_STATE_BITS. */
+WALK_INLINE __u64 *walk_passed_states(__u64 number);
 WALK_INLINE const struct recipe_table *walk_recipes(void);
+/* It changes whenever the code objects that were sent are to be sent again. */
+WALK_INLINE __u64 walk_code_generation(void);
 /* The pattern of the code object in hand if it has been sent, and otherwise -1. */
 WALK_INLINE int walk_recall_code(__u64 id);
-WALK_INLINE void walk_send_code(struct walker *walker);
+/* Returns whether it was sent. */
+WALK_INLINE bool walk_send_code(struct walker *walker);
 /* Sets `found` and returns WALK_MORE; or WALK_NEEDS_RULE, or WALK_FAILED if `pc` is no code. */
 WALK_ROUTINE int walk_find_rule(__u32 slot, __u64 pc);
 /* Sets `found` to the evaluation loop and the rule that leaves it from an anchor, if that is known. */
@@ -214,15 +257,31 @@ WALK_ROUTINE int walk_find_anchor_rule(__u32 slot);
 /* Sets `found_register` to a register of the innermost frame, by DWARF's number, if the host has those. */
 WALK_ROUTINE int walk_find_register(__u32 slot, __u32 number);
 
+/* The compiler would work out the address of each of the entry's members from the table's, but for the pin. */
+#define table_entry(walker, table, key, bits)                                 \
+	({                                                                    \
+		__auto_type entry_ = &(walker)->table[hash_index(key, bits)]; \
+		pin(entry_);                                                  \
+		walk_note_use(walker, entry_);                                \
+		entry_;                                                       \
+	})
+
 WALK_INLINE __u64 rest_of_page(__u64 address)
 {
 	return MIN_PAGE_SIZE - (address & (MIN_PAGE_SIZE - 1));
 }
 
+WALK_INLINE __u64 size_of_region(enum region region)
+{
+	if (region == REGION_STACK)
+		return STACK_WINDOW_SIZE;
+	return region == REGION_WINDOW ? WINDOW_SIZE : STRUCT_SIZE;
+}
+
 WALK_INLINE bool fetch(struct walker *walker, enum region region, __u64 address, __u64 size)
 {
 	pin(size);
-	if (size > (region == REGION_WINDOW ? WINDOW_SIZE : STRUCT_SIZE))
+	if (size > size_of_region(region))
 		return false;
 	return walk_read(&walker->memory[region / 8], size, address);
 }
@@ -245,7 +304,7 @@ WALK_INLINE bool in_window(const struct walker *walker, __u64 address, __u64 siz
 /* `at` counts bytes from the start of the walker's memory. */
 WALK_INLINE __u32 load_u32(const struct walker *walker, __u64 at)
 {
-	return walker->memory[at / 8 % (MEMORY_SIZE / 8)] >> (at & 4) * 8;
+	return walker->memory_halves[at / 4 % (MEMORY_SIZE / 4)];
 }
 
 WALK_INLINE __u8 load_u8(const struct walker *walker, __u64 at)
@@ -256,7 +315,9 @@ WALK_INLINE __u8 load_u8(const struct walker *walker, __u64 at)
 /* A pointer or a size, of the target's width. Free of branches, which would multiply the verifier's work. */
 WALK_INLINE __u64 load_word(const struct walker *walker, __u64 at)
 {
-	return walker->memory[at / 8 % (MEMORY_SIZE / 8)] >> (at & 4) * 8 & walker->target.word_mask;
+	__u64 word = walker->memory[at / 8 % (MEMORY_SIZE / 8)];
+
+	return WALK_ONLY_WIDE ? word : word >> (at & 4) * 8 & walker->target.word_mask;
 }
 
 WALK_INLINE bool read_word(struct walker *walker, __u64 address, __u64 *ret)
@@ -269,18 +330,36 @@ WALK_INLINE bool read_word(struct walker *walker, __u64 address, __u64 *ret)
 
 WALK_INLINE void forget_objects(struct walker *walker)
 {
-	walker->object_salt += GOLDEN_RATIO;
-}
-
-/* The place for an object, which holds another if the keys differ. */
-WALK_INLINE struct known_object *known_object(struct walker *walker, __u64 address)
-{
-	return &walker->objects[hash_index(address, KNOWN_OBJECT_BITS)];
+	walker->object_salt = ++walker->walks * GOLDEN_RATIO;
 }
 
 WALK_INLINE __u64 object_key(const struct walker *walker, __u64 address)
 {
 	return address ^ walker->object_salt;
+}
+
+/* Forked processes have the same code at the same addresses, under other ids. */
+WALK_INLINE struct known_object *object_places(struct walker *walker, __u64 address)
+{
+	return *table_entry(walker, objects, address + walker->sample.header.pid, KNOWN_OBJECT_BITS);
+}
+
+/* It is another object's if the keys differ. */
+WALK_INLINE const struct known_object *known_object(struct walker *walker, __u64 address)
+{
+	const struct known_object *places = object_places(walker, address);
+
+	return places + (places->key != object_key(walker, address));
+}
+
+/* A place with the object's key, for the caller to fill in. */
+WALK_INLINE struct known_object *add_known_object(struct walker *walker, __u64 address)
+{
+	struct known_object *places = object_places(walker, address);
+
+	places[1] = places[0];
+	places->key = object_key(walker, address);
+	return places;
 }
 
 /* Room for one frame of either kind after the sample, or NULL. */

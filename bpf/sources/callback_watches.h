@@ -47,16 +47,13 @@ WALK_ROUTINE int update_watch(__u32 slot)
 WALK_ROUTINE int look_at_thread(__u32 slot)
 {
 	struct scratch *scratch = scratch_at(slot);
-	const struct process_config *config;
 
 	/* An exiting task's watch has been deleted for good. */
 	if (!settings.look_period || !scratch || is_exiting(current_task()) || !read_user_state(scratch))
 		return false;
-	config = bpf_map_lookup_elem(&configs, &scratch->selection.config_image);
-	if (!config || !config->target.has_python)
+	if (!load_target(scratch) || !scratch->walker.target.has_python)
 		return false;
 
-	scratch->walker.target = config->target;
 	find_thread_states(slot);
 	return read_loop_state(slot);
 }

@@ -57,7 +57,7 @@ int on_call(struct bpf_raw_tracepoint_args *context)
 	const void *registers = (const void *)context->args[0];
 	enum memory_call call = arch_memory_call(registers, context->args[1]);
 	__u64 mask, first, count, third, host_ids;
-	struct selection selection;
+	struct selection selection = {};
 	enum range_change change;
 	__u32 generation;
 

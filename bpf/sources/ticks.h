@@ -81,7 +81,7 @@ static __always_inline void pause_if_slow(struct scratch *scratch, __u64 start)
 	pace->counted_until = start + tick_span();
 	skip_until(scratch, end);
 	/* If another process takes the CPU now, its next tick must get far enough to end the count. */
-	globals.shared.selection_changed = mix(settings.seed, end) >> 32;
+	change_selection(end);
 }
 
 /* The clocks run a little fast to make up for their next restart, which may not come while user space lags. */

@@ -15,7 +15,6 @@
 WALK_ROUTINE int identify_site(__u32 slot)
 {
 	struct scratch *scratch = scratch_at(slot);
-	const struct process_config *config;
 	struct sample_record *sample;
 
 	if (!scratch || !read_user_state(scratch))
@@ -26,11 +25,8 @@ WALK_ROUTINE int identify_site(__u32 slot)
 	if (!(sample->flags & SAMPLE_RUNNABLE))
 		sample->site = mix(mix(sample->site, sample->registers.pc), sample->registers.sp);
 
-	config = bpf_map_lookup_elem(&configs, &scratch->selection.config_image);
-	if (config && config->target.has_python) {
-		scratch->walker.target = config->target;
+	if (load_target(scratch) && scratch->walker.target.has_python)
 		digest_python(&scratch->walker, slot);
-	}
 	return 0;
 }
 

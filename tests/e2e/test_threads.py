@@ -63,6 +63,17 @@ def turns(python, seconds_for):
     return [python, TARGETS / "short_threads.py", 0.6]
 
 
+def test_threads_that_another_threads_search_has_passed_get_their_own_frames(pyperfd, python):
+    """The oldest works first, and its state is the last in the interpreter's list."""
+    profile = pyperfd.record_work([python, TARGETS / "many_threads.py", 100], "-F", FREQUENCY, "--threads")
+    jobs = {int(tid): job for tid, job in profile.facts["jobs"].items()}
+    assert profile.facts["idents"] < len(jobs), "the C library did not reuse the threads' memory"
+
+    job_of = first_of(jobs.values())
+    profile.expect(lambda stack: job_of(stack) in (None, jobs.get(stack.tid)), 1)
+    assert len({job_of(stack) for stack in profile} - {None}) > 0.95 * len(jobs)
+
+
 @pytest.mark.portable
 def test_a_short_thread_never_gets_its_predecessors_frames_or_name(turns):
     jobs = {int(tid): job for tid, job in turns.facts["jobs"].items()}

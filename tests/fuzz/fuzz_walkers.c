@@ -22,6 +22,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static struct walker the_walker;
 static struct thread_hint the_hint;
+static __u64 the_passed_states[PASSED_STATE_WAYS];
 static uint8_t memory[4 * MIN_PAGE_SIZE];
 
 WALK_INLINE struct walker *walker_at(_unused_ __u32 slot)
@@ -37,6 +38,10 @@ WALK_INLINE bool walk_read(void *out, __u64 size, __u64 address)
 	return true;
 }
 
+WALK_INLINE void walk_note_use(_unused_ struct walker *walker, _unused_ const void *entry)
+{
+}
+
 WALK_INLINE __u64 walk_seed(void)
 {
 	return 1;
@@ -45,6 +50,16 @@ WALK_INLINE __u64 walk_seed(void)
 WALK_INLINE struct thread_hint *walk_thread_hint(_unused_ __u32 tid)
 {
 	return &the_hint;
+}
+
+WALK_INLINE __u64 *walk_passed_states(_unused_ __u64 number)
+{
+	return the_passed_states;
+}
+
+WALK_INLINE __u64 walk_code_generation(void)
+{
+	return 0;
 }
 
 WALK_INLINE const struct recipe_table *walk_recipes(void)
@@ -59,11 +74,12 @@ WALK_INLINE int walk_recall_code(_unused_ __u64 id)
 	return -1;
 }
 
-WALK_INLINE void walk_send_code(struct walker *walker)
+WALK_INLINE bool walk_send_code(struct walker *walker)
 {
 	struct code_view view;
 
 	assert(code_view_parse(&walker->code, sizeof(walker->code) + walker->code_size, &view) == 0);
+	return true;
 }
 
 WALK_ROUTINE int walk_find_rule(_unused_ __u32 slot, __u64 pc)
@@ -108,6 +124,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	memcpy(memory, data + 8, size - 8);
 	memset(&the_walker, 0, sizeof(the_walker));
 	the_hint = (struct thread_hint){};
+	memset(the_passed_states, 0, sizeof(the_passed_states));
 	describe(&the_walker.target, layout);
 	the_walker.sample.thread_pointer = THREAD_POINTER;
 	the_walker.sample.registers = (struct registers){ .pc = BASE + 9, .sp = BASE + 24 };

@@ -131,6 +131,16 @@ static void optional_offsets_need_evidence(void **state)
 	assert_false(knows_gil(*state, debug, OTHER_SIZE));
 }
 
+static void the_code_counter_is_trusted_only_in_a_runtime_of_a_known_size(void **state)
+{
+	struct layout unsure = choose(*state, x86("3.14.8"), OTHER_SIZE);
+
+	assert_int_equal(unsure.offsets.walker.interpreter_code_counter, PYTHON_ABSENT);
+	assert_int_not_equal(choose(*state, x86("3.14.9"), unsure.offsets.runtime_size)
+				     .offsets.walker.interpreter_code_counter,
+			     PYTHON_ABSENT);
+}
+
 static struct layout *add_variant(struct layout_set *set, const char *version, uint32_t runtime_size)
 {
 	struct layout layout = choose(set, x86("3.12.0"), OTHER_SIZE);
@@ -233,6 +243,7 @@ int main(void)
 		WITH_LAYOUTS(unknown_builds_get_no_layout),
 		WITH_LAYOUTS(a_layout_from_headers_alone_says_so),
 		WITH_LAYOUTS(optional_offsets_need_evidence),
+		WITH_LAYOUTS(the_code_counter_is_trusted_only_in_a_runtime_of_a_known_size),
 		WITH_LAYOUTS(releases_that_differ_are_told_apart),
 		WITH_LAYOUTS(users_layout_wins_for_its_release),
 		WITH_LAYOUTS(published_offsets_override),

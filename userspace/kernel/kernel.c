@@ -160,12 +160,9 @@ int kernel_list_processes(const struct kernel *kernel, pid_list *out)
 
 int kernel_configure(struct kernel *kernel, uint64_t image, const struct process_config *config)
 {
-	int r;
+	int r = config ? bpf_map_update_elem(kernel->programs->configs, &image, config, BPF_ANY) :
+			 bpf_map_delete_elem(kernel->programs->configs, &image);
 
-	if (!config)
-		return bpf_map_delete_elem(kernel->programs->configs, &image);
-
-	r = bpf_map_update_elem(kernel->programs->configs, &image, config, BPF_ANY);
 	kernel->programs->shared->selection_changed = hash_number(clock_now(CLOCK_MONOTONIC));
 	return r;
 }

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "process/load_address.h"
 #include "process/proc_scan.h"
 #include "process/target.h"
@@ -85,6 +86,12 @@ static bool is_greenlet(const struct module *module)
 	return strstr(module->path, "/_greenlet.");
 }
 
+/* It runs one interpreter in its life. Any other program may embed several, one after the other. */
+static bool is_python_command(const struct module *program)
+{
+	return program && text_starts_with(basename(program->path), "python");
+}
+
 static void describe_target(struct process *process)
 {
 	const struct mapping *program = load_address_find(&process->space, process->executable),
@@ -109,6 +116,8 @@ static void describe_target(struct process *process)
 		interpreter_adopt_copies(&process->python, process->python_bias,
 					 &program->module->facts->copies, mapping_bias(program));
 	target_describe_python(&process->target, &process->python, process->python_bias);
+	if (!is_python_command(process->executable))
+		target_allow_for_restarts(&process->target);
 	ARRAY_FOREACH(mapping, &process->space.mappings) {
 		process->target.has_greenlets |= is_greenlet(mapping->module);
 		process->target.has_gevent |= is_gevent(mapping->module);

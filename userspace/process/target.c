@@ -62,6 +62,7 @@ void target_describe_python(struct target *target, const struct interpreter *int
 		.code_type = relocate(globals->code_type, bias),
 		.gil = relocate(globals->gil, bias),
 		.collecting = relocate(globals->collecting, bias),
+		.code_counter = relocate(globals->code_counter, bias),
 		.hash_secret = relocate(globals->hash_secret, bias),
 	};
 
@@ -77,4 +78,10 @@ void target_describe_python(struct target *target, const struct interpreter *int
 	target->code_span = SPAN(layout, layout->object_type, layout->object_size, layout->code_name,
 				 layout->code_file, layout->code_lines, layout->code_first_line,
 				 layout->code_version, layout->code_bytecode_copies, objects->code_flags);
+}
+
+void target_allow_for_restarts(struct target *target)
+{
+	if (target->layout.traits & PYTHON_RESTARTS_CODE_VERSIONS)
+		target->layout.code_version = target->layout.interpreter_code_counter = PYTHON_ABSENT;
 }

@@ -33,6 +33,7 @@ static const struct {
 	{ PYTHON_INLINE_GENERATORS, SINCE(3, 12) },
 	{ PYTHON_INIT_SHIMS, SINCE(3, 13) },
 	{ PYTHON_BOTTOM_FRAME, SINCE(3, 15) },
+	{ PYTHON_RESTARTS_CODE_VERSIONS, SINCE(3, 13) },
 
 	{ PYTHON_BYTE_STRINGS, ONLY(2, 7) },
 	{ PYTHON_WORD_INTS, ONLY(2, 7) },
@@ -74,6 +75,7 @@ const struct field fields[] = {
 	WALKER(interpreter_threads, EVERY, REQUIRED),
 	WALKER(interpreter_gil, SINCE(3, 12), OPTIONAL),
 	WALKER(interpreter_collecting, SINCE(3, 9), OPTIONAL),
+	WALKER(interpreter_code_counter, SINCE(3, 13), OPTIONAL),
 	WALKER(gil_holder, SINCE(3, 7), REQUIRED),
 	WALKER(gil_locked, SINCE(3, 7), REQUIRED),
 	WALKER(gil_size, ONLY(2, 7), REQUIRED),

@@ -182,6 +182,9 @@ static struct python_globals find_globals(struct object_file *file, const struct
 		globals.interpreters = find_static(file, "interp_head", "PyInterpreterState_Head");
 		globals.current_thread = address_of(file, "_PyThreadState_Current");
 	}
+	if (offsets->walker.code_version != PYTHON_ABSENT &&
+	    !(offsets->walker.traits & PYTHON_RESTARTS_CODE_VERSIONS))
+		globals.code_counter = address_of(file, "_Py_next_func_version");
 	if (offsets->walker.traits & PYTHON_GIL_IS_SEMAPHORE)
 		globals.gil_pointer = find_static(file, "interpreter_lock", "PyEval_ReleaseLock");
 	return globals;

@@ -84,6 +84,9 @@ int layout_set_choose(const struct layout_set *set, const struct build *build, u
 		return -ENOENT;
 	if (best == MATCH_MINOR && !(older_known && newer_known))
 		forget_optional(&chosen.offsets);
+	/* It lies deep in the interpreter's state, and any other word there would pass for a count that stands still. */
+	if (best == MATCH_MINOR)
+		chosen.offsets.walker.interpreter_code_counter = PYTHON_ABSENT;
 
 	chosen.build = *build;
 	if (field_missing(&chosen))

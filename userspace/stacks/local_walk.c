@@ -25,6 +25,7 @@ struct local_walker {
 	int error;
 	struct thread_hint hint;
 	struct walker walker;
+	__u64 passed_states[1 << PASSED_STATE_BITS][PASSED_STATE_WAYS];
 };
 
 struct stretch {
@@ -74,6 +75,10 @@ WALK_INLINE bool walk_read(void *out, __u64 size, __u64 address)
 	return memory_read(active->memory, address, out, size);
 }
 
+WALK_INLINE void walk_note_use(_unused_ struct walker *walker, _unused_ const void *entry)
+{
+}
+
 WALK_INLINE __u64 walk_seed(void)
 {
 	return active->seed;
@@ -86,6 +91,17 @@ WALK_INLINE struct thread_hint *walk_thread_hint(__u32 tid)
 	return &active->hint;
 }
 
+WALK_INLINE __u64 *walk_passed_states(__u64 number)
+{
+	return active->passed_states[number];
+}
+
+/* Each subject may have a table of code objects of its own. */
+WALK_INLINE __u64 walk_code_generation(void)
+{
+	return active->walks;
+}
+
 WALK_INLINE const struct recipe_table *walk_recipes(void)
 {
 	return active->recipes;
@@ -96,7 +112,7 @@ WALK_INLINE int walk_recall_code(__u64 id)
 	return active->subject->pattern_of(active->subject->context, id);
 }
 
-WALK_INLINE void walk_send_code(struct walker *walker)
+WALK_INLINE bool walk_send_code(struct walker *walker)
 {
 	struct code_view view;
 
@@ -104,6 +120,7 @@ WALK_INLINE void walk_send_code(struct walker *walker)
 		IN_TURN(active->error,
 			code_view_parse(&walker->code, sizeof(walker->code) + walker->code_size, &view),
 			active->subject->add_code(active->subject->context, &view));
+	return !active->error;
 }
 
 WALK_ROUTINE int walk_find_rule(_unused_ __u32 slot, __u64 pc)
@@ -155,6 +172,8 @@ static struct walker *activate(struct local_walker *local, const struct walk_sub
 	local->registers = subject->registers;
 	local->error = 0;
 	local->walker.target = *subject->target;
+	local->walker.stack = (struct stack_window){};
+	local->walker.search.has_subinterpreters = false;
 	/* The walker must remember no rule, since asking for one is what loads it into the kernel. */
 	local->walker.target.space_digest = hash_number(++local->walks);
 	return &local->walker;
@@ -286,6 +305,13 @@ int local_walk_greenlet(struct local_walker *local, const struct walk_subject *s
 	return end_walk(local, view);
 }
 
+static bool has_id(struct walker *walker, const struct code_record *record, bool has_subinterpreters)
+{
+	walker->search.has_subinterpreters = has_subinterpreters;
+	identify_code(walker, 0, record->address, true);
+	return !((walker->code.id ^ record->id) & ~ID_UNCOMPARED);
+}
+
 int local_walk_read_code(struct local_walker *local, const struct walk_subject *subject,
 			 struct memory_reader *memory, const struct code_record *record)
 {
@@ -298,8 +324,8 @@ int local_walk_read_code(struct local_walker *local, const struct walk_subject *
 
 	walker->sample.header = record->header;
 	forget_objects(walker);
-	identify_code(walker, 0, record->address, true);
-	if ((walker->code.id ^ record->id) & ~ID_UNCOMPARED && !(record->flags & CODE_WEAK_ID))
+	if (!has_id(walker, record, false) && !has_id(walker, record, true) &&
+	    !(record->flags & CODE_WEAK_ID))
 		return 0;
 
 	walker->code.id = record->id;
