@@ -46,7 +46,7 @@ static __always_inline bool load_target(struct scratch *scratch)
 	if (!config)
 		return false;
 
-	scratch->walker.target = config->target;
+	bpf_probe_read_kernel(&scratch->walker.target, sizeof(config->target), &config->target);
 	forget_mappings(scratch);
 	return scratch->selection.has_target = true;
 }

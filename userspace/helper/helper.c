@@ -388,7 +388,7 @@ int helper_new(const struct helper_options *options, struct helper **ret, struct
 {
 	_cleanup_(layout_set_freep) struct layout_set *layouts = NULL;
 	_cleanup_(helper_freep) struct helper *helper = NULL;
-	int r = layout_set_new(options->layout_directory, &layouts, failure);
+	int r = options->only_names ? 0 : layout_set_new(options->layout_directory, &layouts, failure);
 
 	if (r < 0)
 		return r;
@@ -404,7 +404,8 @@ int helper_new(const struct helper_options *options, struct helper **ret, struct
 		.pair = STOPPED_PAIR,
 	};
 
-	layout_set_pack(layouts, &helper->layouts);
+	if (layouts)
+		layout_set_pack(layouts, &helper->layouts);
 	r = open_descriptors(helper) ?: buffer_status(&helper->layouts);
 	if (r < 0)
 		return failure_set(failure, r, "cannot prepare the helper processes: %m");

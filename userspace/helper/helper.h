@@ -21,6 +21,7 @@ struct helper;
 struct helper_options {
 	const char *layout_directory; /* as for layout_set_new() */
 	bool debuginfod;
+	bool only_names; /* it will recognise no interpreter, and so needs no layouts */
 };
 
 /* A program that has helpers calls this first in main(). It does not return in a helper's process. */

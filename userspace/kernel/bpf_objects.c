@@ -95,6 +95,15 @@ int builtin_object_open(const char *name, const char *btf_path, struct bpf_objec
 	return 0;
 }
 
+/* If libbpf made this map, it would fill it from a copy of its own: megabytes of zeros, which take time. */
+static int make_variables(struct bpf_object *object)
+{
+	struct bpf_map *map = builtin_object_map(object, ".bss");
+	_cleanup_close_ int fd = features_make_variables(bpf_map__name(map), bpf_map__value_size(map));
+
+	return fd < 0 ? fd : bpf_map__reuse_fd(map, fd);
+}
+
 int builtin_object_load(struct bpf_object *object, struct failure *failure)
 {
 	char cause[128];
@@ -104,7 +113,7 @@ int builtin_object_load(struct bpf_object *object, struct failure *failure)
 	if (!features_charge_cgroup())
 		setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY });
 
-	r = bpf_object__load(object);
+	r = make_variables(object) ?: bpf_object__load(object);
 	if (r == 0)
 		return 0;
 

@@ -243,3 +243,11 @@ int features_make_ring(uint32_t size)
 {
 	return make_map(BPF_MAP_TYPE_RINGBUF, 0, size, 0);
 }
+
+int features_make_variables(const char *name, uint32_t size)
+{
+	return CALL_BPF(BPF_MAP_CREATE, attributes.map_type = BPF_MAP_TYPE_ARRAY, attributes.key_size = 4,
+			attributes.value_size = size, attributes.max_entries = 1,
+			attributes.map_flags = BPF_F_MMAPABLE,
+			snprintf(attributes.map_name, sizeof(attributes.map_name), "%s", name));
+}

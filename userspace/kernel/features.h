@@ -20,3 +20,5 @@ bool features_hide_kernel_memory(void);
 
 /* A descriptor of a new ring buffer. */
 int features_make_ring(uint32_t size);
+/* The same for a map that holds a BPF object's .bss. */
+int features_make_variables(const char *name, uint32_t size);

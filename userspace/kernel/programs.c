@@ -161,25 +161,14 @@ static int open_object(struct programs *programs, const char *btf_path, const st
 	return builtin_object_open(kernel_architecture(), btf_path, &programs->object, failure);
 }
 
-/* libbpf has just freed the kernel's BTF, and may keep its own copy of .bss: megabytes each. */
-static void give_back_memory(const struct programs *programs)
-{
-	size_t size = 0;
-	const void *zeros = bpf_map__initial_value(map_named(programs, ".bss"), &size);
-
-	/* This works only on shared memory or a file, so it cannot harm a mapping of the map itself. */
-	if (zeros)
-		madvise((void *)zeros, size, MADV_REMOVE);
-	malloc_trim(0);
-}
-
 static int load_object(struct programs *programs, struct failure *failure)
 {
 	int r = builtin_object_load(programs->object, failure);
 
 	if (r < 0)
 		return r;
-	give_back_memory(programs);
+	/* libbpf has just freed megabytes. */
+	malloc_trim(0);
 
 	if (programs->cgroup_id && bpf_map_update_elem(bpf_map__fd(map_named(programs, "target_cgroup")),
 						       &(uint32_t){ 0 }, &programs->cgroup, BPF_ANY) < 0)
@@ -243,6 +232,8 @@ static int load(const struct kernel_options *options, bool own_btf, struct progr
 	_cleanup_(programs_freep) struct programs *programs = calloc(1, sizeof(*programs));
 	_cleanup_(kernel_types_clear) struct kernel_types types = {};
 	_cleanup_close_ int example_ring = -1;
+	/* The iterator that searches for blocked threads needs all of the kernel's BTF. */
+	bool searches = options->sources & SOURCE_BIT(SOURCE_WAIT);
 	int r;
 
 	if (!programs)
@@ -250,6 +241,7 @@ static int load(const struct kernel_options *options, bool own_btf, struct progr
 
 	r = IN_TURN(open_cgroup(programs, options->cgroup, failure),
 		    kernel_types_find(options->btf_path, own_btf, &types, failure),
+		    own_btf && !options->btf_path && !searches ? kernel_types_excerpt(&types, failure) : 0,
 		    open_object(programs, options->btf_path, &types, failure));
 	if (r < 0)
 		return r;

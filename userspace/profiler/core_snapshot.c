@@ -143,7 +143,7 @@ static int make_parts(struct core_reading *reading, const struct profiler_option
 int profiler_snapshot_core(const struct profiler_options *options, const struct core_choice *choice,
 			   struct snapshot *ret, struct failure *failure)
 {
-	const struct helper_options helper = { options->layout_directory, options->debuginfod };
+	const struct helper_options helper = { options->layout_directory, .debuginfod = options->debuginfod };
 	_cleanup_(core_reading_freep) struct core_reading *reading = calloc(1, sizeof(*reading));
 	_cleanup_(snapshot_clear) struct snapshot snapshot = {};
 	struct recipe_choice recipes = options->recipes;

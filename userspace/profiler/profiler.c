@@ -55,10 +55,12 @@ void profiler_report_missing_python(struct profiler *profiler)
 /* There are two, so that unwind rules never queue behind DWARF. */
 static int make_helpers(struct profiler *profiler, struct failure *failure)
 {
-	const struct helper_options options = { profiler->options->layout_directory,
-						profiler->options->debuginfod };
-	int r = IN_TURN(helper_new(&options, &profiler->helper, failure),
-			helper_new(&options, &profiler->names.helper, failure));
+	const struct profiler_options *options = profiler->options;
+	const struct helper_options for_sampling = { options->layout_directory,
+						     .debuginfod = options->debuginfod };
+	const struct helper_options for_names = { .debuginfod = options->debuginfod, .only_names = true };
+	int r = IN_TURN(helper_new(&for_sampling, &profiler->helper, failure),
+			helper_new(&for_names, &profiler->names.helper, failure));
 
 	/* Any question starts its processes, which then get ready while the BPF programs load. */
 	if (r == 0)

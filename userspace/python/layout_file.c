@@ -225,7 +225,8 @@ int layout_set_unpack(const void *data, size_t size, struct layout_set **ret)
 	if (!set || array_reserve(&set->layouts, count) < 0)
 		return -ENOMEM;
 
-	memcpy(set->layouts.items, data, count * sizeof(struct layout));
+	if (count)
+		memcpy(set->layouts.items, data, count * sizeof(struct layout));
 	set->layouts.count = count;
 	*ret = TAKE_PTR(set);
 	return 0;

@@ -8,7 +8,7 @@
 static int examine(struct report *report, const struct options *options, struct failure *failure)
 {
 	const struct helper_options settings = { options->profiler.layout_directory,
-						 options->profiler.debuginfod };
+						 .debuginfod = options->profiler.debuginfod };
 	_cleanup_(helper_freep) struct helper *helper = NULL;
 	_cleanup_(buffer_clear) struct buffer text = {};
 	int r = helper_new(&settings, &helper, failure);

@@ -163,6 +163,13 @@ int kernel_types_find(const char *btf_path, bool own_btf, struct kernel_types *r
 	return 0;
 }
 
+int kernel_types_excerpt(struct kernel_types *types, struct failure *failure)
+{
+	struct offsets offsets;
+
+	return offsets_read_file(KERNEL_BTF, &offsets, failure) ?: write_btf(&offsets, types, failure);
+}
+
 void kernel_types_clear(struct kernel_types *types)
 {
 	if (types->btf_path[0])

@@ -23,7 +23,7 @@ int offsets_read_file(const char *path, struct offsets *ret, struct failure *fai
 
 struct kernel_types {
 	struct offsets measured; /* the place of the registers, and without BTF all the rest */
-	char btf_path[32]; /* of the BTF that was learned; empty if there was no need */
+	char btf_path[32]; /* of the BTF that was learned or excerpted; empty if there was no need */
 	int btf_fd;
 };
 
@@ -32,5 +32,10 @@ struct kernel_types {
  * unless the kernel's `own_btf` is to be used.
  */
 int kernel_types_find(const char *btf_path, bool own_btf, struct kernel_types *ret, struct failure *failure);
+/*
+ * Sets `btf_path` to those members of the kernel's own BTF that could have been learned. Given all of it, libbpf
+ * searches its hundred thousand types once for each struct.
+ */
+int kernel_types_excerpt(struct kernel_types *types, struct failure *failure);
 /* Suits _cleanup_(), from zero too. */
 void kernel_types_clear(struct kernel_types *types);

@@ -2,8 +2,11 @@
 
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
+
+#include "kernel/offsets/learning.h"
 
 #define MAX_NAME_SIZE 32
 
@@ -126,27 +129,54 @@ static long find_path(const struct btf *btf, const struct btf_type *type, const 
 	return -ENOENT;
 }
 
+static void read_members(const struct btf *btf, const struct btf_type *type, struct offsets *offsets)
+{
+	const char *name = btf__name_by_offset(btf, type->name_off) ?: "";
+
+	for (size_t i = 0; i < MEMBERS; i++) {
+		long offset;
+
+		if (offsets->known[i] || name[0] != member_names[i].type[0] ||
+		    strcmp(name, member_names[i].type) != 0)
+			continue;
+		offset = find_path(btf, type, member_names[i].path, 4);
+		/* Its name before Linux 5.14. */
+		if (offset < 0 && i == TASK_STATE)
+			offset = find_path(btf, type, "state", 4);
+		if (offset >= 0)
+			offsets_set(offsets, i, offset);
+	}
+}
+
+/* The kernel hands out its megabytes of BTF a page at a time, but from Linux 6.16 it lets them be mapped. */
+static struct btf *parse(const char *path)
+{
+	_cleanup_close_ int fd = strcmp(path, KERNEL_BTF) == 0 ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+	off_t size = lseek(fd, 0, SEEK_END);
+	void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+	struct btf *btf;
+
+	if (bytes == MAP_FAILED)
+		return btf__parse(path, NULL);
+	btf = btf__new(bytes, size);
+	munmap(bytes, size);
+	return btf;
+}
+
 int offsets_read_btf(const char *path, struct offsets *ret)
 {
 	libbpf_print_fn_t print = libbpf_set_print(NULL);
-	struct btf *parsed = btf__parse(path, NULL);
+	struct btf *parsed = parse(path);
 	_cleanup_(btf__freep) struct btf *btf = libbpf_get_error(parsed) ? NULL : parsed;
+	const struct btf_type *type;
 
 	libbpf_set_print(print);
 	if (!btf)
 		return -EINVAL;
 
 	*ret = (struct offsets){};
-	for (size_t i = 0; i < MEMBERS; i++) {
-		const struct btf_type *type = btf__type_by_id(
-			btf, btf__find_by_name_kind(btf, member_names[i].type, BTF_KIND_STRUCT));
-		long offset = find_path(btf, type, member_names[i].path, 4);
-
-		/* Its name before Linux 5.14. */
-		if (offset < 0 && i == TASK_STATE)
-			offset = find_path(btf, type, "state", 4);
-		if (offset >= 0)
-			offsets_set(ret, i, offset);
-	}
+	for (uint32_t id = 1; (type = btf__type_by_id(btf, id)); id++)
+		if (btf_is_struct(type))
+			read_members(btf, type, ret);
 	return 0;
 }
