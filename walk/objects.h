@@ -83,16 +83,16 @@ WALK_INLINE __u64 fact_key(const struct walker *walker, enum fact_kind kind, __u
 }
 
 /* A fact is never 0, which says that it is not known. */
-WALK_INLINE __u64 recall(struct walker *walker, __u64 key)
+WALK_INLINE __u64 recall(const struct walker *walker, __u64 key)
 {
-	const struct fact *fact = table_entry(walker, caches.facts, key, FACT_BITS);
+	const struct fact *fact = &walker->caches.facts[hash_index(key, FACT_BITS)];
 
 	return fact->key == key ? fact->value : 0;
 }
 
 WALK_INLINE void remember(struct walker *walker, __u64 key, __u64 value)
 {
-	*table_entry(walker, caches.facts, key, FACT_BITS) = (struct fact){ key, value };
+	walker->caches.facts[hash_index(key, FACT_BITS)] = (struct fact){ key, value };
 }
 
 WALK_INLINE const struct recipe_name *name_at(__u32 name)
