@@ -40,7 +40,7 @@ def test_leaves_prologues_and_epilogues_unwind(shapes, python):
 
 @pytest.mark.portable
 def test_an_inlined_call_is_found_in_compressed_dwarf(shapes):
-    """The guests bring other versions of libdw, which reach a section's contents in other ways."""
+    """The guests bring other versions of libelf, which reach a section's contents in other ways."""
     shapes.under("inlined_call").expect(calls("call_inlined", "inlined_step", "spin_native"), 0.9)
 
 
