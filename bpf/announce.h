@@ -70,18 +70,18 @@ SEC("raw_tp/vm_unmapped_area")
 int on_mapping(void *context)
 {
 	const void *registers = call_registers();
-	__u32 flags = arch_argument(registers, 3), protection;
+	__u32 protection = arch_argument(registers, 2), flags;
 	const struct process_entry *entry;
 	struct process_record record;
 	__u64 mask, size;
 	__u32 pid;
 
-	if (flags & MAP_ANONYMOUS && flags != (MAP_PRIVATE | MAP_ANONYMOUS))
+	/* Most calls are an allocator's. */
+	if ((protection & (PROT_WRITE | PROT_EXEC)) == PROT_WRITE)
 		return 0;
-	protection = arch_argument(registers, 2);
-	if (flags & MAP_ANONYMOUS ?
-		    protection :
-		    !(protection & PROT_EXEC) && (protection & PROT_WRITE || !(flags & MAP_PRIVATE)))
+	flags = arch_argument(registers, 3);
+	if (flags & MAP_ANONYMOUS ? protection || flags != (MAP_PRIVATE | MAP_ANONYMOUS) :
+				    !(protection & PROT_EXEC) && !(flags & MAP_PRIVATE))
 		return 0;
 	mask = arch_word_mask(registers);
 	pid = current_ids().pid;
