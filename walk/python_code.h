@@ -213,9 +213,9 @@ WALK_INLINE void send_code_if_new(struct walker *walker, __u32 slot, __u64 addre
 	is_new = pattern < 0;
 	if (is_new && readable)
 		pattern = match_pattern(walker, slot);
-	walker->doubts += !readable;
+	walker->unkept += !readable;
 	if (pattern < 0 && readable) {
-		walker->doubts++;
+		walker->unkept++;
 		walker->code.id ^= ID_UNCOMPARED;
 		pattern = walk_recall_code(walker->code.id);
 		is_new = pattern < 0;
@@ -227,7 +227,7 @@ WALK_INLINE void send_code_if_new(struct walker *walker, __u32 slot, __u64 addre
 		walker->python.code_bytes_sent += sizeof(walker->code) + walker->code_size;
 		is_new = !walk_send_code(walker);
 	}
-	walker->doubts += is_new;
+	walker->unkept += is_new;
 }
 
 /* The frame between a class and its __init__, which tracebacks leave out too. Its file is its own name. */
@@ -298,5 +298,5 @@ WALK_INLINE void recall_objects(struct walker *walker)
 	    target->layout.code_bytecode_copies == PYTHON_ABSENT && fetch(walker, REGION_WORD, counter, 4) &&
 	    load_u32(walker, REGION_WORD))
 		walker->object_salt = mix(mix(walker->sample.header.image, load_u32(walker, REGION_WORD)),
-					  walker->doubts + walk_code_generation());
+					  walker->unkept + walk_code_generation());
 }

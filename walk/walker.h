@@ -213,7 +213,7 @@ struct walker {
 	__u64 lines_next, lines_end; /* of a line table that is being digested; the end is 0 at first */
 	__u64 object_salt;
 	__u64 walks; /* tells this one from all before */
-	__u64 doubts; /* counts the known objects that must not outlast their sample */
+	__u64 unkept; /* counts the known objects that must not outlast their sample */
 	__u64 window_start, window_size;
 	struct stack_window stack;
 	__u64 used; /* words after the sample */
