@@ -3,6 +3,8 @@
 #include "symbols/address_list.h"
 
 #define MAX_INHERITANCE 16
+/* An entry can be a single byte, and takes dozens here. */
+#define MAX_ENTRIES 1000000
 
 /* What an entry says of its names, and a reference to the next that may say more. */
 struct naming {
@@ -46,6 +48,8 @@ int dwarf_names_note(struct dwarf_names *names, const struct dwarf_unit *unit,
 	if (entry->kind == ENTRY_CALL && !has_own_name(entry) &&
 	    (dwarf_entry_has(entry, FIELD_LOW_PC) || dwarf_entry_has(entry, FIELD_RANGES)))
 		return 0;
+	if (names->noted.count == MAX_ENTRIES)
+		return -E2BIG;
 	return array_push(&names->noted, (struct noted_entry){ entry->offset, naming_of(unit, entry) });
 }
 
@@ -58,6 +62,8 @@ int dwarf_names_number(struct dwarf_names *names, const struct dwarf_unit *unit,
 
 	if (known)
 		return (int)known - 1;
+	if (names->searches.count == MAX_ENTRIES)
+		return -E2BIG;
 	return IN_TURN(array_push(&names->index->symbols, 0), array_push(&names->searches, search),
 		       map_put(&names->numbers, key, (void *)(uintptr_t)(search.number + 1)),
 		       (int)search.number);
