@@ -101,6 +101,7 @@ static int print_names(struct object_file *file, const char *path, bool once)
 		r = symbols_resolve(file, &options, addresses.items, TAKE(addresses.count, 0), print_chain,
 				    NULL);
 		object_cache_trim(file->cache);
+		fflush(stdout);
 	}
 	printf("%" PRIu64 "\n", file->cache->dwarf_readings);
 	return r;

@@ -5,6 +5,8 @@ import os
 import random
 import re
 import shutil
+import struct
+import subprocess
 from pathlib import Path
 from typing import Any
 
@@ -207,3 +209,41 @@ def test_dwarf_that_dwz_moved_to_a_shared_file(helpers, tmp_path, packing):
         run("objcopy", f"--compress-debug-sections={packing}", path)
     assert ".gnu_debugaltlink" in run("readelf", "-SW", twins[0])
     assert compare_with_addr2line(helpers, twins[0], every_address(original), dwarf=original) > 4
+
+
+@pytest.mark.parametrize("packing", ["none", "zlib"])
+def test_a_shared_file_that_comes_late_is_used(helpers: Path, tmp_path: Path, packing: str) -> None:
+    path = build(tmp_path / "one.so", "inlined.c", "-g")
+    shared, away = tmp_path / "shared.debug", tmp_path / "away"
+    run("dwz", "--multifile", shared, path, shutil.copy(path, tmp_path / "two.so"))
+    run("objcopy", f"--compress-debug-sections={packing}", path)
+    addresses = sorted(every_address(path))
+    question = "".join(f"{address}\n" for address in addresses)
+    expected = run(helpers / "read_object", "names", path, input=question).splitlines()[:-1]
+
+    shared.rename(away)
+    command = [helpers / "read_object", "names", path]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as reader:
+        assert reader.stdin and reader.stdout
+        print(question, file=reader.stdin, flush=True)
+        without = [reader.stdout.readline().rstrip("\n") for _ in addresses]
+        away.rename(shared)
+        *later, readings = reader.communicate(f"{question}\n{question}")[0].splitlines()
+    assert without != expected
+    assert later == 2 * expected
+    assert readings == "2"
+
+
+def test_packed_dwarf_with_millions_of_functions_costs_no_names(helpers: Path, tmp_path: Path) -> None:
+    """A byte for each, which packs to almost nothing."""
+    path = build(tmp_path / "crowded.so", "inlined.c", "-g")
+    unit = struct.pack("<HIB", 4, 0, 8) + b"\1" + b"\2" * (20 << 20) + b"\0"
+    (tmp_path / "info").write_bytes(struct.pack("<I", len(unit)) + unit)
+    (tmp_path / "abbrev").write_bytes(bytes([1, 0x11, 1, 0, 0, 2, 0x2E, 0, 0, 0, 0]))
+    sections = [f"--update-section=.debug_{name}={tmp_path / name}" for name in ("info", "abbrev")]
+    run("objcopy", *sections, path)
+    run("objcopy", "--compress-debug-sections=zlib", path)
+
+    start = function(path, "work").start
+    limited = ["prlimit", f"--data={64 << 20}", helpers / "read_object"]
+    assert run(*limited, "names", path, input=f"{start}\n").splitlines()[0] == f"{start}\twork\t\t0"

@@ -29,6 +29,7 @@ struct source_lines {
 	struct memo memo;
 	bool usable;
 	bool outlived_index; /* some answers may be of units that it has no more */
+	bool lacks_supplement; /* some may lack the names that are in it */
 	uint64_t first_use, time_spent;
 
 	struct intern addresses; /* each with the number of its chain */
@@ -159,6 +160,8 @@ static int read_dwarf(struct reading *reading, uint64_t deadline)
 					       reading->options->is_last, INDEX_BUDGET, deadline };
 
 	file->cache->dwarf_readings++;
+	reading->lines->lacks_supplement |=
+		!supplement && elf_image_has_data(&file->image, ".gnu_debugaltlink");
 	if (!dwarf_file_open(&dwarf, &file->image, supplement ? &supplement->image : NULL))
 		return -EBADMSG;
 	return dwarf_index_units(&dwarf, reading->index, &request);
@@ -209,6 +212,22 @@ static int learn(struct reading *reading)
 	return r == -ENOMEM ? r : 0;
 }
 
+/* It may be installed later than the file, or a server may have had no time for it. */
+static void forget_if_supplement_came(struct reading *reading)
+{
+	_cleanup_(object_file_unrefp) struct object_file *supplement = NULL;
+	struct source_lines *lines = reading->lines;
+
+	if (lines->lacks_supplement)
+		supplement = debug_file_supplement(reading->file, &reading->options->search);
+	if (!supplement)
+		return;
+
+	source_lines_clear(&lines->memo);
+	line_index_clear(reading->index);
+	lines->lacks_supplement = lines->outlived_index = false;
+}
+
 int source_lines_learn(struct object_file *file, const struct symbol_options *options,
 		       const uint64_t *addresses, size_t count)
 {
@@ -236,6 +255,7 @@ int source_lines_learn(struct object_file *file, const struct symbol_options *op
 
 	reading.lines = lines;
 	reading.index = &kept->index;
+	forget_if_supplement_came(&reading);
 	memcpy(reading.unknown.items, addresses, count * sizeof(*addresses));
 	reading.unknown.count = count;
 	leave_out_known(&reading);
