@@ -247,3 +247,22 @@ def test_packed_dwarf_with_millions_of_functions_costs_no_names(helpers: Path, t
     start = function(path, "work").start
     limited = ["prlimit", f"--data={64 << 20}", helpers / "read_object"]
     assert run(*limited, "names", path, input=f"{start}\n").splitlines()[0] == f"{start}\twork\t\t0"
+
+
+@pytest.mark.parametrize("packing", ["none", "zlib"])
+@pytest.mark.parametrize(
+    "command",
+    ["g++ -g", "g++ -g -flto", "g++ -gdwarf-3", "g++ -g -fdebug-types-section", "clang++ -g"],
+)
+def test_inlined_methods_have_their_declarations_names(
+    helpers: Path, tmp_path: Path, command: str, packing: str
+) -> None:
+    compiler, *flags = command.split()
+    path = build(tmp_path / "methods.so", "methods.cc", *flags, f"-gz={packing}", compiler=compiler)
+    addresses = range(*function(path, "work")[:2])
+    expected = addr2line("llvm-addr2line", path, addresses)
+    answers = resolve(helpers, path, addresses)
+    names = ["work", "shapes::Box::grow", "shapes::Cell::fill"]
+    for address, chain in expected.items():
+        assert answers[address].chain == [Position(name, *each[1:]) for name, each in zip(names, chain)]
+    assert {2, 3} <= {len(chain) for chain in expected.values()}
