@@ -108,7 +108,7 @@ WALK_ROUTINE int capture(__u32 slot)
 
 	if (settings.report_threads) {
 		bpf_get_current_comm(sample->name, sizeof(sample->name));
-		sample->thread_start = kernel_read(current_task(), start_time);
+		sample->thread_start = walk_thread_start();
 	}
 	scratch->walker.used = sample->kernel_count;
 	scratch->urgent = false;

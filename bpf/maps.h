@@ -12,6 +12,8 @@
 #define TRAIL_LENGTH 256
 /* The table of where each thread's state was last found. */
 #define THREAD_HINTS 8192
+/* The table of the states that searches have passed. */
+#define PASSED_STATE_BITS 13
 /* The table of code objects that user space has been told about. */
 #define SENT_CODE_BUCKETS 32768
 #define SENT_CODE_WAYS 4
@@ -29,6 +31,12 @@
 struct recent_rule {
 	__u64 start, size; /* in code addresses */
 	struct unwind_rule rule;
+};
+
+struct passed_state {
+	__u64 state;
+	__u32 owner; /* its pthread_self(), salted for the process */
+	__u32 time;
 };
 
 struct task_ids {
@@ -161,7 +169,7 @@ const volatile struct settings settings;
 struct {
 	struct shared shared;
 	struct thread_hint thread_hints[THREAD_HINTS];
-	__u64 passed_states[1 << PASSED_STATE_BITS][PASSED_STATE_WAYS];
+	struct passed_state passed_states[1 << PASSED_STATE_BITS][2]; /* the newer first */
 	__u64 sent_code[SENT_CODE_BUCKETS][SENT_CODE_WAYS];
 	__u64 sent_sites[SENT_SITE_BUCKETS][2];
 	struct exiting_thread exiting[EXITING_THREADS];

@@ -2,9 +2,11 @@
 #pragma once
 
 #include ARCH_HEADER
+#include "passed_states.h"
 #include "prefetch.h"
 #include "rule_lookup.h"
 #include "send.h"
+#include "task.h"
 #include "walk/native.h"
 #include "walk/tasks.h"
 
@@ -43,9 +45,9 @@ WALK_INLINE struct thread_hint *walk_thread_hint(__u32 tid)
 	return &globals.thread_hints[tid % THREAD_HINTS];
 }
 
-WALK_INLINE __u64 *walk_passed_states(__u64 number)
+WALK_INLINE __u64 walk_thread_start(void)
 {
-	return globals.passed_states[number];
+	return kernel_read(current_task(), start_time);
 }
 
 WALK_INLINE __u64 walk_code_generation(void)

@@ -139,7 +139,7 @@ struct clock_state {
 
 /* Memory that both sides map. */
 struct shared {
-	/* Either side gives it a random value after a change to the processes or their configurations. */
+	/* Either side gives it a random value when a process begins, execs or ends, or is configured. */
 	__u32 selection_changed;
 	/* The kernel's own. It shares a page with the above, since they are all that most ticks touch. */
 	__u32 unselected[UNSELECTED_SLOTS];

@@ -324,7 +324,7 @@ WALK_INLINE void walk_python(struct walker *walker, __u32 slot)
 		walker->notes = (struct frame_notes){};
 		walker->window_size = 0;
 		fetch_stack(walker, slot, walker->search.stack_end);
-		recall_objects(walker);
+		choose_object_salt(walker);
 		walked = python_walk(slot);
 		status = walked == WALK_COMPLETE ? status : walked;
 		walker->notes.incomplete |= status != WALK_COMPLETE;

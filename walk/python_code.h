@@ -285,7 +285,7 @@ WALK_INLINE const struct known_object *know_code(struct walker *walker, __u32 sl
  * code, so what earlier samples have read still holds. It sticks at 0 once it has wrapped, and interpreters that
  * run in parallel may lose each other's steps. A free-threaded build moves the table of a code object's copies.
  */
-WALK_INLINE void recall_objects(struct walker *walker)
+WALK_INLINE void choose_object_salt(struct walker *walker)
 {
 	const struct target *target = &walker->target;
 	__u64 counter = target->globals.code_counter;

@@ -9,7 +9,6 @@
 
 #include "walk/walker.h"
 
-#define MAX_PTHREAD_SIZE 4096
 /* The empty bottom of a frame chain, where there is one, is a member of the state and lies within this. */
 #define THREAD_STATE_SIZE 1024
 #define MAX_INTERPRETERS 64
@@ -20,6 +19,8 @@
  */
 #define QUICK_SEARCH_THREADS 8
 #define FULL_SEARCH_INTERVAL_NS 100000000
+/* A new thread has its first frame well within this. */
+#define THREAD_BOOTSTRAP_NS 100000000
 
 WALK_INLINE bool has_frames(const struct python_layout *layout, __u64 state, __u64 top)
 {
@@ -34,23 +35,6 @@ WALK_INLINE bool owns_state(const struct sample_record *sample, __u64 ident, boo
 	if (!sample->thread_pointer)
 		return is_oldest && sample->tid == sample->header.pid;
 	return sample->thread_pointer - ident < MAX_PTHREAD_SIZE;
-}
-
-WALK_INLINE __u64 *passed_states_of(const struct walker *walker, __u64 ident)
-{
-	return walk_passed_states(
-		hash_index(ident / MAX_PTHREAD_SIZE + walker->sample.header.image, PASSED_STATE_BITS));
-}
-
-/* Then one search of a long list spares all the threads before this one theirs. */
-WALK_INLINE void note_passed_state(const struct walker *walker, __u64 ident, __u64 state)
-{
-	__u64 *states = passed_states_of(walker, ident);
-
-	if (walker->search.notes_states && states[0] != state) {
-		states[1] = states[0];
-		states[0] = state;
-	}
 }
 
 /* Notes the state if it is this thread's. WALK_COMPLETE if it also has frames. */
@@ -69,7 +53,8 @@ WALK_ROUTINE int inspect_state(__u32 slot, __u64 state)
 	search->next_thread = load_word(walker, REGION_FRAME + layout->thread_next);
 	ident = load_word(walker, REGION_FRAME + layout->thread_id);
 	if (!ident || !owns_state(&walker->sample, ident, !search->next_thread)) {
-		note_passed_state(walker, ident, state);
+		if (search->notes_states)
+			walk_pass_state(walker, ident, state);
 		return WALK_MORE;
 	}
 
@@ -137,37 +122,20 @@ WALK_INLINE bool first_interpreter(struct walker *walker, __u64 known_state, __u
 }
 
 /*
- * A forked child's thread may get the pthread_self() of one that the fork left behind. That one's state is found
- * until the thread has frames of its own, so it must not be remembered. It never holds the GIL.
+ * A thread may get the pthread_self() of one that left its state behind, by pthread_exit() or in 2.7 by a fork. That
+ * state is found until the thread has frames of its own, so it must not be remembered. It never holds the GIL.
  */
 WALK_INLINE bool may_be_dead(struct walker *walker)
 {
 	__u64 holder;
 
+	if (walker->search.count && walker->target.globals.interpreters &&
+	    walker->sample.header.time - walk_thread_start() < THREAD_BOOTSTRAP_NS)
+		return true;
 	return walker->target.layout.traits & PYTHON_KEEPS_DEAD_THREADS &&
 	       walker->sample.tid != walker->sample.header.pid &&
 	       !(read_word(walker, walker->target.globals.current_thread, &holder) &&
 		 holder == walker->search.state);
-}
-
-/* The thread's pthread_self() lies in the page of its pointer, or in the one before. */
-WALK_INLINE bool try_passed_states(struct walker *walker, __u32 slot, __u64 interpreter)
-{
-	KEEP_LOOP
-	for (__u64 i = 0; i < 2 * PASSED_STATE_WAYS && !walker->search.count; i++) {
-		__u64 ident =
-			walker->sample.thread_pointer - opaque(i) / PASSED_STATE_WAYS * MAX_PTHREAD_SIZE;
-		__u64 state = passed_states_of(walker, ident)[opaque(i) % PASSED_STATE_WAYS];
-
-		if (state)
-			inspect_state(slot, state);
-	}
-	if (walker->search.count && walker->search.interpreter == interpreter)
-		return true;
-
-	/* One without frames may have been freed. */
-	walker->search.count = walker->search.state = walker->sample.thread_ident = 0;
-	return false;
 }
 
 /* Fills in walker->search. WALK_COMPLETE unless states may be missing, even if the thread has none. */
@@ -196,13 +164,11 @@ WALK_ROUTINE int find_thread_states(__u32 slot)
 	if (!first)
 		return WALK_COMPLETE;
 
+	if (!hint->state && !hint->searched)
+		hint->state = walk_passed_state(walker);
 	/* Only the main interpreter's states are hinted, and it is first only while it is alone. */
 	if (hint->state && inspect_state(slot, hint->state) == WALK_COMPLETE && search->interpreter == first)
 		return WALK_COMPLETE;
-	if (!hint->state && !hint->searched && try_passed_states(walker, slot, first)) {
-		hint->state = search->state;
-		return WALK_COMPLETE;
-	}
 
 	quick = hint->searched && !search->count && now - hint->searched < FULL_SEARCH_INTERVAL_NS;
 	search->count = 0;

@@ -115,6 +115,8 @@ enum region {
 
 /* A thread that enters subinterpreters has a state in each. */
 #define MAX_THREAD_STATES 4
+/* How far below its thread pointer a thread's pthread_self() may lie. */
+#define MAX_PTHREAD_SIZE 4096
 
 /* Where a thread's state was last found. Shared between CPUs without a lock, and so checked on every use. */
 struct thread_hint {
@@ -124,10 +126,6 @@ struct thread_hint {
 	__u32 failed;
 	__u32 stack_end; /* the low half of where its last whole native walk ended */
 };
-
-/* The states that searches have passed, by their threads' pthread_self(). They are hints too. */
-#define PASSED_STATE_BITS 14
-#define PASSED_STATE_WAYS 2
 
 struct thread_search {
 	__u64 next_interpreter, next_thread;
@@ -165,7 +163,7 @@ struct stack_copying {
 
 /*
  * Within one sample an address is an identity, so a code object or a file name is read only once. See
- * recall_objects() for when that holds for longer.
+ * choose_object_salt() for when that holds for longer.
  */
 struct known_object {
 	__u64 key; /* the address, salted */
@@ -241,8 +239,11 @@ WALK_INLINE bool walk_read(void *out, __u64 size, __u64 address);
 WALK_INLINE void walk_note_use(struct walker *walker, const void *entry);
 WALK_INLINE __u64 walk_seed(void);
 WALK_INLINE struct thread_hint *walk_thread_hint(__u32 tid);
-/* PASSED_STATE_WAYS of them, for a number of PASSED_STATE_BITS. */
-WALK_INLINE __u64 *walk_passed_states(__u64 number);
+/* When the thread began, or 0 if that is not known. */
+WALK_INLINE __u64 walk_thread_start(void);
+/* A host may remember the states of other threads that a search passes, and give one as a hint. Or 0. */
+WALK_INLINE void walk_pass_state(const struct walker *walker, __u64 ident, __u64 state);
+WALK_INLINE __u64 walk_passed_state(const struct walker *walker);
 WALK_INLINE const struct recipe_table *walk_recipes(void);
 /* It changes whenever the code objects that were sent are to be sent again. */
 WALK_INLINE __u64 walk_code_generation(void);

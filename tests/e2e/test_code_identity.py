@@ -50,7 +50,7 @@ def test_subinterpreters_that_each_count_from_the_start(pyperfd):
 
 
 def test_a_program_that_restarts_its_interpreter(pyperfd, tmp_path):
-    home, program = CACHE / "pythons" / "3.14", tmp_path / "restarting"
+    home, program = CACHE / "pythons" / "3.14", tmp_path / "python_host"
     libraries = [f"-L{home}/lib", f"-Wl,-rpath,{home}/lib", "-lpython3.14"]
     run("gcc", "-o", program, TARGETS / "embedding" / "restarting.c", *libraries)
     expect_each_job(pyperfd, [program, JOBS], env={"PYTHONHOME": str(home)})

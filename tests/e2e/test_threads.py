@@ -2,6 +2,7 @@
 
 import pytest
 from harness import FREQUENCY, SPIN, TARGETS, calls, first_of, has, work
+from interpreters import CACHE
 
 WORKERS = ["in_python", "in_zlib", "in_helper"]
 
@@ -72,6 +73,18 @@ def test_threads_that_another_threads_search_has_passed_get_their_own_frames(pyp
     job_of = first_of(jobs.values())
     profile.expect(lambda stack: job_of(stack) in (None, jobs.get(stack.tid)), 1)
     assert len({job_of(stack) for stack in profile} - {None}) > 0.95 * len(jobs)
+
+
+@pytest.mark.conda
+@pytest.mark.parametrize("how, series", [("forking", "3.14"), ("exiting", "3.9")])
+def test_a_new_thread_never_gets_the_frames_of_a_dead_one(pyperfd, how, series):
+    command = [CACHE / "pythons" / series / "bin/python", TARGETS / "dead_threads.py", how]
+    profile = pyperfd.record_work(command, "-F", FREQUENCY, "--threads")
+    heirs = {int(tid) for tid, is_heir in profile.facts["workers"].items() if is_heir}
+    assert heirs, "the C library did not reuse the threads' memory"
+
+    # Until a thread has frames of its own, only the dead state has any.
+    profile.where(lambda stack: stack.tid in heirs).expect(lambda stack: not has("idle")(stack), 0.9)
 
 
 @pytest.mark.portable

@@ -22,7 +22,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static struct walker the_walker;
 static struct thread_hint the_hint;
-static __u64 the_passed_states[PASSED_STATE_WAYS];
 static uint8_t memory[4 * MIN_PAGE_SIZE];
 
 WALK_INLINE struct walker *walker_at(_unused_ __u32 slot)
@@ -52,9 +51,19 @@ WALK_INLINE struct thread_hint *walk_thread_hint(_unused_ __u32 tid)
 	return &the_hint;
 }
 
-WALK_INLINE __u64 *walk_passed_states(_unused_ __u64 number)
+WALK_INLINE __u64 walk_thread_start(void)
 {
-	return the_passed_states;
+	return 0;
+}
+
+WALK_INLINE void walk_pass_state(_unused_ const struct walker *walker, _unused_ __u64 ident,
+				 _unused_ __u64 state)
+{
+}
+
+WALK_INLINE __u64 walk_passed_state(_unused_ const struct walker *walker)
+{
+	return 0;
 }
 
 WALK_INLINE __u64 walk_code_generation(void)
@@ -124,7 +133,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	memcpy(memory, data + 8, size - 8);
 	memset(&the_walker, 0, sizeof(the_walker));
 	the_hint = (struct thread_hint){};
-	memset(the_passed_states, 0, sizeof(the_passed_states));
 	describe(&the_walker.target, layout);
 	the_walker.sample.thread_pointer = THREAD_POINTER;
 	the_walker.sample.registers = (struct registers){ .pc = BASE + 9, .sp = BASE + 24 };

@@ -89,7 +89,12 @@ static bool is_greenlet(const struct module *module)
 /* It runs one interpreter in its life. Any other program may embed several, one after the other. */
 static bool is_python_command(const struct module *program)
 {
-	return program && text_starts_with(basename(program->path), "python");
+	const char *version = basename(program->path);
+
+	if (!text_starts_with(version, "python"))
+		return false;
+	version += strlen("python");
+	return !version[strspn(version, "0123456789.td")];
 }
 
 static void describe_target(struct process *process)
@@ -116,7 +121,7 @@ static void describe_target(struct process *process)
 		interpreter_adopt_copies(&process->python, process->python_bias,
 					 &program->module->facts->copies, mapping_bias(program));
 	target_describe_python(&process->target, &process->python, process->python_bias);
-	if (!is_python_command(process->executable))
+	if (!process->executable || !is_python_command(process->executable))
 		target_allow_for_restarts(&process->target);
 	ARRAY_FOREACH(mapping, &process->space.mappings) {
 		process->target.has_greenlets |= is_greenlet(mapping->module);

@@ -25,7 +25,6 @@ struct local_walker {
 	int error;
 	struct thread_hint hint;
 	struct walker walker;
-	__u64 passed_states[1 << PASSED_STATE_BITS][PASSED_STATE_WAYS];
 };
 
 struct stretch {
@@ -91,9 +90,19 @@ WALK_INLINE struct thread_hint *walk_thread_hint(__u32 tid)
 	return &active->hint;
 }
 
-WALK_INLINE __u64 *walk_passed_states(__u64 number)
+WALK_INLINE __u64 walk_thread_start(void)
 {
-	return active->passed_states[number];
+	return 0;
+}
+
+WALK_INLINE void walk_pass_state(_unused_ const struct walker *walker, _unused_ __u64 ident,
+				 _unused_ __u64 state)
+{
+}
+
+WALK_INLINE __u64 walk_passed_state(_unused_ const struct walker *walker)
+{
+	return 0;
 }
 
 /* Each subject may have a table of code objects of its own. */

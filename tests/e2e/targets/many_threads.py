@@ -2,6 +2,7 @@
 
 import sys
 import threading
+import time
 
 from support import burn, done, ready, report, thread_id
 
@@ -28,6 +29,7 @@ for generation in range(2):
     ]
     for thread in threads:
         thread.start()
+    time.sleep(0.2)  # the states of younger threads are not remembered
     for thread, turn in zip(threads, turns):
         turn.release()
         thread.join()
