@@ -4,7 +4,10 @@
  *
  * Under a host-wide target, each program and each library that it loads is news the first time only. The kernel
  * remembers that sight, and user space makes it forget those that led to a Python. A sight is only a name and a
- * size, so it may mislead. That costs time and nothing else: all records are still read within 1.5 s.
+ * size, so it may mislead. All records are still read within 1.5 s, and a Python among them clears every sight.
+ *
+ * A mapping may turn out to be data, and some programs take a title for each request. So each process has a budget
+ * for those, which user space refills when code has followed.
  */
 #pragma once
 
@@ -21,6 +24,9 @@
 
 /* No libpython is smaller. */
 #define LARGE_LIBRARY (1 << 20)
+/* The budget allows one announcement in this time, and this many in a row. */
+#define ANNOUNCEMENT_PRICE_NS 500000000ULL
+#define ANNOUNCEMENT_BURST 32
 
 static __always_inline void describe_process(struct process_record *record, enum record_type type, __u32 pid,
 					     __u64 image)
@@ -54,6 +60,24 @@ static __always_inline bool is_tracked(const struct process_entry *entry)
 			 (entry->inherited && bpf_map_lookup_elem(&configs, &entry->inherited)));
 }
 
+static __always_inline __u64 *announcements_paid_until(const struct process_record *record)
+{
+	return &globals.shared.announcements_paid_until[record->header.pid % ANNOUNCEMENT_BUDGETS];
+}
+
+static __always_inline bool can_announce(const struct process_record *record)
+{
+	return can_afford(*announcements_paid_until(record), record->header.time, ANNOUNCEMENT_PRICE_NS,
+			  ANNOUNCEMENT_BURST);
+}
+
+static __always_inline void announce(struct process_record *record, bool is_free)
+{
+	if (!is_free)
+		pay(announcements_paid_until(record), record->header.time, ANNOUNCEMENT_PRICE_NS);
+	send_event(record, sizeof(*record), true);
+}
+
 static __always_inline const void *call_registers(void)
 {
 	const struct task_struct *task = current_task();
@@ -63,8 +87,8 @@ static __always_inline const void *call_registers(void)
 
 /*
  * A loader first has the kernel find room for the whole library. It maps the file there, which glibc alone does with
- * MAP_DENYWRITE; or nothing yet, if the library needs more than a page's alignment. No other call that comes here
- * has a first argument of 0.
+ * MAP_DENYWRITE; or nothing yet, if the library needs more than a page's alignment. Other calls that come here,
+ * such as an exec, seldom have a first argument of 0.
  */
 SEC("raw_tp/vm_unmapped_area")
 int on_mapping(void *context)
@@ -91,10 +115,12 @@ int on_mapping(void *context)
 	entry = bpf_map_lookup_elem(&processes, &pid);
 	size = arch_argument(registers, 1) & mask;
 	describe_process(&record, RECORD_ANNOUNCEMENT, pid, entry ? entry->image : 0);
+	if (!(flags & MAP_DENYWRITE) && !can_announce(&record))
+		return 0;
 	if (is_tracked(entry) ||
 	    (settings.host_wide && (flags & (MAP_DENYWRITE | MAP_ANONYMOUS) || size >= LARGE_LIBRARY) &&
 	     is_first_sight(&record, size)))
-		send_event(&record, sizeof(record), true);
+		announce(&record, flags & MAP_DENYWRITE);
 	return 0;
 }
 
@@ -114,6 +140,7 @@ int on_rename(void *context)
 		return 0;
 
 	describe_process(&record, RECORD_ANNOUNCEMENT, ids.pid, entry->image);
-	send_event(&record, sizeof(record), true);
+	if (can_announce(&record))
+		announce(&record, false);
 	return 0;
 }

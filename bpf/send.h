@@ -45,6 +45,16 @@ static __always_inline void send_event(void *record, __u64 size, bool wake)
 		count(events_lost);
 }
 
+static __always_inline bool can_afford(__u64 paid_until, __u64 now, __u64 price, __u64 burst)
+{
+	return paid_until < now + price * burst;
+}
+
+static __always_inline void pay(__u64 *paid_until, __u64 now, __u64 price)
+{
+	*paid_until = (*paid_until > now ? *paid_until : now) + price;
+}
+
 static __always_inline bool claim_wakeup(__u64 now)
 {
 	struct cpu_budgets *budgets = this_cpu(cpu_budgets);
@@ -63,10 +73,9 @@ static __always_inline bool is_name_urgent(const struct sample_record *sample)
 
 	if (!budgets || now < sample->thread_start + YOUNG_THREAD_NS)
 		return true;
-	if (budgets->threads_paid_until > now + NAME_BURST * NAME_PRICE_NS)
+	if (!can_afford(budgets->threads_paid_until, now, NAME_PRICE_NS, NAME_BURST))
 		return false;
-	budgets->threads_paid_until =
-		(budgets->threads_paid_until > now ? budgets->threads_paid_until : now) + NAME_PRICE_NS;
+	pay(&budgets->threads_paid_until, now, NAME_PRICE_NS);
 	return true;
 }
 

@@ -194,7 +194,5 @@ static __always_inline void copy_stack(struct scratch *scratch, __u32 slot)
 	if (!rule_can_wait(slot))
 		scratch->urgent = true;
 	copy_stacks(slot, find_other_stack(slot));
-	if (budgets->copies_paid_until < now)
-		budgets->copies_paid_until = now;
-	budgets->copies_paid_until += (__u64)sample->stack_size * COPY_NS_PER_BYTE;
+	pay(&budgets->copies_paid_until, now, (__u64)sample->stack_size * COPY_NS_PER_BYTE);
 }

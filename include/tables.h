@@ -136,6 +136,7 @@ struct clock_state {
 
 #define SIGHT_BUCKETS 4096
 #define SIGHT_WAYS 4
+#define ANNOUNCEMENT_BUDGETS 1024
 
 /* Memory that both sides map. */
 struct shared {
@@ -166,6 +167,7 @@ struct shared {
 
 	/* See bpf/announce.h. The kernel adds to them, and user space clears some. */
 	__u32 sights[SIGHT_BUCKETS][SIGHT_WAYS];
+	__u64 announcements_paid_until[ANNOUNCEMENT_BUDGETS]; /* by PID */
 
 	/* The kernel writes its answers here. */
 	char symbol[256]; /* of name_address() */

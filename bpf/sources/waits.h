@@ -29,16 +29,6 @@
 /* A hypervisor may take the CPU for this long, and no tick comes meanwhile. */
 #define MAX_STOLEN_NS 250000000
 
-static __always_inline bool can_afford(__u64 paid_until, __u64 now, __u64 price, __u64 burst)
-{
-	return paid_until < now + price * burst;
-}
-
-static __always_inline void pay(__u64 *paid_until, __u64 now, __u64 price)
-{
-	*paid_until = (*paid_until > now ? *paid_until : now) + price;
-}
-
 /* `state` is the task's, which is 0 if it could run. */
 static __always_inline void begin_wait_sample(struct sample_record *sample, const struct selection *selection,
 					      const struct wait_entry *wait, const struct task_struct *task,

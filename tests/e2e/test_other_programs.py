@@ -23,6 +23,24 @@ def test_a_storm_of_other_programs_seldom_wakes_the_profiler(pyperfd: Any, names
     assert stats["events_lost"] == 0
 
 
+@pytest.mark.parametrize(
+    "step",
+    ["mmap.mmap(file.fileno(), 1, mmap.MAP_PRIVATE, mmap.PROT_READ)", "libc.prctl(15, b'%d' % number)"],
+)
+def test_a_target_that_keeps_mapping_data_or_taking_titles_seldom_wakes_the_profiler(
+    pyperfd: Any, system_python: str, step: str
+) -> None:
+    rounds = 3000
+    script = f"""
+import ctypes, mmap, sys, time
+file, libc = open(sys.executable), ctypes.CDLL(None)
+for number in range({rounds}):
+    {step}
+    time.sleep(0.0002)
+"""
+    assert pyperfd.record_command([system_python, "-c", script], "-F", 99).stats["wakeups"] < rounds / 3
+
+
 def with_large_alignment(library: Path, copy: Path) -> Path:
     """For such a library, glibc from 2.35 reserves room before it maps the file."""
     data = bytearray(library.read_bytes())
@@ -63,3 +81,19 @@ def test_a_python_under_a_known_name_is_recognised_every_time(
     working = sum(float(line.split()[0]) for line in runs.stdout.splitlines())
     assert len(profile.under("work").pids) == RUNS
     assert profile.count(has("work")) / FREQUENCY >= 0.85 * working
+
+
+def test_a_python_that_was_first_seen_in_a_crowd_is_recognised_afterwards(
+    pyperfd: Any, namespace: Any, system_python: str, tmp_path: Path
+) -> None:
+    others = [tmp_path / f"other{number}" for number in range(150)]
+    for other in others:
+        other.symlink_to("/bin/true")
+    recording = pyperfd.inside(namespace).start_recording("--all", "-F", FREQUENCY)
+    with recording.process.paused():
+        namespace.run([system_python, "-S", "-c", ""])
+        namespace.run(["sh", "-c", 'for other; do "$other"; done; sleep 0.1', "sh", *others])
+
+    script = f'for i in $(seq {RUNS}); do sleep 0.15; "$@"; done'
+    namespace.run(["sh", "-c", script, "sh", system_python, "-S", TARGETS / "brief.py"])
+    assert len(recording.stop().under("work").pids) == RUNS

@@ -65,6 +65,7 @@ static struct fake_host {
 	struct map configs; /* by image */
 	bool configs_full;
 	uint32_t forgotten_sights; /* each sight here is one bit */
+	pid_t refilled; /* the last to get its budget for announcements back */
 	struct map rule_pages;
 
 	ARRAY(struct fake_question) questions;
@@ -302,6 +303,16 @@ uint64_t kernel_side_band_whole_since(_unused_ const struct kernel *kernel)
 void kernel_forget_sight(_unused_ struct kernel *kernel, uint32_t sight)
 {
 	host.forgotten_sights |= sight;
+}
+
+void kernel_forget_all_sights(_unused_ struct kernel *kernel)
+{
+	host.forgotten_sights = UINT32_MAX;
+}
+
+void kernel_refill_announcements(_unused_ struct kernel *kernel, pid_t pid)
+{
+	host.refilled = pid;
 }
 
 int kernel_add_rules(_unused_ struct kernel *kernel, uint64_t code, _unused_ const unwind_rows *rows)

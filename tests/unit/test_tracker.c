@@ -850,6 +850,35 @@ static void only_sights_that_are_sure_to_have_no_python_are_kept(_unused_ void *
 	assert_int_equal(host.forgotten_sights, 2 | 4 | 16);
 }
 
+static void python_that_is_recognised_late_clears_every_sight(_unused_ void **state)
+{
+	static const enum file libraries[] = { LIBM, LIBPYTHON };
+
+	start_host_wide();
+	for (pid_t i = 0; i < 2; i++) {
+		host_fork(ROOT, 2 + i);
+		host_exec(2 + i, SHELL);
+		host_map(2 + i, 2, libraries[i]);
+		host.now += NS_PER_SECOND;
+		settle();
+		assert_int_equal(host.forgotten_sights, libraries[i] == LIBPYTHON ? UINT32_MAX : 0);
+	}
+}
+
+static void only_announced_code_refills_the_budget_for_announcements(_unused_ void **state)
+{
+	start();
+	host_map(ROOT, 2, LIBM);
+	announce(ROOT, 0);
+	announce(ROOT, 0);
+	settle();
+	assert_int_equal(host.refilled, 0);
+
+	host_map(ROOT, 3, LIBZ);
+	settle();
+	assert_int_equal(host.refilled, ROOT);
+}
+
 static unsigned count_looks(void)
 {
 	unsigned looks = 0;
@@ -976,6 +1005,8 @@ int main(void)
 		TEST(time_of_a_program_that_came_and_went_counts_only_if_it_was_a_python),
 		TEST(file_without_python_is_asked_about_once_unless_its_code_changes_size),
 		TEST(only_sights_that_are_sure_to_have_no_python_are_kept),
+		TEST(python_that_is_recognised_late_clears_every_sight),
+		TEST(only_announced_code_refills_the_budget_for_announcements),
 		TEST(announced_record_is_looked_for_until_it_comes_or_patience_ends),
 		TEST(each_sample_meets_the_mappings_of_its_time),
 		TEST(each_sample_meets_the_mappings_of_its_time_host_wide),

@@ -1,6 +1,7 @@
 #include "kernel/kernel.h"
 
 #include <bpf/bpf.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/hash.h"
@@ -103,6 +104,16 @@ void kernel_forget_sight(struct kernel *kernel, uint32_t sight)
 	for (size_t way = 0; way < SIGHT_WAYS; way++)
 		if (ways[way] == sight)
 			ways[way] = 0;
+}
+
+void kernel_forget_all_sights(struct kernel *kernel)
+{
+	memset(kernel->programs->shared->sights, 0, sizeof(kernel->programs->shared->sights));
+}
+
+void kernel_refill_announcements(struct kernel *kernel, pid_t pid)
+{
+	kernel->programs->shared->announcements_paid_until[pid % ANNOUNCEMENT_BUDGETS] = 0;
 }
 
 void kernel_check_cpus(struct kernel *kernel)

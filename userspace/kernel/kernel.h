@@ -46,6 +46,9 @@ int kernel_drain(struct kernel *kernel, record_handler handler, void *context);
 uint64_t kernel_side_band_whole_since(const struct kernel *kernel);
 /* The next process to run or load the same will wake the profiler. See bpf/announce.h. */
 void kernel_forget_sight(struct kernel *kernel, uint32_t sight);
+void kernel_forget_all_sights(struct kernel *kernel);
+/* Gives the process its whole budget for announcements again. */
+void kernel_refill_announcements(struct kernel *kernel, pid_t pid);
 /* So many ticks between two drains may lack a rule before one wakes the profiler. It is 0 at first. */
 void kernel_set_patience(struct kernel *kernel, uint32_t ticks);
 /* For about once a second: gives a perf event to each CPU that has come online. */

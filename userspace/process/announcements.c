@@ -7,11 +7,13 @@
 #define LOOK_SPACING 4
 #define PATIENCE (250 * NS_PER_MS)
 
-static void stop_awaiting(struct announcements *announcements, pid_t pid)
+/* Returns whether anything was awaited of the process. */
+static bool stop_awaiting(struct announcements *announcements, pid_t pid)
 {
 	for (size_t i = 0; i < MAX_AWAITED; i++)
-		if (announcements->awaited[i].pid == pid)
-			announcements->awaited[i].since = 0;
+		if (announcements->awaited[i].pid == pid && TAKE(announcements->awaited[i].since, 0))
+			return true;
+	return false;
 }
 
 static void await(struct announcements *announcements, const struct record *record)
@@ -36,12 +38,14 @@ static void keep_sight(struct announcements *announcements, const struct process
 	announcements->next_sight = (index + 1) % MAX_RECENT_SIGHTS;
 }
 
-void announcements_note(struct announcements *announcements, const struct record *record)
+void announcements_note(struct announcements *announcements, struct kernel *kernel,
+			const struct record *record)
 {
 	bool announces = record->type == RECORD_ANNOUNCEMENT;
 
-	if (announces || record->type == RECORD_MAPPING || record->type == RECORD_RENAME ||
-	    record->type == RECORD_EXIT)
+	if (record->type == RECORD_MAPPING && stop_awaiting(announcements, (pid_t)record->pid))
+		kernel_refill_announcements(kernel, (pid_t)record->pid);
+	if (announces || record->type == RECORD_RENAME || record->type == RECORD_EXIT)
 		stop_awaiting(announcements, (pid_t)record->pid);
 	if (announces)
 		await(announcements, record);

@@ -23,7 +23,8 @@ struct announcements {
 };
 
 /* Every record but samples and code objects passes here as it arrives. */
-void announcements_note(struct announcements *announcements, const struct record *record);
+void announcements_note(struct announcements *announcements, struct kernel *kernel,
+			const struct record *record);
 /* Has the kernel announce again what it has lately seen this process run and load. */
 void announcements_forget(struct announcements *announcements, struct kernel *kernel, pid_t pid);
 /* When the records must next be read, though nothing wakes the profiler; or UINT64_MAX. */

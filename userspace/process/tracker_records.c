@@ -7,6 +7,8 @@
 
 /* No interpreter starts up faster. */
 #define PROMPT_SELECTION (3 * NS_PER_MS)
+/* A Python that is recognised this late has probably not been announced. */
+#define UNANNOUNCED (50 * NS_PER_MS)
 /* A process that was running already has loaded most of its code. */
 #define ADOPTED_SYNC_INTERVAL (225 * NS_PER_SECOND)
 
@@ -152,8 +154,13 @@ static int maps_python(struct tracker *tracker, const struct record *record,
 {
 	int r = module_finder_is_python(&tracker->finder, mapping, record->time);
 
-	if (r > 0 || (r == 0 && !module_finder_rules_out_python(&tracker->finder, mapping)))
-		announcements_forget(&tracker->announcements, tracker->options.kernel, (pid_t)record->pid);
+	if (r < 0 || module_finder_rules_out_python(&tracker->finder, mapping))
+		return r;
+
+	announcements_forget(&tracker->announcements, tracker->options.kernel, (pid_t)record->pid);
+	/* A sight stays behind if its record was lost or crowded out, and only the kernel knows which it is. */
+	if (clock_now(CLOCK_MONOTONIC) > record->time + UNANNOUNCED)
+		kernel_forget_all_sights(tracker->options.kernel);
 	return r;
 }
 
@@ -364,7 +371,7 @@ int tracker_submit(void *context, const struct record *record, size_t size)
 		return handle(tracker, record, size);
 
 	if (record->type != RECORD_SAMPLE)
-		announcements_note(&tracker->announcements, record);
+		announcements_note(&tracker->announcements, tracker->options.kernel, record);
 	if (record->type == RECORD_ANNOUNCEMENT) {
 		/* The kernel takes a Python for any other program until it has its configuration. */
 		if (tracker_find(tracker, record->image))
