@@ -53,13 +53,13 @@ def execs(setting: Setting) -> None:
         time.sleep(2)
         idle = cpu_share(2)
         table.row("idle", 0, milliseconds(idle), "")
-        for title, command, count in (
-            ("by a shell", ["bash", "-c", SHELL_LOOP.format("sleep 0.049")], 2),
-            ("by a shell, in a storm", ["bash", "-c", SHELL_LOOP.format("/bin/true")], 1),
-            ("by a profiled Python", [setting.conda.path, "-c", PYTHON_LOOP], 1),
+        for title, command, count, warm_up in (
+            ("by a shell", ["bash", "-c", SHELL_LOOP.format("sleep 0.049")], 2, 2),
+            ("by a shell, in a storm", ["bash", "-c", SHELL_LOOP.format("/bin/true")], 1, 2),
+            ("by a profiled Python", [setting.conda.path, "-c", PYTHON_LOOP], 2, 22),
         ):
             load = namespace.start(command, preexec_fn=Workload.take_cpu)
-            time.sleep(2)
+            setting.sleep(warm_up)
             done, start = len(load.stdout), time.monotonic()
             share = cpu_share(count)
             rate = (len(load.stdout) - done) / (time.monotonic() - start)

@@ -78,7 +78,7 @@ def beside_py_spy(setting: Setting) -> None:
     for name, rate in (("mixed", FREQUENCY), ("mixed", 999), ("numpy", 999), ("gunicorn", 999)):
         if name not in setting.workloads:
             continue
-        intervals, seconds = (5, 10) if rate == FREQUENCY else (3, 5)
+        intervals, seconds = (18, 10) if rate == FREQUENCY else (6, 5)
         with host(setting.conda) as namespace:
             workload = start_workload(namespace, setting.conda, name)
             theirs = [py_spy_cost(setting, namespace, workload, rate, seconds)]

@@ -194,8 +194,10 @@ static int on_fork(struct tracker *tracker, const struct process_record *record)
 
 	/* If the record was read late, the child may have changed already, and its samples come next. */
 	child = map_get(&tracker->by_image, header->image);
-	return r == 0 && !child->retired && child->next_review <= now ? tracker_review(tracker, child, now) :
-									r;
+	if (r < 0 || child->retired || child->next_review > now)
+		return r;
+	/* Most children of a Python have become another program by now, and need no look at /proc. */
+	return tracker_kernel_has(tracker, child->pid, child->image) ? tracker_review(tracker, child, now) : 0;
 }
 
 static int on_rename(struct tracker *tracker, const struct side_band_record *record)
