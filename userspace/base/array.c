@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#define MIN_BYTES ((size_t)64)
+
 int array_grow(void *items, size_t *capacity, size_t total, size_t item_size)
 {
 	size_t grown;
@@ -10,7 +12,7 @@ int array_grow(void *items, size_t *capacity, size_t total, size_t item_size)
 	if (total <= *capacity)
 		return 0;
 
-	grown = MAX(MAX(total, *capacity + *capacity / 2), (size_t)4);
+	grown = MAX(MAX(total, *capacity + *capacity / 2), MAX(MIN_BYTES / item_size, (size_t)4));
 	memcpy(&memory, items, sizeof(memory));
 	memory = reallocarray(memory, grown, item_size);
 	if (!memory)

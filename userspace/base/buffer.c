@@ -8,7 +8,8 @@
 void *buffer_extend(struct buffer *buffer, size_t size)
 {
 	if (buffer->failed || size >= SIZE_MAX / 2 - buffer->size ||
-	    array_grow(&buffer->data, &buffer->capacity, buffer->size + size + 1, 1) < 0) {
+	    (buffer->size + size >= buffer->capacity &&
+	     array_grow(&buffer->data, &buffer->capacity, buffer->size + size + 1, 1) < 0)) {
 		buffer->failed = true;
 		return NULL;
 	}

@@ -12,7 +12,7 @@ enum wire_type {
 	WIRE_FIXED32 = 5,
 };
 
-static size_t encode_varint(uint8_t bytes[MAX_VARINT_SIZE], uint64_t value)
+static size_t encode_varint(uint8_t *bytes, uint64_t value)
 {
 	size_t size = 0;
 
@@ -24,9 +24,10 @@ static size_t encode_varint(uint8_t bytes[MAX_VARINT_SIZE], uint64_t value)
 
 void protobuf_put_varint(struct buffer *out, uint64_t value)
 {
-	uint8_t bytes[MAX_VARINT_SIZE];
+	uint8_t *room = buffer_extend(out, (63 - __builtin_clzll(value | 1)) / 7 + 1);
 
-	buffer_append(out, bytes, encode_varint(bytes, value));
+	if (room)
+		encode_varint(room, value);
 }
 
 static void put_tag(struct buffer *out, uint32_t field, enum wire_type type)

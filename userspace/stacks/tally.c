@@ -124,11 +124,24 @@ size_t tally_bytes(const struct tally *tally)
 	return bytes;
 }
 
-static int list_frame(struct map *seen, const void *frame, address_set *out)
-{
-	uint64_t code = *(const __u64 *)frame;
+/* Most frames are in most stacks, and `recent` spares those the map. */
+struct listed {
+	struct map all;
+	uint64_t recent[509];
+};
 
-	return map_get(seen, code) ? 0 : map_put(seen, code, seen) ?: array_push(out, code);
+static void listed_clear(struct listed *listed)
+{
+	map_clear(&listed->all);
+}
+
+static int list_frame(struct listed *listed, const void *frame, address_set *out)
+{
+	uint64_t code = *(const __u64 *)frame, *recent = &listed->recent[code % ARRAY_SIZE(listed->recent)];
+
+	if (code && TAKE(*recent, code) == code)
+		return 0;
+	return map_get(&listed->all, code) ? 0 : map_put(&listed->all, code, listed) ?: array_push(out, code);
 }
 
 static int compare_addresses(const void *a, const void *b)
@@ -139,18 +152,18 @@ static int compare_addresses(const void *a, const void *b)
 int tally_list(const struct tally *tally, enum stack_part part, address_set *out)
 {
 	const struct intern *callers = &tally->callers[part];
-	_cleanup_(map_clear) struct map seen = {};
+	_cleanup_(listed_clear) struct listed listed = {};
 	int r = 0;
 
 	for (uint32_t id = 0; id < intern_count(callers); id++)
 		for (size_t at = 0; at < intern_key_size(callers, id) && r == 0; at += frame_sizes[part])
-			r = list_frame(&seen, (const char *)intern_key(callers, id) + at, out);
+			r = list_frame(&listed, (const char *)intern_key(callers, id) + at, out);
 
 	for (uint32_t id = 0; id < tally_count(tally) && r == 0; id++) {
 		const struct stack_key *key = intern_key(&tally->stacks, id);
 
 		if (key->callers[part] != NO_STACK)
-			r = list_frame(&seen, leaf_of(key, part), out);
+			r = list_frame(&listed, leaf_of(key, part), out);
 	}
 
 	array_sort(out, compare_addresses);
