@@ -34,7 +34,8 @@ def file_pages(proc: Path, start: int, end: int) -> list[int]:
 class PeakMemory:
     """
     The resident pages of a profiler's processes, each counted once, with its BPF maps and programs and its
-    perf buffers. Each poll reads and resets the kernel's high-water marks, so no peak falls between two.
+    perf buffers. Each poll reads and resets the kernel's high-water marks, so no peak falls between two,
+    except a forked child's.
     """
 
     def __init__(self, meter: Meter) -> None:

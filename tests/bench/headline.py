@@ -11,8 +11,8 @@ from tools import PySpy, Pyperfd
 
 COLUMNS = [
     *("workload", "interpreter", "functions, Python + native", "depth"),
-    *("daemon, ms a second", "µs a sample", "ms to start and for the first interval"),
-    *("30 s recording, ms in all", "µs a sample"),
+    *("daemon at 19 Hz, ms a second", "µs a sample", "ms to start and for the first interval"),
+    *("30 s recording at 99 Hz, ms in all", "µs a sample"),
 ]
 
 
