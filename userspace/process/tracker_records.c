@@ -197,7 +197,8 @@ static int on_fork(struct tracker *tracker, const struct process_record *record)
 	if (r < 0 || child->retired || child->next_review > now)
 		return r;
 	/* Most children of a Python have become another program by now, and need no look at /proc. */
-	return tracker_kernel_has(tracker, child->pid, child->image) ? tracker_review(tracker, child, now) : 0;
+	return tracker_kernel_has(tracker, child->pid, child->image) ? tracker_review(tracker, child, now) :
+								       0;
 }
 
 static int on_rename(struct tracker *tracker, const struct side_band_record *record)

@@ -278,13 +278,24 @@ static int looks_cut_short(struct task_reader *reader)
 	return has_gap || map_get(&reader->beginnings, digest);
 }
 
-/*
- * The second walk reads only what can change, so it takes microseconds and seldom tears, let alone where the first did.
- * Returns the phase, which is PHASE_UNREADABLE if they differ.
- */
-static int walk_twice(struct task_reader *reader, const struct listed_task *task, uint64_t *ret_digest)
+/* It reads only what can change, so it takes microseconds and seldom tears, let alone where another walk did. */
+static int walk_again(struct task_reader *reader, const struct listed_task *task, uint64_t *ret_digest)
 {
-	uint64_t first = 0;
+	int phase;
+
+	reader->subject.repeats = true;
+	phase = walk(reader, &reader->heap.fresh, task, ret_digest);
+	reader->subject.repeats = false;
+	return phase;
+}
+
+/*
+ * Looks for two walks that agree. A task may switch between two stacks in step with the walks, so there may be a third.
+ * Returns the phase, which is PHASE_UNREADABLE if all differ.
+ */
+static int walk_to_agreement(struct task_reader *reader, const struct listed_task *task, uint64_t *ret_digest)
+{
+	uint64_t first = 0, previous;
 	int phase;
 
 	paged_memory_take_absent(reader->memory);
@@ -295,12 +306,14 @@ static int walk_twice(struct task_reader *reader, const struct listed_task *task
 	if (looks_cut_short(reader) < 0)
 		return -ENOMEM;
 
-	reader->subject.repeats = true;
-	phase = walk(reader, &reader->heap.fresh, task, ret_digest);
-	reader->subject.repeats = false;
-	return phase == PHASE_SUSPENDED && *ret_digest != first && !map_get(&reader->proven, *ret_digest) ?
-		       PHASE_UNREADABLE :
-		       phase;
+	for (int more = 2; more > 0; more--) {
+		previous = *ret_digest;
+		phase = walk_again(reader, task, ret_digest);
+		if (phase != PHASE_SUSPENDED || *ret_digest == first || *ret_digest == previous ||
+		    map_get(&reader->proven, *ret_digest))
+			return phase;
+	}
+	return PHASE_UNREADABLE;
 }
 
 /* The task was suspended just now. If it runs for a moment, the time before is still owed to some stack of its own. */
@@ -310,7 +323,7 @@ static int prove(struct task_reader *reader, const struct listed_task *task)
 	int outcome = PHASE_RUNNING;
 
 	for (size_t attempt = 0, count = 0; attempt < MAX_ATTEMPTS; attempt++) {
-		int phase = walk_twice(reader, task, &digests[count]), suspect;
+		int phase = walk_to_agreement(reader, task, &digests[count]), suspect;
 		size_t agreeing = 1;
 
 		if (phase <= PHASE_GONE ||
