@@ -1,4 +1,4 @@
-"""From 3.12 code objects are told apart by a counter of CPython's. Where that cannot serve, no name goes stale."""
+"""From 3.12 a counter of CPython's tells code objects apart. Where it cannot, still no name goes stale."""
 
 import json
 import os

@@ -1,6 +1,6 @@
 """
-dead_threads.py HOW: threads die inside `idle` and leave their states behind, by "forking" or by "exiting". New
-threads get their pthread_self(), and run `work`.
+dead_threads.py HOW: threads die inside `idle` and leave their states behind, by "forking" or by "exiting".
+New threads get their pthread_self(), and run `work`.
 """
 
 import ctypes

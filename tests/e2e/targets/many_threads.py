@@ -1,4 +1,4 @@
-"""many_threads.py COUNT: twice, that many threads start and then work in turn, each in a function of its own."""
+"""many_threads.py COUNT: twice, that many threads start and then work in turn, each in its own function."""
 
 import sys
 import threading

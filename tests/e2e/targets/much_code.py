@@ -1,4 +1,4 @@
-"""much_code.py COUNT: runs that many functions with line tables of 4,000 bytes, fifty on the stack at a time."""
+"""much_code.py COUNT: runs that many functions with line tables of 4,000 bytes, fifty at a time."""
 
 import functools
 import sys

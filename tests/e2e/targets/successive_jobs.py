@@ -1,6 +1,6 @@
 """
-successive_jobs.py HOW COUNT [PLACE]: runs job_000, job_001 and so on for 20 ms each. They differ only in their
-names, and each is freed before the next is made.
+successive_jobs.py HOW COUNT [PLACE]: runs job_000, job_001 and so on for 20 ms each. They differ only in
+their names, and each is freed before the next is made.
 """
 
 import ctypes
