@@ -83,8 +83,10 @@ def test_a_new_thread_never_gets_the_frames_of_a_dead_one(pyperfd, how, series):
     heirs = {int(tid) for tid, is_heir in profile.facts["workers"].items() if is_heir}
     assert heirs, "the C library did not reuse the threads' memory"
 
-    # Until a thread has frames of its own, only the dead state has any.
-    profile.where(lambda stack: stack.tid in heirs).expect(lambda stack: not has("idle")(stack), 0.9)
+    assert heirs <= {stack.tid for stack in profile.under("work")}
+    # Until a thread has frames of its own, only a state that is still listed has any.
+    of_heirs = profile.where(lambda stack: stack.tid in heirs)
+    of_heirs.expect(lambda stack: not has("idle")(stack), 1 if how == "forking" else 0.9)
 
 
 @pytest.mark.portable
