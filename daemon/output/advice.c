@@ -11,6 +11,8 @@
 #define MUCH_LOCK_WAITING 50
 #define MUCH_COLLECTING 15
 #define FEW_SAMPLES 100
+/* Fewer in the collector may be no more than the collection that ends every run. */
+#define TELLING_SAMPLES 10
 
 /* The shortest time that says something of a program, and not only of its start. */
 #define TELLING_DURATION NS_PER_SECOND
@@ -84,12 +86,14 @@ static const char *advise_on_cpu(const struct analysis *analysis, const struct o
 static const char *advise(const struct analysis *analysis, const struct options *options)
 {
 	const struct profile_type *type = profile_info(analysis->profile)->type;
+	uint64_t collecting = collecting_time(analysis);
 
 	if (!analysis->lines.own && has_python(analysis->profile))
 		return options->own.paths.count ? "No sample is in the code that --own names." :
 						  "No sample is in code of your own. If that is installed, "
 						  "name it with --own PATH.";
-	if (figures_percent(collecting_time(analysis), analysis->lines.total) >= MUCH_COLLECTING)
+	if (collecting >= TELLING_SAMPLES * profile_info(analysis->profile)->period &&
+	    figures_percent(collecting, analysis->lines.total) >= MUCH_COLLECTING)
 		return "Garbage collection is costly. 'pyperfd heap --pid N' shows what it walks.";
 	if (profile_type_uses(type, SOURCE_WAIT))
 		return advise_on_waits(analysis);

@@ -78,6 +78,7 @@ def test_own_says_what_is_own_code(pyperfd, python):
         ("burn(0.05); time.sleep(1)", [], "--mode wall shows where it waits"),
         ("burn(0.2)", [], "--frequency 999 takes more"),
         ("[Thread(target=burn, args=[0.1]).start() for _ in 'abc']", ["--mode", "wall"], "Record with --gil"),
+        ("import gc; burn(0.05); [gc.collect() for _ in range(400)]", ["-F", 999], "collection is costly"),
         ("burn(0.2)", ["-F", 999], None),
     ],
 )
