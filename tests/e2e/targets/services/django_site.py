@@ -1,4 +1,5 @@
 import asyncio
+import time
 
 import work
 from django.conf import settings
@@ -37,7 +38,11 @@ async def children(request):
 
 
 def stream(request):
-    return StreamingHttpResponse(work.stream() for _ in range(1))
+    def chunks():
+        time.sleep(0.002)  # a pool's thread has no label until its task has had the GIL and begun to wait
+        yield work.stream()
+
+    return StreamingHttpResponse(chunks())
 
 
 urlpatterns = [
